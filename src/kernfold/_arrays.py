@@ -1,0 +1,86 @@
+"""What lets one formula run on a NumPy array, a SciPy sparse array or a PyTorch tensor.
+
+A formula keeps to the operators and functions that NumPy and PyTorch spell alike, takes the
+functions from `namespace`, and brings its constants to the data with `beside`.
+"""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Array: TypeAlias = np.ndarray[Any, Any]
+"""A NumPy array, on this machine."""
+
+Block: TypeAlias = Any
+"""Some rows where an engine holds them: a NumPy array, a CSR array or a tensor."""
+
+
+def is_tensor(value: object) -> bool:
+    """Tell whether `value` is a PyTorch tensor, without importing PyTorch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_dask(value: object) -> bool:
+    """Tell whether `value` is a Dask collection, without importing Dask."""
+    return type(value).__module__.startswith("dask") and hasattr(value, "__dask_graph__")
+
+
+def namespace(block: Block) -> Any:
+    """Return the module, `numpy` or `torch`, whose functions take `block`."""
+    return sys.modules["torch"] if is_tensor(block) else np
+
+
+def beside(block: Block, value: Any) -> Block:
+    """Return the array `value` on the device of `block`."""
+    if not is_tensor(block):
+        return value
+    if is_tensor(value):
+        return value.to(block.device)
+    return namespace(block).as_tensor(np.array(dense(value)), device=block.device)
+
+
+def host(block: Block) -> Any:
+    """Return `block` on this machine: a tensor or a Dask array becomes a NumPy array."""
+    if is_tensor(block):
+        return block.detach().cpu().numpy()
+    return block.compute() if is_dask(block) else block
+
+
+def dense(block: Block) -> Block:
+    """Return `block` with its zeros written out, if it is sparse."""
+    return block.toarray() if sparse.issparse(block) else block
+
+
+def shifted(block: Block, origin: Array) -> Block:
+    """Return ``block - origin``. A sparse block fills only the columns where `origin` is not 0."""
+    if not sparse.issparse(block):
+        return block - beside(block, origin)
+    ones = sparse.csr_array(np.ones((block.shape[0], 1)))
+    return block - ones @ sparse.csr_array(origin[None])
+
+
+def scaled(block: Block, factors: Block) -> Block:
+    """Return `block` with each row multiplied by its own factor."""
+    if sparse.issparse(block):
+        return sparse.csr_array(block.multiply(factors[:, None]))
+    return block * factors[:, None]
+
+
+def squared_norms(block: Block) -> Block:
+    """Return the sum of squares of each row."""
+    if sparse.issparse(block):
+        return block.multiply(block).sum(axis=1)
+    return namespace(block).einsum("ij,ij->i", block, block)
+
+
+def spans(n: int, step: int) -> list[slice]:
+    """Cut ``range(n)`` into slices of `step`, the last one shorter."""
+    return [slice(start, min(start + step, n)) for start in range(0, n, step)]
+
+
+def leading_signs(columns: Array) -> Array:
+    """Return the ±1 that makes each column's first entry of largest magnitude positive."""
+    peaks = columns[np.abs(columns).argmax(axis=0), np.arange(columns.shape[1])]
+    return np.where(peaks < 0, -1.0, 1.0)

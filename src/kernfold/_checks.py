@@ -1,0 +1,52 @@
+"""Checks of single arguments. Each returns the value in a plain type, or names what is wrong."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+from .errors import InvalidParameterError
+
+
+def refuse(name: str, value: object, wanted: str) -> InvalidParameterError:
+    """Return the error for an argument that is not what is `wanted`."""
+    return InvalidParameterError(f"{name} must be {wanted}; got {value!r}.", name)
+
+
+def is_integer(value: Any) -> bool:
+    """Tell whether `value` is an integer, and not a bool."""
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_number(value: Any) -> bool:
+    """Tell whether `value` is a finite real number, and not a bool."""
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def integer(name: str, value: Any, low: int = 1) -> int:
+    """Check for an integer of at least `low`."""
+    if not is_integer(value) or value < low:
+        raise refuse(name, value, f"an integer of at least {low}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """Check for a finite number from `low` to `high`, both included."""
+    if not is_number(value) or not low <= value <= high:
+        span = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
+        raise refuse(name, value, "a finite number" + (span if low > -math.inf else ""))
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    """Check for a finite number above zero."""
+    if not is_number(value) or value <= 0:
+        raise refuse(name, value, "a finite number above 0")
+    return float(value)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """Check for one of the given words."""
+    if not isinstance(value, str) or value not in options:
+        raise refuse(name, value, "one of " + ", ".join(map(repr, options)))
+    return value

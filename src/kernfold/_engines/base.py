@@ -1,0 +1,124 @@
+"""What an engine offers. The passes are written once, on `map` and `reduce`."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Array, Block, beside, dense
+from ..errors import NonFiniteError
+
+T = TypeVar("T")
+
+CACHE_ENTRIES = 2**16
+"""The float64 entries that stay in one core's cache, with room for a result of the same size."""
+
+
+def rows_per_block(width: int, least: int = 64, most: int = 4096) -> int:
+    """Return how many rows of `width` entries make a block that stays in cache."""
+    return max(least, min(most, CACHE_ENTRIES // max(width, 1)))
+
+
+class Rows(ABC):
+    """A table of numbers, and the means to pass over it where it lives.
+
+    The `work` of a pass is called as ``work(block, *columns)``. `block` holds some consecutive
+    rows (never none) as finite float64, and must not be changed: it may be the caller's memory.
+    It is a NumPy array, a CSR array or a tensor, so `work` is written with `kernfold._arrays`.
+    Each of `columns` is None or has one entry for each row of the table, and arrives cut to match
+    the block. `work` may run on several threads at once, or be pickled to another machine.
+
+    Attributes
+    ----------
+    data : array
+        The table, as the caller holds it.
+    shape : tuple of int
+    dtype : numpy.dtype
+        The type of results: float32 for float32 data, and otherwise float64.
+    n_jobs : int or None
+    """
+
+    data: Any
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    n_jobs: int | None
+    _rescaling: tuple[Array, Array] | None = None
+
+    @property
+    def sparse(self) -> bool:
+        """Whether blocks are CSR arrays."""
+        return sparse.issparse(self.data) and self._rescaling is None
+
+    @abstractmethod
+    def take(self, index: Array) -> Block:
+        """Return a float64 copy of a few rows on this machine, as a NumPy or CSR array."""
+
+    @abstractmethod
+    def subset(self, index: Array) -> Self:
+        """Return the table of the rows with these ascending positions, left where they are."""
+
+    @abstractmethod
+    def reduce(
+        self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
+    ) -> T:
+        """Merge what `work` gives for each block, in an order that depends on the sizes alone.
+
+        `work` returns small NumPy results. `merge` takes the earlier rows' result first, and
+        changes neither. `step` is the number of rows that suits a block on a CPU.
+        """
+
+    @abstractmethod
+    def map(
+        self,
+        work: Callable[..., Block],
+        *columns: Any,
+        step: int,
+        width: int | None,
+        dtype: Any = None,
+    ) -> Any:
+        """Stack what `work` gives for each block, in an array of this engine's kind.
+
+        The result has shape (n, width), or (n,) if `width` is None. `dtype` defaults to
+        `self.dtype`. It may be lazy.
+        """
+
+    def positions(self) -> Any:
+        """Return the row numbers, for use as one of the `columns` of a pass."""
+        return range(self.shape[0])
+
+    def rescaled(self, shift: Array, scale: Array) -> Self:
+        """Return the table ``(rows - shift) / scale``, worked out block by block."""
+        twin = copy.copy(self)
+        twin._rescaling = (shift, scale)
+        return twin
+
+
+def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
+    """Apply what `Rows.rescaled` asked for to one block."""
+    if rescaling is None:
+        return block
+    shift, scale = rescaling
+    return (dense(block) - beside(block, shift)) / beside(block, scale)
+
+
+def finite_floats(raw: Any, positions: range | Array) -> Block:
+    """Return a NumPy or CSR block as float64, or say where it holds NaN or infinity."""
+    is_sparse = sparse.issparse(raw)
+    block = raw.astype(np.float64, copy=False) if is_sparse else np.asarray(raw, np.float64)
+    if raw.dtype.kind != "f" or np.isfinite(block.data if is_sparse else block).all():
+        return block
+    cells = sparse.coo_array(block)
+    at = np.flatnonzero(~np.isfinite(cells.data))[0]
+    raise non_finite(cells.data[at], positions[cells.row[at]], cells.col[at])
+
+
+def non_finite(value: float, row: int, column: int) -> NonFiniteError:
+    """Return the error for a cell that is NaN or infinite."""
+    return NonFiniteError(
+        f"X contains {'NaN' if np.isnan(value) else 'infinity'} at row {row}, column {column} "
+        "(counting from 0). Drop that row, or fill the cell in, for instance with "
+        "sklearn.impute.SimpleImputer."
+    )

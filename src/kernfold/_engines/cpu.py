@@ -1,0 +1,79 @@
+"""The engine for this machine's cores: arrays, memory maps and sparse arrays."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from .._arrays import Array, Block, spans
+from .base import Rows, T, finite_floats, rescale
+from .threads import in_order
+
+_MOST_LANES = 256
+_BLOCKS_PER_LANE = 32
+
+
+class CpuRows(Rows):
+    """A NumPy array, memory map or CSR array, read block by block and never copied whole."""
+
+    def __init__(self, data: Any, n_jobs: int | None = None) -> None:
+        self.data, self.shape, self.n_jobs = data, data.shape, n_jobs
+        self.dtype = np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
+        self._index: Array | None = None
+
+    def _read(self, where: slice | Array) -> Block:
+        if self._index is not None:
+            where = self._index[where]
+        positions = range(where.start, where.stop) if isinstance(where, slice) else where
+        return rescale(finite_floats(self.data[where], positions), self._rescaling)
+
+    def _call(self, work: Callable[..., T], columns: tuple[Any, ...], span: slice) -> T:
+        return work(self._read(span), *(None if c is None else c[span] for c in columns))
+
+    def take(self, index: Array) -> Block:
+        """Return a copy of the rows at `index`."""
+        return self._read(np.asarray(index))
+
+    def subset(self, index: Array) -> Self:
+        """Return the table of the rows at `index`, without copying them."""
+        twin = copy.copy(self)
+        twin._index = index if self._index is None else self._index[index]
+        twin.shape = (len(index), self.shape[1])
+        return twin
+
+    def reduce(
+        self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
+    ) -> T:
+        """Merge within each lane of consecutive blocks, then merge the lanes in order."""
+        blocks = spans(self.shape[0], step)
+        lanes = spans(len(blocks), min(-(-len(blocks) // _MOST_LANES), _BLOCKS_PER_LANE))
+        total: list[T] = []
+
+        def run(lane: slice) -> T:
+            return functools.reduce(merge, (self._call(work, columns, s) for s in blocks[lane]))
+
+        def collect(_lane: slice, part: T) -> None:
+            total[:] = [merge(total[0], part) if total else part]
+
+        in_order(run, lanes, self.n_jobs, collect)
+        return total[0]
+
+    def map(
+        self,
+        work: Callable[..., Block],
+        *columns: Any,
+        step: int,
+        width: int | None,
+        dtype: Any = None,
+    ) -> Array:
+        """Fill a new NumPy array, block by block."""
+        n = self.shape[0]
+        out = np.empty(n if width is None else (n, width), self.dtype if dtype is None else dtype)
+
+        def run(span: slice) -> None:
+            out[span] = self._call(work, columns, span)
+
+        in_order(run, spans(n, step), self.n_jobs)
+        return out

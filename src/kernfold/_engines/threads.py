@@ -1,0 +1,133 @@
+"""Threads that give the same bits however many there are, and the BLAS limit that they need."""
+
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import machine
+from .progress import start_pass
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class _BlasLimit(contextlib.ContextDecorator):
+    """Holds BLAS to one thread for as long as any thread is inside.
+
+    The setting belongs to the whole process, so the first to enter records it and the last to
+    leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._depths: dict[int, int] = {}
+        self._found: list[tuple[Any, int]] = []
+
+    def _set_depth(self, depth: int) -> None:
+        with self._lock:
+            self._depths[threading.get_ident()] = depth
+            if not depth:
+                del self._depths[threading.get_ident()]
+            if self._depths and not self._found:
+                self._found = [(blas, blas.get_num_threads()) for blas in machine.blas_libraries()]
+                for blas, _ in self._found:
+                    blas.set_num_threads(1)
+            elif not self._depths:
+                for blas, count in self._found:
+                    blas.set_num_threads(count)
+                self._found = []
+
+    def _depth(self) -> int:
+        return self._depths.get(threading.get_ident(), 0)
+
+    def __enter__(self) -> None:
+        depth = self._depth()
+        try:
+            self._set_depth(depth + 1)
+        except BaseException:  # Ctrl-C half way in: `__exit__` will not run
+            self._set_depth(depth)
+            raise
+
+    def __exit__(self, *_error: object) -> None:
+        self._set_depth(self._depth() - 1)
+
+    @contextlib.contextmanager
+    def lifted(self, size: int, n_jobs: int | None) -> Iterator[None]:
+        """Let LAPACK use its own threads on a matrix of `size` rows, if that is over 1,000."""
+        depth = self._depth()
+        try:
+            if size > 1000 and machine.thread_count(n_jobs) >= machine.thread_count(None):
+                self._set_depth(0)
+            yield
+        finally:
+            self._set_depth(depth)
+
+    def after_fork(self) -> None:
+        """Forget the parent's other threads, which do not exist in a child process."""
+        depth = self._depth()
+        self._lock, self._depths = threading.RLock(), {}
+        self._set_depth(depth)
+
+
+one_blas_thread = _BlasLimit()
+"""A context manager and decorator. Every public call that computes runs inside it."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=one_blas_thread.after_fork)
+
+
+def in_order(
+    work: Callable[[S], T],
+    tasks: Sequence[S],
+    n_jobs: int | None,
+    collect: Callable[[S, T], None] | None = None,
+    shown: bool = True,
+) -> None:
+    """Run `work` on each task, on threads, and give `collect` the results in the tasks' order.
+
+    The calling thread works too, and no thread outlives the call. An error or Ctrl-C stops all of
+    them after the task in hand, so tasks should be short. Of several errors, the earliest task's
+    is raised. With `shown`, the tasks advance the progress bar, if there is one.
+    """
+    advance = start_pass(len(tasks) if shown else 0)
+    tickets, lock = itertools.count(), threading.Lock()
+    waiting: dict[int, T] = {}
+    errors: dict[int, BaseException] = {}
+    collected, float_errors = 0, np.geterr()
+
+    def drain() -> None:
+        nonlocal collected
+        index = -1
+        try:
+            with np.errstate(**float_errors):  # a new thread starts from NumPy's defaults
+                while not errors and (index := next(tickets)) < len(tasks):
+                    waiting[index] = work(tasks[index])
+                    with lock:
+                        while collected in waiting:
+                            result = waiting.pop(collected)
+                            if collect is not None:
+                                collect(tasks[collected], result)
+                            collected += 1
+                            advance()
+        except BaseException as error:
+            errors[index if isinstance(error, Exception) else -1] = error
+
+    count = min(len(tasks), machine.thread_count(n_jobs)) if len(tasks) > 1 else 1
+    helpers = [threading.Thread(target=drain, daemon=True) for _ in range(count - 1)]
+    with one_blas_thread:
+        try:
+            for helper in helpers:
+                helper.start()
+            drain()
+        except BaseException as error:
+            errors[-1] = error
+        for helper in helpers:
+            if helper.ident is not None:
+                helper.join()
+    if errors:
+        raise errors[min(errors)]

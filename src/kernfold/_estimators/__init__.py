@@ -1,0 +1,1 @@
+"""The scikit-learn protocol: argument checks and fitted attributes, no mathematics."""

@@ -1,0 +1,88 @@
+"""Checks of the data that callers bring. NaN is found later, by the pass that reads each row."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .. import _checks
+from .._arrays import Array, host
+from .._engines import Rows, rows_of
+from ..errors import (
+    DimensionMismatchError,
+    EmptyInputError,
+    InvalidInputError,
+    NonFiniteError,
+    _NotNumericError,
+)
+
+
+def _numeric(X: Any, name: str) -> Any:
+    """Return `X` as a numeric array, without a copy if it is one."""
+    if np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
+        return np.asarray(X)
+    try:
+        array = check_array(
+            X,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            ensure_2d=False,
+            allow_nd=True,
+            ensure_min_samples=0,
+            ensure_min_features=0,
+        )
+        if array.dtype.kind in "mM":
+            raise TypeError("it holds dates or durations")
+        if array.dtype.kind not in "biuf":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise _NotNumericError(
+            f"{name} must hold real numbers, the same count in each row: "
+            f"{str(error).splitlines()[0].rstrip('.')}. Encode or drop what is not a number."
+        ) from error
+    return sparse.csr_array(array) if sparse.issparse(array) else array
+
+
+def table(X: Any, n_jobs: Any = None, name: str = "X") -> Rows:
+    """Check that `X` is a table of numbers with something in it, and return its engine."""
+    if n_jobs is not None and (not _checks.is_integer(n_jobs) or n_jobs == 0):
+        raise _checks.refuse("n_jobs", n_jobs, "None or an integer other than 0")
+    data = _numeric(X, name)
+    if data.ndim != 2 and data.shape != (0,):
+        raise InvalidInputError(
+            f"{name} must be a 2D table; got shape {tuple(data.shape)}. Reshape your data with "
+            "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one sample."
+        )
+    rows = rows_of(data.reshape(0, 0) if data.ndim == 1 else data, n_jobs)
+    for size, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise EmptyInputError(
+                f"{name} has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
+                "Check the steps that selected its rows and columns."
+            )
+    return rows
+
+
+def weights(sample_weight: Any, n: int) -> Array | None:
+    """Check `sample_weight` for `n` rows, and return it as float64 on this machine."""
+    if sample_weight is None:
+        return None
+    if _checks.is_number(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    counts = np.asarray(_numeric(host(sample_weight), "sample_weight"), dtype=np.float64)
+    if counts.shape != (n,):
+        raise DimensionMismatchError(
+            f"sample_weight has shape {counts.shape}, but X has {n} rows. Give one weight a row."
+        )
+    bad = ~(np.isfinite(counts) & (counts >= 0))
+    if bad.any():
+        row = bad.argmax()
+        kind = InvalidInputError if np.isfinite(counts[row]) else NonFiniteError
+        raise kind(
+            f"sample_weight is {counts[row]} at row {row}. A weight is a count: make it finite "
+            "and not negative."
+        )
+    return counts

@@ -1,0 +1,1 @@
+"""The mathematics: plain functions from rows to frozen result records."""

@@ -1,0 +1,1 @@
+"""Eigen and least-squares solvers, which know only an operator."""
