@@ -1,10 +1,16 @@
-"""The moments pass: counts, means and scatter of rows or of their features."""
+"""The moments pass: counts, means and scatter of rows or of their features, whole or by class."""
 
 from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from .._arrays import Array, Block, beside, host
+from .._arrays import Array, Block, beside, dense, host, is_tensor, scaled, spans, squared_norms
+
+Detail: TypeAlias = Literal["pooled", "classes", "norms", "squares"]
+"""How much is summed: one scatter for all classes, or one for each; with "norms" and "squares"
+also the third and fourth moments that involve each row's squared norm, or each squared entry."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,218 @@ class Moments:
         )
 
 
+def _outer_sum(rows: Block, weights: Array | None) -> Array:
+    """Return the weighted sum of the rows' outer products, by one symmetric rank-k update."""
+    if weights is not None:
+        rows = scaled(rows, beside(rows, np.sqrt(weights)))
+    return dense(host(rows.T @ rows))
+
+
 def block_moments(features: Block, weights: Block | None = None) -> Moments:
     """Return the moments of a dense block whose rows already lie about the origin."""
-    weights = np.ones(features.shape[0]) if weights is None else weights
-    roots = features if (weights == 1).all() else features * beside(features, weights**0.5)[:, None]
-    sums = beside(features, weights) @ features
-    return Moments(float(weights.sum()), host(sums), host(roots.T @ roots))
+    counts = np.ones(features.shape[0]) if weights is None else host(weights)
+    sums = host(beside(features, counts) @ features)
+    unequal = weights is not None and not (counts == 1).all()
+    return Moments(float(counts.sum()), sums, _outer_sum(features, counts if unequal else None))
+
+
+@dataclass(frozen=True)
+class ClassMoments:
+    """Weighted moments of rows about the mean of their class. Two results merge into one.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (C,)
+    origins, offsets : ndarray of shape (C, d)
+        A point of each class, and the class's mean less that point. Kept apart, they lose no
+        digits to a timestamp, and a feature that is constant in a class has a scatter of exactly 0.
+    scatter : ndarray of shape (1, d, d) or (C, d, d)
+        The sum of z zᵀ over the centred rows z, of all classes or of each.
+    third, fourth : ndarray of shape (C, Q, d) and (Q, Q), or None
+        The sums of q zᵀ and q qᵀ, where q is ‖z‖² (Q = 1) or the squares of z's entries (Q = d).
+    """
+
+    counts: Array
+    origins: Array
+    offsets: Array
+    scatter: Array
+    third: Array | None = None
+    fourth: Array | None = None
+
+    def merge(self, other: "ClassMoments") -> "ClassMoments":
+        """Return the moments of both sets of rows."""
+        counts = self.counts + other.counts
+        share = (other.counts / np.where(counts > 0, counts, 1))[:, None]
+        mine = (self.counts > 0)[:, None]
+        gaps = (other.origins - self.origins) + (other.offsets - self.offsets)
+        gaps *= mine & (other.counts > 0)[:, None]
+        origins = np.where(mine, self.origins, other.origins)
+        offsets = np.where(mine, self.offsets + share * gaps, other.offsets)
+        scatter = _outer_products(gaps * np.sqrt(self.counts[:, None] * share), len(self.scatter))
+        scatter += self.scatter
+        scatter += other.scatter
+        if self.third is None:
+            return ClassMoments(counts, origins, offsets, scatter)
+        first, second = _moved(self, -share * gaps), _moved(other, (1 - share) * gaps)
+        return ClassMoments(counts, origins, offsets, scatter, *map(np.add, first, second))
+
+    def renumbered(self, places: Array, n_classes: int) -> "ClassMoments":
+        """Return the same moments with class j as number ``places[j]`` of `n_classes`."""
+
+        def spread(values: Array) -> Array:
+            out = np.zeros((n_classes, *values.shape[1:]))
+            out[places] = values
+            return out
+
+        return ClassMoments(
+            spread(self.counts),
+            spread(self.origins),
+            spread(self.offsets),
+            spread(self.scatter) if len(self.scatter) > 1 else self.scatter,
+            None if self.third is None else spread(self.third),
+            self.fourth,
+        )
+
+
+def _outer_products(rows: Array, groups: int) -> Array:
+    """Return the outer products of one row for each class: summed if `groups` is 1."""
+    if groups == 1:
+        return (rows.T.copy() @ rows)[None]  # for so few rows, GEMM beats SYRK and its mirroring
+    return rows[:, :, None] * rows[:, None, :]
+
+
+def _moved(moments: ClassMoments, shifts: Array, sums: Array | None = None) -> tuple[Array, Array]:
+    """Return `third` and `fourth` once `shifts` is added to the rows, which sum to `sums` or 0."""
+    assert moments.third is not None
+    assert moments.fourth is not None
+    by_norm = len(moments.fourth) == 1
+    counts, step = moments.counts[:, None, None], shifts[:, :, None]
+
+    def gathered(values: Array) -> Array:
+        return values.sum(axis=1, keepdims=True) if by_norm else values
+
+    def along(values: Array) -> Array:
+        return step.mT @ values if by_norm else step * values
+
+    # Each row's q becomes q + 2 along(z) + gain.
+    gain = gathered(step**2)
+    totals = gathered(moments.scatter.diagonal(axis1=1, axis2=2)[:, :, None])
+    turned = along(moments.scatter)
+    third = moments.third + 2 * turned
+    if sums is not None:
+        totals = totals + 2 * along(sums[:, :, None])
+        third += gain * sums[:, None, :]
+    third += (totals + counts * gain) * step.mT
+    half = 2 * along((moments.third + turned).mT) + (totals + counts * gain / 2) * gain.mT
+    return third, moments.fourth + (half + half.mT).sum(axis=0)
+
+
+def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
+    """Return the weighted sum of the rows of each class, as a (C, d) array on this machine."""
+    n = len(labels)
+    values = np.ones(n) if weights is None else weights
+    members: Any
+    if is_tensor(block) or (n_classes <= 16 and not sparse.issparse(block)):
+        members = np.zeros((n, n_classes))
+        members[np.arange(n), labels] = values
+    else:
+        members = sparse.csr_array((values, labels, np.arange(n + 1)), shape=(n, n_classes))
+    return dense(host(beside(block, members).T @ block))
+
+
+def class_origins(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
+    """Return a (C, d) array of points, whose every entry is a value that its class takes.
+
+    It is a heaviest row. For a sparse block it is 0 wherever the class has a 0, so that
+    subtracting it fills nothing in.
+    """
+    order = np.arange(len(labels)) if weights is None else np.argsort(weights, kind="stable")
+    chosen = np.full(n_classes, -1)
+    chosen[labels[order]] = order
+    origins = dense(host(block[beside(block, chosen.clip(0))])) * (chosen >= 0)[:, None]
+    if sparse.issparse(block):
+        sizes = np.bincount(labels, minlength=n_classes)
+        origins *= class_sums(block != 0, labels, None, n_classes) == sizes[:, None]
+    return origins
+
+
+def less_by_class(block: Block, points: Array, labels: Array) -> Block:
+    """Return each row less the point of its class."""
+    if sparse.issparse(block):
+        return block - sparse.csr_array(points)[labels]
+    if is_tensor(block):
+        return block - beside(block, points)[beside(block, labels)]
+    rows = points.take(labels, axis=0)
+    return np.subtract(block, rows, out=rows)
+
+
+def _pieces(block: Block, n: int) -> list[slice]:
+    """Cut `n` rows into runs that stay in a CPU's cache from the subtraction to the product."""
+    width = block.shape[1]
+    return spans(n, 2**15 // width if isinstance(block, np.ndarray) and width <= 256 else n)
+
+
+def _pooled_sums(
+    block: Block, labels: Array, weights: Array | None, origins: Array, _detail: Detail
+) -> list[Any]:
+    parts: list[Array] = []
+    for span in _pieces(block, len(labels)):
+        rows = less_by_class(block[span], origins, labels[span])
+        counts = None if weights is None else weights[span]
+        part = [class_sums(rows, labels[span], counts, len(origins)), _outer_sum(rows, counts)]
+        parts = [a + b for a, b in zip(parts, part, strict=True)] if parts else part
+    return [parts[0], parts[1][None]]
+
+
+def _separate_sums(
+    block: Block, labels: Array, weights: Array | None, origins: Array, detail: Detail
+) -> list[Any]:
+    n_classes, width = origins.shape
+    sums, squares = np.zeros((n_classes, width)), np.zeros((n_classes, width, width))
+    size = {"norms": 1, "squares": width}.get(detail, 0)
+    third, fourth = np.zeros((n_classes, size, width)), np.zeros((size, size))
+    order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
+    for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+        for span in _pieces(block, len(members)) if len(members) else ():
+            rows = dense(block[beside(block, members[span])])
+            rows -= beside(rows, origins[label])
+            counts = None if weights is None else weights[members[span]]
+            moments = block_moments(rows, counts)
+            sums[label] += moments.sums
+            squares[label] += moments.squares
+            if size:
+                powers = squared_norms(rows)[:, None] if detail == "norms" else rows * rows
+                loaded = powers if counts is None else scaled(powers, beside(rows, counts))
+                third[label] += host(loaded.T @ rows)
+                fourth += host(loaded.T @ powers)
+    return [sums, squares, third, fourth] if size else [sums, squares]
+
+
+def class_moments(
+    block: Block, labels: Block, weights: Block | None, n_classes: int, detail: Detail
+) -> ClassMoments:
+    """Return the moments of a block, whose `labels` number the classes from 0."""
+    labels, weights = np.asarray(host(labels), np.intp), host(weights)
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        block, labels, weights = block[beside(block, kept)], labels[kept], weights[kept]
+    counts = np.bincount(labels, weights, n_classes).astype(np.float64)
+    if not len(labels):
+        zeros = np.zeros((n_classes, block.shape[1]))
+        nothing = class_moments(zeros[:1], np.zeros(1), None, n_classes, detail)
+        return ClassMoments(counts, zeros, zeros, nothing.scatter, nothing.third, nothing.fourth)
+    origins = class_origins(block, labels, weights, n_classes)
+    summer = _pooled_sums if detail == "pooled" else _separate_sums
+    sums, squares, *higher = summer(block, labels, weights, origins, detail)
+    offsets = sums / np.where(counts > 0, counts, 1)[:, None]
+    if higher:
+        higher = [*_moved(ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums)]
+    squares -= _outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
+    return ClassMoments(counts, origins, offsets, squares, *higher)
+
+
+def rows_per_moments_block(width: int, n_classes: int, detail: Detail, is_sparse: bool) -> int:
+    """Return enough rows for a block to outweigh the merging of its d × d results."""
+    if detail == "pooled":
+        return max(16384, 4 * width) if is_sparse else min(max(2**20 // width, 4096), 16384)
+    return min(max(2**21 // width, 4096), max(2048 * n_classes, 16384))

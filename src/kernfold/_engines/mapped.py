@@ -1,0 +1,68 @@
+"""The features of a table's rows, as a table that is never held whole."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+from .._arrays import Array, Block
+from .base import Rows, T
+
+
+def _on_features(
+    work: Callable[..., T], feature_map: Callable[[Block], Block], block: Block, *columns: Any
+) -> T:
+    return work(feature_map(block), *columns)
+
+
+class MappedRows(Rows):
+    """Another engine's rows, seen through a feature map that every pass applies to each block.
+
+    Parameters
+    ----------
+    rows : Rows
+    feature_map : callable
+        Takes a block and returns its dense float64 features, beside it. It can be pickled.
+    width : int
+        The number of features.
+    """
+
+    def __init__(self, rows: Rows, feature_map: Callable[[Block], Block], width: int) -> None:
+        self._rows, self._feature_map = rows, feature_map
+        self.data, self.dtype, self.n_jobs = rows.data, rows.dtype, rows.n_jobs
+        self.shape = (rows.shape[0], width)
+
+    @property
+    def sparse(self) -> bool:
+        """Features are dense."""
+        return False
+
+    def positions(self) -> Any:
+        """Return the row numbers of the table underneath."""
+        return self._rows.positions()
+
+    def take(self, index: Array) -> Block:
+        """Return the features of the rows at `index`."""
+        return self._feature_map(self._rows.take(index))
+
+    def subset(self, index: Array) -> Self:
+        """Return the table of the features of the rows at `index`."""
+        return type(self)(self._rows.subset(index), self._feature_map, self.shape[1])
+
+    def reduce(
+        self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
+    ) -> T:
+        """Merge what `work` gives for the features of each block."""
+        mapped = functools.partial(_on_features, work, self._feature_map)
+        return self._rows.reduce(mapped, merge, *columns, step=step)
+
+    def map(
+        self,
+        work: Callable[..., Block],
+        *columns: Any,
+        step: int,
+        width: int | None,
+        dtype: Any = None,
+    ) -> Any:
+        """Stack what `work` gives for the features of each block."""
+        mapped = functools.partial(_on_features, work, self._feature_map)
+        return self._rows.map(mapped, *columns, step=step, width=width, dtype=dtype)

@@ -1,0 +1,134 @@
+"""Fitting a discriminant classifier in batches."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _checks
+from .._arrays import Array
+from .._engines.moments import ClassMoments, Detail
+from .._methods.discriminant.classes import Settings, describe
+from .._methods.discriminant.sample import (
+    Labelled,
+    Sample,
+    detail_of,
+    extended,
+    sample_of,
+)
+from ..errors import (
+    ComputationError,
+    InvalidInputError,
+    InvalidParameterError,
+    NotFittedError,
+)
+from . import inputs, labels
+from .discriminant import Classifier, check_counts, detail_for, fitting
+
+_KEPT = ("n_features_in_", "feature_names_in_", "_source_")
+
+
+def _check_detail(sample: Sample, detail: Detail) -> None:
+    lacks = isinstance(sample, ClassMoments) and detail in ("norms", "squares")
+    if lacks and sample.origins.shape[1] > 1 and detail_of(sample) != detail:  # type: ignore[union-attr, arg-type]
+        raise InvalidParameterError(
+            "shrinkage='auto' cannot go on from the rows seen so far, whose fourth moments were "
+            "not kept: the shrinkage arguments were different then, or fit saved the memory on a "
+            "large problem. Set shrinkage to a number, or give every batch to partial_fit.",
+            "shrinkage",
+        )
+
+
+class IncrementalClassifier(Classifier):
+    """A classifier with `partial_fit`."""
+
+    _declared_: bool
+    _waiting_: str
+
+    def _check_fitted(self) -> None:
+        if hasattr(self, "_waiting_"):
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet: partial_fit has not seen enough "
+                f"rows. {self._waiting_}"
+            )
+        super()._check_fitted()
+
+    def _class_names(self, found: Array, classes: Any) -> tuple[Array, bool]:
+        """Return the classes after a batch with the labels `found`, and whether they are final."""
+        known, final = getattr(self, "classes_", found[:0]), getattr(self, "_declared_", False)
+        if classes is None:
+            return (known if final else labels.union(known, found)), final
+        names = labels.declared(classes)
+        if len(names) < 2 or not set(known) <= set(names) or (final and len(names) > len(known)):
+            wanted = "the same two or more labels in every call, with all those seen before"
+            raise _checks.refuse("classes", classes, wanted)
+        return names, True
+
+    def _attempt(
+        self, sample: Sample, names: Array, settings: Settings, weighted: bool
+    ) -> dict[str, Any]:
+        """Return the fitted attributes, or in `_waiting_` what more rows may yet mend."""
+        classes = describe(sample) if sample.counts.any() else None
+        try:
+            check_counts(names, sample.counts[: len(names)], weighted or classes is None)
+            assert classes is not None
+            self._check_class_count(settings, len(names), len(classes.total))
+            return self._solved(classes, names, settings)
+        except (InvalidInputError, InvalidParameterError, ComputationError) as error:
+            return {"_waiting_": str(error)}
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of rows to those seen so far, by `fit` or by earlier calls.
+
+        Any split of the rows gives the model that `fit` gives. While they are too few to fit, as
+        when a class has had under two, the model is unfitted and `NotFittedError` says why.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (n, d)
+        y : array-like of shape (n,)
+        classes : array-like, default=None
+            Every label that will occur. Once it is given, any other label is refused. Without it,
+            classes are added as they appear.
+        sample_weight : array-like of shape (n,), default=None
+            Counts, as in `fit`.
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        if settings.shrinkage == "cv":
+            wanted = "None, a number or 'auto' for partial_fit, since 'cv' needs all the rows"
+            raise _checks.refuse("shrinkage", "cv", wanted)
+        detail, earlier = detail_for(settings), None
+        if hasattr(self, "classes_"):
+            earlier = self._kept_sample("partial_fit")
+            _check_detail(earlier, detail)
+            rows = self._matching_rows(X)
+            learned = {name: getattr(self, name) for name in _KEPT if hasattr(self, name)}
+        else:
+            rows, learned = self._training_rows(X)
+        n, width = rows.shape
+        weights = inputs.weights(sample_weight, n)
+        found, codes, counts = labels.encode(y, n, weights)
+        names, final = self._class_names(found, classes)
+        if final:
+            self._check_class_count(settings, len(names), width)
+        elif len(found) > 20:
+            labels.refuse_continuous(found, counts)
+        if len(found):
+            codes = labels.look_up(labels.places(found, names), codes)
+        # Room for two classes from the start tells a scatter for each from one for all.
+        batch = Labelled(rows, codes, weights, max(len(names), 2))
+        with fitting(rows, min(width, n if earlier is None else max(n, int(earlier.counts.sum())))):
+            if earlier is None:
+                sample = sample_of(batch, detail)
+            else:
+                places = np.arange(len(earlier.counts))
+                places[: len(self.classes_)] = labels.places(self.classes_, names)
+                if len(self.classes_) == 1:
+                    places[1] = places[0] == 0
+                sample = extended(earlier.renumbered(places, batch.n_classes), batch, detail)
+            learned.update(self._attempt(sample, names, settings, weights is not None))
+        self._adopt({**learned, "classes_": names, "_sample_": sample, "_declared_": final})
+        return self

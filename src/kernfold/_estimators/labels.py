@@ -1,0 +1,155 @@
+"""Class labels of any type, to and from the numbers 0 to C − 1."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from .._arrays import Array, host
+from ..errors import DimensionMismatchError, InvalidInputError, NonFiniteError
+
+
+def _column(y: Any, name: str) -> Array:
+    if y is None:
+        raise InvalidInputError(
+            "A classifier requires y to be passed, but the target y is None. Give each row a label."
+        )
+    try:
+        labels = np.asarray(host(y))
+        return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    except ValueError as error:
+        raise InvalidInputError(f"{name} must be one column of labels: {error}") from error
+
+
+def _is_missing(label: Any) -> bool:
+    # pandas' NA answers a comparison with NA.
+    return label is None or ((label == label) is not True and (label == label) is not np.True_)
+
+
+def _refuse_missing(labels: Array, name: str) -> None:
+    if labels.dtype.kind in "fmM":
+        missing = ~np.isfinite(labels)
+    elif labels.dtype.kind == "O":
+        missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
+    else:
+        return
+    if missing.any():
+        raise NonFiniteError(
+            f"{name} contains NaN, infinity or a missing label ({labels[missing.argmax()]}) at row "
+            f"{missing.argmax()} (counting from 0). Drop that row, or label it."
+        )
+
+
+def _numbered(labels: Array) -> tuple[Array, Array]:
+    """Return the sorted distinct labels and each row's place among them, without sorting rows."""
+    if labels.dtype.kind in "iu" and len(labels) > 1000:
+        low, high = int(labels.min()), int(labels.max())
+        if high - low < len(labels) and high < 2**62:
+            steps = labels.astype(np.intp, copy=False)
+            steps = steps - low if low else steps
+            present = np.bincount(steps) > 0
+            codes = steps if present.all() else (present.cumsum() - 1)[steps]
+            return (np.flatnonzero(present) + low).astype(labels.dtype), codes
+    if labels.dtype.kind == "O":
+        classes = np.fromiter(sorted(set(labels)), object)
+        places = {label: place for place, label in enumerate(classes)}
+        return classes, np.fromiter(map(places.get, labels), np.intp, len(labels))
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
+
+
+def _distinct(labels: Array, name: str) -> tuple[Array, Array]:
+    try:
+        classes, codes = _numbered(labels)
+    except TypeError as error:
+        _refuse_missing(labels, name)
+        raise InvalidInputError(
+            f"The labels in {name} cannot be sorted: {error}. Make them all numbers or all text."
+        ) from error
+    if (classes.dtype.kind in "fmMO" and any(map(_is_missing, classes))) or _has_infinity(classes):
+        _refuse_missing(labels, name)
+    return classes, codes
+
+
+def _has_infinity(classes: Array) -> bool:
+    return classes.dtype.kind == "f" and bool(np.isinf(classes).any())
+
+
+def declared(classes: Any) -> Array:
+    """Return the sorted distinct labels of the argument `classes`."""
+    return _distinct(_column(classes, "classes"), "classes")[0]
+
+
+def encode(y: Any, n: int, weights: Any = None) -> tuple[Array, Any, Array]:
+    """Check the labels of `n` rows.
+
+    Returns
+    -------
+    classes : ndarray of shape (C,)
+        The sorted labels of the rows with a positive weight.
+    codes : array of shape (n,)
+        Each row's place in `classes`, or 0 if it has none. It may be the caller's memory.
+    counts : ndarray of shape (C,)
+        The sum of the weights of each class.
+    """
+    labels = _column(y, "y")
+    if len(labels) != n:
+        raise DimensionMismatchError(
+            f"X has {n} rows, but y has {len(labels)} labels. Give one label for each row."
+        )
+    classes, codes = _distinct(labels, "y")
+    counts = np.bincount(codes, weights).astype(np.float64)
+    if not counts.all():
+        kept = counts > 0
+        classes, codes, counts = classes[kept], (kept * (kept.cumsum() - 1))[codes], counts[kept]
+    return classes, codes, counts
+
+
+def refuse_continuous(classes: Array, counts: Array) -> None:
+    """Refuse labels that are measurements: fractions, most of which occur once."""
+    if classes.dtype.kind == "f" and (classes % 1).any() and np.median(counts) <= 1:
+        raise InvalidInputError(
+            f"Unknown label type: y is continuous, with {len(classes)} different values such as "
+            f"{classes[(classes % 1).argmax()]}. Give class labels, or cut y into groups."
+        )
+
+
+def union(first: Array, second: Array) -> Array:
+    """Return the sorted labels of both arrays."""
+    if not len(first) or not len(second):
+        return first if len(first) else second
+    # Going through objects makes numbers and text an error, where NumPy would make all text.
+    joined = _distinct(np.concatenate([first, second], dtype=object), "y and earlier batches")[0]
+    return joined.astype(np.result_type(first, second))
+
+
+def places(labels: Array, classes: Array) -> Array:
+    """Return where each of some distinct `labels` stands in `classes`."""
+    table = {label: place for place, label in enumerate(classes)}
+    for label in labels:
+        if label not in table:
+            raise InvalidInputError(
+                f"The label {name_of(label)} is not among the classes "
+                f"{np.array2string(classes, separator=', ', threshold=20)}. Correct the label, or "
+                "start again with every class."
+            )
+    return np.array([table[label] for label in labels], np.intp)
+
+
+def name_of(label: Any) -> str:
+    """Return a label as a message shows it."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def look_up(table: Array, codes: Any) -> Any:
+    """Return ``table[codes]``: the labels of class numbers, or new numbers for old."""
+    return table[codes]
+
+
+def folds(codes: Any, weights: Any, count: int) -> Any:
+    """Deal the rows of each class in turn into `count` folds, passing over those of weight 0."""
+    keys = codes if weights is None else np.where(weights > 0, codes, codes.max() + 1)
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    dealt = np.empty(len(codes), np.uint8)
+    dealt[order] = np.arange(len(codes)) % count
+    return dealt

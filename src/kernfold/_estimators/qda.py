@@ -1,0 +1,104 @@
+"""Quadratic discriminant analysis."""
+
+from dataclasses import replace
+from typing import Any
+
+from .. import _checks
+from .._arrays import Array
+from .._methods.discriminant.classes import Classes, Settings
+from .._methods.discriminant.covariance import SpanRoot
+from .._methods.discriminant.quadratic import (
+    QuadraticModel,
+    SingularClassError,
+    Whitener,
+    fit_quadratic,
+)
+from .._methods.discriminant.span import Span
+from ..errors import ComputationError
+from . import labels
+from .incremental import IncrementalClassifier
+
+
+class QuadraticDiscriminantAnalysis(IncrementalClassifier):
+    """A Gaussian classifier in which each class has a covariance of its own.
+
+    A class's scatter is divided by its count − 1, blended with the pooled covariance, then shrunk
+    and ridged as in `LinearDiscriminantAnalysis`.
+
+    Parameters
+    ----------
+    shrinkage : None, float in [0, 1], "auto" or "cv", default=None
+        Each covariance Σ becomes (1 − α) Σ + α T. "auto" takes one α for all classes from Ledoit
+        and Wolf's formula, and "cv" from five-fold cross-validation.
+    shrinkage_target : {"identity", "diagonal"}, default="identity"
+        T is Σ's mean variance times the identity, or its diagonal, which ignores units.
+    pooling : float in [0, 1], default=0.0
+        The weight of the pooled covariance in each class's. 1 gives LDA's posteriors.
+    priors : array-like of shape (C,), default=None
+        In the order of the sorted labels, and scaled to sum to 1. None is the class frequencies.
+    ridge : float, default=1e-6
+        Each feature's variance gains this share of its pooled variance, or of a thousandth of its
+        total variance if that is more. 0 gives the results of R's MASS.
+    n_jobs : int, default=None
+        Threads. None is every core.
+
+    Attributes
+    ----------
+    classes_, priors_ : ndarray of shape (C,)
+    means_ : ndarray of shape (C, d)
+    shrinkage_ : float
+        The α that was used.
+    cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
+        With ``shrinkage="cv"``: each α that was tried, and its mean held-out accuracy.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        If the columns had names.
+
+    References
+    ----------
+    Friedman, Regularized Discriminant Analysis, JASA 84 (1989).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from kernfold import QDA
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = QDA().fit(X, y)
+    >>> model.predict(X[[0, 19]])
+    array([0, 1])
+    """
+
+    _records = (*IncrementalClassifier._records, QuadraticModel, Whitener, SpanRoot, Span)
+
+    def __init__(
+        self,
+        *,
+        shrinkage: float | str | None = None,
+        shrinkage_target: str = "identity",
+        pooling: float = 0.0,
+        priors: Any = None,
+        ridge: float = 1e-6,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.shrinkage_target = shrinkage_target
+        self.pooling = pooling
+        self.priors = priors
+        self.ridge = ridge
+        self.n_jobs = n_jobs
+
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), pooling=_checks.number("pooling", self.pooling, 0, 1))
+
+    def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
+        try:
+            return {"_model_": fit_quadratic(classes, settings)}
+        except SingularClassError as error:
+            raise ComputationError(
+                f"The covariance of class {labels.name_of(names[error.args[0]])} is singular with "
+                f"ridge={settings.ridge:g}: it has too few rows, or a feature that is constant in "
+                "it. Use a larger ridge, pooling or shrinkage."
+            ) from None
+
+
+QDA = QuadraticDiscriminantAnalysis

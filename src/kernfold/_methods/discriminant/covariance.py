@@ -1,0 +1,239 @@
+"""A covariance as a d × d matrix or as a span of rows, and square roots of its inverse.
+
+Every factorisation is of the covariance on a scale that removes the units, so that no decision
+about rank depends on them. A feature without variance has a scale of 0, and drops out.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from ..._arrays import Array
+from .span import Span
+
+_NOISE = 1e-13
+"""An eigenvalue below this share of the largest is rounding."""
+
+
+def inverse_roots(variances: Array) -> Array:
+    """Return 1 / √variance, or 0 where there is no variance."""
+    return (variances > 0) / np.sqrt(np.where(variances > 0, variances, 1))
+
+
+def log_units(scale: Array) -> float:
+    """Return what `scale` takes from the log-determinant."""
+    return -2 * float(np.log(scale[scale > 0]).sum())
+
+
+def spectrum(matrix: Array, method: str = "eigen") -> tuple[Array, Array]:
+    """Return a positive semi-definite matrix's eigenpairs, without those that are rounding."""
+    if method == "svd":
+        vectors, values, _ = linalg.svd(matrix, check_finite=False, lapack_driver="gesvd")
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    kept = values > _NOISE * values.max(initial=0)
+    return values[kept], vectors[:, kept]
+
+
+def _solve(lower: Array, rows: Array, transposed: bool = False) -> Array:
+    """Return L⁻¹x, or L⁻ᵀx, for each row x."""
+    return lapack.dtrtrs(lower, rows.T, lower=True, trans=transposed)[0].T
+
+
+@dataclass(frozen=True)
+class Root:
+    """A matrix R with R Rᵀ = Σ⁺, the pseudo-inverse of a covariance on the given `scale`."""
+
+    scale: Array
+    rank: int
+    log_det: float
+
+    def whiten(self, rows: Array) -> Array:
+        """Return ``rows @ R``, whose covariance is the identity."""
+        raise NotImplementedError
+
+    def lift(self, white: Array) -> Array:
+        """Return ``white @ R.T``: the weights on the features that give these directions."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class _CholeskyRoot(Root):
+    lower: Array
+
+    def whiten(self, rows: Array) -> Array:
+        return _solve(self.lower, rows * self.scale)
+
+    def lift(self, white: Array) -> Array:
+        return _solve(self.lower, white, transposed=True) * self.scale
+
+
+@dataclass(frozen=True)
+class _SpectralRoot(Root):
+    matrix: Array
+
+    def whiten(self, rows: Array) -> Array:
+        return rows @ self.matrix
+
+    def lift(self, white: Array) -> Array:
+        return white @ self.matrix.T
+
+
+@dataclass(frozen=True)
+class _SpanCholeskyRoot(Root):
+    """With I + V Vᵀ = L Lᵀ, a root of (I + VᵀV)⁻¹ is I − Vᵀ L⁻ᵀ (L + I)⁻¹ V."""
+
+    span: Span
+    row_scale: Array
+    lower: Array
+    raised: Array
+
+    def _apply(self, rows: Array, first: Array, second: Array) -> Array:
+        inner = self.span.products(rows * self.scale) * self.row_scale
+        inner = _solve(second, _solve(first, inner), transposed=True)
+        return rows - self.span.combine(inner * self.row_scale) * self.scale
+
+    def whiten(self, rows: Array) -> Array:
+        return self._apply(rows * self.scale, self.lower, self.raised)
+
+    def lift(self, white: Array) -> Array:
+        return self._apply(white, self.raised, self.lower) * self.scale
+
+
+@dataclass(frozen=True)
+class SpanRoot(Root):
+    """The symmetric root: `outside` times the identity, corrected along V Vᵀ's eigenvectors."""
+
+    span: Span
+    vectors: Array
+    gains: Array
+    outside: float
+
+    def _apply(self, rows: Array) -> Array:
+        inner = (self.span.products(rows * self.scale) @ self.vectors) * self.gains
+        return self.outside * rows + self.span.combine(inner @ self.vectors.T) * self.scale
+
+    def whiten(self, rows: Array) -> Array:
+        """Return ``rows @ R``."""
+        return self._apply(rows * self.scale)
+
+    def lift(self, white: Array) -> Array:
+        """Return ``white @ R.T``."""
+        return self._apply(white) * self.scale
+
+
+@dataclass(frozen=True)
+class DenseCovariance:
+    """``matrix + diag(added)``."""
+
+    matrix: Array
+    added: Array
+
+    @property
+    def variances(self) -> Array:
+        """The diagonal."""
+        return self.matrix.diagonal() + self.added
+
+    def times(self, rows: Array) -> Array:
+        """Return ``rows @ Σ``."""
+        return rows @ self.matrix + rows * self.added
+
+    def on_scale(self, scale: Array) -> Array:
+        """Return a new matrix, the covariance of the features times `scale`."""
+        matrix = self.matrix * scale
+        matrix *= scale[:, None]
+        np.fill_diagonal(matrix, self.variances * scale**2)
+        return matrix
+
+    def _cholesky(self, scale: Array) -> Root | None:
+        """Return the Cholesky root, if the covariance has full rank by a clear margin."""
+        live, matrix = scale > 0, self.on_scale(scale)
+        matrix[~live, ~live] = 1
+        size = matrix.trace()
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        least = 10 * _NOISE
+        if failed or (
+            (self.added * scale**2)[live].min(initial=np.inf) <= least * size
+            and lapack.dpocon(lower, size, uplo="L")[0] <= least
+        ):
+            return None
+        log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
+        return _CholeskyRoot(scale, int(live.sum()), log_det, lower)
+
+    def root(self, method: str = "svd", scale: Array | None = None) -> Root:
+        """Factorise. At full rank "svd" takes Cholesky's shortcut to the same inverse."""
+        scale = inverse_roots(self.variances) if scale is None else scale
+        if method == "svd" and (root := self._cholesky(scale)):
+            return root
+        values, vectors = spectrum(self.on_scale(scale), method)
+        log_det = np.log(values).sum() + log_units(scale)
+        return _SpectralRoot(
+            scale, len(values), log_det, scale[:, None] * vectors / np.sqrt(values)
+        )
+
+
+@dataclass(frozen=True)
+class SpanCovariance:
+    """``Z.T @ diag(loads) @ Z + diag(added)``, whose first term has the diagonal `own`.
+
+    On the scale where `added` is the identity, it is I + VᵀV, and all work is on the n × n V Vᵀ.
+    """
+
+    span: Span
+    loads: Array
+    own: Array
+    added: Array
+
+    @property
+    def variances(self) -> Array:
+        """The diagonal."""
+        return self.own + self.added
+
+    def times(self, rows: Array) -> Array:
+        """Return ``rows @ Σ``."""
+        return self.span.combine(self.span.products(rows) * self.loads) + rows * self.added
+
+    def _gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
+        gram, row_scale = self.span.gram(scale, members), np.sqrt(self.loads[members])
+        gram *= row_scale
+        gram *= row_scale[:, None]
+        return gram
+
+    def spectrum(self, scale: Array, method: str = "eigen") -> tuple[Array, Array]:
+        """Return the eigenvalues of V Vᵀ, and eigenvectors weighted to apply to the rows of Z."""
+        members = np.flatnonzero(self.loads)
+        values, part = spectrum(self._gram(scale, members), method)
+        vectors = np.zeros((len(self.loads), len(values)))
+        vectors[members] = part * np.sqrt(self.loads[members])[:, None]
+        return values, vectors
+
+    def _cholesky(self, scale: Array) -> Root:
+        gram = self._gram(scale)
+        np.fill_diagonal(gram, gram.diagonal() + 1)
+        lower = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        raised = lower.copy(order="F")
+        np.fill_diagonal(raised, lower.diagonal() + 1)
+        log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
+        rank, row_scale = np.count_nonzero(scale), np.sqrt(self.loads)
+        return _SpanCholeskyRoot(scale, int(rank), log_det, self.span, row_scale, lower, raised)
+
+    def root(self, method: str = "svd", scale: Array | None = None) -> Root:
+        """Factorise. `scale` matters only where nothing is added, and the rank is below d."""
+        if not self.added.any():
+            scale = inverse_roots(self.own) if scale is None else scale
+            values, vectors = self.spectrum(scale, method)
+            log_det = np.log(values).sum() + log_units(scale)
+            return SpanRoot(scale, len(values), log_det, self.span, vectors, values**-1.5, 0.0)
+        scale = inverse_roots(self.added)
+        if method == "svd" and _NOISE * (self.own @ scale**2) < 1:
+            return self._cholesky(scale)
+        values, vectors = self.spectrum(scale, method)
+        log_det, roots = np.log1p(values).sum() + log_units(scale), np.sqrt(1 + values)
+        rank, gains = int(np.count_nonzero(scale)), -1 / (roots * (1 + roots))
+        return SpanRoot(scale, rank, log_det, self.span, vectors, gains, 1.0)
+
+
+Covariance: TypeAlias = DenseCovariance | SpanCovariance

@@ -1,0 +1,170 @@
+"""Linear discriminants: the classifier and the projection."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._arrays import Array, Block, beside, leading_signs, shifted
+from ..._solvers.least_squares import lsqr
+from ...errors import ComputationError, ConvergenceWarning, InvalidInputError
+from .classes import Classes, Settings
+from .covariance import Covariance, Root
+from .scores import log_of
+
+_COLLAPSED = 1e-10
+"""An axis has collapsed if the means spread along it by less than this share of their spread along
+the first axis, or of the spread within a class."""
+
+
+@dataclass(frozen=True)
+class Affine:
+    """The function ``(x - origin) @ weights + bias`` of a block of rows."""
+
+    origin: Array | None
+    weights: Array
+    bias: Array
+
+    @classmethod
+    def about(cls, origin: Array, weights: Array, bias: Array) -> "Affine":
+        """Return the function, which skips the subtraction if `origin` is 0."""
+        return cls(origin if origin.any() else None, np.ascontiguousarray(weights), bias)
+
+    def __call__(self, block: Block) -> Block:
+        """Apply it."""
+        if self.origin is not None:
+            block = shifted(block, self.origin)
+        out = block @ beside(block, self.weights)
+        out += beside(out, self.bias)
+        return out
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """What new rows need.
+
+    Attributes
+    ----------
+    scores : Affine
+        The discriminant scores less `common`. They stay small wherever the data lies.
+    common : Affine
+        The one column that the scores of all classes share.
+    axes : Affine
+        The projection on every axis that has not collapsed, best first.
+    centroids : ndarray of shape (C, axes)
+        The projected class means.
+    shares : ndarray of shape (axes,)
+        Each axis's share of the between-class variance.
+    deviations : ndarray of shape (d,)
+        Each feature's pooled within-class standard deviation.
+    """
+
+    scores: Affine
+    common: Affine
+    axes: Affine
+    centroids: Array
+    shares: Array
+    deviations: Array
+
+    def full_scores(self, block: Block) -> Block:
+        """Return x Σ⁻¹ μ − ½ μ Σ⁻¹ μ + ln prior for each class."""
+        return self.scores(block) + self.common(block)
+
+    def coefficients(self) -> tuple[Array, Array]:
+        """Return the (C, d) slopes and the intercepts of `full_scores`."""
+        slopes = self.scores.weights + self.common.weights
+        intercepts = self.scores.bias + self.common.bias
+        origin = self.scores.origin
+        return slopes.T, intercepts if origin is None else intercepts - origin @ slopes
+
+    def projection(self, count: int) -> Affine:
+        """Return the projection on the leading `count` axes."""
+        if count == len(self.shares):
+            return self.axes
+        return Affine(self.axes.origin, self.axes.weights[:, :count].copy(), self.axes.bias[:count])
+
+    def reduced_scores(self, rank: int, priors: Array) -> Affine:
+        """Return the scores that use the leading `rank` axes alone."""
+        axes, centroids = self.projection(rank), self.centroids[:, :rank]
+        bias = centroids @ axes.bias - np.vecdot(centroids, centroids) / 2 + log_of(priors)
+        return Affine(axes.origin, axes.weights @ centroids.T, bias)
+
+
+def _iterate(covariance: Covariance, scale: Array, targets: Array) -> Array:
+    solutions, shortfall = lsqr(
+        lambda rows: covariance.times(rows * scale) * scale,
+        targets * scale,
+        norm=_largest_eigenvalue(covariance, scale),
+    )
+    if shortfall:
+        warnings.warn(
+            f"solver='lsqr' stopped at a relative residual of {shortfall:.1e}. Use solver='svd', "
+            "which does not iterate, or more shrinkage.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return solutions * scale
+
+
+def _largest_eigenvalue(covariance: Covariance, scale: Array) -> float:
+    """Estimate it on the given scale, by a few steps of power iteration."""
+    row = np.cos(np.arange(len(scale)))[None]
+    for _ in range(4):
+        row = covariance.times(row / (np.linalg.norm(row) or 1) * scale) * scale
+    return float(np.linalg.norm(row))
+
+
+def between_axes(root: Root, white: Array, priors: Array) -> tuple[Array, Array]:
+    """Return the spread of the whitened means along each principal axis, and the (d, k) axes."""
+    directions, spreads, _ = np.linalg.svd(white.T * np.sqrt(priors), full_matrices=False)
+    return spreads, root.lift(directions.T).T
+
+
+def check_components(wanted: int | None, n_classes: int, width: int) -> None:
+    """Refuse more axes than so many classes and varying features can have."""
+    if wanted is not None and wanted > (most := min(n_classes - 1, width)):
+        raise InvalidInputError(
+            f"n_components={wanted} is too many: {n_classes} classes and {width} feature(s) that "
+            f"vary have at most min(classes − 1, features) = {most} axes. Ask for fewer, or None."
+        )
+
+
+def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
+    """Solve for the classifier and the axes. `settings.shrinkage` is a number."""
+    priors, wanted = classes.priors(settings), settings.n_components
+    check_components(wanted, len(priors), int(classes.varying.sum()))
+    centre = priors @ classes.means
+    gaps = classes.means - centre
+    targets = np.vstack([gaps, classes.origin + centre])
+    covariance = classes.regularized(classes.loads(), settings)
+    root = covariance.root()
+    white = root.whiten(targets)
+    if settings.solver == "lsqr":
+        solved = _iterate(covariance, root.scale, targets)
+    elif settings.solver == "eigen":
+        other = covariance.root("eigen")
+        solved = other.lift(other.whiten(targets))
+    else:
+        solved = root.lift(white)
+
+    spreads, axes = between_axes(root, white[:-1], priors)
+    spreads = spreads[: min(len(priors) - 1, root.rank)]
+    spreads = spreads[spreads > _COLLAPSED * spreads.max(initial=1)]
+    if wanted is not None and wanted > len(spreads):
+        raise ComputationError(
+            f"n_components={wanted} asks for an axis that has collapsed: the class means differ "
+            f"in only {len(spreads)} direction(s). Ask for fewer, or use n_components=None."
+        )
+    axes = axes[:, : len(spreads)]
+    axes = axes * leading_signs(axes)
+
+    slopes, shared, origin = solved[:-1], solved[-1:], classes.origin
+    bias = log_of(priors) - np.vecdot(slopes, gaps / 2 + centre)
+    return LinearModel(
+        scores=Affine.about(origin, slopes.T, bias),
+        common=Affine.about(origin, shared.T, shared @ (origin - centre) / 2),
+        axes=Affine.about(origin, axes, -centre @ axes),
+        centroids=gaps @ axes,
+        shares=spreads**2 / (spreads @ spreads),
+        deviations=np.sqrt(classes.within),
+    )

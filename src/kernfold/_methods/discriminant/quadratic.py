@@ -1,0 +1,102 @@
+"""Quadratic discriminants: one covariance for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
+from ...errors import ComputationError
+from .classes import Classes, Settings
+from .covariance import Covariance, Root, SpanRoot
+from .scores import log_of
+from .span import Span
+
+
+@dataclass(frozen=True)
+class Whitener:
+    """Several roots of inverse covariances, in a form that any engine can apply and a file hold.
+
+    Attributes
+    ----------
+    roots : list
+        Each is a matrix with d rows, or a `SpanRoot` that leaves its span to the next attribute.
+    span : Span or None
+        The one copy of the rows that the roots of wide data share.
+    """
+
+    roots: list[Any]
+    span: Span | None
+
+    @classmethod
+    def of(cls, roots: Sequence[Root], classes: Classes) -> "Whitener":
+        """Gather roots that `whitening_root` made from `classes`."""
+        if isinstance(classes.spread, Span):
+            return cls([replace(root, span=None) for root in roots], classes.spread)  # type: ignore[call-arg]
+        return cls([root.whiten(np.eye(len(root.scale))) for root in roots], None)
+
+    def __call__(self, number: int, block: Block) -> Block:
+        """Whiten a dense block with one of the roots."""
+        root = self.roots[number]
+        if isinstance(root, SpanRoot) and self.span is not None:
+            return beside(block, replace(root, span=self.span).whiten(host(block)))
+        return block @ beside(block, root)
+
+
+def whitening_root(covariance: Covariance, classes: Classes, scale: Array | None = None) -> Root:
+    """Return a root of the kind that a `Whitener` takes."""
+    return covariance.root("eigen" if isinstance(classes.spread, Span) else "svd", scale)
+
+
+@dataclass(frozen=True)
+class QuadraticModel:
+    """What new rows need: the scores are ``bias - ‖whiten(x - origin - mean)‖² / 2``."""
+
+    origin: Array
+    means: Array
+    whitener: Whitener
+    bias: Array
+
+    def scores(self, block: Block) -> Block:
+        """Return −½ (x − μ) Σ⁻¹ (x − μ) − ½ ln det Σ + ln prior for each class."""
+        rows = shifted(dense(block), self.origin)
+        distances = [
+            squared_norms(self.whitener(label, shifted(rows, mean)))
+            for label, mean in enumerate(self.means)
+        ]
+        return beside(rows, self.bias) - namespace(rows).stack(distances, 1) / 2
+
+    full_scores = scores
+
+
+class SingularClassError(ComputationError):
+    """One class has no density. The estimator, which knows its name, words the message."""
+
+
+def comparable_roots(
+    covariances: Sequence[tuple[Array, Array]], classes: Classes, settings: Settings
+) -> list[Root]:
+    """Return a root for each pair of loads and added diagonal, all on one subspace.
+
+    Directions in which no class varies are left out for all, as LDA leaves them out. A class that
+    lacks any other direction has an infinite density, which nothing can be compared with.
+    """
+    roots = [whitening_root(classes.covariance(*pair), classes) for pair in covariances]
+    if all(root.rank == classes.varying.sum() for root in roots):
+        return roots
+    pooled = classes.regularized(classes.loads(), settings).root()
+    for number, pair in enumerate(covariances):
+        roots[number] = whitening_root(classes.covariance(*pair), classes, pooled.scale)
+        if roots[number].rank != pooled.rank:
+            raise SingularClassError(number % len(classes.counts))
+    return roots
+
+
+def fit_quadratic(classes: Classes, settings: Settings) -> QuadraticModel:
+    """Factorise each class's covariance. `settings.shrinkage` is a number."""
+    loads = [classes.loads(settings.pooling, label) for label in range(len(classes.counts))]
+    pairs = [((1 - settings.shrinkage) * own, classes.added(own, settings)) for own in loads]
+    roots = comparable_roots(pairs, classes, settings)
+    bias = log_of(classes.priors(settings)) - np.array([root.log_det for root in roots]) / 2
+    return QuadraticModel(classes.origin, classes.means, Whitener.of(roots, classes), bias)

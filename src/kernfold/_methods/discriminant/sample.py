@@ -1,0 +1,163 @@
+"""What a fit keeps of the rows: their moments, or the rows themselves while those are smaller."""
+
+import functools
+import operator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from ..._arrays import Array, Block, beside, dense, host, namespace
+from ..._engines import Rows, rows_of
+from ..._engines.base import rows_per_block
+from ..._engines.machine import default_memory_limit, thread_count
+from ..._engines.moments import (
+    ClassMoments,
+    Detail,
+    class_moments,
+    less_by_class,
+    rows_per_moments_block,
+)
+from ...errors import MemoryLimitError
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table with the class number and the weight of each row, wherever they live."""
+
+    rows: Rows
+    labels: Any
+    weights: Any | None
+    n_classes: int
+
+    @property
+    def wide(self) -> bool:
+        """Whether there are more features than rows."""
+        return self.rows.shape[1] > self.rows.shape[0]
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """The rows of positive weight, on this machine."""
+
+    rows: Block
+    labels: Array
+    weights: Array
+    counts: Array
+
+    def renumbered(self, places: Array, n_classes: int) -> "KeptRows":
+        """Return the same rows with class j as number ``places[j]`` of `n_classes`."""
+        return _kept(self.rows, places[self.labels], self.weights, n_classes)
+
+    def only(self, chosen: Array) -> "KeptRows":
+        """Return the rows where `chosen` is true."""
+        return _kept(self.rows[chosen], self.labels[chosen], self.weights[chosen], len(self.counts))
+
+    def labelled(self, n_jobs: int | None) -> Labelled:
+        """Return the rows as a table for a pass."""
+        return Labelled(rows_of(self.rows, n_jobs), self.labels, self.weights, len(self.counts))
+
+
+Sample: TypeAlias = ClassMoments | KeptRows
+
+
+def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRows:
+    return KeptRows(rows, labels, weights, np.bincount(labels, weights, n_classes))
+
+
+def require_memory(entries: float, shape: tuple[int, int]) -> None:
+    """Refuse work on a table of `shape` that holds too many float64 `entries` at once."""
+    if 8 * entries > default_memory_limit():
+        raise MemoryLimitError(
+            f"Discriminant analysis of {shape[0]:,} rows and {shape[1]:,} features works on "
+            f"{min(shape):,} × {min(shape):,} matrices and needs about {8e-9 * entries:,.1f} GB, "
+            f"but {1e-9 * default_memory_limit():,.1f} GB (half of the memory) is the limit. Use "
+            "fewer features, for instance the components of KernelPCA(kernel='linear')."
+        )
+
+
+def _require_room_for_rows(n: int, width: int, is_sparse: bool) -> None:
+    require_memory(3 * n * (n if is_sparse else n + width), (n, width))
+
+
+def keep_rows(data: Labelled) -> KeptRows:
+    """Copy wide data to this machine."""
+    n, width = data.rows.shape
+    _require_room_for_rows(n, width, data.rows.sparse)
+    weights = np.ones(n) if data.weights is None else np.array(host(data.weights))
+    labels = np.array(host(data.labels), np.intp)
+    kept = _kept(data.rows.take(np.arange(n)), labels, weights, data.n_classes)
+    return kept if weights.all() else kept.only(weights > 0)
+
+
+def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:
+    """Return the rows in a block of a moments pass, once its results are known to fit in memory."""
+    n, width = data.rows.shape
+    step = rows_per_moments_block(width, data.n_classes, detail, data.rows.sparse)
+    matrices = {"pooled": 1, "squares": 2 * data.n_classes}.get(detail, data.n_classes)
+    threads = min(thread_count(data.rows.n_jobs), -(-n // step))
+    require_memory((2 + 2 * threads) * copies * matrices * width**2, (max(n, width), width))
+    return step
+
+
+def moments_of(data: Labelled, detail: Detail) -> ClassMoments:
+    """Make one moments pass."""
+    work = functools.partial(class_moments, n_classes=data.n_classes, detail=detail)
+    step = moments_step(data, detail)
+    return data.rows.reduce(work, ClassMoments.merge, data.labels, data.weights, step=step)
+
+
+def sample_of(data: Labelled, detail: Detail) -> Sample:
+    """Reduce the rows to the smaller kind of sample."""
+    return keep_rows(data) if data.wide else moments_of(data, detail)
+
+
+def detail_of(moments: ClassMoments) -> Detail:
+    """Tell what was summed."""
+    if moments.fourth is not None:
+        return "norms" if len(moments.fourth) == 1 else "squares"
+    return "pooled" if len(moments.scatter) == 1 else "classes"
+
+
+def extended(sample: Sample, batch: Labelled, detail: Detail) -> Sample:
+    """Add a batch. Kept rows turn into moments of this `detail` once they outnumber features."""
+    if isinstance(sample, ClassMoments):
+        return sample.merge(moments_of(batch, detail_of(sample)))
+    n, width = len(sample.labels) + batch.rows.shape[0], batch.rows.shape[1]
+    if not len(sample.labels):
+        return sample_of(batch, detail)
+    if n >= width:
+        earlier = moments_of(sample.labelled(batch.rows.n_jobs), detail)
+        return earlier.merge(moments_of(batch, detail))
+    is_sparse = sparse.issparse(sample.rows) or batch.rows.sparse
+    _require_room_for_rows(n, width, is_sparse)
+    more = keep_rows(batch)
+    parts = [sample.rows, more.rows]
+    rows = sparse.vstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.vstack(parts)
+    labels, weights = np.r_[sample.labels, more.labels], np.r_[sample.weights, more.weights]
+    return _kept(rows, labels, weights, batch.n_classes)
+
+
+def _block_fourth_powers(
+    block: Block, labels: Block, weights: Block | None, moments: ClassMoments, scales: Array
+) -> Array:
+    labels = np.asarray(host(labels), np.intp)
+    rows = less_by_class(dense(block), moments.origins, labels)
+    rows = less_by_class(rows, moments.offsets, labels)
+    rows *= beside(rows, scales[labels] if len(scales) > 1 else scales)
+    powers = host(namespace(rows).einsum("ij,ij->i", rows, rows)) ** 2
+    if weights is not None:
+        powers = np.where(host(weights) > 0, powers, 0) * host(weights)
+    return np.bincount(labels, powers, len(moments.counts))
+
+
+def fourth_powers(data: Labelled, moments: ClassMoments, scales: Array) -> Array:
+    """Pass over the rows for each class's sum of ‖(x − μ) · scale‖⁴.
+
+    `scales` has one row for all classes, or one for each.
+    """
+    means = ClassMoments(moments.counts, moments.origins, moments.offsets, np.empty(0))
+    work = functools.partial(_block_fourth_powers, moments=means, scales=scales)
+    step = rows_per_block(data.rows.shape[1], least=256)
+    return data.rows.reduce(work, operator.add, data.labels, data.weights, step=step)

@@ -1,0 +1,73 @@
+"""From a function that scores a block to the results that callers ask for."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._arrays import Array, Block, namespace
+from ..._engines import Rows
+
+Scorer: TypeAlias = Callable[[Block], Block]
+"""Gives a new float64 array with a row for each row of a block. It can be pickled."""
+
+
+def log_of(priors: Array) -> Array:
+    """Return the logarithms, with −∞ for a prior of 0."""
+    return np.log(priors, out=np.full(len(priors), -np.inf), where=priors > 0)
+
+
+def best(scores: Block) -> Block:
+    """Return the number of each row's most probable class."""
+    return scores.argmax(1)
+
+
+def difference(scores: Block) -> Block:
+    """Return the second class's score less the first's."""
+    return scores[:, 1] - scores[:, 0]
+
+
+def _below_best(scores: Block) -> Block:
+    # With the classes down the rows, reductions over them run along long contiguous lines.
+    columns = scores.T.copy() if isinstance(scores, np.ndarray) else scores.T
+    return columns - namespace(scores).amax(columns, 0)
+
+
+def softmax(scores: Block) -> Block:
+    """Return the posterior probabilities."""
+    odds = namespace(scores).exp(_below_best(scores))
+    return (odds / odds.sum(0)).T
+
+
+def log_softmax(scores: Block) -> Block:
+    """Return the logarithms of the posteriors, which do not underflow."""
+    xp, gaps = namespace(scores), _below_best(scores)
+    return (gaps - xp.log(xp.exp(gaps).sum(0))).T
+
+
+def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: Any) -> Block:
+    return finish(scorer(*block_and_columns))
+
+
+def scoring_step(rows: Rows, n_outputs: int) -> int:
+    """Return how many rows to score at a time."""
+    return max(16, min(8192, 2**18 // max(rows.shape[1], n_outputs)))
+
+
+def apply(
+    rows: Rows,
+    scorer: Callable[..., Block],
+    n_outputs: int,
+    finish: Scorer | None = None,
+    columns: tuple[Any, ...] = (),
+) -> Any:
+    """Return ``finish(scorer(block, *columns))`` for all the rows, block by block."""
+    work = scorer if finish is None else functools.partial(_finished, finish, scorer)
+    return rows.map(
+        work,
+        *columns,
+        step=scoring_step(rows, n_outputs),
+        width=None if finish in (best, difference) else n_outputs,
+        dtype=np.intp if finish is best else None,
+    )

@@ -1,0 +1,75 @@
+"""Rows about their class means, for data with more features than rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..._arrays import Array, Block, dense, spans
+from ..._engines.moments import class_origins, class_sums, less_by_class
+
+
+@dataclass(frozen=True)
+class Span:
+    """The n × d matrix Z of class-centred rows, as ``rows - pending[labels]``.
+
+    Attributes
+    ----------
+    rows : ndarray or CSR array of shape (n, d)
+    labels, weights : ndarray of shape (n,)
+    counts, origins, offsets : ndarray
+        As in `ClassMoments`.
+    """
+
+    rows: Block
+    labels: Array
+    weights: Array
+    counts: Array
+    origins: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, rows: Block, labels: Array, weights: Array, n_classes: int) -> "Span":
+        """Centre rows of positive weight."""
+        counts = np.bincount(labels, weights, n_classes)
+        origins = class_origins(rows, labels, weights, n_classes)
+        rows = less_by_class(rows, origins, labels)
+        offsets = class_sums(rows, labels, weights, n_classes)
+        offsets /= np.where(counts > 0, counts, 1)[:, None]
+        if not sparse.issparse(rows):
+            rows = less_by_class(rows, offsets, labels)
+        return cls(rows, labels, weights, counts, origins, offsets)
+
+    @property
+    def pending(self) -> Array:
+        """What each class's rows have yet to lose: subtracting it would fill sparse rows in."""
+        return self.offsets if sparse.issparse(self.rows) else np.zeros_like(self.offsets)
+
+    def squares(self) -> Array:
+        """Return each class's weighted sum of squares of each feature, of shape (C, d)."""
+        sums = class_sums(self.rows * self.rows, self.labels, self.weights, len(self.counts))
+        return np.maximum(sums - self.counts[:, None] * self.pending**2, 0)
+
+    def products(self, vectors: Array) -> Array:
+        """Return ``vectors @ Z.T``."""
+        return vectors @ self.rows.T - (vectors @ self.pending.T)[:, self.labels]
+
+    def combine(self, amounts: Array) -> Array:
+        """Return ``amounts @ Z``."""
+        by_class = class_sums(amounts.T, self.labels, None, len(self.counts))
+        return amounts @ self.rows - by_class.T @ self.pending
+
+    def gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
+        """Return the inner products of the rows at `members`, with the features scaled."""
+        if not sparse.issparse(self.rows):
+            rows = self.rows[members] * scale
+            return rows @ rows.T
+        rows = sparse.csr_array(self.rows[members] * scale)
+        labels, means, columns = self.labels[members], self.offsets * scale, rows.T.tocsr()
+        cross = rows @ means.T
+        centred = cross - (means @ means.T)[labels]
+        gram = np.empty((len(labels), len(labels)))
+        for span in spans(len(labels), 256):  # a sparse n × n product takes more room than a dense
+            gram[span] = dense(rows[span] @ columns)
+            gram[span] -= cross[span][:, labels] + centred.T[labels[span]]
+        return gram
