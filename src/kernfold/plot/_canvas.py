@@ -1,0 +1,106 @@
+"""Axes to draw on, and the text that goes on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _checks
+from .._arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.legend import Legend
+
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""The properties that keep Matplotlib from reading a user's text as a formula."""
+
+_LEGEND_ROWS = 16
+
+
+def tidy(name: object, most: int = 60) -> str:
+    """Return `name` as one printable line, with its middle cut out if it is too long."""
+    text = str(name)
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def panels(
+    ax: Any, size: tuple[float, float], shape: tuple[int, int], first: str | None = None
+) -> Array:
+    """Return a grid of axes: on a new figure, in the place of one Axes, or those given.
+
+    Parameters
+    ----------
+    ax : None, Axes or array-like of Axes
+    size : (float, float)
+        The width and height of a new figure, in inches.
+    shape : (int, int)
+    first : str, optional
+        The projection of the first panel.
+    """
+    from matplotlib.axes import Axes
+
+    count = shape[0] * shape[1]
+    if ax is None:
+        from matplotlib import pyplot
+
+        figure: Any = pyplot.figure(figsize=size, layout="constrained")
+        grid = figure.add_gridspec(*shape)
+    elif count > 1 and isinstance(ax, Axes) and (place := ax.get_subplotspec()):
+        figure, grid = ax.figure, place.subgridspec(*shape)
+        ax.remove()
+    else:
+        given = np.array(ax, dtype=object).ravel()
+        if given.size != count or not all(isinstance(each, Axes) for each in given):
+            wanted = f", or {shape[0]} × {shape[1]} of them" if count > 1 else ""
+            raise _checks.refuse("ax", ax, f"None or a Matplotlib Axes{wanted}")
+        if first and given[0].name != first:
+            raise _checks.refuse("ax", ax, f"axes whose first has projection={first!r}")
+        return given.reshape(shape)
+    made = [figure.add_subplot(grid[i], projection=None if i else first) for i in range(count)]
+    return np.array(made, dtype=object).reshape(shape)
+
+
+def panel(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
+    """Return `ax`, or the axes of a new figure if it is None."""
+    return panels(ax, size, (1, 1))[0, 0]
+
+
+def label(ax: Any, title: str, *names: str) -> None:
+    """Give `ax` its title, and a name for each axis."""
+    ax.set_title(title, **PLAIN)
+    for letter, name in zip("xyz", names, strict=False):
+        getattr(ax, f"set_{letter}label")(name, **PLAIN)
+
+
+def note(ax: Axes, *lines: str) -> None:
+    """Say in a corner of `ax` how the picture differs from the data. Empty lines are left out."""
+    if text := "\n".join(filter(None, lines)):
+        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1.5}
+        style: dict[str, Any] = {"ha": "right", "va": "bottom", "size": "small", "color": "0.25"}
+        ax.annotate(text, (0.99, 0.012), xycoords="axes fraction", bbox=box, **style, **PLAIN)
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> Legend:
+    """Add a legend: beside `ax` where the figure will make room for it, and inside otherwise."""
+    place: dict[str, Any] = {"loc": "best"}
+    if ax.figure.figure.get_layout_engine() is not None:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    # Matplotlib drops an entry whose name starts with "_", so the names go in afterwards.
+    drawn = ax.legend(
+        handles,
+        ["name"] * len(names),
+        title=title or None,
+        ncols=-(-len(names) // _LEGEND_ROWS),
+        fontsize="small",
+        alignment="left",
+        **place,
+    )
+    drawn.get_title().set(**PLAIN)
+    for text, name in zip(drawn.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN)
+    return drawn

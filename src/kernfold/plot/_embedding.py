@@ -1,0 +1,227 @@
+"""Rows on their leading axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from .._arrays import Array
+from ..errors import DimensionMismatchError, NonFiniteError
+from . import _canvas, _inputs
+from ._marks import Marks, marks_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_METHODS = {
+    "KernelPCA": "Kernel PCA",
+    "LinearDiscriminantAnalysis": "LDA",
+    "QuadraticDiscriminantAnalysis": "QDA",
+    "KernelDiscriminantAnalysis": "Kernel LDA",
+}
+
+
+def title_of(model: Any) -> str:
+    """Return the name of a fitted model's method, with its kernel if it has one."""
+    method = _METHODS.get(type(model).__name__, type(model).__name__)
+    if not hasattr(model, "kernel"):
+        return method
+    kernel = model.kernel
+    name = getattr(kernel, "__name__", kernel if isinstance(kernel, str) else type(kernel).__name__)
+    return f"{method} ({_canvas.tidy(name, 24).lower()}{_gamma_text(model)})"
+
+
+def has_gamma(model: Any) -> bool:
+    """Tell whether the kernel of `model` depends on a gamma."""
+    kernel = getattr(model, "kernel", None)
+    return hasattr(kernel, "gamma") or kernel in ("rbf", "poly", "sigmoid", "laplacian")
+
+
+def _gamma_text(model: Any) -> str:
+    gamma = getattr(model, "gamma_", None)
+    return f", γ = {gamma:.3g}" if gamma is not None and has_gamma(model) else ""
+
+
+def sampled(X: Any, marks: Marks, *most: int) -> tuple[Any, Marks]:
+    """Return the rows of `X` that will be drawn, and their marks."""
+    rows = marks.sample(*most)
+    return _inputs.take(X, rows), marks.take(rows)
+
+
+def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
+    """Draw each class's histogram, all of one area so that a rare class shows."""
+    from matplotlib.colors import to_rgba
+    from matplotlib.ticker import PercentFormatter
+
+    low, high = scores.min(), scores.max()
+    margin = max(1e-9 * abs(low), 1e-9 * abs(high), 0.5 * (low == high))
+    bins = int(np.clip(np.sqrt(len(scores)), 12, 80))
+    edges = np.linspace(low - margin, high + margin, bins + 1)
+    drawn = []
+    for place, group in enumerate(marks.groups):
+        counts = np.histogram(scores[marks.values == place], edges)[0]
+        style: dict[str, Any] = {"edgecolor": group.color, "linestyle": group.line, "lw": 1.2}
+        face = to_rgba(group.color, min(0.35, 1.5 / len(marks.groups)))
+        drawn.append(ax.stairs(counts / max(counts.sum(), 1), edges, fill=True, fc=face, **style))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return drawn
+
+
+class EmbeddingDisplay:
+    """Rows on their first two axes, coloured by class or by a number.
+
+    One axis gives a histogram for each class, or a scatter plot against the number. Above 20,000
+    rows a fixed random sample is drawn, which keeps some rows of every class in the legend.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n, k) or (n,)
+        Rows with a missing score are left out, and counted on the figure.
+    color : array-like of shape (n,), default=None
+        A label or a number for each row. Missing ones are grey.
+    shares : array-like of shape (k,), default=None
+        Each axis's share of the variance. NaN is not shown.
+    axis_names : sequence of str, default=None
+        None is "Component 1" and so on.
+    variance : str, default="variance"
+        What `shares` are shares of.
+    color_name : str, default=None
+        The title of the legend or colour bar. None is the name of `color`, if it is a series.
+    color_type : {"auto", "class", "number"}, default="auto"
+        "auto" takes fractions, and over 20 different whole numbers, as a number.
+    title : str, default="Embedding"
+
+    Attributes
+    ----------
+    scores : ndarray of shape (m, k)
+        The rows that are drawn.
+    artist_ : PathCollection, or list of StepPatch
+        The points, or the histograms.
+    key_ : Legend, Colorbar or None
+    ax_ : Axes
+    figure_ : Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernfold import LDA
+    >>> from kernfold.plot import EmbeddingDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> EmbeddingDisplay.from_estimator(LDA().fit(X, y), X, y).ax_.get_xlabel()
+    'LD1 (99.1% of between-class variance)'
+    """
+
+    def __init__(
+        self,
+        scores: Any,
+        color: Any = None,
+        *,
+        shares: Any = None,
+        axis_names: Sequence[str] | None = None,
+        variance: str = "variance",
+        color_name: str | None = None,
+        color_type: str = "auto",
+        title: str = "Embedding",
+    ) -> None:
+        scores = _inputs.columns(scores, "scores")
+        n, k = scores.shape
+        marks = marks_of(color, n, color_name, color_type)
+        rows = marks.sample()
+        self.scores, self._marks = scores[rows], marks.take(rows)
+        self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
+        if axis_names is None:
+            axis_names = [f"Component {axis + 1}" for axis in range(k)]
+        if min(len(self.shares), len(axis_names)) < min(k, 2):
+            raise DimensionMismatchError(
+                f"scores has {k} columns, but there are {len(self.shares)} shares and "
+                f"{len(axis_names)} axis_names. Give one for each column."
+            )
+        self.axis_names, self.variance, self.title = list(axis_names), variance, title
+
+    @classmethod
+    def _of(cls, estimator: Any, X: Any, marks: Marks) -> Self:
+        """Project rows that are sampled already, and do not draw yet."""
+        model = _inputs.fitted(estimator, "transform", "a model with transform")
+        scores = _inputs.columns(estimator.transform(X), "scores")
+        supervised = is_classifier(model)
+        return cls(
+            scores,
+            marks,
+            shares=getattr(model, "explained_variance_ratio_", None),
+            axis_names=[f"LD{i + 1}" for i in range(scores.shape[1])] if supervised else None,
+            variance="between-class variance" if supervised else "variance",
+            title=title_of(model),
+        )
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any = None, *, color_type: str = "auto", ax: Any = None
+    ) -> Self:
+        """Project rows with a fitted model, and draw them.
+
+        Parameters
+        ----------
+        estimator : fitted transformer or pipeline
+        X : array-like of shape (n, d)
+            Only the rows that are drawn are projected.
+        y : array-like of shape (n,), default=None
+            A label or a number for each row.
+        color_type : {"auto", "class", "number"}, default="auto"
+        ax : Axes, default=None
+            None makes a figure with pyplot.
+
+        Returns
+        -------
+        EmbeddingDisplay
+        """
+        X = _inputs.indexable(X)
+        marks = marks_of(y, X.shape[0], kind=color_type)
+        return cls._of(estimator, *sampled(X, marks)).plot(ax)
+
+    def _axis_label(self, axis: int) -> str:
+        name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]
+        return f"{name} ({share:.1%} of {self.variance})" if np.isfinite(share) else name
+
+    def plot(self, ax: Any = None, *, key: bool = True) -> Self:
+        """Draw the embedding.
+
+        Parameters
+        ----------
+        ax : Axes, default=None
+            None makes a figure with pyplot.
+        key : bool, default=True
+            Whether to add the legend or colour bar.
+
+        Returns
+        -------
+        EmbeddingDisplay
+            This display.
+        """
+        return self._draw(ax, key)
+
+    def _draw(self, ax: Any, key: bool, remark: str = "") -> Self:
+        points, marks = self.scores[:, :2], self._marks
+        names = [self._axis_label(axis) for axis in range(points.shape[1])]
+        if len(names) == 1 and marks.groups:
+            names.append("Share of rows" if marks.plain else "Share of the class's rows")
+        elif len(names) == 1:
+            names.append(marks.name or "Value")
+            points = np.column_stack([points, marks.values])
+        kept = np.isfinite(points).all(axis=1)
+        if not kept.any():
+            raise NonFiniteError("Every row has a missing score, so there is nothing to draw.")
+        gaps = "" if kept.all() else f"Rows with a missing value, not drawn: {(~kept).sum():,}"
+        self.ax_ = _canvas.panel(ax)
+        self.figure_ = self.ax_.figure
+        _canvas.label(self.ax_, self.title, *names)
+        _canvas.note(self.ax_, remark, marks.caption(), gaps)
+        points, marks = points[kept], marks.take(kept)
+        if points.shape[1] == 1:
+            self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
+        else:
+            self.artist_ = marks.scatter(self.ax_, points)
+        self.key_ = marks.key(self.ax_, self.artist_) if key else None
+        return self

@@ -1,0 +1,100 @@
+"""Callers' data and models, brought to the plain arrays that are drawn."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _checks
+from .._arrays import Array, dense, host, is_dask, is_tensor
+from .._estimators import inputs
+from .._estimators.base import Estimator
+from ..errors import DimensionMismatchError, EmptyInputError, InvalidInputError
+
+
+def numbers(values: Any, name: str) -> Array:
+    """Return a copy of `values` in float64 on this machine, and refuse an empty one."""
+    array = np.array(dense(inputs._numeric(host(values), name)), dtype=np.float64, ndmin=1)
+    if not array.size:
+        raise EmptyInputError(f"{name} is empty (shape {array.shape}): there is nothing to draw.")
+    return array
+
+
+def columns(values: Any, name: str) -> Array:
+    """Return `values` as a table. A vector is one column."""
+    array = numbers(values, name)
+    if array.ndim > 2:
+        raise InvalidInputError(f"{name} must be a 2D table; got shape {array.shape}.")
+    return array.reshape(len(array), -1)
+
+
+def vector(values: Any, name: str, length: int | None = None) -> Array:
+    """Return `values` as a vector, of the given length if there is one."""
+    array = numbers(values, name)
+    if array.shape != (length or len(array),):
+        raise DimensionMismatchError(
+            f"{name} must be a vector of {length or 'some'} numbers; got shape {array.shape}."
+        )
+    return array
+
+
+def indexable(X: Any) -> Any:
+    """Return the table `X` in a form that `take` accepts, leaving it where it lives."""
+    if is_dask(X):
+        if hasattr(X, "to_dask_array"):
+            return X.to_dask_array(lengths=True)
+        return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+    table = X if is_tensor(X) or hasattr(X, "columns") else inputs._numeric(X, "X")
+    if len(table.shape) != 2:
+        raise InvalidInputError(f"X must be a 2D table; got shape {tuple(table.shape)}.")
+    if 0 in table.shape:
+        raise EmptyInputError(f"X is empty (shape {tuple(table.shape)}): there is nothing to draw.")
+    return table
+
+
+def take(X: Any, rows: Array) -> Any:
+    """Return some rows of an `indexable` table on this machine. A data frame keeps its names."""
+    if len(rows) < X.shape[0]:
+        X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return host(X)
+
+
+def column_names(X: Any, count: int) -> list[str]:
+    """Return the names of the columns of `X`, or numbers for them if it has none."""
+    names = list(getattr(X, "columns", ()))
+    if names and all(isinstance(name, str) for name in names):
+        return names
+    return [f"Feature {place + 1}" for place in range(count)]
+
+
+def last_step(estimator: Any) -> Any:
+    """Return `estimator`, or its last step if it is a pipeline."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def last_input(estimator: Any, X: Any) -> Any:
+    """Return what the last step of `estimator` receives when it is given `X`."""
+    if not isinstance(estimator, Pipeline):
+        return X
+    return last_input(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+
+
+def standardised(model: Any, X: Any) -> Any:
+    """Return `X` as `model` sees it: one from the command line standardises its own input."""
+    source = getattr(model, "_source_", None)
+    if source is None or source.shift is None:
+        return X
+    return (numbers(X, "X") - source.shift) / source.scale
+
+
+def fitted(estimator: Any, needs: str, kind: str) -> Any:
+    """Return the last step of `estimator`, if it is fitted and has the attribute `needs`."""
+    model = last_step(estimator)
+    if isinstance(model, Estimator):
+        model._check_fitted()
+    elif hasattr(model, "fit"):
+        check_is_fitted(model)
+    if not hasattr(model, needs):
+        raise _checks.refuse("estimator", model, f"{kind}, or a pipeline that ends in one")
+    return model

@@ -1,0 +1,230 @@
+"""Which rows are drawn, and in which colours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _checks
+from .._arrays import Array, host
+from .._estimators import labels
+from ..errors import DimensionMismatchError
+from . import _canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which readers with the common kinds of colour blindness tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+BLUE, ORANGE, RED = PALETTE[0], PALETTE[1], PALETTE[5]
+MOST_POINTS = 20_000
+
+_GREY = "#A6A6A6"
+_SHAPES = (("o", "-"), ("^", "--"), ("s", ":"), ("P", "-."))
+_MOST_CLASSES = 30
+_MOST_NUMBERED_CLASSES = 20
+_RARE = 50
+
+
+@dataclass(frozen=True)
+class Group:
+    """An entry of the legend: a class, the classes too small to name, or the unlabelled rows."""
+
+    name: str
+    color: str = _GREY
+    marker: str = "o"
+    line: str = "-"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How some rows are coloured.
+
+    Attributes
+    ----------
+    values : ndarray of shape (m,)
+        Each row's place in `groups`, or its number if there are no groups.
+    groups : tuple of Group
+    name : str
+        What the colour stands for.
+    total : int
+        The number of rows before any sampling.
+    """
+
+    values: Array
+    groups: tuple[Group, ...]
+    name: str
+    total: int
+
+    @property
+    def plain(self) -> bool:
+        """Whether the caller gave no colours."""
+        return self.groups == (Group("", BLUE),)
+
+    def take(self, rows: Array) -> Marks:
+        """Return the marks of some of the rows."""
+        return replace(self, values=self.values[rows])
+
+    def sample(self, most: int = MOST_POINTS) -> Array:
+        """Return at most `most` rows, ascending: a fixed random draw that keeps rare classes."""
+        if len(self.values) <= most:
+            return np.arange(len(self.values))
+        order = np.random.default_rng(0).permutation(len(self.values))
+        first = np.zeros(len(order), bool)
+        shuffled = self.values[order]
+        for place in range(len(self.groups)):
+            least = min(_RARE, most // (4 * len(self.groups)))
+            first[np.flatnonzero(shuffled == place)[:least]] = True
+        return np.sort(np.concatenate([order[first], order[~first]])[:most])
+
+    def caption(self) -> str:
+        """Return what a figure must say if these rows are a sample."""
+        count = len(self.values)
+        return f"A sample of {count:,} of {self.total:,} rows" if count < self.total else ""
+
+    def scatter(self, ax: Axes, points: Array) -> Any:
+        """Draw a mark at each row of `points`, in two or three dimensions."""
+        from matplotlib import colormaps
+        from matplotlib.colors import to_rgba_array
+        from matplotlib.markers import MarkerStyle
+
+        # Rows often come sorted by class, and in that order the last class would hide the others.
+        order = np.random.default_rng(0).permutation(len(points))
+        values = self.values[order]
+        style: dict[str, Any] = {
+            "s": np.clip(700 / np.sqrt(len(points)), 4, 30),
+            "linewidths": 0,
+            "rasterized": len(points) > 5000,
+        }
+        if points.shape[1] == 3:
+            style["depthshade"] = False
+        if self.groups:
+            style["c"] = to_rgba_array([group.color for group in self.groups], 0.85)[values]
+        else:
+            scale = colormaps["viridis"].with_extremes(bad=_GREY)
+            style.update(c=values, cmap=scale, plotnonfinite=True)
+        drawn = ax.scatter(*points[order].T, **style)
+        # In three dimensions Matplotlib sorts the colours by depth, but not the shapes.
+        if len(self.groups) > len(PALETTE) and points.shape[1] == 2:
+            markers = [MarkerStyle(group.marker) for group in self.groups]
+            shapes = [marker.get_path().transformed(marker.get_transform()) for marker in markers]
+            drawn.set_paths([shapes[place] for place in values])
+            self._name_classes(ax, points)
+        return drawn
+
+    def _name_classes(self, ax: Axes, points: Array) -> None:
+        """Write each name at the median of its class: small marks hide their shape."""
+        box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.8}
+        style = {"ha": "center", "va": "center", "size": "x-small", "bbox": box, **_canvas.PLAIN}
+        for place in np.unique(self.values):
+            if (group := self.groups[place]).color in PALETTE:
+                x, y = np.median(points[self.values == place], axis=0)
+                ax.text(x, y, _canvas.tidy(group.name, 14), in_layout=False, **style)
+
+    def key(self, ax: Axes, drawn: Any) -> Any:
+        """Add and return the legend or the colour bar of what was `drawn`, if it needs one."""
+        from matplotlib.lines import Line2D
+
+        if self.plain:
+            return None
+        if not self.groups:
+            bar = ax.figure.colorbar(drawn, ax=ax)
+            gaps = "(grey: missing)" if np.isnan(self.values).any() else ""
+            bar.set_label(f"{self.name} {gaps}".strip(), **_canvas.PLAIN)
+            return bar
+        dots = [Line2D([], [], color=g.color, marker=g.marker, linestyle="") for g in self.groups]
+        handles = drawn if isinstance(drawn, list) else dots
+        return _canvas.legend(ax, handles, [group.name for group in self.groups], self.name)
+
+
+def class_group(label: Any, place: int) -> Group:
+    """Return the look of a class. When the colours run out they return with another shape."""
+    whole = isinstance(label, float | np.floating) and float(label).is_integer()
+    lap, color = divmod(place, len(PALETTE))
+    name = _canvas.tidy(f"{label:.15g}" if whole else label, 32)
+    return Group(name, PALETTE[color], *_SHAPES[lap % len(_SHAPES)])
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """Return the sorted labels, and each row's place among them, which is -1 if it has none."""
+    if values.dtype.kind == "O":
+        known = {label for label in set(values) if not labels._is_missing(label)}
+        ordered = sorted(known, key=lambda v: (0, v) if _checks.is_number(v) else (1, str(v)))
+        places = {label: place for place, label in enumerate(ordered)}
+        codes = np.fromiter((places.get(label, -1) for label in values), np.intp, len(values))
+        return np.fromiter(ordered, object), codes
+    present = np.isfinite(values) if values.dtype.kind in "fmM" else np.ones(len(values), bool)
+    classes, codes = np.unique(values[present]), np.full(len(values), -1)
+    codes[present] = classes.searchsorted(values[present])
+    return classes, codes
+
+
+def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
+    """Give each of the largest classes a group, with one for the rest and one for no label."""
+    counts = np.bincount(codes + 1, minlength=len(classes) + 1)
+    named = np.sort(np.argsort(-counts[1:], kind="stable")[:_MOST_CLASSES])
+    groups = [class_group(classes[code], place) for place, code in enumerate(named)]
+    places = np.full(len(classes) + 1, len(named))
+    places[named] = np.arange(len(named))
+    if len(named) < len(classes):
+        groups.append(Group(f"{len(classes) - len(named):,} more", "#D0D0D0"))
+    if counts[0]:
+        places[-1] = len(groups)
+        groups.append(Group("(missing)"))
+    return places[codes], tuple(groups)
+
+
+def _column(color: Any, n: int) -> Array:
+    color = host(color)
+    if np.ma.isMaskedArray(color):
+        color = np.where(np.ma.getmaskarray(color), np.array(None), color.data)
+    # Left to itself, NumPy would turn the NaN in a list of text into the label "nan".
+    values = np.asarray(color, dtype=object if isinstance(color, list | tuple) else None)
+    if values.shape not in ((n,), (n, 1)):
+        raise DimensionMismatchError(
+            f"There are {n} rows, but the labels have shape {values.shape}. Give one for each row."
+        )
+    return values.reshape(n)
+
+
+def marks_of(
+    color: Any, n: int, name: str | None = None, kind: str = "auto", known: Any = ()
+) -> Marks:
+    """Decide how to colour `n` rows.
+
+    Parameters
+    ----------
+    color : None, array-like of shape (n,), or Marks
+        Marks are returned as they are, which is how a sample remembers its `total`.
+    n : int
+    name : str, optional
+        The default is the name of `color`, if it is a named series.
+    kind : {"auto", "class", "number"}
+    known : array-like
+        Classes that get their colour even if no row has them.
+    """
+    _checks.choice("color_type", kind, ("auto", "class", "number"))
+    if isinstance(color, Marks):
+        return color
+    if color is None:
+        return Marks(np.zeros(n, np.intp), (Group("", BLUE),), "", n)
+    # The name of a Dask array is the key of its graph.
+    if name is None and not hasattr(color, "chunks"):
+        name = getattr(color, "name", None)
+    name = "" if name is None else _canvas.tidy(name, 40)
+    if kind == "auto" and str(getattr(color, "dtype", "")).lower().startswith(("categ", "enum")):
+        kind = "class"
+    values = _column(color, n)
+    if len(known):
+        values = np.concatenate([values, known], dtype=object)
+    classes, codes = _distinct(values)
+    codes = codes[:n]
+    numeric = classes.dtype.kind in "iuf" or all(map(_checks.is_number, classes))
+    if kind == "number" and not numeric:
+        raise _checks.refuse("color_type", kind, "'class' for labels that are not numbers")
+    measured = numeric and (len(classes) > _MOST_NUMBERED_CLASSES or (classes % 1 != 0).any())
+    if len(classes) and (kind == "number" or (kind == "auto" and measured)):
+        return Marks(np.append(classes.astype(np.float64), np.nan)[codes], (), name, n)
+    return Marks(*_grouped(classes, codes), name, n)
