@@ -1,0 +1,18 @@
+"""The `kernfold` command. Importing this loads no numerical library, so help comes at once."""
+
+import io
+import signal
+import sys
+
+from ._app import app as _app
+
+__all__ = ["main"]
+
+
+def main() -> None:
+    """Run the command line, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding removes the scratch files, which can be as large as the input.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    _app(prog_name="kernfold")

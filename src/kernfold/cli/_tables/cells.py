@@ -1,0 +1,109 @@
+"""What a cell of text means: a number in one of its spellings, a missing value, or text.
+
+The patterns suit both Python and DuckDB. Python looks only at a table's first and last rows, and
+DuckDB at every cell.
+"""
+
+import enum
+import re
+
+from .base import literal
+
+NO_LABEL = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"])
+"""Spellings of a missing label. "None" and "-" are not among them: they make good class names."""
+
+NO_NUMBER = NO_LABEL | {
+    *("-", "--", "–", "—", ".", "..", "...", "none", "nil", "missing", "n.d.", "#na", "#nv"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+}
+
+STORED_NUMBER = "\f"
+"""Follows a number that a workbook stores as one, whose point is therefore a decimal point."""
+
+PADDING = " \t\f\u00a0\u202f\u3000"
+
+_PAD, _GAP, _MONEY = f"[{PADDING}]*", " '’\u00a0\u2009\u202f", "$€£¥₹"
+
+
+def _dressed(digits: str) -> str:
+    """Allow a sign, a currency, a percent sign, and the brackets that accounts put round a loss."""
+    before, after = f"(?:[{_MONEY}]{_PAD})?", f"(?:{_PAD}[%{_MONEY}])?"
+    signed = f"(?:[-+−]?{before}|{before}-)(?:{digits}){after}"
+    return rf"{_PAD}(?:{signed}|{before}\({before}(?:{digits}){after}\)){_PAD}"
+
+
+def _spelling(decimal: str, thousands: str) -> str:
+    mark = f"[{thousands}{_GAP}]"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if thousands == "," else ""
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+{lakhs}"
+    return _dressed(f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+_WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
+_EITHER_WAY = _dressed("[1-9][0-9]{0,2}[.,][0-9]{3}")
+NUMBER = f"{_WITH_POINT}|{_WITH_COMMA}"
+_NUMBER = re.compile(f"{NUMBER}|{_PAD}[-+]?(?i:inf|infinity){_PAD}")
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell is a number, with either decimal mark."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Tell whether a cell is neither a number nor a missing value."""
+    return not is_number(cell) and cell.strip().lower() not in NO_NUMBER
+
+
+class Form(enum.IntEnum):
+    """How a cell is written."""
+
+    MISSING = 0
+    TEXT = 1
+    PLAIN = 2  # 12
+    ZERO_LED = 3  # 007
+    POINT = 4  # 1.5 or 1,234.5
+    COMMA = 5  # 1,5 or 1.234,5
+    OPEN_POINT = 6  # 1.234, where the mark may set off decimals or thousands
+    OPEN_COMMA = 7  # 1,234
+
+
+def reading_query(cells: str) -> str:
+    """Return a query for the `form` and `value` of each `cell`. An open mark counts as decimal."""
+    missing = ", ".join(map(literal, sorted(NO_NUMBER)))
+    # The patterns are slow, so the cases are ordered for ordinary numbers to meet none of them.
+    return f"""
+        WITH tried AS (
+            SELECT cell, CASE WHEN NOT contains(cell, '_')
+                THEN try_cast(replace(cell, ',', '.') AS DOUBLE) END AS quick
+            FROM ({cells})
+        ), sorted AS (
+            SELECT cell, quick, CASE
+                WHEN isnan(quick) THEN {Form.MISSING}
+                WHEN quick IS NULL AND NOT regexp_full_match(cell, {literal(NUMBER)}) THEN
+                    if(lower(trim(cell, {literal(PADDING)})) IN ({missing}),
+                        {Form.MISSING}, {Form.TEXT})
+                WHEN suffix(cell, {literal(STORED_NUMBER)}) THEN {Form.PLAIN}
+                WHEN NOT contains(cell, '.') AND NOT contains(cell, ',') THEN
+                    if(regexp_matches(cell, '^ *0[0-9]+ *$'), {Form.ZERO_LED}, {Form.PLAIN})
+                WHEN abs(quick) < 1 OR abs(quick * 1000 - round(quick * 1000)) > 1e-6 THEN
+                    if(contains(cell, '.'), {Form.POINT}, {Form.COMMA})
+                WHEN regexp_full_match(cell, {literal(_EITHER_WAY)}) THEN
+                    if(contains(cell, '.'), {Form.OPEN_POINT}, {Form.OPEN_COMMA})
+                WHEN quick IS NOT NULL THEN if(contains(cell, '.'), {Form.POINT}, {Form.COMMA})
+                WHEN regexp_full_match(cell, {literal(_WITH_POINT)}) THEN {Form.POINT}
+                ELSE {Form.COMMA}
+            END::UTINYINT AS form
+            FROM tried
+        )
+        SELECT form, coalesce(quick, CASE WHEN form > {Form.TEXT} THEN
+            try_cast(translate(
+                regexp_replace(
+                    CASE form WHEN {Form.POINT} THEN replace(cell, ',', '')
+                        WHEN {Form.COMMA} THEN replace(cell, '.', '') ELSE cell END,
+                    '[^-+−0-9.,eE]', '', 'g'),
+                ',−', '.-') AS DOUBLE) / if(contains(cell, '%'), 100, 1)
+                * if(contains(cell, '('), -1, 1)
+            END, 'NaN') AS value
+        FROM sorted
+    """
