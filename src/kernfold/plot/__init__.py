@@ -6,6 +6,24 @@ A Display holds numbers. `from_estimator` computes and draws them, `plot` draws 
 """
 
 from ._comparison import PCAComparisonDisplay
+from ._control import ControlChartDisplay
+from ._curves import GammaCurveDisplay, ShrinkageCurveDisplay
+from ._data import DataEmbeddingDisplay
 from ._embedding import EmbeddingDisplay
+from ._matrix import KernelMatrixDisplay
+from ._regions import DecisionRegionDisplay
+from ._spectrum import SpectrumDisplay
+from ._sweep import GammaSweepDisplay
 
-__all__ = ["EmbeddingDisplay", "PCAComparisonDisplay"]
+__all__ = [
+    "ControlChartDisplay",
+    "DataEmbeddingDisplay",
+    "DecisionRegionDisplay",
+    "EmbeddingDisplay",
+    "GammaCurveDisplay",
+    "GammaSweepDisplay",
+    "KernelMatrixDisplay",
+    "PCAComparisonDisplay",
+    "ShrinkageCurveDisplay",
+    "SpectrumDisplay",
+]

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from .. import _checks
 from ..errors import DimensionMismatchError
-from . import _canvas, _inputs
-from ._embedding import EmbeddingDisplay, sampled, title_of
-from ._marks import marks_of
+from . import _canvas, _inputs, _models
+from ._embedding import EmbeddingDisplay
+from ._marks import marks_of, sampled
 
 
 class PCAComparisonDisplay:
@@ -89,15 +89,15 @@ class PCAComparisonDisplay:
         """
         from .._estimators.kernel_pca import KernelPCA
 
-        model = _inputs.fitted(estimator, "eigenvalues_", "a KernelPCA")
+        model = _models.fitted(estimator, "eigenvalues_", "a KernelPCA")
         if model.kernel == "precomputed":
             raise _checks.refuse("estimator", model, "fitted to features, which linear PCA needs")
         X = _inputs.indexable(X)
-        some, marks = sampled(X, marks_of(y, X.shape[0], kind=color_type))
+        some, marks = sampled(X, y, color_type)
         kernel_scores = estimator.transform(some)
 
         def features(rows: Any) -> Any:
-            return _inputs.standardised(model, _inputs.last_input(estimator, rows))
+            return _models.standardised(model, _models.last_input(estimator, rows))
 
         everything = features(X)
         count = min(2, len(model.eigenvalues_), everything.shape[1])
@@ -108,7 +108,7 @@ class PCAComparisonDisplay:
             marks,
             kernel_shares=getattr(model, "explained_variance_ratio_", None),
             linear_shares=linear.explained_variance_ratio_,
-            title=title_of(model),
+            title=_models.title(model),
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

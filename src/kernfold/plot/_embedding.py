@@ -10,45 +10,11 @@ from sklearn.base import is_classifier
 
 from .._arrays import Array
 from ..errors import DimensionMismatchError, NonFiniteError
-from . import _canvas, _inputs
-from ._marks import Marks, marks_of
+from . import _canvas, _inputs, _models
+from ._marks import Marks, marks_of, sampled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_METHODS = {
-    "KernelPCA": "Kernel PCA",
-    "LinearDiscriminantAnalysis": "LDA",
-    "QuadraticDiscriminantAnalysis": "QDA",
-    "KernelDiscriminantAnalysis": "Kernel LDA",
-}
-
-
-def title_of(model: Any) -> str:
-    """Return the name of a fitted model's method, with its kernel if it has one."""
-    method = _METHODS.get(type(model).__name__, type(model).__name__)
-    if not hasattr(model, "kernel"):
-        return method
-    kernel = model.kernel
-    name = getattr(kernel, "__name__", kernel if isinstance(kernel, str) else type(kernel).__name__)
-    return f"{method} ({_canvas.tidy(name, 24).lower()}{_gamma_text(model)})"
-
-
-def has_gamma(model: Any) -> bool:
-    """Tell whether the kernel of `model` depends on a gamma."""
-    kernel = getattr(model, "kernel", None)
-    return hasattr(kernel, "gamma") or kernel in ("rbf", "poly", "sigmoid", "laplacian")
-
-
-def _gamma_text(model: Any) -> str:
-    gamma = getattr(model, "gamma_", None)
-    return f", γ = {gamma:.3g}" if gamma is not None and has_gamma(model) else ""
-
-
-def sampled(X: Any, marks: Marks, *most: int) -> tuple[Any, Marks]:
-    """Return the rows of `X` that will be drawn, and their marks."""
-    rows = marks.sample(*most)
-    return _inputs.take(X, rows), marks.take(rows)
 
 
 def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
@@ -128,9 +94,7 @@ class EmbeddingDisplay:
     ) -> None:
         scores = _inputs.columns(scores, "scores")
         n, k = scores.shape
-        marks = marks_of(color, n, color_name, color_type)
-        rows = marks.sample()
-        self.scores, self._marks = scores[rows], marks.take(rows)
+        self.scores, self._marks = marks_of(color, n, color_name, color_type).thin(scores)
         self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
         if axis_names is None:
             axis_names = [f"Component {axis + 1}" for axis in range(k)]
@@ -144,7 +108,7 @@ class EmbeddingDisplay:
     @classmethod
     def _of(cls, estimator: Any, X: Any, marks: Marks) -> Self:
         """Project rows that are sampled already, and do not draw yet."""
-        model = _inputs.fitted(estimator, "transform", "a model with transform")
+        model = _models.fitted(estimator, "transform", "a model with transform")
         scores = _inputs.columns(estimator.transform(X), "scores")
         supervised = is_classifier(model)
         return cls(
@@ -153,7 +117,7 @@ class EmbeddingDisplay:
             shares=getattr(model, "explained_variance_ratio_", None),
             axis_names=[f"LD{i + 1}" for i in range(scores.shape[1])] if supervised else None,
             variance="between-class variance" if supervised else "variance",
-            title=title_of(model),
+            title=_models.title(model),
         )
 
     @classmethod
@@ -177,9 +141,7 @@ class EmbeddingDisplay:
         -------
         EmbeddingDisplay
         """
-        X = _inputs.indexable(X)
-        marks = marks_of(y, X.shape[0], kind=color_type)
-        return cls._of(estimator, *sampled(X, marks)).plot(ax)
+        return cls._of(estimator, *sampled(X, y, color_type)).plot(ax)
 
     def _axis_label(self, axis: int) -> str:
         name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]

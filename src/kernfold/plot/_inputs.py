@@ -1,15 +1,11 @@
-"""Callers' data and models, brought to the plain arrays that are drawn."""
+"""Callers' data, brought to the plain arrays that are drawn."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from .. import _checks
 from .._arrays import Array, dense, host, is_dask, is_tensor
 from .._estimators import inputs
-from .._estimators.base import Estimator
 from ..errors import DimensionMismatchError, EmptyInputError, InvalidInputError
 
 
@@ -66,35 +62,3 @@ def column_names(X: Any, count: int) -> list[str]:
     if names and all(isinstance(name, str) for name in names):
         return names
     return [f"Feature {place + 1}" for place in range(count)]
-
-
-def last_step(estimator: Any) -> Any:
-    """Return `estimator`, or its last step if it is a pipeline."""
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def last_input(estimator: Any, X: Any) -> Any:
-    """Return what the last step of `estimator` receives when it is given `X`."""
-    if not isinstance(estimator, Pipeline):
-        return X
-    return last_input(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
-
-
-def standardised(model: Any, X: Any) -> Any:
-    """Return `X` as `model` sees it: one from the command line standardises its own input."""
-    source = getattr(model, "_source_", None)
-    if source is None or source.shift is None:
-        return X
-    return (numbers(X, "X") - source.shift) / source.scale
-
-
-def fitted(estimator: Any, needs: str, kind: str) -> Any:
-    """Return the last step of `estimator`, if it is fitted and has the attribute `needs`."""
-    model = last_step(estimator)
-    if isinstance(model, Estimator):
-        model._check_fitted()
-    elif hasattr(model, "fit"):
-        check_is_fitted(model)
-    if not hasattr(model, needs):
-        raise _checks.refuse("estimator", model, f"{kind}, or a pipeline that ends in one")
-    return model

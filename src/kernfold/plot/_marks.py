@@ -11,7 +11,7 @@ from .. import _checks
 from .._arrays import Array, host
 from .._estimators import labels
 from ..errors import DimensionMismatchError
-from . import _canvas
+from . import _canvas, _inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,12 +51,15 @@ class Marks:
         What the colour stands for.
     total : int
         The number of rows before any sampling.
+    known : tuple of int
+        The place in `groups` of each class that `marks_of` was told about.
     """
 
     values: Array
     groups: tuple[Group, ...]
     name: str
     total: int
+    known: tuple[int, ...] = ()
 
     @property
     def plain(self) -> bool:
@@ -78,6 +81,11 @@ class Marks:
             least = min(_RARE, most // (4 * len(self.groups)))
             first[np.flatnonzero(shuffled == place)[:least]] = True
         return np.sort(np.concatenate([order[first], order[~first]])[:most])
+
+    def thin(self, X: Any, most: int = MOST_POINTS) -> tuple[Any, Marks]:
+        """Return the `sample` of the rows of `X` on this machine, and their marks."""
+        rows = self.sample(most)
+        return _inputs.take(X, rows), self.take(rows)
 
     def caption(self) -> str:
         """Return what a figure must say if these rows are a sample."""
@@ -139,7 +147,7 @@ class Marks:
         return _canvas.legend(ax, handles, [group.name for group in self.groups], self.name)
 
 
-def class_group(label: Any, place: int) -> Group:
+def _class_group(label: Any, place: int) -> Group:
     """Return the look of a class. When the colours run out they return with another shape."""
     whole = isinstance(label, float | np.floating) and float(label).is_integer()
     lap, color = divmod(place, len(PALETTE))
@@ -165,7 +173,7 @@ def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
     """Give each of the largest classes a group, with one for the rest and one for no label."""
     counts = np.bincount(codes + 1, minlength=len(classes) + 1)
     named = np.sort(np.argsort(-counts[1:], kind="stable")[:_MOST_CLASSES])
-    groups = [class_group(classes[code], place) for place, code in enumerate(named)]
+    groups = [_class_group(classes[code], place) for place, code in enumerate(named)]
     places = np.full(len(classes) + 1, len(named))
     places[named] = np.arange(len(named))
     if len(named) < len(classes):
@@ -203,7 +211,7 @@ def marks_of(
         The default is the name of `color`, if it is a named series.
     kind : {"auto", "class", "number"}
     known : array-like
-        Classes that get their colour even if no row has them.
+        With ``kind="class"``: classes that get a colour even if no row has them.
     """
     _checks.choice("color_type", kind, ("auto", "class", "number"))
     if isinstance(color, Marks):
@@ -220,11 +228,17 @@ def marks_of(
     if len(known):
         values = np.concatenate([values, known], dtype=object)
     classes, codes = _distinct(values)
-    codes = codes[:n]
     numeric = classes.dtype.kind in "iuf" or all(map(_checks.is_number, classes))
     if kind == "number" and not numeric:
         raise _checks.refuse("color_type", kind, "'class' for labels that are not numbers")
     measured = numeric and (len(classes) > _MOST_NUMBERED_CLASSES or (classes % 1 != 0).any())
     if len(classes) and (kind == "number" or (kind == "auto" and measured)):
         return Marks(np.append(classes.astype(np.float64), np.nan)[codes], (), name, n)
-    return Marks(*_grouped(classes, codes), name, n)
+    places, groups = _grouped(classes, codes)
+    return Marks(places[:n], groups, name, n, tuple(places[n:]))
+
+
+def sampled(X: Any, y: Any, kind: str, most: int = MOST_POINTS) -> tuple[Any, Marks]:
+    """Return the rows of a caller's table that will be drawn, and their marks."""
+    X = _inputs.indexable(X)
+    return marks_of(y, X.shape[0], kind=kind).thin(X, most)

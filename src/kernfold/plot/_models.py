@@ -1,0 +1,66 @@
+"""What the Displays need to know of a model, or of the pipeline that ends in it."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _checks
+from .._estimators.base import Estimator
+from . import _canvas, _inputs
+
+_METHODS = {
+    "KernelPCA": "Kernel PCA",
+    "LinearDiscriminantAnalysis": "LDA",
+    "QuadraticDiscriminantAnalysis": "QDA",
+    "KernelDiscriminantAnalysis": "Kernel LDA",
+}
+
+
+def last_step(estimator: Any) -> Any:
+    """Return `estimator`, or its last step if it is a pipeline."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def last_input(estimator: Any, X: Any) -> Any:
+    """Return what the last step of `estimator` receives when it is given `X`."""
+    if not isinstance(estimator, Pipeline):
+        return X
+    return last_input(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+
+
+def standardised(model: Any, X: Any) -> Any:
+    """Return `X` as `model` sees it: one from the command line standardises its own input."""
+    source = getattr(model, "_source_", None)
+    if source is None or source.shift is None:
+        return X
+    return (_inputs.numbers(X, "X") - source.shift) / source.scale
+
+
+def fitted(estimator: Any, needs: str, kind: str) -> Any:
+    """Return the last step of `estimator`, if it is fitted and has the attribute `needs`."""
+    model = last_step(estimator)
+    if isinstance(model, Estimator):
+        model._check_fitted()
+    elif hasattr(model, "fit"):
+        check_is_fitted(model)
+    if not hasattr(model, needs):
+        raise _checks.refuse("estimator", model, f"{kind}, or a pipeline that ends in one")
+    return model
+
+
+def has_gamma(model: Any) -> bool:
+    """Tell whether the kernel of `model` depends on a gamma."""
+    kernel = getattr(model, "kernel", None)
+    return hasattr(kernel, "gamma") or kernel in ("rbf", "poly", "sigmoid", "laplacian")
+
+
+def title(model: Any) -> str:
+    """Return the name of a fitted model's method, with its kernel if it has one."""
+    method = _METHODS.get(type(model).__name__, type(model).__name__)
+    if not hasattr(model, "kernel"):
+        return method
+    kernel, gamma = model.kernel, getattr(model, "gamma_", None)
+    name = getattr(kernel, "__name__", kernel if isinstance(kernel, str) else type(kernel).__name__)
+    width = f", γ = {gamma:.3g}" if gamma is not None and has_gamma(model) else ""
+    return f"{method} ({_canvas.tidy(name, 24).lower()}{width})"
