@@ -77,18 +77,28 @@ def label(ax: Any, title: str, *names: str) -> None:
         getattr(ax, f"set_{letter}label")(name, **PLAIN)
 
 
+def _makes_room(ax: Axes) -> bool:
+    """Tell whether the figure will shrink `ax` to show what is drawn outside it."""
+    return ax.figure.figure.get_layout_engine() is not None
+
+
 def note(ax: Axes, *lines: str) -> None:
-    """Say in a corner of `ax` how the picture differs from the data. Empty lines are left out."""
-    if text := "\n".join(filter(None, lines)):
-        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1.5}
-        style: dict[str, Any] = {"ha": "right", "va": "bottom", "size": "small", "color": "0.25"}
-        ax.annotate(text, (0.99, 0.012), xycoords="axes fraction", bbox=box, **style, **PLAIN)
+    """Say how the picture differs from the data: under `ax`, or else in its corner."""
+    if not (text := "\n".join(filter(None, lines))):
+        return
+    style: dict[str, Any] = {"size": "small", "color": "0.3", "textcoords": "offset points"}
+    if _makes_room(ax):
+        style.update(xy=(0.5, 0), xycoords=ax.xaxis.label, xytext=(0, -3), ha="center", va="top")
+    else:
+        style.update(xy=(1, 0), xycoords=ax.transAxes, xytext=(-3, 3), ha="right", va="bottom")
+        style["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
+    ax.annotate(text, **style, **PLAIN)
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> Legend:
     """Add a legend: beside `ax` where the figure will make room for it, and inside otherwise."""
     place: dict[str, Any] = {"loc": "best"}
-    if ax.figure.figure.get_layout_engine() is not None:
+    if _makes_room(ax):
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     # Matplotlib drops an entry whose name starts with "_", so the names go in afterwards.
     drawn = ax.legend(

@@ -16,6 +16,8 @@ from ._marks import Marks, marks_of, sampled
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FEW = 10
+
 
 def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
     """Draw each class's histogram, all of one area so that a rare class shows."""
@@ -26,13 +28,17 @@ def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
     margin = max(1e-9 * abs(low), 1e-9 * abs(high), 0.5 * (low == high))
     bins = int(np.clip(np.sqrt(len(scores)), 12, 80))
     edges = np.linspace(low - margin, high + margin, bins + 1)
-    drawn = []
+    drawn, peak = [], 0.0
     for place, group in enumerate(marks.groups):
         counts = np.histogram(scores[marks.values == place], edges)[0]
         style: dict[str, Any] = {"edgecolor": group.color, "linestyle": group.line, "lw": 1.2}
         face = to_rgba(group.color, min(0.35, 1.5 / len(marks.groups)))
         drawn.append(ax.stairs(counts / max(counts.sum(), 1), edges, fill=True, fc=face, **style))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+        if counts.sum() >= _FEW:
+            peak = max(peak, counts.max() / counts.sum())
+    # A class of one row is a bar of 100%, which must not flatten the others.
+    ax.set_ylim(0, 1.05 * (peak or 1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return drawn
 
 

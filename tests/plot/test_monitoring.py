@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from plot.drawn import axes, notes, words
+
+import kernfold as kf
+from kernfold.plot import ControlChartDisplay, GammaCurveDisplay
+
+
+def test_alarms_are_the_errors_above_the_limit():
+    display = ControlChartDisplay([0.1, 3, 2, np.nan, 5], 2).plot(axes())
+    np.testing.assert_array_equal(display.alarms_.get_offsets(), [[1, 3], [4, 5]])
+    assert "Control chart: 2 of 5 rows above the limit" in words(display.figure_)
+    assert display.ax_.get_yscale() == "log"
+
+
+def test_an_error_of_zero_and_a_far_limit_are_in_view():
+    low, high = ControlChartDisplay([0, 1], 50).plot(axes()).ax_.get_ylim()
+    assert low <= 0 and high >= 50
+    assert ControlChartDisplay([1, 2], 5000).plot(axes()).ax_.get_ylim()[1] >= 5000
+
+
+def test_a_million_rows_lose_no_alarm():
+    errors = np.random.default_rng(0).uniform(0.1, 1, 1_000_001)
+    errors[[123_456, 123_457, -1]] = 7, np.nan, 9
+    display = ControlChartDisplay(errors, 2).plot(axes())
+    alarms = np.asarray(display.alarms_.get_offsets())
+    assert alarms[:, 1].tolist() == [7, 9]
+    assert alarms[:, 0] == pytest.approx([123_456, 1_000_000], abs=251)
+    assert notes(display.ax_) == "The range of each 251 rows"
+
+
+def test_the_gamma_curve_needs_a_score_for_each_gamma():
+    with pytest.raises(kf.DimensionMismatchError, match="3 numbers"):
+        GammaCurveDisplay([1, 2, 3], [1, 2])
+    with pytest.raises(kf.InvalidParameterError, match="select_gamma"):
+        GammaCurveDisplay.from_selection(0.5)
