@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from .._arrays import Array, Block
 from .base import Rows, T
+from .gram import Gram, GramOptions
+from .tiles import Tiler
 
 
 def _on_features(
@@ -66,3 +68,7 @@ class MappedRows(Rows):
         """Stack what `work` gives for the features of each block."""
         mapped = functools.partial(_on_features, work, self._feature_map)
         return self._rows.map(mapped, *columns, step=step, width=width, dtype=dtype)
+
+    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+        """Refuse: features stand in for a kernel matrix, and have none of their own."""
+        raise TypeError("Mapped rows have no kernel matrix. Use the table underneath.")

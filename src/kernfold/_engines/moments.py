@@ -12,6 +12,9 @@ Detail: TypeAlias = Literal["pooled", "classes", "norms", "squares"]
 """How much is summed: one scatter for all classes, or one for each; with "norms" and "squares"
 also the third and fourth moments that involve each row's squared norm, or each squared entry."""
 
+_MOST_LOSS = 64
+"""Squares are summed about 0 only if that is at most this many times their sum about the means."""
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -61,7 +64,7 @@ class ClassMoments:
     ----------
     counts : ndarray of shape (C,)
     origins, offsets : ndarray of shape (C, d)
-        A point of each class, and the class's mean less that point. Kept apart, they lose no
+        A point near each class, and the class's mean less that point. Kept apart, they lose no
         digits to a timestamp, and a feature that is constant in a class has a scatter of exactly 0.
     scatter : ndarray of shape (1, d, d) or (C, d, d)
         The sum of z zᵀ over the centred rows z, of all classes or of each.
@@ -149,7 +152,7 @@ def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: in
     n = len(labels)
     values = np.ones(n) if weights is None else weights
     members: Any
-    if is_tensor(block) or (n_classes <= 16 and not sparse.issparse(block)):
+    if is_tensor(block) or (n_classes * block.size <= 2**19 and not sparse.issparse(block)):
         members = np.zeros((n, n_classes))
         members[np.arange(n), labels] = values
     else:
@@ -183,22 +186,11 @@ def less_by_class(block: Block, points: Array, labels: Array) -> Block:
     return np.subtract(block, rows, out=rows)
 
 
-def _pieces(block: Block, n: int) -> list[slice]:
-    """Cut `n` rows into runs that stay in a CPU's cache from the subtraction to the product."""
-    width = block.shape[1]
-    return spans(n, 2**15 // width if isinstance(block, np.ndarray) and width <= 256 else n)
-
-
 def _pooled_sums(
     block: Block, labels: Array, weights: Array | None, origins: Array, _detail: Detail
 ) -> list[Any]:
-    parts: list[Array] = []
-    for span in _pieces(block, len(labels)):
-        rows = less_by_class(block[span], origins, labels[span])
-        counts = None if weights is None else weights[span]
-        part = [class_sums(rows, labels[span], counts, len(origins)), _outer_sum(rows, counts)]
-        parts = [a + b for a, b in zip(parts, part, strict=True)] if parts else part
-    return [parts[0], parts[1][None]]
+    rows = less_by_class(block, origins, labels) if origins.any() else block
+    return [class_sums(rows, labels, weights, len(origins)), _outer_sum(rows, weights)[None]]
 
 
 def _separate_sums(
@@ -209,8 +201,10 @@ def _separate_sums(
     size = {"norms": 1, "squares": width}.get(detail, 0)
     third, fourth = np.zeros((n_classes, size, width)), np.zeros((size, size))
     order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
+    # On a CPU a run of rows stays in cache from the subtraction to the last product.
+    run = len(labels) if is_tensor(block) else max(2**17 // width, 1024)
     for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
-        for span in _pieces(block, len(members)) if len(members) else ():
+        for span in spans(len(members), run):
             rows = dense(block[beside(block, members[span])])
             rows -= beside(rows, origins[label])
             counts = None if weights is None else weights[members[span]]
@@ -223,6 +217,27 @@ def _separate_sums(
                 third[label] += host(loaded.T @ rows)
                 fourth += host(loaded.T @ powers)
     return [sums, squares, third, fourth] if size else [sums, squares]
+
+
+def _moments_about(
+    origins: Array, counts: Array, block: Block, labels: Array, weights: Any, detail: Detail
+) -> ClassMoments:
+    summer = _pooled_sums if detail == "pooled" else _separate_sums
+    sums, squares, *higher = summer(block, labels, weights, origins, detail)
+    offsets = sums / np.where(counts > 0, counts, 1)[:, None]
+    if higher:
+        higher = [*_moved(ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums)]
+    squares -= _outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
+    return ClassMoments(counts, origins, offsets, squares, *higher)
+
+
+def _seems_near_zero(block: Block, labels: Array, origins: Array) -> bool:
+    """Guess from a few rows of a large block whether it can be multiplied without a shift."""
+    if not isinstance(block, np.ndarray) or len(block) < 2048:
+        return False
+    few = slice(None, None, len(block) // 64)
+    gaps = less_by_class(block[few], origins, labels[few])  # with twice the classes' variance
+    return bool((squared_norms(block[few].T) <= _MOST_LOSS / 4 * squared_norms(gaps.T)).all())
 
 
 def class_moments(
@@ -239,13 +254,11 @@ def class_moments(
         nothing = class_moments(zeros[:1], np.zeros(1), None, n_classes, detail)
         return ClassMoments(counts, zeros, zeros, nothing.scatter, nothing.third, nothing.fourth)
     origins = class_origins(block, labels, weights, n_classes)
-    summer = _pooled_sums if detail == "pooled" else _separate_sums
-    sums, squares, *higher = summer(block, labels, weights, origins, detail)
-    offsets = sums / np.where(counts > 0, counts, 1)[:, None]
-    if higher:
-        higher = [*_moved(ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums)]
-    squares -= _outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
-    return ClassMoments(counts, origins, offsets, squares, *higher)
+    if detail == "pooled" and _seems_near_zero(block, labels, origins):
+        plain = _moments_about(np.zeros_like(origins), counts, block, labels, weights, detail)
+        if (counts @ plain.offsets**2 <= _MOST_LOSS * plain.scatter[0].diagonal()).all():
+            return plain
+    return _moments_about(origins, counts, block, labels, weights, detail)
 
 
 def rows_per_moments_block(width: int, n_classes: int, detail: Detail, is_sparse: bool) -> int:

@@ -1,4 +1,4 @@
-"""What the discriminant classifiers share: their arguments, fitting, and the use of scores."""
+"""What the discriminant classifiers share: their arguments, and fitting."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from .. import _checks
 from .._arrays import Array, host
 from .._engines import Rows
 from .._engines.moments import ClassMoments, Detail
 from .._engines.threads import one_blas_thread
-from .._methods.discriminant import cross_validation, scores
+from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
@@ -21,6 +20,7 @@ from .._methods.discriminant.sample import KeptRows, Labelled, Sample, sample_of
 from ..errors import InvalidInputError
 from . import inputs, labels
 from .base import SavableEstimator
+from .scoring import ScoringClassifier
 
 _SMALL_MOMENTS = 2**21
 """Up to this many entries of per-class scatter, Ledoit–Wolf's sums come from the one pass."""
@@ -55,18 +55,17 @@ def check_counts(names: Array, counts: Array, weighted: bool) -> None:
             f"y has only 1 class, {labels.name_of(names[0])}, with {counts[0]:g} sample(s). "
             "Discriminant analysis needs rows of at least 2 classes."
         )
-    rescale = " A weight is a count of rows: rescale sample_weight, for instance to average 1."
+    hint = " A weight is a count of rows: rescale sample_weight, for instance to average 1."
+    rescale = hint if weighted else ""
     if counts.sum() <= len(names):
         raise InvalidInputError(
             f"There are {counts.sum():g} rows for {len(names)} classes, which leaves nothing to "
-            "estimate a covariance from. Give more rows than classes." + rescale * weighted
+            f"estimate a covariance from. Give more rows than classes.{rescale}"
         )
     if counts.min() <= 1 + 1e-9:
         raise InvalidInputError(
             f"Class {labels.name_of(names[counts.argmin()])} has only {counts.min():g} sample(s), "
-            "and needs more than 1. Add rows to it, merge it with another class, or drop it."
-            + rescale
-            * weighted
+            f"and needs more than 1. Add rows to it, merge it with another, or drop it.{rescale}"
         )
 
 
@@ -88,7 +87,7 @@ def fitting(rows: Rows, size: int) -> Iterator[None]:
         yield
 
 
-class Classifier(ClassifierMixin, SavableEstimator):
+class Classifier(ScoringClassifier, SavableEstimator):
     """A classifier with a Gaussian model of each class.
 
     A subclass supplies `_solve`. To classify features of the rows, it gives `_learn` a `MappedRows`
@@ -102,17 +101,10 @@ class Classifier(ClassifierMixin, SavableEstimator):
     shrinkage_target: str
     priors: Any
     ridge: float
-    classes_: Array
     priors_: Array
     means_: Array
-    _model_: Any
     _sample_: Sample
     _settings_: Settings
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _settings(self) -> Settings:
         """Check the arguments."""
@@ -143,7 +135,7 @@ class Classifier(ClassifierMixin, SavableEstimator):
         return {
             **self._solve(classes, names, settings),
             "priors_": classes.priors(settings).copy(),
-            "means_": classes.spread.origins + classes.spread.offsets,
+            "means_": classes.plain_means,
             "shrinkage_": settings.shrinkage,
             "_settings_": settings,
         }
@@ -191,50 +183,6 @@ class Classifier(ClassifierMixin, SavableEstimator):
         self._adopt({**columns, **self._learn(rows, y, sample_weight, settings)})
         return self
 
-    def _scored(self, X: Any, finish: scores.Scorer) -> Any:
-        rows = self._new_rows(X)
-        return scores.apply(rows, self._model_.scores, len(self.classes_), finish)
-
-    def predict(self, X: Any) -> Any:
-        """Return each row's most probable class.
-
-        Parameters
-        ----------
-        X : array-like or sparse array of shape (m, d)
-
-        Returns
-        -------
-        ndarray of shape (m,)
-        """
-        codes = self._scored(X, scores.best)
-        return labels.look_up(self.classes_, codes)
-
-    def predict_proba(self, X: Any) -> Any:
-        """Return the posterior probability of each class, in the order of `classes_`.
-
-        Parameters
-        ----------
-        X : array-like or sparse array of shape (m, d)
-
-        Returns
-        -------
-        ndarray of shape (m, C)
-        """
-        return self._scored(X, scores.softmax)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """Return the logarithms of the posteriors, accurate even where those underflow.
-
-        Parameters
-        ----------
-        X : array-like or sparse array of shape (m, d)
-
-        Returns
-        -------
-        ndarray of shape (m, C)
-        """
-        return self._scored(X, scores.log_softmax)
-
     def discriminant_scores(self, X: Any) -> Any:
         """Return each class's score: its log posterior, plus a term that all classes share.
 
@@ -246,24 +194,7 @@ class Classifier(ClassifierMixin, SavableEstimator):
         -------
         ndarray of shape (m, C)
         """
-        rows = self._new_rows(X)
-        return scores.apply(rows, self._model_.full_scores, len(self.classes_))
-
-    def decision_function(self, X: Any) -> Any:
-        """Return `discriminant_scores`, or for two classes the second's less the first's.
-
-        Parameters
-        ----------
-        X : array-like or sparse array of shape (m, d)
-
-        Returns
-        -------
-        ndarray of shape (m, C), or (m,) for two classes
-        """
-        self._check_fitted()
-        if len(self.classes_) == 2:
-            return self._scored(X, scores.difference)
-        return self.discriminant_scores(X)
+        return self._full_scores(X)
 
     def _kept_sample(self, use: str) -> Sample:
         if not hasattr(self, "_sample_"):

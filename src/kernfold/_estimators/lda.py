@@ -52,7 +52,7 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
             "_model_": model,
             "coef_": coef,
             "intercept_": intercept,
-            "xbar_": classes.origin + classes.priors(settings) @ classes.means,
+            "xbar_": classes.origin + classes.centre(classes.priors(settings)),
             "scalings_": model.axes.weights[:, :count].copy(),
             "explained_variance_ratio_": model.shares[:count].copy(),
             "n_components_": count,

@@ -59,6 +59,11 @@ class Classes:
         return self.spread.counts
 
     @property
+    def plain_means(self) -> Array:
+        """The class means, relative to 0."""
+        return self.spread.origins + self.spread.offsets
+
+    @property
     def varying(self) -> Array:
         """Which features are not constant."""
         return self.total > 0
@@ -71,6 +76,10 @@ class Classes:
     def priors(self, settings: Settings) -> Array:
         """Return the given priors, or the class frequencies."""
         return self.counts / self.counts.sum() if settings.priors is None else settings.priors
+
+    def centre(self, weights: Array) -> Array:
+        """Return the weighted mean of `means`."""
+        return weights @ self.means / weights.sum()
 
     def loads(self, pooling: float | None = None, label: int = 0, less: int = -1) -> Array:
         """Return the multiple of each class's scatter in the unshrunk covariance of class `label`.

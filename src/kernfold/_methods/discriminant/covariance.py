@@ -4,14 +4,15 @@ Every factorisation is of the covariance on a scale that removes the units, so t
 about rank depends on them. A feature without variance has a scale of 0, and drops out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..._arrays import Array
+from ..._arrays import Array, dense
+from ..._engines.moments import less_by_class
 from .span import Span
 
 _NOISE = 1e-13
@@ -28,13 +29,13 @@ def log_units(scale: Array) -> float:
     return -2 * float(np.log(scale[scale > 0]).sum())
 
 
-def spectrum(matrix: Array, method: str = "eigen") -> tuple[Array, Array]:
-    """Return a positive semi-definite matrix's eigenpairs, without those that are rounding."""
+def spectrum(matrix: Array, method: str = "eigen", least: float = 0.0) -> tuple[Array, Array]:
+    """Return a positive semi-definite matrix's eigenpairs above `least` and above rounding."""
     if method == "svd":
-        vectors, values, _ = linalg.svd(matrix, check_finite=False, lapack_driver="gesvd")
+        vectors, values, _ = linalg.svd(matrix, check_finite=False)
     else:
         values, vectors = np.linalg.eigh(matrix)
-    kept = values > _NOISE * values.max(initial=0)
+    kept = values > max(_NOISE * values.max(initial=0), least)
     return values[kept], vectors[:, kept]
 
 
@@ -141,6 +142,10 @@ class DenseCovariance:
         """Return ``rows @ Σ``."""
         return rows @ self.matrix + rows * self.added
 
+    def full(self) -> Array:
+        """Return Σ."""
+        return self.matrix + np.diag(self.added)
+
     def on_scale(self, scale: Array) -> Array:
         """Return a new matrix, the covariance of the features times `scale`."""
         matrix = self.matrix * scale
@@ -163,16 +168,38 @@ class DenseCovariance:
         log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
         return _CholeskyRoot(scale, int(live.sum()), log_det, lower)
 
-    def root(self, method: str = "svd", scale: Array | None = None) -> Root:
-        """Factorise. At full rank "svd" takes Cholesky's shortcut to the same inverse."""
+    def root(self, method: str = "svd", scale: Array | None = None, least: float = 0.0) -> Root:
+        """Factorise, without the directions whose variance on `scale` is `least` or less.
+
+        At full rank "svd" takes Cholesky's shortcut to the same inverse.
+        """
         scale = inverse_roots(self.variances) if scale is None else scale
-        if method == "svd" and (root := self._cholesky(scale)):
+        if method == "svd" and not least and (root := self._cholesky(scale)):
             return root
-        values, vectors = spectrum(self.on_scale(scale), method)
+        values, vectors = spectrum(self.on_scale(scale), method, least)
         log_det = np.log(values).sum() + log_units(scale)
         return _SpectralRoot(
             scale, len(values), log_det, scale[:, None] * vectors / np.sqrt(values)
         )
+
+    def shortest_root(self) -> Root:
+        """Return the root whose solutions are the shortest in the features' own units."""
+        root = self.root()
+        if not isinstance(root, _SpectralRoot):
+            return root
+        units = np.where(root.scale > 0, root.scale, 1)[:, None]
+        missing = np.linalg.qr(root.matrix / units, "complete").Q[:, root.rank :]
+        null = np.linalg.qr(missing * units).Q
+        return replace(root, matrix=root.matrix - null @ (null.T @ root.matrix))
+
+    def principal_axes(self) -> tuple[Array, Array]:
+        """Return all d eigenvalues, descending, and the eigenvectors as columns.
+
+        They come from a square root, in which features of small units keep twice the digits.
+        """
+        values, vectors = spectrum(self.on_scale(inverse_roots(self.variances)))
+        axes, sizes, _ = np.linalg.svd(np.sqrt(np.outer(self.variances, values)) * vectors)
+        return np.pad(sizes**2, (0, len(axes) - len(sizes))), axes
 
 
 @dataclass(frozen=True)
@@ -196,16 +223,26 @@ class SpanCovariance:
         """Return ``rows @ Σ``."""
         return self.span.combine(self.span.products(rows) * self.loads) + rows * self.added
 
+    def full(self) -> Array:
+        """Return Σ, of shape (d, d)."""
+        rows = less_by_class(dense(self.span.rows), self.span.pending, self.span.labels)
+        rows *= np.sqrt(self.loads)[:, None]
+        matrix = rows.T @ rows
+        np.fill_diagonal(matrix, self.variances)
+        return matrix
+
     def _gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
         gram, row_scale = self.span.gram(scale, members), np.sqrt(self.loads[members])
         gram *= row_scale
         gram *= row_scale[:, None]
         return gram
 
-    def spectrum(self, scale: Array, method: str = "eigen") -> tuple[Array, Array]:
+    def spectrum(
+        self, scale: Array, method: str = "eigen", least: float = 0.0
+    ) -> tuple[Array, Array]:
         """Return the eigenvalues of V Vᵀ, and eigenvectors weighted to apply to the rows of Z."""
         members = np.flatnonzero(self.loads)
-        values, part = spectrum(self._gram(scale, members), method)
+        values, part = spectrum(self._gram(scale, members), method, least)
         vectors = np.zeros((len(self.loads), len(values)))
         vectors[members] = part * np.sqrt(self.loads[members])[:, None]
         return values, vectors
@@ -220,11 +257,15 @@ class SpanCovariance:
         rank, row_scale = np.count_nonzero(scale), np.sqrt(self.loads)
         return _SpanCholeskyRoot(scale, int(rank), log_det, self.span, row_scale, lower, raised)
 
-    def root(self, method: str = "svd", scale: Array | None = None) -> Root:
-        """Factorise. `scale` matters only where nothing is added, and the rank is below d."""
+    def shortest_root(self) -> Root:
+        """Return the root whose solutions are the shortest in the features' own units."""
+        return self.root(scale=np.ones(len(self.own)))
+
+    def root(self, method: str = "svd", scale: Array | None = None, least: float = 0.0) -> Root:
+        """Factorise. `scale` and `least` matter only where nothing is added."""
         if not self.added.any():
             scale = inverse_roots(self.own) if scale is None else scale
-            values, vectors = self.spectrum(scale, method)
+            values, vectors = self.spectrum(scale, method, least)
             log_det = np.log(values).sum() + log_units(scale)
             return SpanRoot(scale, len(values), log_det, self.span, vectors, values**-1.5, 0.0)
         scale = inverse_roots(self.added)

@@ -94,7 +94,7 @@ def _scorer(training: Sample, settings: Settings) -> Scorer:
         bias = log_of(priors) - np.stack([path.log_dets for path in paths], axis=1) / 2
         return functools.partial(_quadratic_scores, paths, classes.origin, classes.means, bias)
     path = _path(classes, classes.loads(), settings)
-    centre = classes.counts @ classes.means / classes.counts.sum()
+    centre = classes.centre(classes.counts)
     gaps = (classes.means - centre) * classes.varying
     bias = (log_of(priors) - path.squared_lengths(gaps).T / 2).ravel()
     table = (path.gains[:, :, None] * path.along(gaps).T[:, None, :]).reshape(-1, len(bias))

@@ -1,5 +1,7 @@
 """The shrinkage intensity of Ledoit and Wolf (2004)."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._arrays import Array
@@ -34,6 +36,17 @@ def _scale(classes: Classes, target: str) -> Array:
     return classes.varying * inverse_roots(classes.within.max(keepdims=True))
 
 
+def _span_sums(span: Span, scale: Array, members: Array | slice) -> tuple[float, float]:
+    """Return `squares` and `fourth` for some rows of a span, from their inner products."""
+    gram, weights = span.gram(scale, members), span.weights[members]
+    fourth = weights @ gram.diagonal() ** 2
+    return weights @ np.square(gram, out=gram) @ weights, fourth
+
+
+def _squared_entries(scatter: Array, scale: Array) -> float:
+    return np.square(scatter * scale * scale[:, None]).sum()
+
+
 def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> float:
     """Return the intensity for the pooled class-centred rows.
 
@@ -41,11 +54,9 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
     """
     spread, scale = classes.spread, _scale(classes, target)
     if isinstance(spread, Span):
-        gram = spread.gram(scale)
-        fourth = spread.weights @ gram.diagonal() ** 2
-        squares = spread.weights @ np.square(gram, out=gram) @ spread.weights
+        squares, fourth = _span_sums(spread, scale, slice(None))
     else:
-        squares = np.square(spread.scatter.sum(axis=0) * scale * scale[:, None]).sum()
+        squares = _squared_entries(spread.scatter.sum(axis=0), scale)
         if spread.fourth is None:
             assert data is not None
             fourth = fourth_powers(data, spread, scale[None]).sum()
@@ -57,3 +68,17 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
             fourth = factors @ spread.fourth @ factors
     trace = classes.squares.sum(axis=0) @ scale**2
     return intensity(classes.counts.sum(), int(np.count_nonzero(scale)), trace, squares, fourth)
+
+
+def class_intensities(classes: Classes, scales: Array, data: Labelled) -> Array:
+    """Return each class's own intensity, for its centred rows times its row of `scales`."""
+    spread = classes.spread
+    if isinstance(spread, Span):
+        members = [np.flatnonzero(spread.labels == label) for label in range(len(scales))]
+        squares, fourths = np.transpose([*map(partial(_span_sums, spread), scales, members)])
+    else:
+        squares = [*map(_squared_entries, spread.scatter, scales)]
+        fourths = fourth_powers(data, spread, scales)
+    traces = np.vecdot(classes.squares, scales**2)
+    sums = zip(classes.counts, traces, squares, fourths, strict=True)
+    return np.array([intensity(n, scales.shape[1], *rest) for n, *rest in sums])

@@ -70,10 +70,16 @@ class LinearModel:
         """Return x Σ⁻¹ μ − ½ μ Σ⁻¹ μ + ln prior for each class."""
         return self.scores(block) + self.common(block)
 
-    def coefficients(self) -> tuple[Array, Array]:
-        """Return the (C, d) slopes and the intercepts of `full_scores`."""
-        slopes = self.scores.weights + self.common.weights
-        intercepts = self.scores.bias + self.common.bias
+    def coefficients(self, contrast: bool = False) -> tuple[Array, Array]:
+        """Return the (C, d) slopes and the intercepts of `full_scores`.
+
+        With `contrast`, return those of each class less the one before it.
+        """
+        if contrast:
+            slopes, intercepts = np.diff(self.scores.weights), np.diff(self.scores.bias)
+        else:
+            slopes = self.scores.weights + self.common.weights
+            intercepts = self.scores.bias + self.common.bias
         origin = self.scores.origin
         return slopes.T, intercepts if origin is None else intercepts - origin @ slopes
 
@@ -117,7 +123,8 @@ def _largest_eigenvalue(covariance: Covariance, scale: Array) -> float:
 def between_axes(root: Root, white: Array, priors: Array) -> tuple[Array, Array]:
     """Return the spread of the whitened means along each principal axis, and the (d, k) axes."""
     directions, spreads, _ = np.linalg.svd(white.T * np.sqrt(priors), full_matrices=False)
-    return spreads, root.lift(directions.T).T
+    axes = root.lift(directions.T).T
+    return spreads, axes * leading_signs(axes)
 
 
 def check_components(wanted: int | None, n_classes: int, width: int) -> None:
@@ -129,13 +136,34 @@ def check_components(wanted: int | None, n_classes: int, width: int) -> None:
         )
 
 
+def right_sides(classes: Classes, priors: Array) -> Array:
+    """Return the C + 1 rows to solve for: each class's mean less their centre, then the centre."""
+    centre = classes.centre(priors)
+    return np.vstack([classes.means - centre, classes.origin + centre])
+
+
+def linear_model(
+    classes: Classes, priors: Array, solved: Array, axes: Array, shares: Array
+) -> LinearModel:
+    """Put a model together. `solved` is Σ⁻¹ times each of the `right_sides`."""
+    centre, origin = classes.centre(priors), classes.origin
+    gaps, slopes, shared = classes.means - centre, solved[:-1], solved[-1:]
+    bias = log_of(priors) - np.vecdot(slopes, gaps / 2 + centre)
+    return LinearModel(
+        scores=Affine.about(origin, slopes.T, bias),
+        common=Affine.about(origin, shared.T, shared @ (origin - centre) / 2),
+        axes=Affine.about(origin, axes, -centre @ axes),
+        centroids=gaps @ axes,
+        shares=shares,
+        deviations=np.sqrt(classes.within),
+    )
+
+
 def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
     """Solve for the classifier and the axes. `settings.shrinkage` is a number."""
     priors, wanted = classes.priors(settings), settings.n_components
     check_components(wanted, len(priors), int(classes.varying.sum()))
-    centre = priors @ classes.means
-    gaps = classes.means - centre
-    targets = np.vstack([gaps, classes.origin + centre])
+    targets = right_sides(classes, priors)
     covariance = classes.regularized(classes.loads(), settings)
     root = covariance.root()
     white = root.whiten(targets)
@@ -155,16 +183,5 @@ def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
             f"n_components={wanted} asks for an axis that has collapsed: the class means differ "
             f"in only {len(spreads)} direction(s). Ask for fewer, or use n_components=None."
         )
-    axes = axes[:, : len(spreads)]
-    axes = axes * leading_signs(axes)
-
-    slopes, shared, origin = solved[:-1], solved[-1:], classes.origin
-    bias = log_of(priors) - np.vecdot(slopes, gaps / 2 + centre)
-    return LinearModel(
-        scores=Affine.about(origin, slopes.T, bias),
-        common=Affine.about(origin, shared.T, shared @ (origin - centre) / 2),
-        axes=Affine.about(origin, axes, -centre @ axes),
-        centroids=gaps @ axes,
-        shares=spreads**2 / (spreads @ spreads),
-        deviations=np.sqrt(classes.within),
-    )
+    shares = spreads**2 / (spreads @ spreads)
+    return linear_model(classes, priors, solved, axes[:, : len(spreads)], shares)

@@ -32,7 +32,7 @@ def wilks_test(classes: Classes) -> WilksTest:
         )
     covariance = classes.covariance(classes.loads(), np.zeros_like(classes.total))
     root = covariance.root()
-    gaps = (classes.means - counts @ classes.means / counts.sum()) * classes.varying
+    gaps = (classes.means - classes.centre(counts)) * classes.varying
     white = root.whiten(gaps)
     if root.rank < width:
         missed = gaps - covariance.times(root.lift(white))

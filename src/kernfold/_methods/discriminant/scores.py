@@ -40,10 +40,14 @@ def softmax(scores: Block) -> Block:
     return (odds / odds.sum(0)).T
 
 
-def log_softmax(scores: Block) -> Block:
-    """Return the logarithms of the posteriors, which do not underflow."""
+def log_softmax(scores: Block, eps: float) -> Block:
+    """Return the logarithms of the posteriors, which do not underflow.
+
+    A posterior that rounds to 1 in a type with the precision `eps` has the logarithm 0.
+    """
     xp, gaps = namespace(scores), _below_best(scores)
-    return (gaps - xp.log(xp.exp(gaps).sum(0))).T
+    logs = xp.log(xp.exp(gaps).sum(0))
+    return (gaps - logs * (logs > eps / 2)).T
 
 
 def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: Any) -> Block:

@@ -1,0 +1,102 @@
+"""What scikit-learn's two discriminant classifiers share: arguments, labels and covariances."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._arrays import Array, dense, host
+from .._engines import Rows
+from .._estimators import labels
+from .._estimators.scoring import ScoringClassifier
+from .._methods.discriminant import likelihood
+from .._methods.discriminant.classes import Classes
+from .._methods.discriminant.covariance import Covariance
+from .._methods.discriminant.sample import Labelled
+from ..errors import InvalidInputError, InvalidParameterError
+
+
+class Discriminant(ScoringClassifier):
+    """The base of the two classes. Messages keep the phrases by which callers catch them."""
+
+    solver: str
+    shrinkage: Any
+    priors: Any
+    store_covariance: bool
+    tol: float
+    covariance_estimator: Any
+    _dtype_: np.dtype[Any]
+
+    def _check_arguments(self, solvers: tuple[str, ...], not_with_svd: str) -> None:
+        _checks.choice("solver", self.solver, solvers)
+        _checks.number("tol", self.tol, 0)
+        if isinstance(self.shrinkage, str):
+            _checks.choice("shrinkage", self.shrinkage, ("auto",))
+        elif self.shrinkage is not None:
+            _checks.number("shrinkage", self.shrinkage, 0, 1)
+        if not isinstance(self.store_covariance, bool | np.bool_):
+            raise _checks.refuse("store_covariance", self.store_covariance, "True or False")
+        name, estimator = "covariance_estimator", self.covariance_estimator
+        if estimator is not None and not callable(getattr(estimator, "fit", None)):
+            raise _checks.refuse(name, estimator, "None or an object with a fit method")
+        if self.solver == "svd" and self.shrinkage is not None:
+            raise NotImplementedError(
+                "shrinkage not supported with 'svd' solver. Use solver='eigen', or kernfold's own "
+                "classes, which shrink with every solver."
+            )
+        if estimator is not None and self.solver == "svd":
+            raise InvalidParameterError(f"{not_with_svd}. Use solver='eigen'.", name)
+        if estimator is not None and self.shrinkage:
+            raise InvalidParameterError(
+                "covariance_estimator and shrinkage parameters are not None. Only one of the two "
+                "can be set.",
+                name,
+            )
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Labelled, Array, dict[str, Any]]:
+        """Return the data, each class's count, and the attributes that name columns and classes."""
+        rows, learned = self._training_rows(X)
+        names, codes, counts = labels.encode(y, rows.shape[0])
+        if names.dtype.kind == "f" and (names % 1).any():
+            raise InvalidInputError(
+                f"Unknown label type: y is continuous, with values such as "
+                f"{names[(names % 1).argmax()]}. Give whole numbers or text as labels."
+            )
+        return Labelled(rows, codes, None, len(names)), counts, {**learned, "classes_": names}
+
+    def _priors(self, counts: Array) -> Array:
+        if self.priors is None:
+            return counts / counts.sum()
+        priors = np.array(host(self.priors))
+        if priors.shape != counts.shape or priors.dtype.kind not in "biuf":
+            wanted = f"one number for each of the {len(counts)} classes"
+            raise _checks.refuse("priors", self.priors, wanted)
+        if not (np.isfinite(priors).all() and (priors >= 0).all() and priors.any()):
+            raise _checks.refuse("priors", self.priors, "non-negative, finite and not all 0")
+        return priors
+
+    def _estimated(self, data: Labelled, label: int) -> Array:
+        estimator, members = self.covariance_estimator, host(data.labels) == label
+        estimator.fit(dense(data.rows.take(np.flatnonzero(members))))
+        if not hasattr(estimator, "covariance_"):
+            raise InvalidParameterError(
+                f"{type(estimator).__name__} does not have a covariance_ attribute after fit. Give "
+                "covariance_estimator one of the classes in sklearn.covariance.",
+                "covariance_estimator",
+            )
+        return np.array(estimator.covariance_, np.float64, ndmin=2)
+
+    def _covariances(self, data: Labelled, classes: Classes, mixtures: Array) -> list[Covariance]:
+        """Return, for each row of `mixtures`, the classes' covariances summed with its weights."""
+        if self.covariance_estimator is None:
+            return likelihood.shrunk_averages(data, classes, self.shrinkage or 0.0, mixtures)
+        sums = (
+            np.asarray(sum(mix[label] * self._estimated(data, label) for label in mix.nonzero()[0]))
+            for mix in mixtures
+        )
+        return [*map(likelihood.given, sums)]
+
+    def _new_rows(self, X: Any) -> Rows:
+        rows = super()._new_rows(X)
+        rows.dtype = np.promote_types(rows.dtype, self._dtype_)
+        return rows

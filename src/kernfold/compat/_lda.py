@@ -1,0 +1,209 @@
+"""scikit-learn's LinearDiscriminantAnalysis."""
+
+import functools
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .. import _checks
+from .._arrays import Array
+from .._estimators.discriminant import fitting
+from .._methods.discriminant import likelihood, scores
+from .._methods.discriminant.classes import Classes, describe
+from .._methods.discriminant.covariance import Covariance
+from .._methods.discriminant.linear import Affine
+from .._methods.discriminant.sample import Labelled, moments_of, sample_of
+from ..errors import InvalidInputError
+from ._discriminant import Discriminant
+
+
+class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
+    """Linear discriminant analysis with the arguments and conventions of scikit-learn 1.9.
+
+    It reads the rows in one pass, takes sparse input, and loses no digits to a timestamp. The sign
+    of an axis may differ from scikit-learn's, which leaves it to LAPACK.
+
+    Parameters
+    ----------
+    solver : {"svd", "lsqr", "eigen"}, default="svd"
+        "svd" divides the pooled scatter by n and cannot shrink. The others average the classes'
+        covariances by the priors. "lsqr" has no `transform`, and that of "eigen" is not centred.
+    shrinkage : None, float in [0, 1] or "auto", default=None
+        Towards the mean variance, or by Ledoit–Wolf for each class on its standardised rows.
+    priors : array-like of shape (C,), default=None
+        None is the class frequencies. They are rescaled, with a warning, unless they sum to 1.
+    n_components : int, default=None
+        The columns of `transform`: at most min(C − 1, d), which is the default.
+    store_covariance : bool, default=False
+        Whether "svd" offers `covariance_`. The other solvers always do.
+    tol : float, default=1e-4
+        "svd" leaves out directions whose singular value, on standardised features, is this or less.
+    covariance_estimator : object, default=None
+        In place of `shrinkage`: its ``fit(rows)`` must set `covariance_`.
+
+    Attributes
+    ----------
+    classes_, priors_ : ndarray of shape (C,)
+    means_ : ndarray of shape (C, d)
+    coef_, intercept_ : ndarray of shape (C, d) and (C,), or (1, d) and (1,) for two classes
+    covariance_ : ndarray of shape (d, d)
+    scalings_ : ndarray of shape (d, rank) for "svd", or (d, d) for "eigen"
+    explained_variance_ratio_ : ndarray of shape (k,)
+        For "svd" and "eigen".
+    xbar_ : ndarray of shape (d,)
+        For "svd".
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        If the columns had names.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman, The Elements of Statistical Learning, 2nd edition, section 4.3.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernfold.compat import LinearDiscriminantAnalysis
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LinearDiscriminantAnalysis().fit(X, y).score(X, y)
+    0.98
+    """
+
+    _covariance_: Covariance
+    _projection_: Affine
+    _n_axes_: int
+
+    def __init__(
+        self,
+        solver: str = "svd",
+        shrinkage: float | str | None = None,
+        priors: Any = None,
+        n_components: int | None = None,
+        store_covariance: bool = False,
+        tol: float = 1e-4,
+        covariance_estimator: Any = None,
+    ) -> None:
+        self.solver = solver
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.n_components = n_components
+        self.store_covariance = store_covariance
+        self.tol = tol
+        self.covariance_estimator = covariance_estimator
+
+    @functools.cached_property
+    def covariance_(self) -> Array:
+        """The within-class covariance. It is formed when first read: for wide data it is large."""
+        if not hasattr(self, "_covariance_"):
+            raise AttributeError("covariance_ needs a fit, and for 'svd' store_covariance=True.")
+        return self._covariance_.full()
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._n_axes_
+
+    def _priors(self, counts: Array) -> Array:
+        priors = super()._priors(counts).astype(np.float64)
+        if abs(priors.sum() - 1) <= 1e-5:
+            return priors
+        warnings.warn("The priors do not sum to 1, and are rescaled.", UserWarning, stacklevel=3)
+        return priors / priors.sum()
+
+    def _axis_count(self, n: int, width: int, n_classes: int) -> int:
+        if n == n_classes:
+            raise InvalidInputError(
+                f"The number of samples must be more than the number of classes; got {n} sample(s) "
+                f"of {n_classes} class(es). Give more rows."
+            )
+        most = min(width, n_classes - 1)
+        if self.n_components is None:
+            return most
+        if _checks.integer("n_components", self.n_components) > most:
+            raise InvalidInputError(
+                f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}; got "
+                f"{self.n_components}. Ask for fewer, or None."
+            )
+        return self.n_components
+
+    def _described(self, data: Labelled) -> Classes:
+        """Make the cheapest pass that serves the arguments."""
+        by_class = self.shrinkage == "auto" or (
+            self.priors is not None and (self.solver != "svd" or self.store_covariance)
+        )
+        reduce = moments_of if self.solver == "eigen" else sample_of
+        return describe(reduce(data, "classes" if by_class else "pooled"))
+
+    def _solve(self, data: Labelled, classes: Classes, priors: Array, count: int) -> dict[str, Any]:
+        learned: dict[str, Any] = {}
+        if self.solver != "svd" or self.store_covariance:
+            learned["_covariance_"] = self._covariances(data, classes, priors[None])[0]
+        if self.solver == "svd":
+            model, shares = likelihood.fit_truncated(classes, priors, self.tol)
+            learned["xbar_"] = (classes.origin + classes.centre(priors)).astype(data.rows.dtype)
+            learned["_projection_"] = model.projection(min(count, len(model.shares)))
+            axes, shares = (part.astype(data.rows.dtype) for part in (model.axes.weights, shares))
+        else:
+            model = likelihood.fit_shortest(classes, priors, learned["_covariance_"])
+            if self.solver == "lsqr":
+                return {**learned, "_model_": model}
+            total = self._covariances(*likelihood.as_one_class(data, classes), np.ones((1, 1)))[0]
+            try:
+                shares, axes = likelihood.all_axes(learned["_covariance_"], total)
+            except np.linalg.LinAlgError as error:
+                raise np.linalg.LinAlgError(
+                    "The within-class covariance is not positive definite: some features are "
+                    "constant or collinear. Use shrinkage, or solver='svd'."
+                ) from error
+            learned["_projection_"] = Affine(None, axes[:, :count].copy(), np.zeros(count))
+        learned.update(scalings_=axes, explained_variance_ratio_=shares[:count])
+        return {**learned, "_model_": model}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the model, forgetting any earlier fit.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (n, d)
+        y : array-like of shape (n,)
+
+        Returns
+        -------
+        self
+        """
+        refusal = "covariance estimator is not supported with svd solver"
+        self._check_arguments(("svd", "lsqr", "eigen"), refusal)
+        data, counts, learned = self._labelled(X, y)
+        count, priors = self._axis_count(*data.rows.shape, len(counts)), self._priors(counts)
+        square = self.solver == "eigen" or self.covariance_estimator is not None
+        with fitting(data.rows, data.rows.shape[1] if square else min(data.rows.shape)):
+            classes = self._described(data)
+            learned.update(self._solve(data, classes, priors, count))
+        coef, intercept = learned["_model_"].coefficients(contrast=len(counts) == 2)
+        own = data.rows.dtype
+        dtype = own if self.solver == "svd" or len(counts) == 2 else np.dtype(np.float64)
+        learned.update(coef_=coef.astype(dtype), intercept_=intercept.astype(dtype), _dtype_=dtype)
+        learned.update(priors_=priors.astype(own), means_=classes.plain_means.astype(own))
+        self._adopt({**learned, "_n_axes_": count})
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Project rows on the discriminant axes.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, k)
+        """
+        if self.solver == "lsqr":
+            raise NotImplementedError(
+                "transform not implemented for 'lsqr' solver. Fit with solver='svd' or 'eigen'."
+            )
+        rows = self._new_rows(X)
+        if self.solver == "eigen":
+            rows.dtype = np.dtype(np.float64)
+        return scores.apply(rows, self._projection_, len(self._projection_.bias))
