@@ -10,6 +10,9 @@ from scipy import sparse
 
 from .._arrays import Array, Block, beside, dense
 from ..errors import NonFiniteError
+from .gram import Gram, GramOptions
+from .machine import thread_count
+from .tiles import Tiler
 
 T = TypeVar("T")
 
@@ -52,6 +55,11 @@ class Rows(ABC):
         """Whether blocks are CSR arrays."""
         return sparse.issparse(self.data) and self._rescaling is None
 
+    @property
+    def speed(self) -> float:
+        """About how many of this machine's cores the engine is worth."""
+        return thread_count(self.n_jobs)
+
     @abstractmethod
     def take(self, index: Array) -> Block:
         """Return a float64 copy of a few rows on this machine, as a NumPy or CSR array."""
@@ -84,6 +92,14 @@ class Rows(ABC):
         The result has shape (n, width), or (n,) if `width` is None. `dtype` defaults to
         `self.dtype`. It may be lazy.
         """
+
+    @abstractmethod
+    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+        """Return the kernel matrix of these rows, as an operator."""
+
+    def placed(self, values: Array) -> Any:
+        """Return an array of this machine, with an entry for each row, as this engine's kind."""
+        return values
 
     def positions(self) -> Any:
         """Return the row numbers, for use as one of the `columns` of a pass."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from .._arrays import Array, Block, spans
 from .base import Rows, T, finite_floats, rescale
+from .gram import FactoredGram, Gram, GramOptions, HostGram
 from .threads import in_order
+from .tiles import Tiler
 
 _MOST_LANES = 256
 _BLOCKS_PER_LANE = 32
@@ -77,3 +79,10 @@ class CpuRows(Rows):
 
         in_order(run, spans(n, step), self.n_jobs)
         return out
+
+    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+        """Return the kernel matrix of a copy of the rows, multiplied on this machine's threads."""
+        rows = self.take(np.arange(self.shape[0]))
+        if options.factored:
+            return FactoredGram(tiler, rows, self.n_jobs)
+        return HostGram(tiler, rows, options, self.n_jobs)

@@ -1,0 +1,189 @@
+"""The symmetric pass: K(X, X) V from one triangle of tiles, recomputed in cache or kept."""
+
+import functools
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Array, Block, spans
+from . import panels
+from .threads import in_order
+from .tiles import Tiler
+
+Pair = tuple[slice, slice]
+
+
+class GramOptions(NamedTuple):
+    """What the planner chose for the symmetric pass."""
+
+    keep: bool
+    """Keep the tiles of the first pass for the later ones."""
+    single: bool
+    """Work in float32, which the planner has found accurate enough."""
+    memory_limit: int
+    factored: bool = False
+    """Multiply by the explicit features and their transpose. Only `CpuRows` is asked to."""
+
+
+class Gram(Protocol):
+    """The kernel matrix of a table, as an operator on this machine's arrays."""
+
+    landmarks: Any
+    """The rows as float64, for the model to keep: not the caller's memory."""
+
+    entries: int
+    """The kernel values computed so far."""
+
+    def multiply(self, vectors: Array) -> Array:
+        """Return K V for an (n, b) array."""
+        ...
+
+
+def triangle(n: int, side: int) -> list[Pair]:
+    """Return the blocks of the lower triangle of an n × n matrix, as (rows, columns)."""
+    cuts = spans(n, side)
+    return [(rows, columns) for i, rows in enumerate(cuts) for columns in cuts[: i + 1]]
+
+
+def tile_side(memory_limit: int) -> int:
+    """Return the side of a tile for the NumPy formula, whose temporaries must fit too."""
+    return max(16, min(256, math.isqrt(memory_limit // 32)))
+
+
+class HostGram:
+    """`Gram` on this machine's threads.
+
+    Each task is one block of the triangle. Its two small results are added in a fixed order, so
+    there is no limit to the threads that can share a pass, and they change no bit.
+    """
+
+    def __init__(self, tiler: Tiler, rows: Block, options: GramOptions, n_jobs: int | None) -> None:
+        self.landmarks, self.entries = rows, 0
+        self._n, self._n_jobs, self._keep = rows.shape[0], n_jobs, options.keep
+        fast = self._n**2 >= 2 * panels.COMPILE_FROM and panels.suits(tiler, rows)
+        self._blocks = (CompiledBlocks if fast else FormulaBlocks)(tiler, rows, options)
+        self._passes = 0
+
+    def multiply(self, vectors: Array) -> Array:
+        """Return K V for an (n, b) array."""
+        blocks, out = self._blocks, np.zeros(vectors.shape)
+        compute, operand = not (self._keep and self._passes), blocks.operand(vectors)
+
+        def collect(pair: Pair, sums: tuple[Array, Array]) -> None:
+            for span, part in zip(pair, sums, strict=True):
+                out[span] += part[: span.stop - span.start]
+
+        # With little to do in a task, threads would only queue for the interpreter.
+        n_jobs = self._n_jobs if compute or self._n > 1400 else 1
+        in_order(lambda pair: blocks.run(pair, operand, compute), blocks.pairs, n_jobs, collect)
+        self._passes += 1
+        self.entries += blocks.entries if compute else 0
+        return out
+
+
+class FactoredGram:
+    """`Gram` as F (Fᵀ V), for a kernel whose features are no more than its rows."""
+
+    def __init__(self, tiler: Tiler, rows: Block, n_jobs: int | None) -> None:
+        self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
+        features = tiler.kernel._features(rows, tiler.centre)
+        # Each side is cut along its result, so no task's result has to be added to another's.
+        self._sides = [
+            [side[span] for span in spans(side.shape[0], max(side.shape[0] // 16, 256))]
+            for side in (features.T.tocsr() if sparse.issparse(features) else features.T, features)
+        ]
+
+    def multiply(self, vectors: Array) -> Array:
+        """Return K V for an (n, b) array."""
+        for side in self._sides:
+            parts: list[Array] = []
+            work = functools.partial(_times, np.ascontiguousarray(vectors))
+            in_order(work, side, self._n_jobs, functools.partial(_collect, parts))
+            vectors = np.concatenate(parts)
+        return vectors
+
+
+def _times(vectors: Array, part: Block) -> Array:
+    return part @ vectors
+
+
+def _collect(parts: list[Array], _task: Block, part: Array) -> None:
+    parts.append(part)
+
+
+class FormulaBlocks:
+    """Blocks of one tile each, from the kernel's NumPy formula."""
+
+    def __init__(self, tiler: Tiler, rows: Block, options: GramOptions) -> None:
+        side, self._tiler = tile_side(options.memory_limit), tiler
+        self.pairs = triangle(rows.shape[0], side)
+        self.entries = sum((i.stop - i.start) * (j.stop - j.start) for i, j in self.pairs)
+        self._lifted = {span.start: tiler.lift(rows[span]) for span in spans(rows.shape[0], side)}
+        self._kept: dict[tuple[int, int], Array] | None = {} if options.keep else None
+
+    def operand(self, vectors: Array) -> Array:
+        """Return the vectors as `run` takes them."""
+        return np.ascontiguousarray(vectors)
+
+    def run(self, pair: Pair, vectors: Array, compute: bool) -> tuple[Array, Any]:
+        """Return what the block and its mirror image add to the rows of each span."""
+        i, j = pair
+        if compute or self._kept is None:
+            tile = self._tiler.tile(self._lifted[i.start], self._lifted[j.start])
+            if self._kept is not None:
+                self._kept[i.start, j.start] = tile
+        else:
+            tile = self._kept[i.start, j.start]
+        mirrored = np.zeros((1, 1)) if i == j else (vectors[i].T @ tile).T
+        return tile @ vectors[j], mirrored
+
+
+class CompiledBlocks:
+    """Blocks of many tiles each, from the compiled loop."""
+
+    def __init__(self, tiler: Tiler, rows: Array, options: GramOptions) -> None:
+        (n, d), width = rows.shape, panels.WIDTH
+        self._dtype = np.float32 if options.single else np.float64
+        self.pairs = triangle(n, width * max(4, min(n // (12 * width), 16 if d < 200 else 8)))
+        lifted = {i.start: tiler.lift(rows[i]) for i, j in self.pairs if i == j}
+        self._differences = {
+            (i.start, j.start): panels.uses_differences(tiler, lifted[i.start], lifted[j.start])
+            for i, j in self.pairs
+        }
+        self._recipes = [panels.recipe(tiler, differences) for differences in (False, True)]
+        wanted = {(start, how) for starts, how in self._differences.items() for start in starts}
+        self._left, self._right = (
+            {(start, how): side(lifted[start], how, self._dtype) for start, how in wanted}
+            for side in (panels.left_side, panels.right_side)
+        )
+        ends = np.cumsum([self._size(pair) for pair in self.pairs])
+        self.entries = int(ends[-1])
+        kept = np.split(panels.aligned(ends[-1], self._dtype), ends[:-1]) if options.keep else []
+        self._kept = dict(zip(self._differences, kept, strict=False))
+
+    @staticmethod
+    def _size(pair: Pair) -> int:
+        (i, j), width = pair, panels.WIDTH
+        tops = range(j.start, j.stop, width)
+        return width * sum(i.stop - max(top, i.start) for top in tops)
+
+    def operand(self, vectors: Array) -> Array:
+        """Return the vectors as `run` takes them."""
+        return panels.padded(vectors, self._dtype)
+
+    def run(self, pair: Pair, vectors: Array, compute: bool) -> tuple[Array, Any]:
+        """Return what the block and its mirror image add to the rows of each span."""
+        i, j = pair
+        how = self._differences[i.start, j.start]
+        return panels.sweep(
+            self._recipes[how],
+            self._left[i.start, how],
+            self._right[j.start, how],
+            vectors[i],
+            vectors[j.start :],
+            i == j,
+            self._kept.get((i.start, j.start)),
+            compute,
+        )

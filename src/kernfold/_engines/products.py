@@ -1,0 +1,44 @@
+"""The rectangular pass: K(A, B) W for blocks of rows A, with B and W fixed."""
+
+import numpy as np
+
+from .._arrays import Array, Block, beside, is_tensor, spans
+from . import panels
+from .gram import tile_side
+from .tiles import Tiler, moved
+
+
+class KernelProduct:
+    """Maps a block A to K(A, landmarks) @ weights, one tile at a time."""
+
+    def __init__(self, tiler: Tiler, landmarks: Block) -> None:
+        self._tiler, self._lifted = tiler, tiler.lift(landmarks)
+
+    @property
+    def step(self) -> int:
+        """The rows of a block: enough to hide its overheads, few enough to end soon."""
+        return panels.WIDTH * max(1, min(32, 2**13 // max(self._lifted.size, 256)))
+
+    def is_long(self, n: int) -> bool:
+        """Tell whether a pass over `n` rows is worth the compiled loop."""
+        return n >= 32 and n * self._lifted.size >= panels.COMPILE_FROM
+
+    def __call__(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
+        """Return the (len(block), b) product, for weights of shape (landmarks, b)."""
+        tiler, landmarks, rows = self._tiler, self._lifted, self._tiler.lift(block)
+        if compiled and panels.suits(tiler, block, landmarks.raw):
+            how = panels.uses_differences(tiler, landmarks, rows)
+            left, right = (
+                panels.left_side(landmarks, how, float),
+                panels.right_side(rows, how, float),
+            )
+            vectors = np.require(weights, float, "CW")
+            return panels.sweep(panels.recipe(tiler, how), left, right, vectors)[1][: rows.size]
+        entries = tile_side(memory_limit) ** 2
+        if is_tensor(block):
+            landmarks, weights = moved(landmarks, block), beside(block, weights)
+            entries = 2**24
+        cuts = spans(landmarks.size, max(entries // rows.size, 1))
+        if len(cuts) == 1:
+            return tiler.tile(rows, landmarks) @ weights
+        return sum(tiler.tile(rows, landmarks.cut(cut)) @ weights[cut] for cut in cuts)

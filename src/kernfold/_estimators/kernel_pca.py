@@ -1,0 +1,279 @@
+"""The `KernelPCA` estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .. import _checks, kernels
+from .._arrays import Array
+from .._engines import Rows
+from .._engines.progress import progress_bar
+from .._engines.threads import one_blas_thread
+from .._methods.kernel import fit as method
+from .._methods.kernel.problem import Request
+from .._methods.kernel.projection import Projection, centred_kernel, project
+from ..errors import InvalidInputError
+from . import inputs, kernel_arguments
+from .base import SavableEstimator
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstimator):
+    """Exact principal components in a kernel's feature space, without the n × n matrix.
+
+    The components are the eigenpairs of the centred kernel matrix HKH with the largest values.
+    The fit takes the fastest route that meets `tol`, and reports a bound on its error.
+
+    Parameters
+    ----------
+    n_components : int or float, default=2
+        From 1 to the number of rows, or a fraction in (0, 1): the fewest components that explain
+        that share of the variance in feature space. An indefinite kernel has no such shares.
+    kernel : str, kernel object or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian" or "precomputed"; an object from
+        `kernfold.kernels`, which takes the place of `gamma`, `degree` and `coef0`; or a symmetric
+        ``kernel(A, B)`` that returns the ``len(A)`` × ``len(B)`` block. It is called from several
+        threads unless ``n_jobs=1``.
+    gamma : float, "scale" or "auto", default=0.1
+        For "rbf", "laplacian", "poly" and "sigmoid". "scale" is 1 / (d × the variance of all
+        entries of X), and "auto" is 1 / d.
+    degree : int, default=3
+        For "poly".
+    coef0 : float, default=1.0
+        For "poly" and "sigmoid".
+    eigen_solver : {"auto", "dense", "lanczos", "power"}, default="auto"
+        It changes the cost, not the answer.
+    tol : float, optional
+        The bound on each residual ‖HKHv − λv‖ / λ_max. By default 1e-10, or 1e-5 for float32.
+    max_iter : int, optional
+        The most products with the matrix: by default 2,000, or for "power" 20,000 a component.
+    rank : int, optional
+        Approximate from at most this many pivots, in time linear in n, whatever `eigen_solver`
+        is. The kernel must be positive semi-definite by its formula. The report gives the bound.
+    memory_limit : int or str, optional
+        Bytes, or text such as "2GB", that no matrix of the fit exceeds, apart from a few blocks of
+        n × `n_components` and a copy of X. By default half of what the process may use.
+    n_jobs : int, optional
+        The number of threads, which changes no bit. By default one for each core.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (k,)
+        Descending. 0 for a component that is only rounding noise, or negative: its scores are 0.
+    eigenvectors_ : array of shape (n, k)
+        Unit columns, each with its first entry of largest magnitude positive. With weights they
+        have unit length once each row is repeated by its weight. A compact file leaves them out.
+    explained_variance_ : ndarray of shape (k,)
+        λ / (n − 1).
+    explained_variance_ratio_ : ndarray of shape (k,)
+        λ / trace(HKH). NaN for an indefinite kernel.
+    gamma_ : float or None
+        The gamma that was used. None for a kernel that has none.
+    n_components_ : int
+    n_samples_ : int or float
+        The number of rows, or the sum of their weights.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        Only after a fit to a frame whose column names are all text.
+    n_iter_ : int
+        The products with the matrix, or 1 on a route that does not iterate.
+    solve_report_ : record
+        Its `route` in words; `residual`, an upper bound on what `tol` bounds; `passes`, the kernel
+        values computed over n²; and `rank`, the pivots of the low-rank route or None.
+
+    References
+    ----------
+    B. Schölkopf, A. Smola and K.-R. Müller, "Nonlinear component analysis as a kernel eigenvalue
+    problem", Neural Computation 10 (1998).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from kernfold import KernelPCA
+    >>> model = KernelPCA(3, gamma="scale")
+    >>> model.fit_transform(load_digits().data[:500]).shape
+    (500, 3)
+    >>> model.solve_report_.residual <= 1e-10
+    True
+    """
+
+    _records = (Projection, method.SolveReport, *kernel_arguments.KERNEL_RECORDS)
+    _bulky = ("eigenvectors_",)
+
+    _model_: Projection
+    eigenvalues_: Array
+    eigenvectors_: Any
+    explained_variance_: Array
+    explained_variance_ratio_: Array
+    gamma_: float | None
+    n_components_: int
+    n_samples_: float
+    n_iter_: int
+    solve_report_: method.SolveReport
+
+    def __init__(
+        self,
+        n_components: int | float = 2,
+        *,
+        kernel: Any = "rbf",
+        gamma: float | str = 0.1,
+        degree: int = 3,
+        coef0: float = 1.0,
+        eigen_solver: str = "auto",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        rank: int | None = None,
+        memory_limit: int | str | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.rank = rank
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _count(self, most: float) -> int | float:
+        count = self.n_components
+        if _checks.is_integer(count) and 1 <= count <= most:
+            return int(count)
+        if _checks.is_number(count) and 0 < count < 1:
+            return float(count)
+        wanted = f"an integer from 1 to the number of rows ({most:g}), or a fraction in (0, 1)"
+        raise _checks.refuse("n_components", count, wanted)
+
+    def _request(self, rows: Rows, weights: Array | None, total: float) -> Request:
+        count = self._count(max(rows.shape[0], total))
+        solver = _checks.choice(
+            "eigen_solver", self.eigen_solver, ("auto", "dense", "lanczos", "power")
+        )
+        tol = kernel_arguments.tolerance(self.tol, rows)
+        max_iter = None if self.max_iter is None else _checks.integer("max_iter", self.max_iter)
+        limit = kernel_arguments.memory_limit(self.memory_limit)
+        kernel = kernel_arguments.kernel_of(
+            self.kernel, self.gamma, self.degree, self.coef0, rows, weights
+        )
+        rank = kernel_arguments.rank_of(self.rank, kernel)
+        if rank is not None and rank < count:
+            raise _checks.refuse("rank", rank, f"at least n_components ({count})")
+        return Request(kernel, count, tol, limit, solver, max_iter, rank)
+
+    def _fit(self, X: Any, sample_weight: Any) -> Any:
+        with one_blas_thread, progress_bar("Kernel PCA", bool(self.verbose)):
+            rows, columns = self._training_rows(X)
+            weights = inputs.weights(sample_weight, rows.shape[0])
+            total = _counted(rows, weights)
+            request = self._request(rows, weights, total)
+            found = method.fit(rows, weights, request)
+        has_shares = np.isnan(found.trace) or found.values[0] > 0
+        learned = {
+            "_model_": found.projection,
+            "eigenvalues_": found.values,
+            "eigenvectors_": found.vectors,
+            "explained_variance_": found.values / (total - 1),
+            "explained_variance_ratio_": found.values / (found.trace if has_shares else 1),
+            "gamma_": getattr(request.kernel, "gamma", None),
+            "n_components_": len(found.values),
+            "n_samples_": total,
+            "n_iter_": found.iterations,
+            "solve_report_": found.report,
+        }
+        self._adopt(columns | learned)
+        return found.scores
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            A frame, an array (dense, sparse or mapped), a tensor or a Dask array. For
+            "precomputed", the n × n kernel matrix.
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            Counts: a weight of 2 means the row twice, and 0 no row.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Find the components, and return the scores of the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n, k)
+        """
+        return self._fit(X, sample_weight)
+
+    def transform(self, X: Any) -> Any:
+        """Return the scores of rows, centred with the training rows' means.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, d)
+            For "precomputed", the m × n kernel values with the training rows.
+
+        Returns
+        -------
+        array of shape (m, k)
+            float32 for float32 input, and otherwise float64.
+        """
+        with one_blas_thread, progress_bar("Projecting", bool(self.verbose)):
+            rows = self._new_rows(X)
+            return project(self._model_, rows, kernel_arguments.memory_limit(self.memory_limit))
+
+    @one_blas_thread
+    def _centred_kernel(self, X: Any) -> Array:
+        """Return the kernel matrix of a few rows, centred with the training rows' means."""
+        rows = self._new_rows(X)
+        if isinstance(self._model_.kernel, kernels._Precomputed):
+            raise InvalidInputError(
+                "Rows of a precomputed matrix do not give their values with one another. Fit with "
+                "a named or callable kernel, or draw the matrix itself."
+            )
+        return centred_kernel(self._model_, rows.take(np.arange(rows.shape[0])))
+
+
+def _counted(rows: Rows, weights: Array | None) -> float:
+    """Return the number of rows, or the sum of their weights, which must be over 1."""
+    if rows.shape[0] == 1:
+        raise InvalidInputError("Kernel PCA needs at least 2 rows; got 1 sample. Give it more.")
+    if weights is None:
+        return rows.shape[0]
+    if not (total := float(weights.sum())) > 1 + 1e-9:
+        raise InvalidInputError(
+            f"sample_weight sums to {total:g}{'' if total else ': every weight is zero'}. A weight "
+            "is a count, and kernel PCA needs over 1 sample. Rescale them to sum to the number of rows."
+        )
+    return total

@@ -1,0 +1,233 @@
+"""Randomly pivoted Cholesky: a few rows whose images span nearly all of feature space.
+
+The kernel is anchored at one row x₀, as k(x, y) − k(x, x₀) − k(x₀, y) + k(x₀, x₀). That is positive
+semi-definite, centres to the same matrix, and has no large constant part to swamp the digits.
+"""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ... import kernels
+from ..._arrays import Array, Block, beside, namespace, spans, squared_norms
+from ..._engines import panels, tall
+from ..._engines.tiles import Lifted, Tiler, moved
+from .problem import UNIT, Problem, check_finite
+
+
+@dataclass(frozen=True)
+class PivotFeatures:
+    """Coordinates of a row's image, less the anchor's, in an orthonormal basis of the pivots'.
+
+    They are ``mix @ k(landmarks, x) - origin``.
+
+    Attributes
+    ----------
+    kernel, centre
+        As a `Tiler` takes them.
+    landmarks : block of shape (r + 1, d)
+        The anchor, then the pivots.
+    mix : ndarray of shape (r, r + 1)
+        Row j is 0 beyond column j + 1, and sums to 0.
+    origin : ndarray of shape (r,)
+    """
+
+    kernel: kernels._Kernel
+    centre: Array
+    landmarks: Block
+    mix: Array
+    origin: Array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @functools.cached_property
+    def _lifted(self) -> tuple[Tiler, Lifted, float]:
+        tiler = Tiler(self.kernel, self.centre)
+        landmarks = tiler.lift(self.landmarks)
+        return tiler, landmarks, float(tiler.diagonal(landmarks)[0])
+
+    @property
+    def rank(self) -> int:
+        """The number of features."""
+        return len(self.mix)
+
+    def first(self, rank: int) -> "PivotFeatures":
+        """Return the map of at most the first `rank` pivots."""
+        parts = self.landmarks[: rank + 1], self.mix[:rank, : rank + 1], self.origin[:rank]
+        return PivotFeatures(self.kernel, self.centre, *parts)
+
+    def step(self, memory_limit: int) -> int:
+        """Return enough rows for a block to outweigh the merging of its r × r moments."""
+        fitting = memory_limit // (64 * (self.rank + 1))
+        return panels.WIDTH * max(
+            1, min(fitting, 1024 if self.rank < 400 else 2048) // panels.WIDTH
+        )
+
+    def with_lengths(self, block: Block, compiled: bool) -> tuple[Block, Block]:
+        """Return the (m, r) features, and each row's squared distance from the anchor."""
+        xp, (tiler, landmarks, at_anchor) = namespace(block), self._lifted
+        rows, mix = tiler.lift(block), beside(block, self.mix)
+        values = panels.tile(tiler, moved(landmarks, block), rows, compiled)
+        features = xp.empty_like(values[1:])
+        # In strips, so that the zeros of the triangle are mostly left out.
+        for strip in spans(self.rank, max(48, self.rank // 64 * 8)):
+            end = strip.stop + 1
+            xp.matmul(mix[strip, :end], values[:end], out=features[strip])
+            features[strip] -= beside(block, self.origin[strip, None])
+        return features.T, tiler.diagonal(rows) - 2 * values[0] + at_anchor
+
+    def __call__(self, block: Block, compiled: bool = True) -> Block:
+        """Return the (m, r) features."""
+        return self.with_lengths(block, compiled)[0]
+
+
+class PivotSearch:
+    """A growing set of pivots, drawn from a pool of rows that can grow too.
+
+    Attributes
+    ----------
+    positions : ndarray of shape (m,)
+        Where the pool's rows lie in the table.
+    masses : ndarray of shape (m,)
+        The weight in the table that each of them stands for.
+    missed : ndarray of shape (m,)
+        The squared distance of each from the pivots' span, or 0 where that is rounding noise.
+    entries : int
+        The kernel values computed so far.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._tiler = problem, problem.tiler
+        self._random = np.random.default_rng(0)
+        values = problem.sample_values
+        medoid = int((values.diagonal() - 2 * values.mean(axis=0)).argmin())
+        # The anchor is row 0 of the pool, with no mass.
+        self._pool = self._tiler.lift(problem.sample[[medoid]])
+        self._anchor = self._tiler.diagonal(self._pool)
+        self._chosen, self._factor = [0], np.empty((0, 1))
+        self.positions, self.masses, self._chances = np.full(1, -1), np.zeros(1), np.ones(1)
+        self.missed, self._noise, self.entries = np.zeros(1), np.zeros(1), 0
+
+    @property
+    def rank(self) -> int:
+        """The number of pivots."""
+        return len(self._chosen) - 1
+
+    @property
+    def missed_trace(self) -> float:
+        """The pool's estimate of what the pivots miss of the table."""
+        return float(self.masses @ self.missed)
+
+    def features(self) -> PivotFeatures:
+        """Return the feature map of the pivots so far."""
+        mix = np.zeros((self.rank, self.rank + 1))
+        if self.rank:
+            lower = np.tril(self._factor[: self.rank, self._chosen[1:]].T)
+            mix[:, 1:] = lapack.dtrtri(lower, lower=1)[0]
+        mix[:, 0] = -mix.sum(axis=1)
+        origin = mix[:, 1:] @ (self._anchor[self._chosen[1:]] - self._anchor[0])
+        landmarks = self._pool.raw[self._chosen]
+        return PivotFeatures(self._tiler.kernel, self._tiler.centre, landmarks, mix, origin)
+
+    def leading_features(self, count: int) -> Array:
+        """Return the pool's first `count` features, as a (count, m) array."""
+        return self._factor[: min(count, self.rank)]
+
+    def admit(self, positions: Array, chances: Array, pool_chances: Array | float) -> None:
+        """Add a random draw of rows to the pool.
+
+        Parameters
+        ----------
+        positions : ndarray
+            Ascending. Those in the pool already are passed over.
+        chances : ndarray
+            The chance that each had of being drawn, now or before.
+        pool_chances : ndarray or float
+            The chance that each row of the pool had in this draw.
+        """
+        new, weights = ~np.isin(positions, self.positions), self._problem.weights
+        self.positions = np.r_[self.positions, positions[new]]
+        self._chances = np.minimum(np.r_[self._chances + pool_chances, chances[new]], 1)
+        self.masses = (1.0 if weights is None else weights[self.positions]) / self._chances
+        self.masses[0] = 0
+        if new.any():
+            self._append(self._problem.rows.take(positions[new]))
+
+    def _append(self, block: Block) -> None:
+        tiler = self._tiler
+        features, lengths = self.features().with_lengths(block, self._problem.compiled)
+        check_finite(lengths)
+        old, diagonal = self._pool.size, tiler.diagonal(tiler.lift(block))
+        stack = sparse.vstack if sparse.issparse(block) else np.vstack
+        self._pool = tiler.lift(stack([self._pool.raw, block]))
+        self._anchor = np.r_[self._anchor, self._tile(np.zeros(1, int), slice(old, None))[0]]
+        self._make_room(self.rank, old)
+        self._factor[: self.rank, old:] = features.T
+        blur = 1 + self.bias / 16
+        noise = 32 * UNIT * blur * (abs(lengths) + abs(diagonal) + abs(self._anchor[0]))
+        self._noise = np.r_[self._noise, noise]
+        self.missed = np.r_[self.missed, lengths - squared_norms(features)]
+        self.missed[self.missed <= self._noise] = 0
+        self.entries += (self.rank + 1) * block.shape[0]
+
+    @property
+    def bias(self) -> float:
+        """The rounding error of a kernel value, in units of the last place."""
+        pool = self._pool
+        return panels.lost_to_bias(self._tiler, pool.raw, pool.reach, self._problem.compiled)
+
+    def _make_room(self, rank: int, filled: int) -> None:
+        if rank > len(self._factor) or filled < self._pool.size:
+            larger = np.empty((max(rank + rank // 2, 256), self._pool.size))
+            larger[: self.rank, :filled] = self._factor[: self.rank]
+            self._factor = larger
+
+    def _tile(self, a: Array, b: Array | slice) -> Array:
+        left, right = self._pool.cut(a), self._pool.cut(b)
+        self.entries += left.size * right.size
+        return panels.tile(self._tiler, left, right, self._problem.compiled)
+
+    def _unexplained(self, a: Array, b: Array | slice) -> Array:
+        """Return the anchored kernel's block, less what the pivots reproduce of it."""
+        known, anchor = self._factor[: self.rank], self._anchor
+        values = self._tile(a, b) - anchor[b]
+        values -= (anchor[a] - anchor[0])[:, None]
+        values -= tall.combine(known[:, b].T, known[:, a], self._problem.rows.n_jobs).T
+        return values
+
+    def grow(self, most: int, target: float) -> bool:
+        """Add up to `most` pivots, and no more than bring `missed_trace` to `target`.
+
+        Return False if only rounding noise is left to pivot on.
+        """
+        chances = np.cumsum(np.sqrt(self.masses) * self.missed)
+        if not chances[-1] > 0:
+            return False
+        drawn = np.unique(
+            chances.searchsorted(self._random.random(3 * most) * chances[-1], "right")
+        )
+        core = self._unexplained(drawn, drawn)
+        # A pivot far weaker than another row on offer would magnify that row's rounding error.
+        floor = max(1e-3 * core.diagonal().max(), np.median(self._noise[drawn]))
+        lower, order, count, _ = lapack.dpstrf(core, tol=floor, lower=1)
+        taken = drawn[order[: min(count, most)] - 1]
+        if not len(taken):
+            self.missed[drawn] = 0
+            return True
+        inverse = lapack.dtrtri(np.tril(lower[: len(taken), : len(taken)]), lower=1)[0]
+        new = inverse @ self._unexplained(taken, slice(None))
+        gains = np.cumsum(new**2 @ self.masses)
+        new = new[: int((gains < self.missed_trace - target).sum()) + 1]
+        self._make_room(self.rank + len(new), self._pool.size)
+        self._factor[self.rank : self.rank + len(new)] = new
+        self._chosen += taken[: len(new)].tolist()
+        self.missed -= squared_norms(new.T)
+        self.missed[self.missed <= self._noise] = 0
+        self.missed[self._chosen] = 0
+        return True

@@ -1,0 +1,141 @@
+"""The fitted map from rows to scores, which is all that new rows need."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import kernels
+from ..._arrays import Array, Block, beside, dense
+from ..._engines import Rows
+from ..._engines.base import rows_per_block
+from ..._engines.products import KernelProduct
+from ..._engines.tiles import Tiler
+from ...errors import ComputationError
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Scores as ``basis(x) @ weights - offset``.
+
+    The basis is the kernel's values with the landmarks or, where there are none, its explicit
+    features. The values lack terms f(x) + f(y), which cancel since each column of `weights` then
+    sums to 0, and `mean` to 1.
+
+    Attributes
+    ----------
+    kernel, centre
+        As a `Tiler` takes them.
+    landmarks : block of shape (L, d), or None
+        The pivots, or all the training rows. None for the linear and cosine kernels, always.
+    weights : ndarray of shape (L, k)
+        The unit axes in feature space, as combinations of the basis.
+    offset : ndarray of shape (k,)
+    mean : ndarray of shape (L,)
+        The training rows' mean in feature space, as such a combination.
+    mean_norm : float
+        The kernel's value of that mean with itself.
+    """
+
+    kernel: kernels._Kernel
+    centre: Array
+    landmarks: Block | None
+    weights: Array
+    offset: Array
+    mean: Array
+    mean_norm: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @functools.cached_property
+    def tiler(self) -> Tiler:
+        """The kernel about its centre."""
+        return Tiler(self.kernel, self.centre)
+
+    @functools.cached_property
+    def _product(self) -> KernelProduct:
+        return KernelProduct(self.tiler, self.landmarks)
+
+    def step(self, rows: Rows) -> int:
+        """Return the rows of a block that suit a pass over `rows`."""
+        if self.landmarks is not None:
+            return self._product.step
+        return 4096 if rows.sparse and self.kernel._stays_sparse else rows_per_block(len(self.mean))
+
+    def is_long(self, rows: Rows) -> bool:
+        """Tell whether a pass over `rows` is worth the compiled loop."""
+        return self.landmarks is not None and self._product.is_long(rows.shape[0])
+
+    def combine(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
+        """Return ``basis(block) @ weights``."""
+        if self.landmarks is None:
+            return self.kernel._features(block, self.centre) @ beside(block, weights)
+        return self._product(block, weights, compiled, memory_limit)
+
+    def with_axes(self, mix: Array) -> "Projection":
+        """Return the projection whose scores are ``scores @ mix``."""
+        return dataclasses.replace(self, weights=self.weights @ mix, offset=self.offset @ mix)
+
+    def flip(self, signs: Array) -> None:
+        """Multiply each axis by ±1, in place: for a projection that is still being built."""
+        np.multiply(self.weights, signs, out=self.weights)
+        np.multiply(self.offset, signs, out=self.offset)
+
+    def widened(self, width: int) -> "Projection":
+        """Return the projection with columns of zeros added, and no landmarks it can do without."""
+        weights, mean, landmarks = self.weights, self.mean, self.landmarks
+        if landmarks is not None and isinstance(self.kernel, kernels.Linear):
+            features = self.kernel._features(landmarks, self.centre)
+            weights, mean, landmarks = dense(features.T @ weights), mean @ features, None
+        weights, offset = with_zeros(weights, width), with_zeros(self.offset, width)
+        return Projection(
+            self.kernel, self.centre, landmarks, weights, offset, mean, self.mean_norm
+        )
+
+
+def with_zeros(values: Array, width: int, dtype: Any = np.float64) -> Array:
+    """Return a copy of `values` with zeros added along the last axis, up to `width`."""
+    out = np.zeros((*values.shape[:-1], width), dtype)
+    out[..., : values.shape[-1]] = values
+    return out
+
+
+def in_range(values: Block, dtype: Any) -> Block:
+    """Return `values`, unless the kernel has made one of them too large for `dtype`."""
+    if not float(abs(values).max()) <= float(np.finfo(dtype).max):
+        raise ComputationError(
+            f"The kernel overflows {np.dtype(dtype)}, or is NaN, on these rows. Check that they "
+            "are on the scale of the training rows, or scale the features and fit again."
+        )
+    return values
+
+
+def _block_scores(
+    projection: Projection, compiled: bool, memory_limit: int, dtype: Any, block: Block
+) -> Block:
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = projection.combine(block, projection.weights, compiled, memory_limit)
+        return in_range(scores - beside(block, projection.offset), dtype)
+
+
+def project(projection: Projection, rows: Rows, memory_limit: int, compiled: bool = False) -> Any:
+    """Return the scores of `rows`, in an array of their engine's kind.
+
+    `compiled` asks for the compiled loop even if this pass alone is not worth loading it.
+    """
+    compiled = compiled or projection.is_long(rows)
+    work = functools.partial(_block_scores, projection, compiled, memory_limit, rows.dtype)
+    return rows.map(work, step=projection.step(rows), width=len(projection.offset))
+
+
+def centred_kernel(projection: Projection, block: Block) -> Array:
+    """Return the kernel matrix of a few rows on this machine, about the training rows' mean."""
+    if projection.landmarks is None:
+        features = dense(projection.kernel._features(block, projection.centre)) - projection.mean
+        return features @ features.T
+    rows = projection.tiler.lift(block)
+    means = projection.combine(block, projection.mean[:, None], False, 2**30)
+    return projection.tiler.tile(rows, rows) - means - means.T + projection.mean_norm

@@ -1,0 +1,71 @@
+"""What the eigensolvers are asked, and what they answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+
+Operator = Callable[[Array], Array]
+"""Maps an (n, b) block V to A V, for a symmetric A."""
+
+
+def accuracy_needed(values: Array, tol: float) -> Array:
+    """Return the residual that each eigenpair may have, for descending `values`.
+
+    That is tol λ_max, and less for a small λ, since a score divides the residual by √λ.
+    """
+    sizes = np.sqrt(np.maximum(values, 0))
+    return tol * sizes[0] * np.minimum(sizes[0], 10 * sizes)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The `count` largest eigenpairs, to `tol`, within `max_products` products.
+
+    Rounding makes the operator uncertain by ``noise + drift * λ_max``.
+    """
+
+    count: int
+    tol: float
+    max_products: int
+    noise: float = 0.0
+    drift: float = 2e-15
+
+    def rounding(self, values: Array) -> float:
+        """Return what rounding may add to a residual."""
+        return float(self.noise + self.drift * np.abs(values).max())
+
+    def allowed(self, values: Array) -> Array:
+        """Return the computed residuals at which to stop."""
+        rounding = self.rounding(values)
+        return np.maximum(accuracy_needed(values, self.tol) - rounding, rounding)
+
+
+class Eigenpairs(NamedTuple):
+    """The answer of every eigensolver."""
+
+    values: Array
+    """(k,), descending."""
+    vectors: Array
+    """(n, k), orthonormal."""
+    images: Array
+    """(n, k), the operator times `vectors`."""
+    products: int
+
+    @property
+    def defects(self) -> Array:
+        """A v - λ v for each pair."""
+        return self.images - self.vectors * self.values
+
+
+def norms(columns: Array) -> Array:
+    """Return the length of each column."""
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
+
+
+def random_block(n: int, width: int, seed: int = 0) -> Array:
+    """Return columns of about unit length that are the same in every run."""
+    return ((np.random.default_rng(seed).random((width, n)) - 0.5) * np.sqrt(12 / n)).T

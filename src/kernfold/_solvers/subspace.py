@@ -1,0 +1,109 @@
+"""A growing orthonormal basis with its image, and the eigenpairs that it holds."""
+
+import numpy as np
+
+from .._arrays import Array
+from .._engines.tall import combine, inner
+from .dense import leading
+from .eigen import Eigenpairs, Goal, Operator, norms, random_block
+
+
+class Subspace:
+    """At most `capacity` orthonormal vectors, each with its product with the operator."""
+
+    def __init__(self, apply: Operator, n: int, capacity: int, n_jobs: int | None) -> None:
+        self._apply, self._n_jobs = apply, n_jobs
+        self.n, self.capacity, self.size, self.products = n, min(capacity, n), 0, 0
+        self._basis = np.empty((n, self.capacity), order="F")
+        self._images = np.empty((n, self.capacity), order="F")
+        self._projected = np.empty((self.capacity, self.capacity))
+
+    def orthonormal(self, block: Array) -> Array:
+        """Return orthonormal columns that span what `block` adds to the basis.
+
+        A column that adds nothing is replaced by a random one, so the block keeps its width.
+        """
+        block = block[:, : self.n - self.size]
+        basis, n_jobs = self._basis[:, : self.size], self._n_jobs
+        for attempt in range(30):
+            if self.size:
+                block = block - combine(basis, inner(basis, block, n_jobs), n_jobs)
+            gram = inner(block, block, n_jobs)
+            lengths = np.sqrt(gram.diagonal())
+            lost = lengths <= (1e-6 if attempt else 1e-100)
+            if lost.any():
+                block = np.where(
+                    lost, random_block(*block.shape, 31 * self.products + attempt + 1), block
+                )
+                continue
+            sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
+            block = combine(
+                block, axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None], n_jobs
+            )
+            if sizes[0] > 0.25 and (not self.size or (attempt and lengths.min() > 0.5)):
+                break
+        return block
+
+    def extend(self, block: Array) -> Array:
+        """Add a block that `orthonormal` returned, and return its image."""
+        new = slice(self.size, self.size + block.shape[1])
+        self._basis[:, new], self._images[:, new] = block, self._apply(block)
+        self.size, self.products = new.stop, self.products + 1
+        overlaps = inner(self._basis[:, : self.size], self._images[:, new], self._n_jobs)
+        self._projected[: self.size, new], self._projected[new, : self.size] = overlaps, overlaps.T
+        return self._images[:, new]
+
+    def _rotated(self, mix: Array) -> tuple[Array, Array]:
+        basis, images = self._basis[:, : self.size], self._images[:, : self.size]
+        return combine(basis, mix, self._n_jobs), combine(images, mix, self._n_jobs)
+
+    def best(self, count: int) -> Eigenpairs:
+        """Return the `count` leading Ritz pairs."""
+        values, mix = leading(self._projected[: self.size, : self.size], count)
+        return Eigenpairs(values, *self._rotated(mix), self.products)
+
+    def make_room(self, width: int, count: int) -> None:
+        """Restart, if `width` more vectors would not fit, from the Ritz pairs that matter most.
+
+        Those are the leading `count`, then the largest in magnitude: left out, they would have to
+        be found again before the wanted ones could improve.
+        """
+        if self.size + width <= self.capacity:
+            return
+        values, mix = leading(self._projected[: self.size, : self.size], None)
+        others = count + np.argsort(-np.abs(values[count:]), kind="stable")
+        self.size, old = max(count, min(self.capacity // 2, self.capacity - width)), self.size
+        kept = np.r_[:count, others[: self.size - count]]
+        for part in (self._basis, self._images):
+            part[:, : self.size] = combine(part[:, :old], mix[:, kept], self._n_jobs)
+        self._projected[: self.size, : self.size] = np.diag(values[kept])
+
+
+class Progress:
+    """Follows the residuals of an iteration, and says when it is over."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal = goal
+        self._history: list[tuple[int, float]] = []
+
+    def excess(self, pairs: Eigenpairs, defects: Array) -> Array:
+        """Return each residual as a multiple of what is allowed."""
+        excess = norms(defects) / np.maximum(self._goal.allowed(pairs.values), 1e-300)
+        self._history.append((pairs.products, float(excess[: self._goal.count].max())))
+        return excess
+
+    def is_over(self, space: Subspace, pairs: Eigenpairs) -> bool:
+        """Tell whether the goal is met, or can no longer be."""
+        goal, (products, worst) = self._goal, self._history[-1]
+        earlier = [excess for at, excess in self._history if at <= products - 20]
+        near_noise = worst * goal.allowed(pairs.values).min() < 30 * goal.rounding(pairs.values)
+        stalled = near_noise and bool(earlier) and worst > 0.9 * min(earlier)
+        return worst <= 1 or stalled or products >= goal.max_products or space.size == space.n
+
+    def steps_left(self) -> float:
+        """Estimate the products still needed, from the latest rate."""
+        if len(self._history) < 2:
+            return 0.0
+        (before, was), (now, worst) = self._history[-2:]
+        rate = np.log(was / worst) / (now - before)
+        return float(np.log(worst) / max(rate, 2.5))
