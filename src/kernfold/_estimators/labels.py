@@ -16,6 +16,9 @@ def _column(y: Any, name: str) -> Array:
         )
     try:
         labels = np.asarray(host(y))
+        if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+            # NumPy would turn a NaN among words into the word "nan".
+            labels = labels if all(isinstance(v, str) for v in y) else np.array(y, object)
         return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     except ValueError as error:
         raise InvalidInputError(f"{name} must be one column of labels: {error}") from error
