@@ -21,7 +21,6 @@ __all__ = ["RBF", "Cosine", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 _Array: _typing.TypeAlias = _arrays.Array
 _Block: _typing.TypeAlias = _arrays.Block
-_frozen = _dataclasses.dataclass(frozen=True)
 
 _DOT, _CITYBLOCK, _SQUARES = range(3)
 """Pairings: the sum over the features of a b, of |a - b|, and of (a - b)²."""
@@ -88,7 +87,7 @@ class _Kernel:
         return None
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class Linear(_Kernel):
     """The kernel x·y, which makes kernel PCA ordinary PCA."""
 
@@ -98,7 +97,7 @@ class Linear(_Kernel):
         return d
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class Cosine(Linear):
     """The kernel x·y / (‖x‖ ‖y‖), which is 0 for a row of zeros."""
 
@@ -120,7 +119,7 @@ class Cosine(Linear):
         return _arrays.shifted(self._directions(block), centre), None
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class _Radial(_Kernel):
     """exp(-γ distance), less its constant 1."""
 
@@ -137,7 +136,7 @@ class _Radial(_Kernel):
         return 1 / float(_np.median(distances[distances > 0])) if distances.any() else None
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class RBF(_Radial):
     """The Gaussian kernel exp(−γ ‖x − y‖²).
 
@@ -163,7 +162,7 @@ class RBF(_Radial):
         return coords, -self.gamma * _arrays.squared_norms(coords)
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class Laplacian(_Radial):
     """The kernel exp(−γ ‖x − y‖₁).
 
@@ -207,7 +206,7 @@ class _OfDotProduct(_Kernel):
         return abs(self.coef0) / size if flat else None
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class Polynomial(_OfDotProduct):
     """The kernel (γ x·y + coef0)^degree. It is indefinite if `coef0` is negative.
 
@@ -268,7 +267,7 @@ class Polynomial(_OfDotProduct):
         return xp.concatenate(parts, axis=1)
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class Sigmoid(_OfDotProduct):
     """The kernel tanh(γ x·y + coef0). It is indefinite.
 
@@ -297,6 +296,7 @@ class Sigmoid(_OfDotProduct):
 
     def _lift(self, block: _Block, centre: _Array) -> tuple[_Block, _Block | None]:
         (coords, bias), (a, factor) = super()._lift(block, centre), self._pivot(centre)
+        assert bias is not None
         return coords, factor * (bias + float(self._argument(centre) - a) / 2)
 
     def _better_gamma(self, sample: _Array, spread: float, isolated: bool) -> float | None:
@@ -306,7 +306,7 @@ class Sigmoid(_OfDotProduct):
         return super()._better_gamma(sample, spread, isolated)
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class _Function(_Kernel):
     """The user's own ``function(A, B)``, less its value at one row, which serves as centre."""
 
@@ -317,7 +317,7 @@ class _Function(_Kernel):
         return block, None
 
 
-@_frozen
+@_dataclasses.dataclass(frozen=True)
 class _Precomputed(_Kernel):
     """Rows that are kernel values already. The centre is the first row of the training matrix."""
 

@@ -71,7 +71,7 @@ def _operand(rows: Lifted, differences: bool) -> Side:
 
 def left_side(rows: Lifted, differences: bool, dtype: Any) -> Side:
     """Return rows as a left operand."""
-    return Side(*(np.require(part, dtype, "CW") for part in _operand(rows, differences)))
+    return Side(*(np.require(part, dtype, ["C", "W"]) for part in _operand(rows, differences)))
 
 
 def right_side(rows: Lifted, differences: bool, dtype: Any, width: int = WIDTH) -> Side:

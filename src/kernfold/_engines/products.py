@@ -32,7 +32,7 @@ class KernelProduct:
                 panels.left_side(landmarks, how, float),
                 panels.right_side(rows, how, float),
             )
-            vectors = np.require(weights, float, "CW")
+            vectors = np.require(weights, float, ["C", "W"])
             return panels.sweep(panels.recipe(tiler, how), left, right, vectors)[1][: rows.size]
         entries = tile_side(memory_limit) ** 2
         if is_tensor(block):

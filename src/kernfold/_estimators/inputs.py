@@ -21,7 +21,7 @@ from ..errors import (
 def _numeric(X: Any, name: str) -> Any:
     """Return `X` as a numeric array, without a copy if it is one."""
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
         return np.asarray(X)
     try:

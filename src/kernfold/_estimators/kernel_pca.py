@@ -274,6 +274,6 @@ def _counted(rows: Rows, weights: Array | None) -> float:
     if not (total := float(weights.sum())) > 1 + 1e-9:
         raise InvalidInputError(
             f"sample_weight sums to {total:g}{'' if total else ': every weight is zero'}. A weight "
-            "is a count, and kernel PCA needs over 1 sample. Rescale them to sum to the number of rows."
+            "is a count, and kernel PCA needs over 1 sample. Rescale them to a mean of 1."
         )
     return total

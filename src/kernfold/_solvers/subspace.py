@@ -33,7 +33,7 @@ class Subspace:
             lost = lengths <= (1e-6 if attempt else 1e-100)
             if lost.any():
                 block = np.where(
-                    lost, random_block(*block.shape, 31 * self.products + attempt + 1), block
+                    lost, random_block(self.n, len(lost), 31 * self.products + attempt + 1), block
                 )
                 continue
             sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))

@@ -32,12 +32,12 @@ def encode(value: Any, arrays: dict[str, Array], records: Mapping[str, type]) ->
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):
-        kind = "list" if isinstance(value, list) else "tuple"
-        return {"kind": kind, "items": [inner(item) for item in value]}
+        items = [inner(item) for item in value]
+        return {"kind": "list" if isinstance(value, list) else "tuple", "items": items}
     if isinstance(value, dict):
         return {"kind": "dict", "items": [[inner(k), inner(v)] for k, v in value.items()]}
-    if records.get(type(value).__name__) is type(value):
-        fields = {f.name: inner(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if (kind := records.get(type(value).__name__)) is type(value):
+        fields = {f.name: inner(getattr(value, f.name)) for f in dataclasses.fields(kind)}
         return {"kind": "record", "class": type(value).__name__, "fields": fields}
     if sparse.issparse(value):
         rows = sparse.csr_array(value)

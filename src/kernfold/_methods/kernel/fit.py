@@ -131,7 +131,7 @@ def _solve_all(problem: Problem) -> Solution:
     plans = [plan for plan in planner.candidates(sizes) if plan.route != "iterative"]
     plan = min(plans, key=lambda plan: plan.cost, default=planner.dense(sizes))
     if sizes.pivots and plan.route == "dense":
-        tried = planner.with_pivots(sizes._replace(count=1), plan)
+        tried = planner.with_pivots(sizes._replace(components=1), plan)
         if tried.most_pivots and (
             found := features.low_rank(
                 problem, Refinement(problem), tried.most_pivots, tried.free_pivots
@@ -219,9 +219,9 @@ def _check_convergence(request: Request, solution: Solution, residual: float) ->
 
 def pose(rows: Rows, weights: Array | None, request: Request) -> Problem:
     """Return the problem of the rows that have a weight."""
-    if weights is not None and not isinstance(request.kernel, kernels._Precomputed):
-        if len(present := np.flatnonzero(weights)) < len(weights):
-            rows, weights = rows.subset(present), weights[present]
+    square = isinstance(request.kernel, kernels._Precomputed)
+    if weights is not None and not weights.all() and not square:
+        rows, weights = rows.subset(np.flatnonzero(weights)), weights[weights > 0]
     return Problem(rows, None if weights is not None and (weights == 1).all() else weights, request)
 
 
@@ -253,7 +253,7 @@ def finish(problem: Problem, solution: Solution, rows: Rows, weights: Array | No
 
 
 def fit(rows: Rows, weights: Array | None, request: Request, advise: bool = True) -> Fit:
-    """Return the kernel PCA of weighted rows. With `advise`, warn of a gamma that suits them ill."""
+    """Return the kernel PCA of weighted rows. With `advise`, warn of an unsuitable gamma."""
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
         problem = pose(rows, weights, request)
         solution = solve(problem)

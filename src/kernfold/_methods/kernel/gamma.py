@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import warnings
 
 import numpy as np
@@ -28,7 +29,9 @@ def scale_rule(rows: Rows, weights: Array | None) -> float:
         level = np.quantile(dense(sample), 0.5, method="lower")
     work = functools.partial(_entry_sums, np.full(d, level))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        sums = rows.reduce(work, np.add, weights, step=4096 if rows.sparse else rows_per_block(d))
+        sums = rows.reduce(
+            work, operator.add, weights, step=4096 if rows.sparse else rows_per_block(d)
+        )
         mean, square = sums / (d * (n if weights is None else weights.sum()))
         gamma = 1 / (d * (square - mean * mean))
     if not 0 < gamma < math.inf:

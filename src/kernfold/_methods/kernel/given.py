@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, host, namespace
+from ..._arrays import Array, Block, beside, dense, host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.tiles import Tiler
@@ -37,15 +37,16 @@ def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
     return _Survey(a[0] + b[0], a[1] + b[1], *map(max, a[2:], b[2:]))
 
 
-def _symmetric(tiler: Tiler, block: Block, mirror: Block | None) -> Block:
+def _symmetric(tiler: Tiler | None, block: Block, mirror: Block | None) -> Block:
+    if tiler is None:  # the block has been through here before
+        return block
     if mirror is not None:
         block = (dense(block) + dense(mirror)) / 2
     return tiler.kernel._features(block, tiler.centre)
 
 
 def _times(tiler: Tiler | None, vectors: Array, block: Block, mirror: Block | None) -> Block:
-    features = block if tiler is None else _symmetric(tiler, block, mirror)
-    return namespace(block).matmul(features, beside(block, vectors))
+    return _symmetric(tiler, block, mirror) @ beside(block, vectors)
 
 
 class GivenGram:

@@ -20,8 +20,8 @@ class Sizes(NamedTuple):
     """What the planner knows of a problem."""
 
     rows: int
-    count: int
-    """The components wanted, or a guess at it."""
+    components: int
+    """The number wanted, or a guess at it."""
     entry: float
     """The cost of one kernel value."""
     features: float
@@ -83,13 +83,15 @@ def _eigh(n: float, count: float) -> float:
 def dense(sizes: Sizes) -> Plan:
     """Return the plan that hands the whole matrix to LAPACK."""
     n = sizes.rows
-    return Plan("dense", n * n * (sizes.entry + 5) + _eigh(n, sizes.count))
+    return Plan("dense", n * n * (sizes.entry + 5) + _eigh(n, sizes.components))
 
 
 def explicit(sizes: Sizes) -> Plan:
     """Return the plan that is ordinary PCA of the explicit features."""
     width = min(sizes.features, 1e9)
-    return Plan("explicit", sizes.rows * width * (3 + _FLOP * width) + _eigh(width, sizes.count))
+    return Plan(
+        "explicit", sizes.rows * width * (3 + _FLOP * width) + _eigh(width, sizes.components)
+    )
 
 
 def _low_rank_cost(sizes: Sizes, rank: int) -> float:
@@ -107,7 +109,7 @@ def _largest_rank(sizes: Sizes, budget: float, most: float) -> int:
 
 def iterative(sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False) -> Plan:
     """Return the plan that multiplies the matrix by blocks of vectors."""
-    n, block = sizes.rows, sizes.count
+    n, block = sizes.rows, sizes.components
     capacity = max(3 * block + 18, min(max(200, 10 * block), sizes.memory_limit // (64 * n)))
     passes = 6 if guess_rank else 8 + 30 / math.sqrt(block + 1)
     product = 5 * _FLOP * max(block, 4)
@@ -147,11 +149,11 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         plans.append(iterative(sizes, 0, keep=False, factored=True))
     if solver != "auto":
         return plans
-    rank = int(min(max(2 * sizes.count + 60, 4 * math.sqrt(n)), n / 4, limit / (16 * n), 1200))
-    if sizes.pivots and rank >= 2 * sizes.count + 20:
+    rank = int(min(max(2 * sizes.components + 60, 4 * math.sqrt(n)), n / 4, limit / (16 * n), 1200))
+    if sizes.pivots and rank >= 2 * sizes.components + 20:
         plans += [iterative(sizes, rank, plan.keep) for plan in plans if not plan.factored]
     # A basis that holds a large share of all n directions is no smaller than the matrix.
-    if 8 * n * n <= limit // 3 or (8 * n * n <= limit and 3 * sizes.count > n):
+    if 8 * n * n <= limit // 3 or (8 * n * n <= limit and 3 * sizes.components > n):
         plans.append(dense(sizes))
     if 8 * sizes.features**2 <= limit // 8:
         plans.append(explicit(sizes))
@@ -176,7 +178,9 @@ def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     """Return the plan with the ranks up to which the low-rank route may try to beat it."""
     room = min(sizes.rows / 3, math.sqrt(sizes.memory_limit / 160), _MOST_PIVOTS)
     most = _largest_rank(sizes, best.cost, room)
-    if most < max(100, 2 * sizes.count) or (best.route == "explicit" and sizes.features < 2 * most):
+    if most < max(100, 2 * sizes.components) or (
+        best.route == "explicit" and sizes.features < 2 * most
+    ):
         return best
     pool_only = sizes._replace(rows=min(sizes.rows, 4000))
     free = min(_largest_rank(pool_only, best.cost / 20, room), most)

@@ -14,7 +14,7 @@ from .plan import predicted_rank
 from .problem import UNIT, Problem, check_finite, sampled_positions
 
 _FIRST_SCREEN = 16_384
-"""The rows that are screened at first. All of them are, if that turns up much that the pool lacks."""
+"""The rows screened at first. All are, if that turns up much that the pool lacks."""
 
 
 class _Draw(NamedTuple):
