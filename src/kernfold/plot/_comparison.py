@@ -68,7 +68,14 @@ class PCAComparisonDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, color_type: str = "auto", ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        color_name: str | None = None,
+        color_type: str = "auto",
+        ax: Any = None,
     ) -> Self:
         """Draw a fitted kernel PCA beside a linear PCA that is fitted to all of `X`.
 
@@ -79,7 +86,9 @@ class PCAComparisonDisplay:
         X : array-like of shape (n, d)
         y : array-like of shape (n,), default=None
             A label or a number for each row.
+        color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
+            What `y` stands for and how to read it, as in `EmbeddingDisplay`.
         ax : Axes or two Axes, default=None
             One Axes gives its place to the two panels. None makes a figure with pyplot.
 
@@ -93,7 +102,7 @@ class PCAComparisonDisplay:
         if model.kernel == "precomputed":
             raise _checks.refuse("estimator", model, "fitted to features, which linear PCA needs")
         X = _inputs.indexable(X)
-        some, marks = sampled(X, y, color_type)
+        some, marks = sampled(X, y, color_name, color_type)
         kernel_scores = estimator.transform(some)
 
         def features(rows: Any) -> Any:

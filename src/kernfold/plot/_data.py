@@ -72,7 +72,14 @@ class DataEmbeddingDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, color_type: str = "auto", ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        color_name: str | None = None,
+        color_type: str = "auto",
+        ax: Any = None,
     ) -> Self:
         """Draw rows beside their projection by a fitted model.
 
@@ -82,7 +89,9 @@ class DataEmbeddingDisplay:
         X : array-like of shape (n, d)
         y : array-like of shape (n,), default=None
             A label or a number for each row.
+        color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
+            What `y` stands for and how to read it, as in `EmbeddingDisplay`.
         ax : Axes or two Axes, default=None
             As in `plot`.
 
@@ -90,7 +99,7 @@ class DataEmbeddingDisplay:
         -------
         DataEmbeddingDisplay
         """
-        some, marks = sampled(X, y, color_type)
+        some, marks = sampled(X, y, color_name, color_type)
         embedding = EmbeddingDisplay._of(estimator, some, marks)
         display = cls(some, embedding.scores, marks)
         display.embedding = embedding
@@ -118,8 +127,8 @@ class DataEmbeddingDisplay:
             marks.take(kept).scatter(left, self.data[kept])
             title = "Data" if self._width == 3 else f"Data: the first 3 of {self._width:,} columns"
             _canvas.label(left, title, *(_canvas.tidy(name, 30) for name in self._names))
-            # The layout leaves no room for the labels of 3D axes.
-            left.set_box_aspect(None, zoom=0.88)
+            left.locator_params(nbins=4)
+            left.set_box_aspect((1, 1, 1))
         else:
             flat = EmbeddingDisplay(self.data, marks, axis_names=self._names, title="Data")
             flat.plot(left, key=False)

@@ -128,7 +128,14 @@ class EmbeddingDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, color_type: str = "auto", ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        color_name: str | None = None,
+        color_type: str = "auto",
+        ax: Any = None,
     ) -> Self:
         """Project rows with a fitted model, and draw them.
 
@@ -139,7 +146,9 @@ class EmbeddingDisplay:
             Only the rows that are drawn are projected.
         y : array-like of shape (n,), default=None
             A label or a number for each row.
+        color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
+            What `y` stands for and how to read it, as in the constructor.
         ax : Axes, default=None
             None makes a figure with pyplot.
 
@@ -147,7 +156,7 @@ class EmbeddingDisplay:
         -------
         EmbeddingDisplay
         """
-        return cls._of(estimator, *sampled(X, y, color_type)).plot(ax)
+        return cls._of(estimator, *sampled(X, y, color_name, color_type)).plot(ax)
 
     def _axis_label(self, axis: int) -> str:
         name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]

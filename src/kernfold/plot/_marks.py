@@ -159,6 +159,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     """Return the sorted labels, and each row's place among them, which is -1 if it has none."""
     if values.dtype.kind == "O":
         known = {label for label in set(values) if not labels._is_missing(label)}
+        known -= {np.inf, -np.inf}
         ordered = sorted(known, key=lambda v: (0, v) if _checks.is_number(v) else (1, str(v)))
         places = {label: place for place, label in enumerate(ordered)}
         codes = np.fromiter((places.get(label, -1) for label in values), np.intp, len(values))
@@ -238,7 +239,9 @@ def marks_of(
     return Marks(places[:n], groups, name, n, tuple(places[n:]))
 
 
-def sampled(X: Any, y: Any, kind: str, most: int = MOST_POINTS) -> tuple[Any, Marks]:
+def sampled(
+    X: Any, y: Any, name: str | None, kind: str, most: int = MOST_POINTS
+) -> tuple[Any, Marks]:
     """Return the rows of a caller's table that will be drawn, and their marks."""
     X = _inputs.indexable(X)
-    return marks_of(y, X.shape[0], kind=kind).thin(X, most)
+    return marks_of(y, X.shape[0], name, kind).thin(X, most)

@@ -24,8 +24,9 @@ class KernelMatrixDisplay:
         A class or a number for each row.
     scores : array-like of shape (n,) or (n, k), default=None
         The first column orders the rows that `labels` leaves tied.
+    color_name : str, default=None
     color_type : {"auto", "class", "number"}, default="auto"
-        How to read `labels`, as in `EmbeddingDisplay`.
+        What `labels` stands for and how to read it, as in `EmbeddingDisplay`.
     title : str, default="Centred kernel matrix"
 
     Attributes
@@ -53,6 +54,7 @@ class KernelMatrixDisplay:
         labels: Any = None,
         *,
         scores: Any = None,
+        color_name: str | None = None,
         color_type: str = "auto",
         title: str = "Centred kernel matrix",
     ) -> None:
@@ -64,15 +66,16 @@ class KernelMatrixDisplay:
                 f"matrix has shape {tuple(matrix.shape)}, for {len(first)} rows. Give a square "
                 "matrix, and scores for the same rows or none."
             )
-        marks = marks_of(labels, n, kind=color_type)
+        marks = marks_of(labels, n, color_name, color_type)
         rows = marks.sample(_MOST_ROWS)
         order = np.lexsort((first[rows], marks.values[rows]))
         some = _inputs.columns(_inputs.take(matrix, rows), "matrix")
         self.matrix, self.title = some[np.ix_(order, rows[order])], title
         self._marks = marks.take(rows[order])
-        by = "component 1" if marks.plain and scores is not None else ""
-        by = by if marks.plain else marks.name or ("class" if marks.groups else "value")
-        self._order = f"Rows, by {by}" if by else "Rows"
+        if marks.plain:
+            self._order = "Rows" if scores is None else "Rows, by component 1"
+        else:
+            self._order = f"Rows, by {marks.name or ('class' if marks.groups else 'value')}"
 
     @classmethod
     def _of(cls, model: Any, X: Any, marks: Marks) -> Self:
@@ -81,7 +84,14 @@ class KernelMatrixDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, color_type: str = "auto", ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        color_name: str | None = None,
+        color_type: str = "auto",
+        ax: Any = None,
     ) -> Self:
         """Draw the kernel values between some rows, centred with the training means.
 
@@ -92,7 +102,9 @@ class KernelMatrixDisplay:
             Only the matrix of the rows that are drawn is computed.
         y : array-like of shape (n,), default=None
             A class or a number to order the rows by. None orders them by the first component.
+        color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
+            What `y` stands for and how to read it, as in `EmbeddingDisplay`.
         ax : Axes, default=None
             None makes a figure with pyplot.
 
@@ -101,7 +113,7 @@ class KernelMatrixDisplay:
         KernelMatrixDisplay
         """
         model = _models.fitted(estimator, "_centred_kernel", "a KernelPCA from kernfold")
-        some, marks = sampled(X, y, color_type, _MOST_ROWS)
+        some, marks = sampled(X, y, color_name, color_type, _MOST_ROWS)
         return cls._of(model, _models.last_input(estimator, some), marks).plot(ax)
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:

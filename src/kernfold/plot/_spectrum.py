@@ -58,7 +58,7 @@ class SpectrumDisplay:
         """
         model = _models.fitted(estimator, "eigenvalues_", "a KernelPCA")
         shares = getattr(model, "explained_variance_ratio_", None)
-        return cls(model.eigenvalues_, shares, title=f"Spectrum of {_models.title(model)}").plot(ax)
+        return cls(model.eigenvalues_, shares, title=f"Spectrum: {_models.title(model)}").plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the spectrum.

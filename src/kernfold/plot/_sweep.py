@@ -74,6 +74,7 @@ class GammaSweepDisplay:
         y: Any = None,
         *,
         gammas: Any = None,
+        color_name: str | None = None,
         color_type: str = "auto",
         ax: Any = None,
     ) -> Self:
@@ -88,7 +89,9 @@ class GammaSweepDisplay:
             A label or a number for each row: it colours the points and orders the matrices.
         gammas : array-like of at most 12 numbers, default=None
             None is the model's own gamma times 0.01, 0.1, 1, 10 and 100.
+        color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
+            What `y` stands for and how to read it, as in `EmbeddingDisplay`.
         ax : Axes or (2, g) Axes, default=None
             As in `plot`.
 
@@ -101,7 +104,7 @@ class GammaSweepDisplay:
             raise _checks.refuse("estimator", model, "a KernelPCA whose kernel has a gamma")
         if gammas is not None and len(gammas := _inputs.vector(gammas, "gammas")) > _MOST_GAMMAS:
             raise _checks.refuse("gammas", gammas, f"at most {_MOST_GAMMAS} numbers, a column each")
-        some, marks = sampled(X, y, color_type, _MOST_FITTED)
+        some, marks = sampled(X, y, color_name, color_type, _MOST_FITTED)
         some = _inputs.indexable(_models.standardised(model, _models.last_input(estimator, some)))
         fewer = marks.thin(some, _MOST_IN_MATRIX)
         count = 1 if model.n_components == 1 else 2
