@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from plot.drawn import axes, notes, words
+from sklearn.ensemble import IsolationForest
 
 import kernfold as kf
 from kernfold.plot import ControlChartDisplay, GammaCurveDisplay
@@ -34,3 +37,21 @@ def test_the_gamma_curve_needs_a_score_for_each_gamma():
         GammaCurveDisplay([1, 2, 3], [1, 2])
     with pytest.raises(kf.InvalidParameterError, match="select_gamma"):
         GammaCurveDisplay.from_selection(0.5)
+
+
+def test_the_alarms_of_a_detector_are_the_rows_that_it_rejects():
+    rows = np.random.default_rng(0).normal(size=(300, 3))
+    rows[280:] += 4
+    detector = IsolationForest(n_estimators=10, random_state=0).fit(rows[:200])
+    display = ControlChartDisplay.from_estimator(detector, rows, ax=axes())
+    alarms = display.alarms_.get_offsets()[:, 0].tolist()
+    assert alarms == np.flatnonzero(detector.predict(rows) == -1).tolist()
+    assert set(range(280, 300)) <= set(alarms)
+
+
+def test_the_gamma_curve_shows_the_search():
+    search = SimpleNamespace(gamma=1, gammas=[0.1, 1, 10], scores=[2, 5, 3], criterion="spread")
+    display = GammaCurveDisplay.from_selection(search, ax=axes())
+    np.testing.assert_array_equal(display.line_.get_data(), [search.gammas, search.scores])
+    assert display.ax_.lines[1].get_xdata()[0] == search.gamma
+    assert display.ax_.get_ylabel().lower() == search.criterion.lower()

@@ -160,7 +160,10 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     if values.dtype.kind == "O":
         known = {label for label in set(values) if not labels._is_missing(label)}
         known -= {np.inf, -np.inf}
-        ordered = sorted(known, key=lambda v: (0, v) if _checks.is_number(v) else (1, str(v)))
+        try:
+            ordered = sorted(known)
+        except TypeError:
+            ordered = sorted(known, key=repr)
         places = {label: place for place, label in enumerate(ordered)}
         codes = np.fromiter((places.get(label, -1) for label in values), np.intp, len(values))
         return np.fromiter(ordered, object), codes
