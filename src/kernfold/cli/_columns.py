@@ -43,7 +43,7 @@ class Finder:
         names = self.table.names
         if (j := self.by_name(text)) is not None:
             return j
-        if text.strip().isdecimal() and 1 <= int(text) <= len(names):
+        if re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names):
             return int(text) - 1
         if not self.table.named:
             hint = f"It has no header, so give a number from 1 to {len(names)}."

@@ -109,6 +109,11 @@ class ResultWriter:
                 f"The result has columns of the same name, so it carries {listed(changed, 5)}."
             )
         self._names = [*after, *results]
+        if self._format == ".parquet" and len(set(map(str.lower, self._names))) < len(self._names):
+            self._report.warn(
+                "Some columns of the result differ only by letter case, and in Parquet the later "
+                "ones end in _1, _2, ... Write a .csv file to keep their names."
+            )
 
     def add(self, span: slice, complete: Array, results: dict[str, Array]) -> None:
         """Write a batch. `results` has entries for the `complete` rows, and the rest stay empty."""

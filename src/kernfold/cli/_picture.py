@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from .._arrays import Array
 from .._estimators.lda import LDA
 from ..errors import KernfoldError
-from ..plot import EmbeddingDisplay
+from ..plot import ControlChartDisplay, EmbeddingDisplay
 from ..plot._marks import MOST_POINTS, Marks, marks_of
 from ._describe import nameless
 from ._labels import Labels
@@ -55,18 +55,27 @@ def _sample(table: Table, features: list[int], labels: Labels | None) -> tuple[A
     return X[complete], replace(marks.take(drawn[complete]), total=total)
 
 
+def _errors(detector: Any, table: Table, features: list[int]) -> Array:
+    """Return each row's reconstruction error, or NaN if it misses a feature."""
+    errors = np.full(table.n_rows, np.nan)
+    for span in table.batches("Drawing"):
+        block = table.numbers(span, features)
+        if (complete := ~np.isnan(block).any(axis=1)).any():
+            errors[span][complete] = -detector.score_samples(block[complete])
+    return errors
+
+
 def draw(model: Any, table: Table, features: list[int], labels: Labels | None, ax: Any) -> None:
-    """Draw a table's rows on a model's first axes, coloured by label or else by prediction."""
+    """Draw a detector's control chart, or else the rows on the model's first axes."""
     model = nameless(model)
+    if hasattr(model, "false_alarm_rate"):
+        ControlChartDisplay(_errors(model, table, features), -model.offset_).plot(ax)
+        return
     X, marks = _sample(table, features, labels)
     if labels is None and hasattr(model, "classes_"):
         predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
         marks = replace(predicted, total=marks.total)
-    if hasattr(model, "false_alarm_rate"):
-        margins = model.decision_function(X)
-        names = ["Margin (negative is novel)"]
-        EmbeddingDisplay(margins, marks, axis_names=names, title="Novelty detection").plot(ax)
-    elif hasattr(model, "transform"):
+    if hasattr(model, "transform"):
         EmbeddingDisplay.from_estimator(model, X, marks, ax=ax)
     else:
         EmbeddingDisplay.from_estimator(_stand_in(X, marks), X, marks, ax=ax)

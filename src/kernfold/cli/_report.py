@@ -37,7 +37,7 @@ def in_flags(message: str, culprit: str = "") -> str:
             return name
         return _FLAGS[name] + (f" {value}" if value else "")
 
-    return _SETTING.sub(flag, message)
+    return _SETTING.sub(flag, re.sub(r"(?<=must be )None(, | or )|,? or None\b", "", message))
 
 
 def _printable(text: str) -> str:

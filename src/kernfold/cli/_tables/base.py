@@ -16,6 +16,7 @@ from ..._arrays import Array
 from .._options import UsageError, shown
 
 MOST_BATCH_ROWS = 2**17
+_LARGEST = 1e140  # Squares of larger numbers, summed, would overflow.
 
 
 def literal(text: object) -> str:
@@ -126,13 +127,13 @@ class Table(ABC):
     def numbers(self, span: slice, columns: Sequence[int]) -> Array:
         """Return a batch as a new float64 array, with NaN for what is missing."""
         block = self._numbers(span, columns)
-        if (infinite := np.isinf(block)).any():
-            row, at = np.argwhere(infinite)[0]
+        if (huge := np.abs(block) > _LARGEST).any():
+            row, at = np.argwhere(huge)[0]
             text = self.texts(span, columns[at])[row]
             raise UsageError(
                 f"{self.path}, {self.place(span.start + row)}: {shown(text)} in column "
-                f"{shown(self.names[columns[at]])} is infinite. Correct the cell, empty it, or "
-                "leave the column out with --ignore."
+                f"{shown(self.names[columns[at]])} is infinite or beyond ±{_LARGEST:g}. Correct "
+                "the cell, empty it, or leave the column out with --ignore."
             )
         return block
 

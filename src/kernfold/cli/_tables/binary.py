@@ -11,6 +11,7 @@ import numpy as np
 from ..._arrays import Array, spans
 from .._options import UsageError, shown
 from .base import MOST_BATCH_ROWS, Table, file_literal
+from .cells import is_number
 
 _BATCH_CELLS = 2**22
 _COLUMNS_AT_ONCE = 64
@@ -43,12 +44,19 @@ class ParquetTable(Table):
             ) from error
 
     def numeric(self, columns: Sequence[int]) -> list[int]:
-        """Go by the columns' types."""
+        """Go by the columns' types, and point out numbers that are stored as text."""
+        for j in (j for j in columns if self._types[j] == "VARCHAR"):
+            cells = self.texts(slice(0, min(self.n_rows, 100)), j)
+            if 2 * sum(is_number(cell) and not cell.isdecimal() for cell in cells) > len(cells):
+                self.warnings.append(
+                    f"Column {shown(self.names[j])} holds numbers as text, so it is carried "
+                    "through. Say so with --ignore, or make it a feature with --columns."
+                )
         return [j for j in columns if _NUMBER_TYPE.fullmatch(self._types[j])]
 
     def require_numbers(self, columns: Sequence[int]) -> None:
         """Let a column of another type pass if every value converts."""
-        for j in sorted(set(columns) - set(self.numeric(columns))):
+        for j in (j for j in columns if not _NUMBER_TYPE.fullmatch(self._types[j])):
             wrong = self._run(
                 f"SELECT c{j}::VARCHAR AS t FROM ({self.select(slice(0, self.n_rows), [j])}) "
                 f"WHERE c{j} IS NOT NULL AND try_cast(c{j} AS DOUBLE) IS NULL LIMIT 1"
@@ -70,9 +78,10 @@ class ParquetTable(Table):
 
     def select(self, span: slice, columns: Sequence[int]) -> str:
         """Filter on the row number, which lets DuckDB pass over the other row groups."""
-        cells = ", ".join(f"#{j + 1} AS c{j}" for j in columns)
+        cells = ", ".join(f"c{j}" for j in columns)
+        names = ", ".join(f"c{j}" for j in range(len(self.names)))
         return (
-            f"SELECT {cells} FROM read_parquet({self._file}, file_row_number = true) "
+            f"SELECT {cells} FROM read_parquet({self._file}) AS t({names}) "
             f"WHERE file_row_number >= {span.start} AND file_row_number < {span.stop}"
         )
 

@@ -87,11 +87,18 @@ def find_layout(head: list[Record], reading: Reading, expected: frozenset[str]) 
         numbers, words = _tally(cells, numeric)
         return numbers > 0 and numbers >= words and 2 * len(filled(cells)) > usual
 
+    def is_whole(cells: list[str]) -> bool:
+        return len(cells) == length and len(filled(cells)) >= usual
+
     def is_header(cells: list[str]) -> bool:
         wide = 2 * len(filled(cells)) > usual or (len(cells), length) == (1, 2)
         return wide and _tally([""] * (len(cells) == length - 1) + cells, numeric)[1] > 0
 
     first = next((i for i, cells in enumerate(rows) if is_data(cells)), len(rows))
+    whole = next((i for i, cells in enumerate(rows) if is_data(cells) and is_whole(cells)), 0)
+    # A title may hold numbers too. It is known by its gaps, and by the header below it.
+    if any(is_header(cells) and not _tally(cells, numeric)[0] for cells in rows[first:whole]):
+        first = whole
     above = [i for i in range(first) if is_header(rows[i])]
     if reading.skip_rows is not None and reading.header is not None:
         top, named = 0, reading.header
@@ -132,7 +139,8 @@ def _is_title(head: list[Record], i: int, length: int, numeric: list[int]) -> bo
     """Tell a title from a row of data that has lost its numbers, where no header parts them."""
     line, cells = head[i]
     if len(cells) != length:
-        return is_word(filled(cells)[0])
+        recurs = any(other[0] == cells[0] for _, other in head if len(other) == length)
+        return is_word(filled(cells)[0]) and not recurs
     set_apart = i + 1 < len(head) and head[i + 1][0] > line + 1
     return len(filled(cells)) == 1 < length and (set_apart or _tally(cells, numeric)[1] > 0)
 

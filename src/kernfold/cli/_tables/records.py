@@ -20,7 +20,7 @@ CELL_END = "\x1f"
 Packed = tuple[int, str]
 """The line that a row starts on, and its cells joined by `CELL_END`: one object, not one a cell."""
 
-_SAMPLE_LINES = 100
+_SAMPLE_LINES = 300
 _LONGEST_CELL = 2**24
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -105,6 +105,7 @@ def _split(lines: Iterator[str], delimiter: str, line: int, reading: Reading) ->
 
 def _delimiter(sample: list[str]) -> str:
     """Pick the delimiter that best cuts these lines into a header and numbers."""
+    sample = [line for line in sample if not line.startswith("# ")] or sample
 
     def merit(delimiter: str) -> tuple[bool, float]:
         lines = (line[:20_000].strip(" ") for line in sample if line.strip())

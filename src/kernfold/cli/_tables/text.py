@@ -167,6 +167,8 @@ class TextTable(Table):
         """Take a column that is at least half numbers, unless they are codes such as 007."""
         chosen = []
         for j in columns:
+            if j == 0 and self._layout.row_names:
+                continue
             counts = self._counts[j]
             numbers, name = counts[Form.PLAIN :].sum(), shown(self.names[j])
             if counts[Form.ZERO_LED] and not counts[Form.POINT :].any():

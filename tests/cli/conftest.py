@@ -1,0 +1,67 @@
+import json
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from kernfold.cli._app import app
+
+
+class Command:
+    """Runs `kernfold` in this process, which spares each test the imports."""
+
+    def run(self, *words):
+        words = words[0].split() if len(words) == 1 else [str(word) for word in words]
+        return CliRunner().invoke(app, words, catch_exceptions=False)
+
+    def text(self, *words):
+        result = self.run(*words)
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    def report(self, *words):
+        return json.loads(self.text(*(words[0].split() if len(words) == 1 else words), "--json"))
+
+    def warnings(self, *words):
+        return " ".join(self.report(*words)["warnings"])
+
+    def error(self, *words):
+        before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+        result = self.run(*words)
+        assert result.exit_code == 2, result.output
+        assert before == {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+        return result.stderr
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli():
+    return Command()
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    """Run a program with the installed `kernfold` on the path."""
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    return lambda *words: subprocess.run(words, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture
+def frame():
+    """Sixty rows of three classes, saved as t.csv."""
+    random = np.random.default_rng(0)
+    codes = np.arange(60) % 3
+    X = (random.normal(size=(60, 3)) + 2 * np.eye(3)[codes]) * [1, 10, 0.1] + [5, 200, 0]
+    table = pd.DataFrame(X.round(4), columns=["a", "b", "c"])
+    table["y"] = np.array(["cat", "dog", "eel"])[codes]
+    table.to_csv("t.csv", index=False)
+    return table

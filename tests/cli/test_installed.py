@@ -1,0 +1,67 @@
+"""The installed command, in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+posix = pytest.mark.skipif(os.name != "posix", reason="needs sh or a pseudo-terminal")
+
+
+@pytest.mark.parametrize("command", ["", "kpca", "lda", "apply", "info", "demo"])
+def test_help_has_examples_and_imports_nothing_heavy(shell, monkeypatch, command):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = shell("kernfold", *command.split(), "--help")
+    assert done.returncode == 0 and "Example" in done.stdout
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "sklearn", "duckdb", "matplotlib"}
+
+
+def test_a_fault_gives_status_2_and_one_line(shell):
+    done = shell(sys.executable, "-m", "kernfold", "lda", "absent.csv")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr == "Error: lda needs the column of classes. Name it with --label.\n"
+
+
+@posix
+def test_the_penguins_example(shell):
+    done = shell("sh", EXAMPLES / "penguins.sh")
+    assert (done.returncode, done.stderr) == (0, "")
+    result = pd.read_csv("penguins-predicted.csv")
+    assert (len(result), result.predicted.isna().sum()) == (344, 2)
+    assert (result.predicted == result.species).sum() == 338
+    assert imread("penguins.png").std() > 0 and imread("penguins-kpca.png").std() > 0
+
+
+def test_the_demo(shell):
+    done = shell("kernfold", "demo", "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    report = json.loads(done.stdout)
+    assert report["swiss_roll"]["rows"] == 200_000
+    assert all(report[part]["error_bound"] <= 1e-10 for part in ("digits", "swiss_roll"))
+    assert report["digits_lda"]["accuracy"] > 0.93
+    assert os.listdir() == report["written"] == ["kernfold-demo.png"]
+
+
+@posix
+def test_a_terminal_gets_a_progress_bar_and_any_letters(shell, frame, monkeypatch):
+    import termios
+
+    frame.assign(y=["猫", "犬", "鰻"] * 20).to_csv("t.csv", index=False)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    words = ["kernfold", "lda", "t.csv", "--label", "y"]
+    done = subprocess.run(words, stdout=subprocess.PIPE, stderr=theirs, timeout=300)
+    os.set_blocking(ours, False)
+    assert b"Fitting" in os.read(ours, 10_000)
+    assert done.returncode == 0 and rb"\u732b" in done.stdout
+    os.close(ours)
+    os.close(theirs)
