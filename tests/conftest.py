@@ -1,7 +1,9 @@
 import matplotlib
+import pytest
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
+pytest.register_assert_rewrite("naive_kernels")
 settings.register_profile(
     "kernfold",
     derandomize=True,

@@ -16,31 +16,47 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
+def _set_threads(blas: Any, count: int) -> None:
+    # threadpoolctl 3.8 heeds only the thread that first set a limit, until that is cleared.
+    release = getattr(blas, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    blas.set_num_threads(count)
+    release(force=True)
+
+
 class _BlasLimit(contextlib.ContextDecorator):
     """Holds BLAS to one thread for as long as any thread is inside.
 
-    The setting belongs to the whole process, so the first to enter records it and the last to
-    leave puts it back.
+    In most builds the setting belongs to the whole process, so the first to enter records it and
+    the last to leave puts it back. Where a later thread finds that the limit has not reached it,
+    the setting belongs to each thread, which then looks after its own.
     """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._depths: dict[int, int] = {}
-        self._found: list[tuple[Any, int]] = []
+        self._found: dict[int, dict[Any, int]] = {}
+        self._shared: dict[Any, int] = {}
 
     def _set_depth(self, depth: int) -> None:
+        me = threading.get_ident()
         with self._lock:
-            self._depths[threading.get_ident()] = depth
-            if not depth:
-                del self._depths[threading.get_ident()]
-            if self._depths and not self._found:
-                self._found = [(blas, blas.get_num_threads()) for blas in machine.blas_libraries()]
-                for blas, _ in self._found:
-                    blas.set_num_threads(1)
-            elif not self._depths:
-                for blas, count in self._found:
-                    blas.set_num_threads(count)
-                self._found = []
+            self._depths[me] = depth
+            if depth and me not in self._found:
+                found = {blas: blas.get_num_threads() for blas in machine.blas_libraries()}
+                if not self._found:
+                    self._shared = dict(found)
+                self._found[me] = found
+                for blas in (blas for blas, count in found.items() if count != 1):
+                    if len(self._found) > 1:
+                        self._shared.pop(blas, None)
+                    _set_threads(blas, 1)
+            elif not depth:
+                for blas, count in self._found.get(me, {}).items():
+                    if len(self._found) == 1 or blas not in self._shared:
+                        _set_threads(blas, self._shared.get(blas, count))
+                self._found.pop(me, None)
+                del self._depths[me]
 
     def _depth(self) -> int:
         return self._depths.get(threading.get_ident(), 0)
@@ -69,9 +85,12 @@ class _BlasLimit(contextlib.ContextDecorator):
 
     def after_fork(self) -> None:
         """Forget the parent's other threads, which do not exist in a child process."""
-        depth = self._depth()
-        self._lock, self._depths = threading.RLock(), {}
-        self._set_depth(depth)
+        me = threading.get_ident()
+        if self._found and me not in self._found:
+            for blas, count in self._shared.items():
+                _set_threads(blas, count)
+        self._lock, self._depths = threading.RLock(), {me: self._depth()}
+        self._found = {me: self._found[me]} if me in self._found else {}
 
 
 one_blas_thread = _BlasLimit()
@@ -104,7 +123,7 @@ def in_order(
         nonlocal collected
         index = -1
         try:
-            with np.errstate(**float_errors):  # a new thread starts from NumPy's defaults
+            with one_blas_thread, np.errstate(**float_errors):  # neither reaches a new thread
                 while not errors and (index := next(tickets)) < len(tasks):
                     waiting[index] = work(tasks[index])
                     with lock:

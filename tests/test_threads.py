@@ -1,0 +1,118 @@
+"""Threads: the same bits, a BLAS limit that is always put back, and Ctrl-C."""
+
+import _thread
+import multiprocessing
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from naive_kernels import rows
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from kernfold import KernelPCA
+from kernfold._engines import machine
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@pytest.fixture
+def three_blas_threads():
+    before = threading.active_count()
+    with threadpool_limits(3, user_api="blas"):
+        yield
+        assert blas_threads() == {3}
+    assert threading.active_count() <= before
+
+
+@pytest.mark.parametrize(
+    ("n", "arguments"),
+    [
+        (9000, {"gamma": 0.01}),
+        (5000, {"kernel": "laplacian", "memory_limit": "50MB"}),
+        (2000, {"kernel": "sigmoid"}),
+        (90_000, {"kernel": "poly"}),
+    ],
+)
+def test_the_number_of_threads_changes_no_bit(n, arguments):
+    first, *others = (KernelPCA(n_jobs=j, **arguments).fit_transform(rows(n)) for j in (1, 2, 5))
+    for scores in others:
+        np.testing.assert_array_equal(scores, first)
+
+
+@pytest.mark.usefixtures("three_blas_threads")
+def test_overlapping_fits():
+    both_inside, seen = threading.Barrier(2), []
+
+    def fit(n):
+        waited = []
+
+        def kernel(A, B):
+            waited[:] = waited or [both_inside.wait(30)]
+            seen.append(blas_threads() if len(A) > 60 else {1})
+            return A @ B.T
+
+        return KernelPCA(kernel=kernel).fit(rows(n)).n_samples_
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(fit, [70, 600])) == [70, 600]
+    assert set().union(*seen) == {1}
+
+
+@pytest.mark.usefixtures("three_blas_threads")
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_an_error_or_ctrl_c_stops_the_pass_after_the_tiles_in_hand(error):
+    tiles = []
+
+    def kernel(A, B):
+        if len(A) > 100:
+            tiles.append(1)
+            if len(tiles) == 20:
+                _thread.interrupt_main() if error is KeyboardInterrupt else 1 / 0
+        return np.exp(A @ B.T / 50)
+
+    model = KernelPCA(kernel=kernel, n_jobs=2, memory_limit="100MB")
+    with pytest.raises(error):
+        model.fit(rows(20_000))
+    assert len(tiles) < 300  # a pass has 3,160
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_a_blas_whose_limit_belongs_to_each_thread(monkeypatch):
+    own = threading.local()
+
+    class Blas:
+        def get_num_threads(self):
+            return getattr(own, "count", 8)
+
+        def set_num_threads(self, count):
+            own.count = count
+
+    blas, seen = Blas(), set()
+    monkeypatch.setattr(machine, "blas_libraries", lambda: [blas])
+    model = KernelPCA(kernel=lambda A, B: seen.add(blas.get_num_threads()) or A @ B.T, n_jobs=3)
+    model.fit(rows(2000))
+    assert (seen, blas.get_num_threads()) == ({1}, 8)
+
+
+def test_grid_search_in_two_processes():
+    X = rows(150)
+    steps = make_pipeline(KernelPCA(), LogisticRegression())
+    search = GridSearchCV(steps, {"kernelpca__gamma": [0.01, 0.1]}, cv=2, n_jobs=2)
+    assert search.fit(X, X[:, 0] > 0).best_score_ > 0.9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is safe only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_fit():
+    model = KernelPCA(gamma=1.0)
+    want = model.fit_transform(rows(1500))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        got = pool.apply_async(model.fit_transform, [rows(1500)]).get(60)
+    np.testing.assert_array_equal(got, want)
