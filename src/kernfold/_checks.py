@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from .errors import InvalidParameterError
 
 
@@ -43,6 +45,13 @@ def positive(name: str, value: Any) -> float:
     if not is_number(value) or value <= 0:
         raise refuse(name, value, "a finite number above 0")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """Check for True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise refuse(name, value, "True or False")
+    return bool(value)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:

@@ -1,5 +1,8 @@
 """The errors and warnings of kernfold. All of them are also exported from `kernfold`."""
 
+import inspect as _inspect
+import warnings as _warnings
+
 from sklearn import exceptions as _sklearn
 
 __all__ = [
@@ -80,3 +83,12 @@ class ConvergenceWarning(_sklearn.ConvergenceWarning):
 
 class BandwidthWarning(UserWarning):
     """`gamma` is so large or small that the kernel says little about the data."""
+
+
+def _warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into kernfold."""
+    frame, level = _inspect.currentframe(), 1
+    ours = ("kernfold.", "sklearn.utils.", "contextlib")  # the last two wrap our methods
+    while frame and frame.f_globals.get("__name__", "").startswith(ours):
+        frame, level = frame.f_back, level + 1
+    _warnings.warn(message, category, stacklevel=level)

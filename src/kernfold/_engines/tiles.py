@@ -95,8 +95,9 @@ class Tiler:
 
 def call(kernel: kernels._Function, a: Block, b: Block) -> Block:
     """Return the user's kernel on two blocks, in the type that it chose."""
-    values = dense(kernel.function(*(_read_only(block) for block in (a, b))))
-    values = beside(a, values) if is_tensor(a) else np.asarray(values)
+    left = _read_only(a)
+    values = dense(kernel.function(left, left if a is b else _read_only(b)))
+    values = beside(a, values) if is_tensor(a) else np.asarray(host(values))
     if tuple(values.shape) != (a.shape[0], b.shape[0]):
         raise InvalidParameterError(
             f"kernel(A, B) must return the len(A) × len(B) block, here {a.shape[0]} × "

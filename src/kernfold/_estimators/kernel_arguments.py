@@ -47,7 +47,7 @@ def kernel_of(
     if isinstance(kernel, kernels._Kernel):
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
-        return kernels._Function(kernel)
+        return kernels._Function(rows.adapted(kernel))
     if not isinstance(kernel, str) or kernel not in kernels._BY_NAME:
         names = ", ".join(map(repr, kernels._BY_NAME))
         raise _checks.refuse("kernel", kernel, f"one of {names}, a kernel object or a callable")
@@ -70,3 +70,11 @@ def rank_of(value: Any, kernel: kernels._Kernel) -> int | None:
         wanted += '"rbf", "laplacian", "linear", "cosine", and "poly" with coef0 ≥ 0)'
         raise _checks.refuse("rank", value, wanted)
     return _checks.integer("rank", value)
+
+
+def tagged(tags: Any, kernel: Any) -> Any:
+    """Return scikit-learn's tags of a transformer, filled in for a kernel PCA."""
+    tags.input_tags.sparse = True
+    tags.input_tags.pairwise = isinstance(kernel, str) and kernel == "precomputed"
+    tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+    return tags

@@ -21,7 +21,7 @@ from ..._solvers.power import power
 from .given import GivenGram
 from .pivots import PivotFeatures
 from .plan import Plan
-from .problem import UNIT, Problem, Solution, check_finite
+from .problem import UNIT, Problem, Solution, check_finite, is_large
 from .projection import Projection
 
 _SINGLE = 2.0**-24
@@ -160,10 +160,14 @@ def _whole_matrix(problem: Problem) -> tuple[Array, Any]:
     lifted, matrix = tiler.lift(landmarks), np.empty((n, n))
 
     def fill(span: slice) -> None:
-        matrix[:, span] = panels.tile(tiler, lifted, lifted.cut(span), problem.compiled)
+        below = lifted.cut(slice(span.start, n))
+        columns = below if span.stop == n else lifted.cut(span)
+        tile = panels.tile(tiler, below, columns, problem.compiled)
+        matrix[span, span.start :], matrix[span.start :, span] = tile.T, tile
 
-    in_order(fill, spans(n, panels.WIDTH if n > 512 else n), problem.rows.n_jobs)
-    return matrix, _Whole(landmarks, n * n)
+    cuts = spans(n, panels.WIDTH)
+    in_order(fill, cuts, problem.rows.n_jobs if n > 512 else 1)
+    return matrix, _Whole(landmarks, sum((n - cut.start) * (cut.stop - cut.start) for cut in cuts))
 
 
 def dense(problem: Problem) -> Solution:
@@ -210,7 +214,7 @@ def _single_suffices(
     problem: Problem, survey: _Survey, count: int, guess: Approximation | None
 ) -> bool:
     """Tell whether float32 tiles will meet the tolerance."""
-    if problem.rows.dtype != np.float32 or not problem.tiler.is_radial or not problem.compiled:
+    if problem.rows.dtype != np.float32 or not problem.tiler.is_radial or not is_large(problem.n):
         return False
     if guess is not None:
         values = guess.values[:count]

@@ -37,7 +37,7 @@ def _principal(problem: Problem, moments: Moments, missed: float, bias: float) -
     axes = axes[:, : problem.live_count(values, noise)]
     top = float(values.max(initial=0))
     defects = (scatter @ axes - axes * values[: axes.shape[1]]) / (top or 1)
-    rounding = top * (norms(defects).max(initial=0) + 4 * UNIT * (4 + bias)) + noise
+    rounding = top * (norms(defects).max(initial=0) + 4 * UNIT * (64 + bias)) + noise
     return _Principal(values, axes, missed + rounding + problem.grain_error(top), trace)
 
 

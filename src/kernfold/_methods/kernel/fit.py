@@ -1,7 +1,6 @@
 """Kernel PCA from end to end: pose the problem, take the planned route, and report."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from scipy import sparse
 from ... import kernels
 from ..._arrays import Array
 from ..._engines import Rows
-from ...errors import ConvergenceWarning, InvalidParameterError, MemoryLimitError
+from ...errors import ConvergenceWarning, InvalidParameterError, MemoryLimitError, _warn
 from . import centred, features
 from . import plan as planner
 from .components import training_components
@@ -73,7 +72,8 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
         type(kernel), pairing
     )
     # Factoring copies the rows twice, which suits only those that are in memory already.
-    factors = isinstance(kernel, kernels.Linear) and (rows.sparse or type(rows.data) is np.ndarray)
+    in_memory = sparse.issparse(rows.data) or type(rows.data) is np.ndarray
+    factors = isinstance(kernel, kernels.Linear) and in_memory
     factors = factors and 24 * problem.n * width <= problem.request.memory_limit
     return planner.Sizes(
         problem.n,
@@ -83,6 +83,7 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
         (8 * width if rows.sparse else width) if factors else math.inf,
         kernel._definite,
         problem.request.memory_limit,
+        rows.tile_room,
     )
 
 
@@ -93,10 +94,9 @@ def _warn_if_long(problem: Problem, plan: planner.Plan) -> None:
         way_out = "fit a sample of the rows (rank needs a positive semi-definite kernel)"
         if problem.tiler.kernel._definite:
             way_out = "pass rank=1000, say, for a bounded approximation in time linear in the rows"
-        warnings.warn(
+        _warn(
             f"The exact fit of {problem.n:,} rows should take about {time}. To be done sooner, "
             f"{way_out}.",
-            stacklevel=6,
         )
 
 
@@ -125,25 +125,18 @@ def follow(
     return solution._replace(entries=solution.entries + spent)
 
 
-def _solve_all(problem: Problem) -> Solution:
-    """Find every component that is not zero, which no iteration can."""
+def all_components(problem: Problem, allow_dense: bool = True) -> Solution | None:
+    """Find every component that is not zero, which no iteration can. None if no route may."""
     sizes = sizes_of(problem, problem.n)
     plans = [plan for plan in planner.candidates(sizes) if plan.route != "iterative"]
     plan = min(plans, key=lambda plan: plan.cost, default=planner.dense(sizes))
     if sizes.pivots and plan.route == "dense":
         tried = planner.with_pivots(sizes._replace(components=1), plan)
-        if tried.most_pivots and (
-            found := features.low_rank(
-                problem, Refinement(problem), tried.most_pivots, tried.free_pivots
-            )
-        ):
+        most, free = tried.most_pivots, tried.free_pivots
+        if most and (found := features.low_rank(problem, Refinement(problem), most, free)):
             return found
-    if not plans:
-        raise MemoryLimitError(
-            f"All the components of {problem.n:,} rows take {8 * problem.n**2:,} bytes, more than "
-            "this process may use. Give n_components."
-        )
-    return follow(problem, plan, problem.n)
+    allowed = plans and (allow_dense or plan.route != "dense")
+    return follow(problem, plan, problem.n) if allowed else None
 
 
 def _refuse_share(share: float) -> InvalidParameterError:
@@ -197,7 +190,12 @@ def solve(problem: Problem) -> Solution:
         assert solution is not None
         return solution
     if request.count is None:
-        return _solve_all(problem)
+        if found := all_components(problem):
+            return found
+        raise MemoryLimitError(
+            f"All the components of {problem.n:,} rows take {8 * problem.n**2:,} bytes, more than "
+            "this process may use. Give n_components."
+        )
     if isinstance(request.count, float):
         return _solve_share(problem, request.count)
     plan = planner.choose(sizes_of(problem, request.count), request.solver)
@@ -210,10 +208,9 @@ def _check_convergence(request: Request, solution: Solution, residual: float) ->
     remedy = "Rounding allows no less on this data: raise tol."
     if solution.iterations >= min(request.max_iter or 2000, 2000):
         remedy = 'Raise max_iter or tol, or use eigen_solver="auto".'
-    warnings.warn(
+    _warn(
         f"The solver reached a residual of {residual:.2e}, short of tol={request.tol:g}. {remedy}",
         ConvergenceWarning,
-        stacklevel=5,
     )
 
 

@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-import warnings
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,7 @@ from scipy import sparse
 from ..._arrays import Array, Block, dense, host, shifted, squared_norms
 from ..._engines import Rows
 from ..._engines.base import rows_per_block
-from ...errors import BandwidthWarning, InvalidInputError
+from ...errors import BandwidthWarning, InvalidInputError, _warn
 from .problem import Problem, sampled_positions
 
 
@@ -57,9 +56,8 @@ def check_bandwidth(problem: Problem, trace: float) -> None:
     kernel = problem.tiler.kernel
     if (better := kernel._better_gamma(sample, spread, bool(isolated))) is not None:
         state = "the identity" if problem.tiler.is_radial and spread >= 1e-3 else "constant"
-        warnings.warn(
+        _warn(
             f"With gamma={kernel.gamma:.3g} the kernel matrix is nearly {state}, so it says little "  # type: ignore[attr-defined]
             f"about the data. The result is still exact. Try gamma={better:.3g}, or select_gamma.",
             BandwidthWarning,
-            stacklevel=4,
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ... import kernels
 from ..._arrays import Array, Block, beside, dense
-from ..._engines import Rows
+from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.products import KernelProduct
 from ..._engines.tiles import Tiler
@@ -67,7 +68,7 @@ class Projection:
 
     def is_long(self, rows: Rows) -> bool:
         """Tell whether a pass over `rows` is worth the compiled loop."""
-        return self.landmarks is not None and self._product.is_long(rows.shape[0])
+        return self.landmarks is not None and self._product.is_long(rows.most_rows)
 
     def combine(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
         """Return ``basis(block) @ weights``."""
@@ -75,9 +76,9 @@ class Projection:
             return self.kernel._features(block, self.centre) @ beside(block, weights)
         return self._product(block, weights, compiled, memory_limit)
 
-    def with_axes(self, mix: Array) -> "Projection":
-        """Return the projection whose scores are ``scores @ mix``."""
-        return dataclasses.replace(self, weights=self.weights @ mix, offset=self.offset @ mix)
+    def masked(self, kept: Array) -> "Projection":
+        """Return the projection with columns of zeros where `kept` is False."""
+        return dataclasses.replace(self, weights=self.weights * kept, offset=self.offset * kept)
 
     def flip(self, signs: Array) -> None:
         """Multiply each axis by ±1, in place: for a projection that is still being built."""
@@ -88,12 +89,18 @@ class Projection:
         """Return the projection with columns of zeros added, and no landmarks it can do without."""
         weights, mean, landmarks = self.weights, self.mean, self.landmarks
         if landmarks is not None and isinstance(self.kernel, kernels.Linear):
-            features = self.kernel._features(landmarks, self.centre)
-            weights, mean, landmarks = dense(features.T @ weights), mean @ features, None
+            work = functools.partial(_in_features, self.kernel, self.centre)
+            both = np.column_stack([weights, mean])
+            both = rows_of(landmarks, 1).reduce(work, operator.add, both, step=len(mean))
+            weights, mean, landmarks = both[:, :-1], both[:, -1].copy(), None
         weights, offset = with_zeros(weights, width), with_zeros(self.offset, width)
         return Projection(
             self.kernel, self.centre, landmarks, weights, offset, mean, self.mean_norm
         )
+
+
+def _in_features(kernel: kernels._Kernel, centre: Array, block: Block, amounts: Array) -> Array:
+    return dense(kernel._features(block, centre).T @ amounts)
 
 
 def with_zeros(values: Array, width: int, dtype: Any = np.float64) -> Array:

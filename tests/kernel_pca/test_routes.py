@@ -1,0 +1,172 @@
+"""Every kind of hard input on every route, against the naive formula."""
+
+import functools
+
+import numpy as np
+import pytest
+from naive_kernels import Reference, rows
+from scipy import sparse
+
+from kernfold import KernelPCA
+
+pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
+N = 300
+
+
+def polygon(Z):
+    angles = 2 * np.pi * np.arange(len(Z)) / N
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def with_outlier(Z):
+    Z[7] = 40
+    return Z
+
+
+def groups(Z, gap, count):
+    return Z + gap * (np.arange(len(Z)) % count)[:, None]
+
+
+# name: (features, ordinary rows to hard ones, components, kernel)
+CASES = {
+    "rbf": (3, None, 4, {}),
+    "rbf, many features": (40, None, 4, {"gamma": 0.3}),
+    "laplacian": (3, None, 4, {"kernel": "laplacian"}),
+    "linear": (5, None, 4, {"kernel": "linear"}),
+    "cosine": (5, None, 4, {"kernel": "cosine"}),
+    "poly": (3, None, 4, {"kernel": "poly", "degree": 4, "gamma": 0.4}),
+    "poly, homogeneous": (3, None, 4, {"kernel": "poly", "degree": 2, "coef0": 0.0}),
+    "poly, indefinite": (3, None, 3, {"kernel": "poly", "coef0": -1.5, "gamma": 0.5}),
+    "sigmoid": (2, None, 4, {"kernel": "sigmoid", "gamma": 0.8, "coef0": -0.3}),
+    "sigmoid, negative gamma": (3, None, 3, {"kernel": "sigmoid", "gamma": -0.5}),
+    "sigmoid, tiny gamma": (3, None, 3, {"kernel": "sigmoid", "gamma": 1e-6}),
+    "milliseconds, rbf": (9, lambda Z: Z + 1.8e12, 3, {}),
+    "milliseconds, linear": (3, lambda Z: Z + np.r_[0, 1.8e12, 0], 3, {"kernel": "linear"}),
+    "offset, poly": (3, lambda Z: Z + 300, 3, {"kernel": "poly", "gamma": 1e-5}),
+    "offset, cosine": (3, lambda Z: Z + 1e4, 2, {"kernel": "cosine"}),
+    "distant groups": (2, lambda Z: groups(Z, 3e8, 4), 6, {}),
+    "distant groups, many features": (30, lambda Z: groups(Z, 1e6, 2), 4, {}),
+    "groups a little apart": (10, lambda Z: groups(Z, 25, 3), 4, {}),
+    "outlier, rbf": (3, with_outlier, 3, {}),
+    "outlier, poly": (3, with_outlier, 4, {"kernel": "poly", "degree": 2}),
+    "tiny units": (3, lambda Z: 1e-100 * Z, 3, {"kernel": "linear"}),
+    "huge units": (3, lambda Z: 1e100 * Z, 5, {"kernel": "linear"}),
+    "mixed units": (4, lambda Z: Z * [1e-2, 1e3, 1, 0.1], 4, {"kernel": "linear"}),
+    "nearly collinear": (3, lambda Z: Z[:, :1] + 2e-5 * Z, 3, {"kernel": "linear"}),
+    "tiny gamma": (3, None, 5, {"gamma": 1e-7}),
+    "tiny gamma, laplacian": (3, None, 3, {"kernel": "laplacian", "gamma": 1e-14}),
+    "tiny gamma, poly": (3, None, 4, {"kernel": "poly", "gamma": 1e-15}),
+    "nearly the identity": (3, None, 3, {"gamma": 500.0}),
+    "the identity": (9, None, 5, {"gamma": 1e200}),
+    "double eigenvalues": (2, polygon, 5, {"gamma": 1.5}),
+    "fivefold eigenvalue": (1, lambda Z: groups(Z[np.arange(len(Z)) // 6], 99, 6), 7, {}),
+    "four distinct rows": (3, lambda Z: Z[np.arange(len(Z)) % 4], 6, {}),
+    "one odd row": (2, lambda Z: 1.0 * (np.arange(len(Z)) == 101)[:, None] * Z, 2, {}),
+    "zero rows, cosine": (3, lambda Z: Z * (Z[:, :1] > -1), 3, {"kernel": "cosine"}),
+    "float32": (8, lambda Z: Z.astype("f4"), 4, {}),
+    "float32, offset": (8, lambda Z: (Z + 5000).astype("f4"), 4, {}),
+    "float32, laplacian": (8, lambda Z: Z.astype("f4"), 4, {"kernel": "laplacian"}),
+    "float32, linear": (3, lambda Z: (Z + 5000).astype("f4"), 4, {"kernel": "linear"}),
+    "int8": (3, lambda Z: (25 * Z).astype("i1"), 3, {"kernel": "poly", "gamma": 1e-3}),
+}
+
+
+def routes_of(kernel="rbf", coef0=1.0, **_):
+    routes = ["dense", "kept", "recomputed"]
+    if kernel != "sigmoid" and coef0 >= 0:
+        routes += ["low rank", "guessed"]
+        routes += ["explicit"] if kernel in ("linear", "cosine", "poly") else []
+    return routes + (["factored"] if kernel in ("linear", "cosine") else [])
+
+
+@functools.lru_cache(maxsize=1)
+def reference(case):
+    d, harden, _, kernel = CASES[case]
+    data = (harden or np.asarray)(rows(N + 15, d))
+    return Reference(data[:N], data[N:], **kernel)
+
+
+@pytest.mark.parametrize("compiled", [True, False], ids=["compiled", "numpy"])
+@pytest.mark.parametrize(
+    ("case", "route"), [(case, route) for case in CASES for route in routes_of(**CASES[case][3])]
+)
+def test_hard_input(case, route, compiled, force):
+    force(route, compiled)
+    reference(case).hold(KernelPCA(CASES[case][2], **CASES[case][3]))
+
+
+@pytest.mark.parametrize(
+    ("route", "words"),
+    [
+        ("dense", "dense"),
+        ("explicit", "explicit features"),
+        ("low rank", "low rank"),
+        ("kept", "iterative (Lanczos), tiles kept"),
+        ("recomputed", "iterative (Lanczos), tiles recomputed"),
+        ("guessed", "iterative (Davidson), tiles kept"),
+        ("factored", "iterative (Lanczos), factored"),
+    ],
+)
+def test_each_route_takes_weights_and_sparse_rows(route, words, force):
+    force(route)
+    kernel = {"kernel": "cosine"} if route in ("explicit", "factored") else {"gamma": 0.02}
+    X, new = rows(200, 4), rows(9, 4, seed=1)
+    X[X < -0.2], counts = 0, np.arange(200) % 3
+    repeated = Reference(X.repeat(counts, axis=0), new, **kernel)
+    want = repeated.hold(KernelPCA(3, **kernel))
+    for data in (X, sparse.csr_matrix(X), sparse.coo_array(X)):
+        model = KernelPCA(3, **kernel)
+        scores = model.fit_transform(data, sample_weight=counts)
+        assert model.solve_report_.route == words
+        assert model.n_samples_ == counts.sum()
+        for name in ("eigenvalues_", "explained_variance_", "explained_variance_ratio_"):
+            np.testing.assert_allclose(getattr(model, name), getattr(want, name), rtol=1e-9)
+        vectors = model.eigenvectors_.repeat(counts, axis=0)
+        np.testing.assert_allclose(vectors, want.eigenvectors_, atol=1e-8)
+        np.testing.assert_allclose(scores, want.transform(X), atol=1e-8)
+        np.testing.assert_allclose(
+            model.transform(sparse.csr_array(new)), want.transform(new), atol=1e-8
+        )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid", "cosine", "laplacian"])
+@pytest.mark.parametrize("solver", ["auto", "lanczos"])
+def test_sparse_rows_with_a_timestamp(kernel, solver):
+    X = sparse.random_array((140, 60), density=0.08, format="csr", random_state=0).toarray()
+    X[:, 5] = rows(140, 1)[:, 0] + (1.7e9 if kernel in ("linear", "rbf", "laplacian") else 0)
+    model = KernelPCA(3, kernel=kernel, eigen_solver=solver)
+    Reference(X[:130], X[130:], kernel=kernel).hold(
+        model, *map(sparse.csr_array, np.split(X, [130]))
+    )
+
+
+@pytest.mark.parametrize("route", ["dense", "kept", "low rank", "guessed"])
+@pytest.mark.parametrize("share", [0.3, 0.97])
+def test_a_fraction_takes_the_fewest_components(route, share, force):
+    force(route)
+    exact = reference("rbf")
+    model = exact.hold(KernelPCA(share))
+    shares = np.cumsum(exact.values) / exact.values.sum()
+    assert model.n_components_ == np.argmax(shares >= share) + 1
+    assert model.explained_variance_ratio_.sum() == pytest.approx(shares[model.n_components_ - 1])
+
+
+def test_pivots_find_the_rare_rows_that_a_sample_misses():
+    X = rows(40_000, 2)
+    X[[11, 25_000, 39_999]] = [[30, 0], [0, -20], [9, 9]]
+    model = KernelPCA(2, gamma=0.05)
+    scores = model.fit_transform(X)
+    assert model.solve_report_.route == "low rank"
+    assert model.solve_report_.residual <= 1e-10
+    picked = np.r_[11, 25_000, 39_999, 0:40]
+    images = np.exp(-0.05 * ((X[picked, None] - X) ** 2).sum(axis=2)) @ model.eigenvectors_
+    # Centring adds one constant to a column, and nothing else may differ.
+    gaps = images / np.sqrt(model.eigenvalues_) - scores[picked]
+    assert np.ptp(gaps, axis=0).max() < 1e-8
+
+
+@pytest.mark.parametrize("d", [3, 10, 70])
+def test_blocks_of_many_tiles_with_a_ragged_edge(d):
+    exact = Reference(rows(1531, d), rows(5, d, seed=1), gamma=0.8)
+    exact.hold(KernelPCA(3, gamma=0.8))
+    exact.hold(KernelPCA(3, gamma=0.8, memory_limit="3MB"))

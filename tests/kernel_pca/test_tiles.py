@@ -1,0 +1,35 @@
+"""The compiled loops against NumPy in extended precision."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from naive_kernels import kernel_values, rows
+
+from kernfold import kernels
+from kernfold._engines import panels
+from kernfold._engines.tiles import Tiler
+
+
+def test_the_exponential_is_good_to_a_few_places_over_its_range():
+    distances = np.r_[0, np.geomspace(1e-300, 1e300, 3000), np.linspace(0, 60, 3000)][:, None]
+    tiler = Tiler(kernels.Laplacian(1.0), np.zeros(1))
+    got = panels.tile(tiler, tiler.lift(np.zeros((1, 1))), tiler.lift(distances), True)[0]
+    np.testing.assert_allclose(got, np.expm1(-distances[:, 0]), rtol=1e-15, atol=0)
+
+
+def centred(values):
+    values = values - values.mean(axis=0)
+    return (values - values.mean(axis=1)[:, None]).astype(float)
+
+
+@pytest.mark.parametrize("name", ["linear", "poly", "rbf", "sigmoid", "cosine", "laplacian"])
+@given(m=st.integers(2, 140), n=st.integers(2, 140), d=st.integers(1, 40), far=st.booleans())
+def test_tiles_centre_to_the_kernel(name, m, n, d, far):
+    A, B = rows(m, d) + 6 * far, rows(n, d, seed=1) + 6 * far
+    arguments = {"gamma": 0.1 / d} if name not in ("linear", "cosine") else {}
+    kernel = kernels._BY_NAME[name](**arguments)
+    tiler, want = Tiler(kernel, kernel._centre(B)), centred(kernel_values(A, B, name, **arguments))
+    for compiled in (True, False):
+        got = centred(panels.tile(tiler, tiler.lift(A), tiler.lift(B), compiled))
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)

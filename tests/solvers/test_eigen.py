@@ -1,0 +1,90 @@
+"""The eigensolvers, on matrices built from a chosen spectrum."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernfold._solvers.davidson import Approximation, davidson
+from kernfold._solvers.dense import leading
+from kernfold._solvers.eigen import Goal, norms, random_block
+from kernfold._solvers.lanczos import lanczos
+from kernfold._solvers.power import power
+
+N, K = 240, 4
+TAIL = 0.5 * 0.9 ** np.arange(N)
+SPECTRA = {
+    "falling": np.r_[4, 3, 2, 1, TAIL],
+    "repeated": np.r_[2, 2, 2, 2, TAIL],
+    "clustered": np.r_[1 + 1e-7, 1 + 1e-9, 1, 0.99, TAIL],
+    "negative": np.r_[4, 3, 2, 1, -30, -9, -TAIL],
+    "vanishing": np.r_[1, 0.1, 0.01, 1e-3, 0 * TAIL],
+    "flat": np.r_[1.3, 1.2, 1.1, 1.05, np.linspace(1, 0, N - K)],
+}
+
+
+def built(spectrum, seed=0):
+    axes = np.linalg.qr(np.random.default_rng(seed).standard_normal((N, N)))[0]
+    return (axes * spectrum[:N]) @ axes.T, axes
+
+
+def guess_of(matrix, rank=60):
+    """A Nyström approximation of the positive part."""
+    values, axes = np.linalg.eigh(matrix)
+    root = axes * np.sqrt(np.maximum(values, 1e-9))
+    factor = root @ np.linalg.qr(root[:rank].T)[0]
+    return Approximation(factor.astype("f4"), *leading(factor.T @ factor, None))
+
+
+SOLVERS = {
+    "lanczos": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, N),
+    "restarted": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, 5 * K),
+    "davidson": lambda A, goal: davidson(A.__matmul__, guess_of(A), goal, 40),
+    "power": lambda A, goal: power(A.__matmul__, N, goal),
+}
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("name", SPECTRA)
+def test_the_largest_pairs_are_found(name, solver):
+    if (name, solver) == ("clustered", "power"):
+        pytest.skip("power iteration needs about 1 / gap steps, and says when it runs out")
+    matrix, axes = built(SPECTRA[name])
+    pairs = SOLVERS[solver](matrix, Goal(K, 1e-11, 20_000, noise=1e-14))
+    np.testing.assert_allclose(pairs.values, SPECTRA[name][:K], rtol=0, atol=1e-10)
+    np.testing.assert_allclose(pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12)
+    projector = axes[:, :K] @ axes[:, :K].T
+    np.testing.assert_allclose(pairs.vectors @ pairs.vectors.T, projector, rtol=0, atol=1e-8)
+    assert norms(pairs.defects).max() <= 1e-11 * pairs.values[0]
+
+
+def test_each_method_converges_at_its_rate():
+    matrix, goal = built(np.r_[1.0, np.linspace(0.9, 0, N)])[0], Goal(1, 1e-10, 10_000)
+    # Power iteration gains 0.9 a step, and Lanczos as the Chebyshev polynomial of the gap.
+    steps = np.log(1e10) / -np.log(0.9)
+    assert 0.6 * steps < power(matrix.__matmul__, N, goal).products < 1.1 * steps
+    chebyshev = np.log(1e10) / np.arccosh(1 + 2 * 0.1 / 0.9)
+    assert lanczos(matrix.__matmul__, random_block(N, 1), goal, N).products < 1.3 * chebyshev
+
+
+def test_a_good_guess_saves_products():
+    matrix, goal = built(0.85 ** np.arange(N))[0], Goal(K, 1e-10, 100)
+    assert (
+        2 * SOLVERS["davidson"](matrix, goal).products < SOLVERS["lanczos"](matrix, goal).products
+    )
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_the_limit_on_products_is_kept(solver):
+    pairs = SOLVERS[solver](built(SPECTRA["flat"])[0], Goal(K, 1e-10, 3))
+    assert pairs.products == (3 * K if solver == "power" else 3)
+    assert norms(pairs.defects).max() > 1e-10
+
+
+@given(st.lists(st.integers(-3, 3), min_size=8, max_size=8), st.integers(0, 99))
+def test_lanczos_and_lapack_count_every_copy_of_an_eigenvalue(levels, seed):
+    spectrum = np.r_[levels, np.repeat(levels[0], N)][:N].astype(float)
+    matrix, want = built(spectrum, seed)[0], np.sort(spectrum)[: -K - 1 : -1]
+    found = SOLVERS["lanczos"](matrix, Goal(K, 1e-10, 100, noise=1e-13))
+    np.testing.assert_allclose(found.values, want, atol=1e-9)
+    np.testing.assert_allclose(leading(matrix, K)[0], want, atol=1e-12)
