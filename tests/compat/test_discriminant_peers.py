@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.covariance import OAS
 from sklearn.utils.estimator_checks import check_estimator
 
-from kernfold import compat
+from kernfold import MemoryLimitError, compat
 
 LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
 current = pytest.mark.skipif(
@@ -33,7 +33,7 @@ UP_TO_SIGN = {(LDA, "scalings_"), (QDA, "rotations_")}
 
 def public(model):
     names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
-    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+    return {name: getattr(model, name) for name in [*names, "covariance_"] if hasattr(model, name)}
 
 
 def compare(name, arguments, X, y, new, layout=np.asarray, tol=1e-7):
@@ -179,14 +179,22 @@ def test_wide_data_needs_no_square_matrix(arguments):
     X, y, _ = groups((20, 20), 20_000)
     tracemalloc.start()
     try:
-        compat.LinearDiscriminantAnalysis(**arguments).fit(X, y)
+        inspect.getmembers(compat.LinearDiscriminantAnalysis(**arguments).fit(X, y))
         assert tracemalloc.get_traced_memory()[1] < 8 * X.nbytes
     finally:
         tracemalloc.stop()
 
 
-def test_a_second_fit_forgets_the_covariance():
-    X, y, _ = groups()
+def test_a_covariance_that_cannot_fit_in_memory_is_refused():
+    X = sparse.eye_array(10, 1_000_000, format="csr")
+    model = compat.LinearDiscriminantAnalysis("lsqr", 0.1).fit(X, np.arange(10) % 2)
+    with pytest.raises(MemoryLimitError, match="1,000,000 × 1,000,000"):
+        _ = model.covariance_
+
+
+@pytest.mark.parametrize("d", [4, 200])
+def test_a_second_fit_forgets_the_covariance(d):
+    X, y, _ = groups(d=d)
     model = compat.LinearDiscriminantAnalysis("lsqr").fit(X, y)
     first = model.covariance_
     assert_near(model.fit(2 * X, y).covariance_, 4 * first)

@@ -78,6 +78,12 @@ def test_values_whose_squares_leave_floating_point(factor, word):
         LDA().fit(X * [1, 1, factor, 1], y)
 
 
+def test_a_row_whose_distances_overflow_is_not_given_the_first_class():
+    X, y, new = groups()
+    with pytest.raises(ComputationError, match="overflows"):
+        QDA().fit(X, y).predict(1e200 * new)
+
+
 def test_a_collapsed_axis_is_left_out_or_refused():
     X, y, _ = groups()
     X -= LDA().fit(X, y).means_[y] - y[:, None]

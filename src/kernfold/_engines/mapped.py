@@ -31,12 +31,17 @@ class MappedRows(Rows):
     def __init__(self, rows: Rows, feature_map: Callable[[Block], Block], width: int) -> None:
         self._rows, self._feature_map = rows, feature_map
         self.data, self.dtype, self.n_jobs = rows.data, rows.dtype, rows.n_jobs
-        self.shape = (rows.shape[0], width)
+        self.shape = rows.shape_with(width)
 
     @property
     def sparse(self) -> bool:
         """Features are dense."""
         return False
+
+    @property
+    def most_rows(self) -> float:
+        """Those of the table underneath."""
+        return self._rows.most_rows
 
     def positions(self) -> Any:
         """Return the row numbers of the table underneath."""

@@ -147,6 +147,13 @@ def _moved(moments: ClassMoments, shifts: Array, sums: Array | None = None) -> t
     return third, moments.fourth + (half + half.mT).sum(axis=0)
 
 
+def picked(block: Block, index: Array) -> Block:
+    """Return a copy of the rows at `index`."""
+    if isinstance(block, np.ndarray) and block.flags.c_contiguous:
+        return block.take(index, axis=0)  # twice as fast as indexing
+    return block[beside(block, index)]
+
+
 def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
     """Return the weighted sum of the rows of each class, as a (C, d) array on this machine."""
     n = len(labels)
@@ -169,7 +176,7 @@ def class_origins(block: Block, labels: Array, weights: Array | None, n_classes:
     order = np.arange(len(labels)) if weights is None else np.argsort(weights, kind="stable")
     chosen = np.full(n_classes, -1)
     chosen[labels[order]] = order
-    origins = dense(host(block[beside(block, chosen.clip(0))])) * (chosen >= 0)[:, None]
+    origins = dense(host(picked(block, chosen.clip(0)))) * (chosen >= 0)[:, None]
     if sparse.issparse(block):
         sizes = np.bincount(labels, minlength=n_classes)
         origins *= class_sums(block != 0, labels, None, n_classes) == sizes[:, None]
@@ -205,7 +212,7 @@ def _separate_sums(
     run = len(labels) if is_tensor(block) else max(2**17 // width, 1024)
     for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
         for span in spans(len(members), run):
-            rows = dense(block[beside(block, members[span])])
+            rows = dense(picked(block, members[span]))
             rows -= beside(rows, origins[label])
             counts = None if weights is None else weights[members[span]]
             moments = block_moments(rows, counts)
@@ -247,7 +254,7 @@ def class_moments(
     labels, weights = np.asarray(host(labels), np.intp), host(weights)
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
-        block, labels, weights = block[beside(block, kept)], labels[kept], weights[kept]
+        block, labels, weights = picked(block, kept), labels[kept], weights[kept]
     counts = np.bincount(labels, weights, n_classes).astype(np.float64)
     if not len(labels):
         zeros = np.zeros((n_classes, block.shape[1]))
@@ -265,4 +272,4 @@ def rows_per_moments_block(width: int, n_classes: int, detail: Detail, is_sparse
     """Return enough rows for a block to outweigh the merging of its d × d results."""
     if detail == "pooled":
         return max(16384, 4 * width) if is_sparse else min(max(2**20 // width, 4096), 16384)
-    return min(max(2**21 // width, 4096), max(2048 * n_classes, 16384))
+    return max(min(max(2**20 // width, 4096), 16384), min(1024 * n_classes, 2**23 // width))

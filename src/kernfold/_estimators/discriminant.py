@@ -143,7 +143,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
     def _learn(self, rows: Rows, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
         """Fit to all the rows, and return what to `_adopt`."""
         n, width = rows.shape
-        weights = inputs.weights(sample_weight, n)
+        weights = inputs.weights(sample_weight, n, y)
         names, codes, counts = labels.encode(y, n, weights)
         labels.refuse_continuous(names, counts)
         check_counts(names, counts, weights is not None)

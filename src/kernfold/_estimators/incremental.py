@@ -109,7 +109,7 @@ class IncrementalClassifier(Classifier):
         else:
             rows, learned = self._training_rows(X)
         n, width = rows.shape
-        weights = inputs.weights(sample_weight, n)
+        weights = inputs.weights(sample_weight, n, y)
         found, codes, counts = labels.encode(y, n, weights)
         names, final = self._class_names(found, classes)
         if final:

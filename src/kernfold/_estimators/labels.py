@@ -1,11 +1,12 @@
 """Class labels of any type, to and from the numbers 0 to C − 1."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from .._arrays import Array, host
+from .._arrays import Array, beside, host, is_dask, is_tensor
 from ..errors import DimensionMismatchError, InvalidInputError, NonFiniteError
 
 
@@ -29,7 +30,7 @@ def _is_missing(label: Any) -> bool:
     return label is None or ((label == label) is not True and (label == label) is not np.True_)
 
 
-def _refuse_missing(labels: Array, name: str) -> None:
+def _refuse_missing(labels: Array, name: str, first: int) -> None:
     if labels.dtype.kind in "fmM":
         missing = ~np.isfinite(labels)
     elif labels.dtype.kind == "O":
@@ -39,7 +40,7 @@ def _refuse_missing(labels: Array, name: str) -> None:
     if missing.any():
         raise NonFiniteError(
             f"{name} contains NaN, infinity or a missing label ({labels[missing.argmax()]}) at row "
-            f"{missing.argmax()} (counting from 0). Drop that row, or label it."
+            f"{first + missing.argmax()} (counting from 0). Drop that row, or label it."
         )
 
 
@@ -61,16 +62,16 @@ def _numbered(labels: Array) -> tuple[Array, Array]:
     return classes, classes.searchsorted(labels)
 
 
-def _distinct(labels: Array, name: str) -> tuple[Array, Array]:
+def _distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
     try:
         classes, codes = _numbered(labels)
     except TypeError as error:
-        _refuse_missing(labels, name)
+        _refuse_missing(labels, name, first)
         raise InvalidInputError(
             f"The labels in {name} cannot be sorted: {error}. Make them all numbers or all text."
         ) from error
     if (classes.dtype.kind in "fmMO" and any(map(_is_missing, classes))) or _has_infinity(classes):
-        _refuse_missing(labels, name)
+        _refuse_missing(labels, name, first)
     return classes, codes
 
 
@@ -95,17 +96,53 @@ def encode(y: Any, n: int, weights: Any = None) -> tuple[Array, Any, Array]:
     counts : ndarray of shape (C,)
         The sum of the weights of each class.
     """
+    if is_dask(y):
+        return _encode_lazily(y, n, weights)
     labels = _column(y, "y")
-    if len(labels) != n:
-        raise DimensionMismatchError(
-            f"X has {n} rows, but y has {len(labels)} labels. Give one label for each row."
-        )
+    _check_length(len(labels), n)
     classes, codes = _distinct(labels, "y")
     counts = np.bincount(codes, weights).astype(np.float64)
     if not counts.all():
         kept = counts > 0
         classes, codes, counts = classes[kept], (kept * (kept.cumsum() - 1))[codes], counts[kept]
     return classes, codes, counts
+
+
+def _check_length(length: int, n: int) -> None:
+    if length != n:
+        raise DimensionMismatchError(
+            f"X has {n} rows, but y has {length} labels. Give one label for each row."
+        )
+
+
+def _tally(labels: Array, positions: range, weights: Array | None) -> tuple[Array, Array]:
+    classes, codes = _distinct(labels, "y", positions.start)
+    return classes, np.bincount(codes, weights).astype(np.float64)
+
+
+def _merge_tallies(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    classes, codes = _distinct(np.concatenate([a[0], b[0]]), "y")
+    return classes, np.bincount(codes, np.concatenate([a[1], b[1]]))
+
+
+def _codes(classes: Array, labels: Array, _positions: range) -> Array:
+    found, codes = _numbered(labels)
+    return places_or(0, found, classes)[codes]
+
+
+def _encode_lazily(y: Any, n: int, weights: Any) -> tuple[Array, Any, Array]:
+    """Do as `encode` does, and leave the labels and their codes on the workers."""
+    from . import dask_inputs
+
+    chunks = dask_inputs.column(y, "y")
+    _check_length(chunks.count(), n)
+    classes, counts = chunks.reduce(_tally, _merge_tallies, weights)
+    classes, counts = classes[counts > 0], counts[counts > 0]
+    return (
+        classes,
+        chunks.map(functools.partial(_codes, classes), meta=np.empty(0, np.intp)),
+        counts,
+    )
 
 
 def refuse_continuous(classes: Array, counts: Array) -> None:
@@ -126,17 +163,22 @@ def union(first: Array, second: Array) -> Array:
     return joined.astype(np.result_type(first, second))
 
 
+def places_or(default: int, labels: Array, classes: Array) -> Array:
+    """Return where each of some distinct `labels` stands in `classes`, or else `default`."""
+    table = {label: place for place, label in enumerate(classes)}
+    return np.array([table.get(label, default) for label in labels], np.intp)
+
+
 def places(labels: Array, classes: Array) -> Array:
     """Return where each of some distinct `labels` stands in `classes`."""
-    table = {label: place for place, label in enumerate(classes)}
-    for label in labels:
-        if label not in table:
-            raise InvalidInputError(
-                f"The label {name_of(label)} is not among the classes "
-                f"{np.array2string(classes, separator=', ', threshold=20)}. Correct the label, or "
-                "start again with every class."
-            )
-    return np.array([table[label] for label in labels], np.intp)
+    found = places_or(-1, labels, classes)
+    if (found < 0).any():
+        raise InvalidInputError(
+            f"The label {name_of(labels[found.argmin()])} is not among the classes "
+            f"{np.array2string(classes, separator=', ', threshold=20)}. Correct the label, or "
+            "start again with every class."
+        )
+    return found
 
 
 def name_of(label: Any) -> str:
@@ -145,14 +187,29 @@ def name_of(label: Any) -> str:
 
 
 def look_up(table: Array, codes: Any) -> Any:
-    """Return ``table[codes]``: the labels of class numbers, or new numbers for old."""
-    return table[codes]
+    """Return ``table[codes]``: the labels of class numbers, or new numbers for old.
+
+    The result is of the kind of `codes`, except that a tensor cannot hold labels such as text.
+    """
+    if is_dask(codes):
+        return codes.map_blocks(functools.partial(np.take, table.copy()), meta=table[:0])
+    if is_tensor(codes) and table.dtype.kind in "biuf":
+        return beside(codes, table)[codes]
+    return table[host(codes)]
 
 
 def folds(codes: Any, weights: Any, count: int) -> Any:
     """Deal the rows of each class in turn into `count` folds, passing over those of weight 0."""
     keys = codes if weights is None else np.where(weights > 0, codes, codes.max() + 1)
+    if is_dask(keys):
+        from . import dask_inputs
+
+        return dask_inputs.dealt(keys, count, functools.partial(_deal, count))
+    return _deal(count, keys)
+
+
+def _deal(count: int, keys: Array, shifts: Array | None = None) -> Array:
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    dealt = np.empty(len(codes), np.uint8)
-    dealt[order] = np.arange(len(codes)) % count
-    return dealt
+    dealt = np.empty(len(keys), np.uint8)
+    dealt[order] = np.arange(len(keys)) % count
+    return dealt if shifts is None else (dealt + shifts[keys]) % count

@@ -1,15 +1,22 @@
 """The methods of a classifier that follow from its scores."""
 
 import functools
+import operator
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._arrays import Array
+from .._arrays import Array, Block, host, is_dask, is_tensor
 from .._methods.discriminant import scores
-from . import labels
+from ..errors import InvalidInputError
+from . import inputs, labels
 from .base import Estimator
+
+
+def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | None) -> float:
+    right = host(scores.best(scorer(block))) == codes
+    return float(right.sum() if weights is None else weights @ right)
 
 
 class ScoringClassifier(ClassifierMixin, Estimator):
@@ -44,6 +51,34 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         """
         codes = self._scored(X, scores.best)
         return labels.look_up(self.classes_, codes)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows whose class is predicted right.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), default=None
+
+        Returns
+        -------
+        float
+        """
+        if not any(is_dask(value) or is_tensor(value) for value in (X, y, sample_weight)):
+            return super().score(X, y, sample_weight)
+        # scikit-learn would bring the labels and the predictions to this machine.
+        rows = self._new_rows(X)
+        weights = inputs.weights(sample_weight, rows.shape[0], y)
+        names, codes, counts = labels.encode(y, rows.shape[0], weights)
+        if not len(names):
+            raise InvalidInputError(
+                "Every sample weight is zero. Give some rows a positive weight."
+            )
+        codes = labels.look_up(labels.places_or(-1, names, self.classes_), codes)
+        work = functools.partial(_hits, self._model_.scores)
+        step = scores.scoring_step(rows, len(self.classes_))
+        return rows.reduce(work, operator.add, codes, weights, step=step) / float(counts.sum())
 
     def predict_proba(self, X: Any) -> Any:
         """Return the posterior probability of each class, in the order of `classes_`.

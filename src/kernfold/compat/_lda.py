@@ -1,6 +1,5 @@
 """scikit-learn's LinearDiscriminantAnalysis."""
 
-import functools
 import warnings
 from typing import Any, Self
 
@@ -9,10 +8,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .. import _checks
 from .._arrays import Array
+from .._engines.threads import one_blas_thread
 from .._estimators.discriminant import fitting
 from .._methods.discriminant import likelihood, scores
 from .._methods.discriminant.classes import Classes, describe
-from .._methods.discriminant.covariance import Covariance
+from .._methods.discriminant.covariance import Covariance, DenseCovariance
 from .._methods.discriminant.linear import Affine
 from .._methods.discriminant.sample import Labelled, moments_of, sample_of
 from ..errors import InvalidInputError
@@ -49,6 +49,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     means_ : ndarray of shape (C, d)
     coef_, intercept_ : ndarray of shape (C, d) and (C,), or (1, d) and (1,) for two classes
     covariance_ : ndarray of shape (d, d)
+        With more features than rows it is formed when it is first read.
     scalings_ : ndarray of shape (d, rank) for "svd", or (d, d) for "eigen"
     explained_variance_ratio_ : ndarray of shape (k,)
         For "svd" and "eigen".
@@ -93,12 +94,13 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.tol = tol
         self.covariance_estimator = covariance_estimator
 
-    @functools.cached_property
-    def covariance_(self) -> Array:
-        """The within-class covariance. It is formed when first read: for wide data it is large."""
-        if not hasattr(self, "_covariance_"):
-            raise AttributeError("covariance_ needs a fit, and for 'svd' store_covariance=True.")
-        return self._covariance_.full()
+    def __getattr__(self, name: str) -> Any:
+        # Not a property: a notebook reads every one of those to show the model.
+        if name != "covariance_" or "_covariance_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with one_blas_thread:
+            self.covariance_ = self._covariance_.full()
+        return self.covariance_
 
     @property
     def _n_features_out(self) -> int:
@@ -180,6 +182,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         with fitting(data.rows, data.rows.shape[1] if square else min(data.rows.shape)):
             classes = self._described(data)
             learned.update(self._solve(data, classes, priors, count))
+        if isinstance(learned.get("_covariance_"), DenseCovariance):
+            learned["covariance_"] = learned.pop("_covariance_").full()
         coef, intercept = learned["_model_"].coefficients(contrast=len(counts) == 2)
         own = data.rows.dtype
         dtype = own if self.solver == "svd" or len(counts) == 2 else np.dtype(np.float64)

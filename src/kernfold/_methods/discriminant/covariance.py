@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 
 from ..._arrays import Array, dense
 from ..._engines.moments import less_by_class
+from .sample import require_memory
 from .span import Span
 
 _NOISE = 1e-13
@@ -225,6 +226,8 @@ class SpanCovariance:
 
     def full(self) -> Array:
         """Return Σ, of shape (d, d)."""
+        width = len(self.own)
+        require_memory(width * (width + 2 * len(self.loads)), (len(self.loads), width), width)
         rows = less_by_class(dense(self.span.rows), self.span.pending, self.span.labels)
         rows *= np.sqrt(self.loads)[:, None]
         matrix = rows.T @ rows

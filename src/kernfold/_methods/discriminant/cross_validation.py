@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted
-from ..._engines.moments import ClassMoments, Detail, class_moments
+from ..._engines.moments import ClassMoments, Detail, class_moments, picked
 from .classes import Classes, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine
@@ -112,7 +112,7 @@ def _block_hits(
     weights = np.ones(len(labels)) if weights is None else host(weights)
     for fold, scorer in scorers.items():
         if len(held := np.flatnonzero((folds == fold) & (weights > 0))):
-            scores = scorer(block[beside(block, held)]).reshape(len(held), len(GRID), -1)
+            scores = scorer(picked(block, held)).reshape(len(held), len(GRID), -1)
             hits += weights[held] @ (host(scores.argmax(2)) == labels[held, None])
     return hits
 

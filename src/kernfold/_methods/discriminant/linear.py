@@ -17,6 +17,15 @@ _COLLAPSED = 1e-10
 the first axis, or of the spread within a class."""
 
 
+def _product(block: Block, weights: Block) -> Block:
+    """Return ``block @ weights``, by columns if it is narrow: NumPy is slow along short rows."""
+    if isinstance(block, np.ndarray) and weights.shape[1] == 2:
+        return (block @ weights.T.copy()[:, :, None])[:, :, 0].T  # GEMV spares GEMM's packing
+    if isinstance(block, np.ndarray) and max(weights.shape) <= 32:
+        return (weights.T @ block.T).T
+    return block @ weights
+
+
 @dataclass(frozen=True)
 class Affine:
     """The function ``(x - origin) @ weights + bias`` of a block of rows."""
@@ -34,7 +43,7 @@ class Affine:
         """Apply it."""
         if self.origin is not None:
             block = shifted(block, self.origin)
-        out = block @ beside(block, self.weights)
+        out = _product(block, beside(block, self.weights))
         out += beside(out, self.bias)
         return out
 

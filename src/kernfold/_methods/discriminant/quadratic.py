@@ -65,7 +65,13 @@ class QuadraticModel:
             squared_norms(self.whitener(label, shifted(rows, mean)))
             for label, mean in enumerate(self.means)
         ]
-        return beside(rows, self.bias) - namespace(rows).stack(distances, 1) / 2
+        stacked = namespace(rows).stack(distances).T
+        if not stacked.max() < np.inf:
+            raise ComputationError(
+                "A row lies so far from the classes that its squared distance overflows. Look for "
+                "a huge number that stands for a missing value."
+            )
+        return beside(rows, self.bias) - stacked / 2
 
     full_scores = scores
 

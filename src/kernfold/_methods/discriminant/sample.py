@@ -66,19 +66,19 @@ def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRow
     return KeptRows(rows, labels, weights, np.bincount(labels, weights, n_classes))
 
 
-def require_memory(entries: float, shape: tuple[int, int]) -> None:
-    """Refuse work on a table of `shape` that holds too many float64 `entries` at once."""
+def require_memory(entries: float, shape: tuple[int, int], side: int) -> None:
+    """Refuse work on a table of `shape` whose matrices of `side` rows have too many `entries`."""
     if 8 * entries > default_memory_limit():
         raise MemoryLimitError(
             f"Discriminant analysis of {shape[0]:,} rows and {shape[1]:,} features works on "
-            f"{min(shape):,} × {min(shape):,} matrices and needs about {8e-9 * entries:,.1f} GB, "
+            f"{side:,} × {side:,} matrices and needs about {8e-9 * entries:,.1f} GB, "
             f"but {1e-9 * default_memory_limit():,.1f} GB (half of the memory) is the limit. Use "
             "fewer features, for instance the components of KernelPCA(kernel='linear')."
         )
 
 
 def _require_room_for_rows(n: int, width: int, is_sparse: bool) -> None:
-    require_memory(3 * n * (n if is_sparse else n + width), (n, width))
+    require_memory(3 * n * (n if is_sparse else n + width), (n, width), n)
 
 
 def keep_rows(data: Labelled) -> KeptRows:
@@ -97,7 +97,7 @@ def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:
     step = rows_per_moments_block(width, data.n_classes, detail, data.rows.sparse)
     matrices = {"pooled": 1, "squares": 2 * data.n_classes}.get(detail, data.n_classes)
     threads = min(thread_count(data.rows.n_jobs), -(-n // step))
-    require_memory((2 + 2 * threads) * copies * matrices * width**2, (max(n, width), width))
+    require_memory((2 + 2 * threads) * copies * matrices * width**2, (n, width), width)
     return step
 
 

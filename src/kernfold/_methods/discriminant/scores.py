@@ -20,7 +20,14 @@ def log_of(priors: Array) -> Array:
 
 def best(scores: Block) -> Block:
     """Return the number of each row's most probable class."""
-    return scores.argmax(1)
+    if scores.shape[1] == 2:
+        return 1 * (scores[:, 1] > scores[:, 0])
+    if not isinstance(scores, np.ndarray) or scores.flags.c_contiguous:
+        return scores.argmax(1)
+    # The same as argmax, which would go row by row: the first of the best has the highest mark.
+    last = scores.shape[1] - 1
+    marks = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))
+    return last - ((scores == scores.max(1, keepdims=True)) * marks).max(1)
 
 
 def difference(scores: Block) -> Block:
@@ -30,14 +37,21 @@ def difference(scores: Block) -> Block:
 
 def _below_best(scores: Block) -> Block:
     # With the classes down the rows, reductions over them run along long contiguous lines.
-    columns = scores.T.copy() if isinstance(scores, np.ndarray) else scores.T
+    columns = np.ascontiguousarray(scores.T) if isinstance(scores, np.ndarray) else scores.T
     return columns - namespace(scores).amax(columns, 0)
+
+
+def _as_rows(columns: Block) -> Block:
+    # Copying a transposed view would go along its short rows.
+    return namespace(columns).stack([*columns], 1) if len(columns) <= 4 else columns.T
 
 
 def softmax(scores: Block) -> Block:
     """Return the posterior probabilities."""
-    odds = namespace(scores).exp(_below_best(scores))
-    return (odds / odds.sum(0)).T
+    odds = _below_best(scores)
+    namespace(odds).exp(odds, out=odds)
+    odds /= odds.sum(0)
+    return _as_rows(odds)
 
 
 def log_softmax(scores: Block, eps: float) -> Block:
@@ -47,7 +61,7 @@ def log_softmax(scores: Block, eps: float) -> Block:
     """
     xp, gaps = namespace(scores), _below_best(scores)
     logs = xp.log(xp.exp(gaps).sum(0))
-    return (gaps - logs * (logs > eps / 2)).T
+    return _as_rows(gaps - logs * (logs > eps / 2))
 
 
 def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: Any) -> Block:
@@ -56,7 +70,7 @@ def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: 
 
 def scoring_step(rows: Rows, n_outputs: int) -> int:
     """Return how many rows to score at a time."""
-    return max(16, min(8192, 2**18 // max(rows.shape[1], n_outputs)))
+    return max(16, min(16384, 2**18 // max(rows.shape[1], n_outputs)))
 
 
 def apply(
