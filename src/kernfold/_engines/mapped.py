@@ -26,10 +26,14 @@ class MappedRows(Rows):
         Takes a block and returns its dense float64 features, beside it. It can be pickled.
     width : int
         The number of features.
+    step : int
+        The most rows whose features suit one block.
     """
 
-    def __init__(self, rows: Rows, feature_map: Callable[[Block], Block], width: int) -> None:
-        self._rows, self._feature_map = rows, feature_map
+    def __init__(
+        self, rows: Rows, feature_map: Callable[[Block], Block], width: int, step: int
+    ) -> None:
+        self._rows, self._feature_map, self._step = rows, feature_map, step
         self.data, self.dtype, self.n_jobs = rows.data, rows.dtype, rows.n_jobs
         self.shape = rows.shape_with(width)
 
@@ -53,14 +57,14 @@ class MappedRows(Rows):
 
     def subset(self, index: Array) -> Self:
         """Return the table of the features of the rows at `index`."""
-        return type(self)(self._rows.subset(index), self._feature_map, self.shape[1])
+        return type(self)(self._rows.subset(index), self._feature_map, self.shape[1], self._step)
 
     def reduce(
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
         """Merge what `work` gives for the features of each block."""
         mapped = functools.partial(_on_features, work, self._feature_map)
-        return self._rows.reduce(mapped, merge, *columns, step=step)
+        return self._rows.reduce(mapped, merge, *columns, step=min(step, self._step))
 
     def map(
         self,
@@ -72,7 +76,9 @@ class MappedRows(Rows):
     ) -> Any:
         """Stack what `work` gives for the features of each block."""
         mapped = functools.partial(_on_features, work, self._feature_map)
-        return self._rows.map(mapped, *columns, step=step, width=width, dtype=dtype)
+        return self._rows.map(
+            mapped, *columns, step=min(step, self._step), width=width, dtype=dtype
+        )
 
     def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
         """Refuse: features stand in for a kernel matrix, and have none of their own."""

@@ -81,7 +81,7 @@ def sweep(problem: Problem, pivots: PivotFeatures) -> tuple[Moments, float]:
     return problem.rows.reduce(work, _merge_sweeps, problem.weights, step=step)
 
 
-def _on_landmarks(pivots: PivotFeatures, axes: Array, mean: Array) -> Projection:
+def on_landmarks(pivots: PivotFeatures, axes: Array, mean: Array) -> Projection:
     """Write axes and a mean, given in the pivots' features, as combinations of the landmarks."""
     tiler = Tiler(pivots.kernel, pivots.centre)
     at_anchor = float(tiler.diagonal(tiler.lift(pivots.landmarks[[0]]))[0])
@@ -118,7 +118,7 @@ def low_rank(problem: Problem, refinement: Refinement, most: int, free: int) -> 
         else:
             met = missed <= 4 * refinement.floor()
         if met or (request.rank is not None and (search.rank >= most or margin == 256)):
-            projection = _on_landmarks(pivots, found.axes, moments.mean)
+            projection = on_landmarks(pivots, found.axes, moments.mean)
             entries += search.entries + refinement.entries
             summary = found.error, found.trace, entries
             return Solution("low rank", found.values, projection, *summary, rank=pivots.rank)

@@ -120,9 +120,10 @@ def in_range(values: Block, dtype: Any) -> Block:
     return values
 
 
-def _block_scores(
+def block_scores(
     projection: Projection, compiled: bool, memory_limit: int, dtype: Any, block: Block
 ) -> Block:
+    """Return the scores of one block, which must be within the range of `dtype`."""
     with np.errstate(over="ignore", invalid="ignore"):
         scores = projection.combine(block, projection.weights, compiled, memory_limit)
         return in_range(scores - beside(block, projection.offset), dtype)
@@ -134,7 +135,7 @@ def project(projection: Projection, rows: Rows, memory_limit: int, compiled: boo
     `compiled` asks for the compiled loop even if this pass alone is not worth loading it.
     """
     compiled = compiled or projection.is_long(rows)
-    work = functools.partial(_block_scores, projection, compiled, memory_limit, rows.dtype)
+    work = functools.partial(block_scores, projection, compiled, memory_limit, rows.dtype)
     return rows.map(work, step=projection.step(rows), width=len(projection.offset))
 
 

@@ -1,0 +1,216 @@
+"""The `KernelDiscriminantAnalysis` estimator."""
+
+from typing import Any, Self
+
+from .. import _checks
+from .._engines import Rows
+from .._engines.threads import one_blas_thread
+from .._methods.kernel import discriminant as method
+from .._methods.kernel.fit import SolveReport
+from .._methods.kernel.pivots import PivotFeatures
+from .._methods.kernel.problem import Request
+from .._methods.kernel.projection import Projection
+from . import inputs, kernel_arguments, labels
+from .discriminant import check_counts
+from .lda import LinearClassifier
+
+_OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
+"""LDA's attributes that say nothing without the basis of the pivots."""
+
+
+class KernelDiscriminantAnalysis(LinearClassifier):
+    """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
+
+    Each row gets coordinates in the span of the images of a few rows, the pivots, and LDA is
+    fitted to those. Pivots are added until they meet `tol` or number `rank`.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        The axes that `transform` returns: at most C − 1. None is all that have not collapsed.
+    kernel : str, kernel object or callable, default="rbf"
+        As for `KernelPCA`. It must be positive semi-definite, and cannot be "precomputed".
+    gamma : float, "scale" or "auto", default="scale"
+    degree : int, default=3
+    coef0 : float, default=1.0
+    shrinkage : None, float in [0, 1], "auto" or "cv", default=0.01
+        As for `LinearDiscriminantAnalysis`, towards the identity. More gives smoother boundaries.
+    priors : array-like of shape (C,), default=None
+        In the order of the sorted labels. None is the class frequencies.
+    rank : int, default=None
+        The most pivots. None is 2,000, or as many as `memory_limit` has room for if that is fewer.
+    tol : float, default=1e-6
+        The share of the variance in feature space that the pivots may miss.
+    memory_limit : int or str, default=None
+        Bytes, or text such as "2GB", that no matrix of the fit exceeds.
+    n_jobs : int, default=None
+        Threads. None is every core.
+
+    Attributes
+    ----------
+    classes_, priors_ : ndarray of shape (C,)
+    explained_variance_ratio_ : ndarray of shape (k,)
+        Each axis's share of the between-class variance.
+    shrinkage_ : float
+    cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
+        With ``shrinkage="cv"``: each value that was tried, and its held-out accuracy.
+    gamma_ : float or None
+    n_components_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        If the columns had names.
+    solve_report_ : record
+        Its `route` is "low rank, reached tol", "low rank, stopped at rank" or, for a `tol` that
+        float64 cannot meet, "low rank, stopped at rounding". `rank` counts the pivots, `residual`
+        is the share that they miss, and `passes` is the kernel values computed over n².
+
+    References
+    ----------
+    G. Baudat and F. Anouar, "Generalized discriminant analysis using a kernel approach", Neural
+    Computation 12 (2000).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from kernfold import KernelDiscriminantAnalysis
+    >>> X, y = make_circles(300, factor=0.4, noise=0.05, random_state=0)
+    >>> model = KernelDiscriminantAnalysis().fit(X, y)
+    >>> model.predict([[0.0, 1.0], [0.0, 0.4]])
+    array([0, 1])
+    >>> model.solve_report_.route
+    'low rank, reached tol'
+    """
+
+    _records = (
+        *LinearClassifier._records,
+        *(PivotFeatures, Projection, SolveReport),
+        *kernel_arguments.KERNEL_RECORDS,
+    )
+    _bulky = ("_sample_", "_pivots_")
+
+    shrinkage_target = "identity"
+    _axes_: Projection
+    _pivots_: PivotFeatures
+    gamma_: float | None
+    solve_report_: SolveReport
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        shrinkage: float | str | None = 0.01,
+        priors: Any = None,
+        rank: int | None = None,
+        tol: float = 1e-6,
+        memory_limit: int | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.rank = rank
+        self.tol = tol
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
+
+    @property
+    def ridge(self) -> float:  # type: ignore[override]
+        """The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage."""
+        return 1e-6 if self.shrinkage in (None, 0) else 1e-12
+
+    def _request(self, rows: Rows, weights: Any) -> Request:
+        if isinstance(self.kernel, str) and self.kernel == "precomputed":
+            raise _checks.refuse("kernel", self.kernel, "named or callable, to be had at any pivot")
+        rank = None if self.rank is None else _checks.integer("rank", self.rank)
+        tol, limit = _checks.positive("tol", self.tol), self._memory_limit()
+        kernel = kernel_arguments.kernel_of(
+            self.kernel, self.gamma, self.degree, self.coef0, rows, weights
+        )
+        return Request(kernel, 1, tol, limit, rank=rank)
+
+    def _memory_limit(self) -> int:
+        return kernel_arguments.memory_limit(self.memory_limit)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the pivots, and fit LDA to the rows' coordinates in their span.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (n, d)
+        y : array-like of shape (n,)
+            Labels of any type that can be sorted: at least two classes, of two rows or more.
+        sample_weight : array-like of shape (n,), default=None
+            Counts: a weight of 2 means the row twice, and 0 no row.
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        rows, columns = self._training_rows(X)
+        weights = inputs.weights(sample_weight, rows.shape[0])
+        # The labels are checked before the pivots are paid for.
+        names, _, counts = labels.encode(y, rows.shape[0], weights)
+        labels.refuse_continuous(names, counts)
+        check_counts(names, counts, weights is not None)
+        self._check_class_count(settings, len(names), rows.shape[0])
+        with one_blas_thread:
+            request = self._request(rows, weights)
+            pivots, report = method.spanning_pivots(rows, weights, request)
+        features = method.feature_rows(pivots, rows, request.memory_limit)
+        learned = self._learn(features, y, weights, settings)
+        with one_blas_thread:
+            axes, model = method.on_axes(
+                learned["_model_"], pivots, learned["xbar_"], learned["priors_"]
+            )
+        learned = {name: value for name, value in learned.items() if name not in _OF_PIVOT_FEATURES}
+        learned.update(_model_=model, _axes_=axes, _pivots_=pivots, solve_report_=report)
+        self._adopt(columns | learned | {"gamma_": getattr(request.kernel, "gamma", None)})
+        return self
+
+    def _new_rows(self, X: Any) -> Rows:
+        if isinstance(X, Rows):  # the pivot features, from `leave_one_out_proba`
+            return X
+        rows = super()._new_rows(X)
+        return method.axis_rows(self._axes_, rows, self._memory_limit())
+
+    def leave_one_out_proba(self, X: Any, y: Any) -> Any:
+        """Return each training row's posteriors from a fit without that row, in closed form.
+
+        The pivots, `gamma_`, the priors and the shrinkage stay as they were in the whole fit.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (n, d)
+        y : array-like of shape (n,)
+            The training rows and their labels, as for `LinearDiscriminantAnalysis`.
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+        """
+        rows = super()._new_rows(X)
+        self._kept_sample("leave_one_out_proba")
+        features = method.feature_rows(self._pivots_, rows, self._memory_limit())
+        return super().leave_one_out_proba(features, y)
+
+    def transform(self, X: Any) -> Any:
+        """Project the rows' images on the discriminant axes.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, k)
+            The axis that separates best first. The first class lies on the negative side of each.
+        """
+        return super().transform(X)
