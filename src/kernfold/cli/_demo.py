@@ -70,7 +70,8 @@ def run(outputs: Outputs, report: Report) -> None:
     with drafts(outputs, report) as draft:
         assert draft.plot and outputs.plot
         with figure(draft.plot, outputs.plot, (14, 8.6)) as page:
-            top, bottom = map(page.add_subfigure, page.add_gridspec(2))
+            halves = page.add_gridspec(2)
+            top, bottom = page.add_subfigure(halves[0]), page.add_subfigure(halves[1])
             top.suptitle("Handwritten digits, coloured by digit", weight="bold")
             axes = top.subplots(1, 3)
             PCAComparisonDisplay.from_estimator(digits_map, digits, digit, ax=axes[:2])

@@ -33,7 +33,10 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) 
             if searching:
                 count = model.n_components if isinstance(model.n_components, int) else 2
                 model.gamma = searched_gamma(training, model.kernel, count, report)
-            scores = host(model.fit_transform(work.send(training.X)))
+            # On disk, the scores leave room for saving the model, which has as many eigenvectors.
+            path = work.table.scratch / "scores.npy"
+            np.save(path, host(model.fit_transform(work.send(training.X))))
+        scores = np.load(path, mmap_mode="r")
         training.mark(model)
         describe(model, report)
         done = 0

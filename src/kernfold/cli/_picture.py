@@ -13,6 +13,7 @@ from .._arrays import Array
 from .._estimators.lda import LDA
 from ..errors import KernfoldError
 from ..plot import ControlChartDisplay, EmbeddingDisplay
+from ..plot._canvas import PLAIN, tidy
 from ..plot._marks import MOST_POINTS, Marks, marks_of
 from ._describe import nameless
 from ._labels import Labels
@@ -77,6 +78,7 @@ def draw(model: Any, table: Table, features: list[int], labels: Labels | None, a
         marks = replace(predicted, total=marks.total)
     if hasattr(model, "transform"):
         EmbeddingDisplay.from_estimator(model, X, marks, ax=ax)
+        ax.set_title(f"{ax.get_title()} of {tidy(table.path.name, 30)}", **PLAIN)
     else:
         EmbeddingDisplay.from_estimator(_stand_in(X, marks), X, marks, ax=ax)
         ax.set_title("The rows on LDA's axes, since QDA has none")

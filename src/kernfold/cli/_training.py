@@ -184,7 +184,8 @@ def describe_reading(table: Table, roles: Roles, profile: Profile, report: Repor
 
 def _warn_of_identifiers(block: Array, table: Table, columns: list[int], report: Report) -> None:
     names, suspects = [table.names[j] for j in columns], []
-    for at in np.flatnonzero((np.isnan(block[:50]) | (block[:50] % 1 == 0)).all(axis=0)):
+    whole = (np.isnan(block[:50]) | (block[:50] % 1 == 0)).all(axis=0)
+    for at in np.flatnonzero(whole).tolist():
         values = block[:, at][~np.isnan(block[:, at])]
         n = len(values)
         if n < 5 or (values % 1).any():
@@ -197,7 +198,7 @@ def _warn_of_identifiers(block: Array, table: Table, columns: list[int], report:
         # Under a name of its own, such a first column is a measurement unless its width is fixed.
         leads = leads and (not table.named or np.ptp(np.floor(np.log10(values))) == 0)
         if counts_up or shuffled or leads or _ID_NAME.fullmatch(names[at]):
-            suspects.append((int(at), "a row number or an ID"))
+            suspects.append((at, "a row number or an ID"))
     suspects += [(at, "a date") for at, name in enumerate(names) if _DATE_NAME.fullmatch(name)]
     for at, what in list(dict(suspects).items())[:5]:
         word = names[at] if re.fullmatch(r"\w+", names[at]) else columns[at] + 1
