@@ -39,6 +39,7 @@ def assert_regions_show(display, predicted):
         (kf.LDA(priors=[0.98, 0.01, 0.01], shrinkage=0.5), X),
         (make_pipeline(StandardScaler(), kf.LDA(shrinkage=0.9)), X),
         (make_pipeline(kf.LDA(), kf.QDA()), X),
+        (make_pipeline(StandardScaler(), kf.KernelDiscriminantAnalysis()), X),
     ],
 )
 def test_regions_are_those_of_predict(model, rows):

@@ -1,9 +1,7 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from plot.drawn import axes, notes, words
-from sklearn.ensemble import IsolationForest
+from sklearn.datasets import make_circles
 
 import kernfold as kf
 from kernfold.plot import ControlChartDisplay, GammaCurveDisplay
@@ -42,7 +40,7 @@ def test_the_gamma_curve_needs_a_score_for_each_gamma():
 def test_the_alarms_of_a_detector_are_the_rows_that_it_rejects():
     rows = np.random.default_rng(0).normal(size=(300, 3))
     rows[280:] += 4
-    detector = IsolationForest(n_estimators=10, random_state=0).fit(rows[:200])
+    detector = kf.KernelPCADetector().fit(rows[:200])
     display = ControlChartDisplay.from_estimator(detector, rows, ax=axes())
     alarms = display.alarms_.get_offsets()[:, 0].tolist()
     assert alarms == np.flatnonzero(detector.predict(rows) == -1).tolist()
@@ -50,7 +48,7 @@ def test_the_alarms_of_a_detector_are_the_rows_that_it_rejects():
 
 
 def test_the_gamma_curve_shows_the_search():
-    search = SimpleNamespace(gamma=1, gammas=[0.1, 1, 10], scores=[2, 5, 3], criterion="spread")
+    search = kf.select_gamma(*make_circles(100, factor=0.3, noise=0.1, random_state=0))
     display = GammaCurveDisplay.from_selection(search, ax=axes())
     np.testing.assert_array_equal(display.line_.get_data(), [search.gammas, search.scores])
     assert display.ax_.lines[1].get_xdata()[0] == search.gamma
