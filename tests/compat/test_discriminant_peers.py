@@ -21,7 +21,7 @@ from kernfold import MemoryLimitError, compat
 LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
 current = pytest.mark.skipif(
     tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
-    reason="scikit-learn divided by n − C and n − 1 before 1.9, and its QDA had fewer arguments",
+    reason="compat follows scikit-learn 1.9, whose divisors and QDA differ from those of 1.6",
 )
 layouts = st.sampled_from([np.asarray, sparse.csr_array])
 shrunk = st.sampled_from(
@@ -201,10 +201,8 @@ def test_a_second_fit_forgets_the_covariance(d):
     assert not hasattr(model.set_params(solver="svd").fit(X, y), "covariance_")
 
 
-@pytest.mark.parametrize(
-    "model",
-    [compat.LinearDiscriminantAnalysis(), compat.QuadraticDiscriminantAnalysis(reg_param=0.01)],
-    ids=str,
-)
-def test_check_estimator(model):
-    assert {r["status"] for r in check_estimator(model, on_skip=None)} <= {"passed", "skipped"}
+# In 1.6 a check has a class with fewer rows than features, which QDA has refused since.
+@pytest.mark.parametrize("name", [LDA, pytest.param(QDA, marks=current)])
+def test_check_estimator(name):
+    results = check_estimator(getattr(compat, name)(), on_skip=None)
+    assert {result["status"] for result in results} <= {"passed", "skipped"}

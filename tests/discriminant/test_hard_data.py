@@ -96,6 +96,8 @@ def test_a_prior_of_zero_rules_a_class_out():
     X, y, _ = groups()
     for kind in (LDA, QDA):
         assert_array_equal(kind(priors=[1, 0, 1]).fit(X, y).predict_proba(X)[:, 1], 0)
+        for priors in ([0, 1], [1, 0]):
+            assert_array_equal(kind(priors=priors).fit(X, y > 0).predict_proba(X[:1]), [priors])
 
 
 def peak_bytes(call):

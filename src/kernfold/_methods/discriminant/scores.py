@@ -9,6 +9,8 @@ import numpy as np
 from ..._arrays import Array, Block, namespace
 from ..._engines import Rows
 
+_LARGEST_EXPONENT = 709.0
+
 Scorer: TypeAlias = Callable[[Block], Block]
 """Gives a new float64 array with a row for each row of a block. It can be pickled."""
 
@@ -41,17 +43,18 @@ def _below_best(scores: Block) -> Block:
     return columns - namespace(scores).amax(columns, 0)
 
 
-def _as_rows(columns: Block) -> Block:
-    # Copying a transposed view would go along its short rows.
-    return namespace(columns).stack([*columns], 1) if len(columns) <= 4 else columns.T
-
-
 def softmax(scores: Block) -> Block:
     """Return the posterior probabilities."""
+    xp = namespace(scores)
+    if scores.shape[1] == 2:  # one exponential serves both
+        gaps = difference(scores)
+        odds = xp.exp(gaps.clip(None, _LARGEST_EXPONENT))
+        total = 1 + odds
+        return xp.stack([(gaps < _LARGEST_EXPONENT) / total, odds / total], 1)
     odds = _below_best(scores)
-    namespace(odds).exp(odds, out=odds)
+    xp.exp(odds, out=odds)
     odds /= odds.sum(0)
-    return _as_rows(odds)
+    return odds.T
 
 
 def log_softmax(scores: Block, eps: float) -> Block:
@@ -61,7 +64,7 @@ def log_softmax(scores: Block, eps: float) -> Block:
     """
     xp, gaps = namespace(scores), _below_best(scores)
     logs = xp.log(xp.exp(gaps).sum(0))
-    return _as_rows(gaps - logs * (logs > eps / 2))
+    return (gaps - logs * (logs > eps / 2)).T
 
 
 def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: Any) -> Block:
