@@ -15,7 +15,7 @@ import typing as _typing
 import numpy as _np
 from scipy.spatial import distance as _distance
 
-from . import _arrays, _checks
+from . import _arrays, _checks, _monomials
 
 __all__ = ["RBF", "Cosine", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
@@ -161,6 +161,12 @@ class RBF(_Radial):
         coords = _arrays.shifted(block, centre)
         return coords, -self.gamma * _arrays.squared_norms(coords)
 
+    def _pulls(self, a: _Block, values: _Block, x: _Block, rows: _Block) -> tuple[_Block, _Block]:
+        """Return w and s such that k(x, x) − 2 Σ a k(x, row) has the gradient 2 (s x − Σ w row)."""
+        pulls = a * (values + 1)
+        pulls *= 2 * self.gamma
+        return pulls, pulls.sum(1)
+
 
 @_dataclasses.dataclass(frozen=True)
 class Laplacian(_Radial):
@@ -199,6 +205,14 @@ class _OfDotProduct(_Kernel):
     def _lift(self, block: _Block, centre: _Array) -> tuple[_Block, _Block | None]:
         coords = _arrays.shifted(block, centre)
         return coords, coords @ _arrays.beside(coords, self.gamma * centre)
+
+    def _slope(self, products: _Block) -> _Block:
+        """Return the derivative of the kernel with respect to x·y."""
+        raise NotImplementedError
+
+    def _pulls(self, a: _Block, values: _Block, x: _Block, rows: _Block) -> tuple[_Block, _Block]:
+        """Do as `RBF._pulls` does."""
+        return a * self._slope(x @ rows.T), self._slope(_arrays.squared_norms(x))
 
     def _better_gamma(self, sample: _Array, spread: float, isolated: bool) -> float | None:
         size = float(_arrays.squared_norms(sample).mean())
@@ -244,27 +258,14 @@ class Polynomial(_OfDotProduct):
             return _math.inf
         return min(_math.comb(d + self.degree, d) - 1, 2**63)
 
-    def _features(self, block: _Block, centre: _Array) -> _Block:
-        """Return the weighted monomials of each row, less those of the centre.
+    def _slope(self, products: _Block) -> _Block:
+        return self.degree * self.gamma * (self.gamma * products + self.coef0) ** (self.degree - 1)
 
-        They are built as differences, one degree from the last, so that an offset costs no digits.
-        """
-        xp, root = _arrays.namespace(block), _math.sqrt(self.gamma)
-        block = _arrays.dense(block)
-        rows, steps, centre = root * block, root * _arrays.shifted(block, centre), root * centre
-        last = _np.arange(len(centre))  # each monomial's highest variable, and that one's power
-        power, orderings = _np.ones(len(centre)), _np.ones(len(centre))
-        change, at_centre, parts = steps, centre, []
-        for degree, weight in enumerate(self._taylor(_np.float64(self.coef0)), start=1):
-            if degree > 1:
-                parent, factor = _np.nonzero(last[:, None] <= _np.arange(len(centre)))
-                change = change[:, parent] * rows[:, factor]
-                change += steps[:, factor] * _arrays.beside(block, at_centre[parent])
-                at_centre = at_centre[parent] * centre[factor]
-                power = _np.where(factor == last[parent], power[parent] + 1, 1)
-                orderings, last = orderings[parent] * degree / power, factor
-            parts.append(change * _arrays.beside(block, _np.sqrt(weight * orderings)))
-        return xp.concatenate(parts, axis=1)
+    def _features(self, block: _Block, centre: _Array) -> _Block:
+        """Return the weighted monomials of each row, less those of the centre."""
+        root, block = _math.sqrt(self.gamma), _arrays.dense(block)
+        steps, coefficients = _arrays.shifted(block, centre), self._taylor(_np.float64(self.coef0))
+        return _monomials.changes(root * block, root * steps, root * centre, coefficients)
 
 
 @_dataclasses.dataclass(frozen=True)
@@ -283,6 +284,10 @@ class Sigmoid(_OfDotProduct):
 
     def __post_init__(self) -> None:
         self._check(gamma=_checks.number, coef0=_checks.number)
+
+    def _slope(self, products: _Block) -> _Block:
+        small = _arrays.namespace(products).exp(-2 * abs(self.gamma * products + self.coef0))
+        return 4 * self.gamma * small / (1 + small) ** 2
 
     def _pivot(self, centre: _Array) -> tuple[float, float]:
         """Return the a of tanh(a + s) - tanh(a), and the factor that makes s an exponent."""

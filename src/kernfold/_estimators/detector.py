@@ -1,5 +1,6 @@
 """The `KernelPCADetector` estimator."""
 
+import math
 from typing import Any, Self
 
 from sklearn.base import OutlierMixin
@@ -8,7 +9,7 @@ from .. import _checks
 from .._engines.progress import progress_bar
 from .._engines.threads import one_blas_thread
 from .._methods.kernel import fit as method
-from .._methods.kernel import novelty
+from .._methods.kernel import novelty, preimage
 from .._methods.kernel.projection import Projection
 from ..errors import InvalidInputError
 from . import kernel_arguments
@@ -72,6 +73,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
     _records = KernelPCA._records
 
     _model_: Projection
+    _spread_: float
     offset_: float
     gamma_: float | None
     n_components_: int
@@ -143,10 +145,12 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
             novelty.check_kernel(request.kernel)
             found = method.fit(rows, None, request)
             projection, report = found.projection, found.report
+            spread = math.sqrt(found.values.sum() / (n - 1))
             del found  # its scores are as long as the table
             limit = novelty.limit(novelty.held_out_errors(rows, request, folds), rate)
         learned = {
             "_model_": projection,
+            "_spread_": spread,
             "offset_": -limit,
             "gamma_": getattr(request.kernel, "gamma", None),
             "n_components_": len(projection.offset),
@@ -196,3 +200,23 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         array of shape (m,)
         """
         return 1 - 2 * (self.decision_function(X) < 0)
+
+    @one_blas_thread
+    def contributions(self, X: Any) -> Any:
+        """Share each row's reconstruction error among its features, to show which are to blame.
+
+        A feature's share is that of its squared gap from the denoised row, the pre-image of the
+        row's scores. For "linear" these are the squared residuals of PCA. For "laplacian" and a
+        callable, the training row whose image lies nearest stands in for the pre-image.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+
+        Returns
+        -------
+        array of shape (m, d)
+            Dense. Each row sums to ``-score_samples(X)``.
+        """
+        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
+        return preimage.contributions(self._model_, self._spread_, rows, limit)

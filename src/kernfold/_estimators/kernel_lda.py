@@ -33,7 +33,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
     gamma : float, "scale" or "auto", default="scale"
     degree : int, default=3
     coef0 : float, default=1.0
-    shrinkage : None, float in [0, 1], "auto" or "cv", default=0.01
+    shrinkage : None, float in [0, 1], "auto" or "cv", default="auto"
         As for `LinearDiscriminantAnalysis`, towards the identity. More gives smoother boundaries.
     priors : array-like of shape (C,), default=None
         In the order of the sorted labels. None is the class frequencies.
@@ -101,7 +101,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
-        shrinkage: float | str | None = 0.01,
+        shrinkage: float | str | None = "auto",
         priors: Any = None,
         rank: int | None = None,
         tol: float = 1e-6,

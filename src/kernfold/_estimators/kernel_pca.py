@@ -16,9 +16,10 @@ from .._methods.kernel.projection import Projection, centred_kernel, project
 from ..errors import InvalidInputError
 from . import inputs, kernel_arguments
 from .base import SavableEstimator
+from .inverse import InverseMixin
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavableEstimator):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin, SavableEstimator):
     """Exact principal components in a kernel's feature space, without the n × n matrix.
 
     The components are the eigenpairs of the centred kernel matrix HKH with the largest values.

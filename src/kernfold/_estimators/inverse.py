@@ -1,0 +1,114 @@
+"""The methods of `KernelPCA` that look back from feature space."""
+
+import math
+from typing import Any
+
+from .._arrays import Array
+from .._engines import Rows
+from .._engines.progress import progress_bar
+from .._engines.threads import one_blas_thread
+from .._methods.kernel import novelty, preimage
+from .._methods.kernel.projection import Projection
+from ..errors import DimensionMismatchError
+from . import inputs, kernel_arguments
+from .base import Estimator
+
+
+class InverseMixin(Estimator):
+    """Pre-images and reconstruction errors, for an estimator whose model is a `Projection`."""
+
+    memory_limit: int | str | None
+    n_jobs: int | None
+    verbose: bool
+    _model_: Projection
+    explained_variance_: Array
+
+    def _preimages(self, rows: Rows, of_scores: bool) -> Any:
+        preimage.check_kernel(self._model_.kernel)
+        source = getattr(self, "_source_", None)
+        units = (None, None) if source is None else (source.shift, source.scale)
+        spread = math.sqrt(self.explained_variance_.sum())
+        limit = kernel_arguments.memory_limit(self.memory_limit)
+        with one_blas_thread, progress_bar("Pre-images", bool(self.verbose)):
+            return preimage.preimages(self._model_, spread, rows, limit, of_scores, units)
+
+    def inverse_transform(self, Z: Any) -> Any:
+        """Return, for each row of scores, the input whose image lies nearest to it.
+
+        That is exact for "linear", and for "cosine", whose results have length 1. For "rbf",
+        "poly" and "sigmoid" it is a local search, from a training row with a near image. Other
+        kernels have no pre-images.
+
+        Parameters
+        ----------
+        Z : array-like of shape (m, k)
+
+        Returns
+        -------
+        array of shape (m, d)
+
+        Warns
+        -----
+        ConvergenceWarning
+            With the numbers of the rows whose search did not converge.
+
+        References
+        ----------
+        S. Mika and others, "Kernel PCA and de-noising in feature spaces", NIPS 11 (1999).
+
+        Examples
+        --------
+        >>> from kernfold import KernelPCA
+        >>> model = KernelPCA(2).fit([[0.0, 1.0], [2.0, 3.0], [5.0, 1.0]])
+        >>> model.inverse_transform(model.transform([[2.0, 3.0]])).round(6)
+        array([[2., 3.]])
+        """
+        self._check_fitted()
+        rows = inputs.table(Z, self.n_jobs, "Z", lazy=True)
+        if rows.shape[1] != (count := len(self._model_.offset)):
+            raise DimensionMismatchError(
+                f"Z has {rows.shape[1]} columns, but the model has {count} components. Give scores "
+                "as transform returns them, or give rows of features to denoise."
+            )
+        return self._preimages(rows, of_scores=True)
+
+    def denoise(self, X: Any) -> Any:
+        """Return the pre-image of ``transform(X)``, searched for from each row itself.
+
+        A row too far from the training rows to feel their pull starts as in `inverse_transform`.
+        With "cosine", each row keeps its length.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+
+        Returns
+        -------
+        array of shape (m, d)
+            Dense.
+
+        Warns
+        -----
+        ConvergenceWarning
+            With the numbers of the rows whose search did not converge.
+        """
+        return self._preimages(self._new_rows(X), of_scores=False)
+
+    def reconstruction_error(self, X: Any) -> Any:
+        """Return the squared distance, in feature space, of each row from the fitted subspace.
+
+        An indefinite kernel has no true distances, and its values may be negative. "precomputed"
+        has none at all, since its rows lack k(x, x).
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+
+        Returns
+        -------
+        array of shape (m,)
+        """
+        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
+        novelty.check_kernel(self._model_.kernel)
+        with one_blas_thread, progress_bar("Reconstruction errors", bool(self.verbose)):
+            return novelty.errors(self._model_, rows, limit)
