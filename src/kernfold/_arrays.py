@@ -44,7 +44,8 @@ def beside(block: Block, value: Any) -> Block:
 def host(block: Block) -> Any:
     """Return `block` on this machine: a tensor or a Dask array becomes a NumPy array."""
     if is_tensor(block):
-        return block.detach().cpu().numpy()
+        has_no_twin = block.dtype == namespace(block).bfloat16
+        return (block.float() if has_no_twin else block).numpy(force=True)
     return block.compute() if is_dask(block) else block
 
 
@@ -66,6 +67,11 @@ def scaled(block: Block, factors: Block) -> Block:
     if sparse.issparse(block):
         return sparse.csr_array(block.multiply(factors[:, None]))
     return block * factors[:, None]
+
+
+def stacked(*blocks: Block) -> Block:
+    """Return the rows of NumPy or CSR blocks, one block after another."""
+    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
 
 
 def squared_norms(block: Block) -> Block:

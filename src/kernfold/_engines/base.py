@@ -1,6 +1,7 @@
 """What an engine offers. The passes are written once, on `map` and `reduce`."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -39,10 +40,15 @@ class Rows(ABC):
     data : array
         The table, as the caller holds it.
     shape : tuple of int
+        Reading ``shape[0]`` counts the rows of a lazy table, which a lazy result should not do.
     dtype : numpy.dtype
         The type of results: float32 for float32 data, and otherwise float64.
     n_jobs : int or None
+    compiles : bool
+        Whether the passes can use the compiled loops.
     """
+
+    compiles = True
 
     data: Any
     shape: tuple[int, int]
@@ -59,6 +65,20 @@ class Rows(ABC):
     def speed(self) -> float:
         """About how many of this machine's cores the engine is worth."""
         return thread_count(self.n_jobs)
+
+    @property
+    def tile_room(self) -> float:
+        """The bytes that kept tiles may take where the rows live, apart from `memory_limit`."""
+        return math.inf
+
+    @property
+    def most_rows(self) -> float:
+        """The number of rows, or infinity if that would take a pass to find."""
+        return self.shape[0]
+
+    def shape_with(self, width: int) -> tuple[int, int]:
+        """Return the shape of a table with these rows and another width."""
+        return self.shape[0], width
 
     @abstractmethod
     def take(self, index: Array) -> Block:
@@ -100,6 +120,10 @@ class Rows(ABC):
     def placed(self, values: Array) -> Any:
         """Return an array of this machine, with an entry for each row, as this engine's kind."""
         return values
+
+    def adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return the user's function of this engine's blocks, fit to be given what `take` gives."""
+        return function
 
     def positions(self) -> Any:
         """Return the row numbers, for use as one of the `columns` of a pass."""

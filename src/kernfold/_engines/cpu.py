@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, Block, spans
+from .._arrays import Array, Block, host, spans
 from .base import Rows, T, finite_floats, rescale
 from .gram import FactoredGram, Gram, GramOptions, HostGram
 from .threads import in_order
@@ -49,7 +49,7 @@ class CpuRows(Rows):
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
         """Merge within each lane of consecutive blocks, then merge the lanes in order."""
-        blocks = spans(self.shape[0], step)
+        blocks, columns = spans(self.shape[0], step), tuple(map(host, columns))
         lanes = spans(len(blocks), min(-(-len(blocks) // _MOST_LANES), _BLOCKS_PER_LANE))
         total: list[T] = []
 
@@ -71,7 +71,7 @@ class CpuRows(Rows):
         dtype: Any = None,
     ) -> Array:
         """Fill a new NumPy array, block by block."""
-        n = self.shape[0]
+        n, columns = self.shape[0], tuple(map(host, columns))
         out = np.empty(n if width is None else (n, width), self.dtype if dtype is None else dtype)
 
         def run(span: slice) -> None:

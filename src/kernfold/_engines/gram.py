@@ -10,7 +10,7 @@ from scipy import sparse
 from .._arrays import Array, Block, spans
 from . import panels
 from .threads import in_order
-from .tiles import Tiler
+from .tiles import Lifted, Tiler
 
 Pair = tuple[slice, slice]
 
@@ -25,6 +25,8 @@ class GramOptions(NamedTuple):
     memory_limit: int
     factored: bool = False
     """Multiply by the explicit features and their transpose. Only `CpuRows` is asked to."""
+    split: int = 0
+    """If not 0, a multiple of 128: use only the values between rows before it and the others."""
 
 
 class Gram(Protocol):
@@ -41,10 +43,21 @@ class Gram(Protocol):
         ...
 
 
-def triangle(n: int, side: int) -> list[Pair]:
-    """Return the blocks of the lower triangle of an n × n matrix, as (rows, columns)."""
+def triangle(n: int, side: int, split: int = 0) -> list[Pair]:
+    """Return the blocks of the lower triangle of an n × n matrix, as (rows, columns).
+
+    With `split`, return only the blocks of the rows from there on and the columns before it.
+    """
+    if split:
+        later = [slice(split + cut.start, split + cut.stop) for cut in spans(n - split, side)]
+        return [(rows, columns) for rows in later for columns in spans(split, side)]
     cuts = spans(n, side)
     return [(rows, columns) for i, rows in enumerate(cuts) for columns in cuts[: i + 1]]
+
+
+def _lift_each(tiler: Tiler, rows: Block, pairs: list[Pair]) -> dict[int, Lifted]:
+    cuts = {span.start: span for pair in pairs for span in pair}
+    return {start: tiler.lift(rows[span]) for start, span in cuts.items()}
 
 
 def tile_side(memory_limit: int) -> int:
@@ -118,9 +131,9 @@ class FormulaBlocks:
 
     def __init__(self, tiler: Tiler, rows: Block, options: GramOptions) -> None:
         side, self._tiler = tile_side(options.memory_limit), tiler
-        self.pairs = triangle(rows.shape[0], side)
+        self.pairs = triangle(rows.shape[0], side, options.split)
         self.entries = sum((i.stop - i.start) * (j.stop - j.start) for i, j in self.pairs)
-        self._lifted = {span.start: tiler.lift(rows[span]) for span in spans(rows.shape[0], side)}
+        self._lifted = _lift_each(tiler, rows, self.pairs)
         self._kept: dict[tuple[int, int], Array] | None = {} if options.keep else None
 
     def operand(self, vectors: Array) -> Array:
@@ -146,8 +159,9 @@ class CompiledBlocks:
     def __init__(self, tiler: Tiler, rows: Array, options: GramOptions) -> None:
         (n, d), width = rows.shape, panels.WIDTH
         self._dtype = np.float32 if options.single else np.float64
-        self.pairs = triangle(n, width * max(4, min(n // (12 * width), 16 if d < 200 else 8)))
-        lifted = {i.start: tiler.lift(rows[i]) for i, j in self.pairs if i == j}
+        side = width * max(4, min(n // (12 * width), 16 if d < 200 else 8))
+        self.pairs = triangle(n, side, options.split)
+        lifted = _lift_each(tiler, rows, self.pairs)
         self._differences = {
             (i.start, j.start): panels.uses_differences(tiler, lifted[i.start], lifted[j.start])
             for i, j in self.pairs

@@ -1,27 +1,34 @@
 """The rectangular pass: K(A, B) W for blocks of rows A, with B and W fixed."""
 
+import functools
+
 import numpy as np
 
-from .._arrays import Array, Block, beside, is_tensor, spans
+from .._arrays import Array, Block, beside, host, is_tensor, spans
 from . import panels
 from .gram import tile_side
-from .tiles import Tiler, moved
+from .tiles import Lifted, Tiler, moved
 
 
 class KernelProduct:
     """Maps a block A to K(A, landmarks) @ weights, one tile at a time."""
 
     def __init__(self, tiler: Tiler, landmarks: Block) -> None:
-        self._tiler, self._lifted = tiler, tiler.lift(landmarks)
+        self._tiler, self._landmarks, self._size = tiler, landmarks, landmarks.shape[0]
+
+    @functools.cached_property
+    def _lifted(self) -> Lifted:
+        # Not before a product needs them: they may lie on a cluster, and the products run there.
+        return self._tiler.lift(host(self._landmarks))
 
     @property
     def step(self) -> int:
         """The rows of a block: enough to hide its overheads, few enough to end soon."""
-        return panels.WIDTH * max(1, min(32, 2**13 // max(self._lifted.size, 256)))
+        return panels.WIDTH * max(1, min(32, 2**13 // max(self._size, 256)))
 
-    def is_long(self, n: int) -> bool:
+    def is_long(self, n: float) -> bool:
         """Tell whether a pass over `n` rows is worth the compiled loop."""
-        return n >= 32 and n * self._lifted.size >= panels.COMPILE_FROM
+        return n >= 32 and n * self._size >= panels.COMPILE_FROM
 
     def __call__(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
         """Return the (len(block), b) product, for weights of shape (landmarks, b)."""
@@ -36,8 +43,10 @@ class KernelProduct:
             return panels.sweep(panels.recipe(tiler, how), left, right, vectors)[1][: rows.size]
         entries = tile_side(memory_limit) ** 2
         if is_tensor(block):
+            from .torch_gram import device_tile_side
+
             landmarks, weights = moved(landmarks, block), beside(block, weights)
-            entries = 2**24
+            entries = device_tile_side(block.device, memory_limit) ** 2
         cuts = spans(landmarks.size, max(entries // rows.size, 1))
         if len(cuts) == 1:
             return tiler.tile(rows, landmarks) @ weights

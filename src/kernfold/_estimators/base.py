@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import __version__
-from .._arrays import Array
+from .._arrays import Array, is_dask
 from .._engines import Rows
 from .._store import codec, file
 from ..errors import (
@@ -76,7 +76,7 @@ class Estimator(BaseEstimator):
         """Check that rows have the columns that were seen before."""
         if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
             _check_names(self, X, reset=False)
-        rows = inputs.table(X, getattr(self, "n_jobs", None))
+        rows = inputs.table(X, getattr(self, "n_jobs", None), lazy=True)
         if rows.shape[1] != self.n_features_in_:
             raise DimensionMismatchError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
@@ -102,6 +102,8 @@ class Estimator(BaseEstimator):
 
 
 def _check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+    if is_dask(X) and hasattr(X, "columns"):
+        X = X._meta  # the same columns in a pandas frame, with no rows
     try:
         validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     except (TypeError, ValueError) as error:

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .. import _checks
-from .._arrays import Array, host
+from .._arrays import Array, host, is_dask, is_tensor
 from .._engines import Rows, rows_of
 from ..errors import (
     DimensionMismatchError,
@@ -20,10 +20,18 @@ from ..errors import (
 
 def _numeric(X: Any, name: str) -> Any:
     """Return `X` as a numeric array, without a copy if it is one."""
+    if is_dask(X):
+        from . import dask_inputs
+
+        return dask_inputs.numeric(X, name, _numeric)
+    if is_tensor(X):
+        if X.is_complex():
+            raise _NotNumericError(f"{name} must hold real numbers; got {X.dtype}.")
+        return X
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
-        return np.asarray(X)
+        return X
     try:
         array = check_array(
             X,
@@ -46,8 +54,11 @@ def _numeric(X: Any, name: str) -> Any:
     return sparse.csr_array(array) if sparse.issparse(array) else array
 
 
-def table(X: Any, n_jobs: Any = None, name: str = "X") -> Rows:
-    """Check that `X` is a table of numbers with something in it, and return its engine."""
+def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Rows:
+    """Check that `X` is a table of numbers with something in it, and return its engine.
+
+    With `lazy`, make no pass to count the rows of a table whose length is not known.
+    """
     if n_jobs is not None and (not _checks.is_integer(n_jobs) or n_jobs == 0):
         raise _checks.refuse("n_jobs", n_jobs, "None or an integer other than 0")
     data = _numeric(X, name)
@@ -57,7 +68,8 @@ def table(X: Any, n_jobs: Any = None, name: str = "X") -> Rows:
             "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one sample."
         )
     rows = rows_of(data.reshape(0, 0) if data.ndim == 1 else data, n_jobs)
-    for size, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
+    sizes = rows.most_rows if lazy else rows.shape[0], rows.shape[1]
+    for size, what in zip(sizes, ("sample(s)", "feature(s)"), strict=True):
         if size == 0:
             raise EmptyInputError(
                 f"{name} has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
@@ -66,23 +78,39 @@ def table(X: Any, n_jobs: Any = None, name: str = "X") -> Rows:
     return rows
 
 
-def weights(sample_weight: Any, n: int) -> Array | None:
-    """Check `sample_weight` for `n` rows, and return it as float64 on this machine."""
+def weights(sample_weight: Any, n: int, labels: Any = None) -> Array | None:
+    """Check `sample_weight` for `n` rows, and return it as float64 on this machine.
+
+    Dask weights that go with Dask `labels` stay lazy, and are checked as they are read.
+    """
     if sample_weight is None:
         return None
     if _checks.is_number(sample_weight):
         sample_weight = np.full(n, sample_weight)
-    counts = np.asarray(_numeric(host(sample_weight), "sample_weight"), dtype=np.float64)
+    if is_dask(sample_weight) and is_dask(labels):
+        from . import dask_inputs
+
+        lazy = dask_inputs.checked(dask_inputs.column(sample_weight, "sample_weight"), _counts)
+        return _one_a_row(lazy, n)
+    return _counts(_one_a_row(_numeric(host(sample_weight), "sample_weight"), n), 0)
+
+
+def _one_a_row(counts: Any, n: int) -> Any:
     if counts.shape != (n,):
         raise DimensionMismatchError(
             f"sample_weight has shape {counts.shape}, but X has {n} rows. Give one weight a row."
         )
+    return counts
+
+
+def _counts(values: Any, first: int) -> Array:
+    counts = np.asarray(_numeric(values, "sample_weight"), dtype=np.float64)
     bad = ~(np.isfinite(counts) & (counts >= 0))
     if bad.any():
         row = bad.argmax()
         kind = InvalidInputError if np.isfinite(counts[row]) else NonFiniteError
         raise kind(
-            f"sample_weight is {counts[row]} at row {row}. A weight is a count: make it finite "
-            "and not negative."
+            f"sample_weight is {counts[row]} at row {first + row}. A weight is a count: make it "
+            "finite and not negative."
         )
     return counts

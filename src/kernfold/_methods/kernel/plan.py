@@ -31,6 +31,8 @@ class Sizes(NamedTuple):
     pivots: bool
     """Whether the kernel is known to be positive semi-definite."""
     memory_limit: int
+    tile_room: float = math.inf
+    """The bytes that the engine has for kept tiles, where those do not lie on this machine."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
             )
         return [dense(sizes)]
     plans = [iterative(sizes, 0, keep=False)]
-    if 4 * n * (n + 256) <= limit * 3 // 4:
+    if 4 * n * (n + 256) <= min(limit * 3 // 4, sizes.tile_room):
         plans.append(iterative(sizes, 0, keep=True))
     if math.isfinite(sizes.stored):
         plans.append(iterative(sizes, 0, keep=False, factored=True))

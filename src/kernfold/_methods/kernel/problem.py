@@ -101,7 +101,7 @@ class Problem:
         self.rows, self.weights, self.request = rows, weights, request
         self.n, kernel = rows.shape[0], request.kernel
         self.total = float(self.n if weights is None else weights.sum())
-        self.compiled = is_large(self.n)
+        self.compiled = is_large(self.n) and rows.compiles
         self.precomputed = isinstance(kernel, kernels._Precomputed)
         if self.precomputed and rows.shape[1] != self.n:
             raise InvalidInputError(
