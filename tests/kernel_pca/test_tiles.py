@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from naive_kernels import kernel_values, rows
+from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._engines import panels
+from kernfold._engines import compiled, panels
+from kernfold._engines.gram import GramOptions, HostGram
 from kernfold._engines.tiles import Tiler
 
 
@@ -30,6 +32,22 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
     arguments = {"gamma": 0.1 / d} if name not in ("linear", "cosine") else {}
     kernel = kernels._BY_NAME[name](**arguments)
     tiler, want = Tiler(kernel, kernel._centre(B)), centred(kernel_values(A, B, name, **arguments))
-    for compiled in (True, False):
-        got = centred(panels.tile(tiler, tiler.lift(A), tiler.lift(B), compiled))
+    for by_numba in (True, False):
+        got = centred(panels.tile(tiler, tiler.lift(A), tiler.lift(B), by_numba))
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)
+
+
+@pytest.mark.parametrize("in_registers", [True, False])
+@pytest.mark.parametrize("single", [True, False])
+@given(n=st.integers(2, 700), b=st.integers(1, 15), d=st.sampled_from([2, 30]), keep=st.booleans())
+def test_the_symmetric_pass_multiplies_by_the_matrix(in_registers, single, n, b, d, keep):
+    X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
+    tiler = Tiler(kernels.RBF(0.2), np.zeros(d))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(panels, "COMPILE_FROM", 1)
+        patch.setattr(compiled, "IN_REGISTERS", in_registers)
+        gram = HostGram(tiler, X, GramOptions(keep, single, 2**30), n_jobs=2)
+        products = [gram.multiply(V) for _ in range(2)]
+    want = np.expm1(-0.2 * cdist(X, X, "sqeuclidean")) @ V
+    for got in products:
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 if single else 1e-12)

@@ -13,12 +13,19 @@ import numpy as np
 
 from .._arrays import Array
 from ..kernels import _CITYBLOCK, _DOT, _EXPM1, _LOGISTIC, _POLYNOMIAL
-from .lanes import BYTES, Lanes, lanewise, load, store, zeros
+from . import narrow
+from .lanes import BYTES, REGISTER, Lanes, lanewise, load, store, zeros
 
 Recipe = tuple[int, int, float, Array]
 
 _FUSED_FEATURES = 24
 """Up to this many features a panel stays in the first cache, and a plain loop matches BLAS."""
+
+IN_REGISTERS = REGISTER < 64
+"""Whether to multiply tiles without BLAS. With AVX-512, OpenBLAS itself skips the copying."""
+
+_STRIP = 32
+"""The rows of a tile that stay in the first cache from one product to the other."""
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
@@ -118,6 +125,7 @@ def sweep(
     height: int,
     keep: bool,
     compute: bool,
+    in_registers: bool,
 ) -> None:
     """Multiply the block K(left, right) into vectors, one tile at a time while it is in cache.
 
@@ -125,13 +133,15 @@ def sweep(
     `right_vectors` is empty, it also adds ``K @ right_vectors`` to `left_sums`. With `diagonal` the
     two sides are the same rows, and only the lower triangle is used. With `keep` the tiles lie one
     after another in `tiles`, and otherwise share its start. Without `compute` they are there
-    already. They are computed in strips of `height` rows.
+    already. They are computed in strips of `height` rows, and multiplied by BLAS or `in_registers`.
     """
     count, _, width = panels.shape
     b = left_vectors.shape[1]
-    across, down = np.empty((width, b), tiles.dtype), np.empty((b, width), tiles.dtype)
+    across, down = np.empty((width, b), tiles.dtype), np.zeros((b, width), tiles.dtype)
     at = 0
     for j in range(count):
+        columns = right_vectors[j * width : (j + 1) * width]
+        transposed = columns.T.copy()
         for top in range(j * width if diagonal else 0, len(left), height):
             bottom = min(top + height, len(left))
             strip = tiles[at : at + (bottom - top) * width].reshape(bottom - top, width)
@@ -141,12 +151,60 @@ def sweep(
                 fill(strip, left[rows], left_bias[rows], panels[j], panel_bias[j], recipe)
             for i in range(top, bottom, width):
                 stop = min(i + width, bottom)
-                tile = strip[i - top : stop - top]
-                if len(right_vectors) and not (diagonal and i == j * width):
-                    np.dot(tile, right_vectors[j * width : (j + 1) * width], across[: stop - i])
-                    _accumulate(left_sums[i:stop].ravel(), across.ravel())
-                np.dot(left_vectors[i:stop].T, tile, down)
+                tile, sums = strip[i - top : stop - top], left_sums[i:stop]
+                mirrored = len(right_vectors) > 0 and not (diagonal and i == j * width)
+                if in_registers and len(tile) % 4 == 0:
+                    down[:] = 0
+                    _multiply(tile, left_vectors[i:stop], transposed, sums, down, mirrored)
+                else:
+                    np.dot(left_vectors[i:stop].T, tile, down)
+                    if mirrored:
+                        np.dot(tile, columns, across[: stop - i])
+                        _accumulate(sums.ravel(), across.ravel())
                 _accumulate(right_sums[j].ravel(), down.ravel())
+
+
+_across_3, _across_2, _across_1 = (narrow.across(columns) for columns in (3, 2, 1))
+_down_6, _down_4, _down_2, _down_1 = (narrow.down(*n) for n in ((6, 2), (4, 2), (2, 4), (1, 8)))
+
+
+@_compiled
+def _multiply(
+    tile: Array, left: Array, transposed: Array, across: Array, down: Array, mirrored: bool
+) -> None:
+    """Add ``left.T @ tile`` to `down`, and if `mirrored` ``tile @ transposed.T`` to `across`."""
+    (b, width), lanes = down.shape, REGISTER // tile.itemsize
+    for top in range(0, len(tile), _STRIP):
+        strip, vectors = tile[top : top + _STRIP], left[top:]
+        c, rows = 0, len(strip)
+        while mirrored and c < b:
+            step = 2 if b - c == 4 else min(b - c, 3)
+            for i in range(top, top + rows, 4):
+                if step == 3:
+                    _across_3(tile, i, transposed, c, b, across)
+                elif step == 2:
+                    _across_2(tile, i, transposed, c, b, across)
+                else:
+                    _across_1(tile, i, transposed, c, b, across)
+            c += step
+        c = 0
+        while c < b:
+            if b - c >= 6:
+                for j in range(0, width, 2 * lanes):
+                    _down_6(strip, j, rows, vectors, c, b, down)
+                c += 6
+            elif b - c >= 4:
+                for j in range(0, width, 2 * lanes):
+                    _down_4(strip, j, rows, vectors, c, b, down)
+                c += 4
+            elif b - c >= 2:
+                for j in range(0, width, 4 * lanes):
+                    _down_2(strip, j, rows, vectors, c, b, down)
+                c += 2
+            else:
+                for j in range(0, width, 8 * lanes):
+                    _down_1(strip, j, rows, vectors, c, b, down)
+                c += 1
 
 
 @_compiled

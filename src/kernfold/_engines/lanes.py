@@ -14,8 +14,18 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
-BYTES = 512 if binding.get_host_cpu_features().get("avx512f") else 256
+REGISTER = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+BYTES = 8 * REGISTER
+
+
+def _economised(terms: int) -> list[float]:
+    """Return the coefficients of a near-best polynomial for (eˣ - 1) / x, for |x| ≤ ln 2 / 2."""
+    reach = math.log(2) / 2
+    taylor = Polynomial([reach**j / math.factorial(j + 1) for j in range(20)])
+    cut = taylor.convert(kind=Chebyshev).truncate(terms).convert(kind=Polynomial)
+    return [float(c) / reach**j for j, c in enumerate(cut.coef)]
 
 
 class _LanesType(types.Type):
@@ -78,15 +88,16 @@ class Lanes:
 
     def expm1(self) -> "Lanes":
         """Return exp(x) - 1 without a branch, for x below the overflow threshold."""
-        mantissa, bias, terms = (52, 1023, 12) if self.bits == 64 else (23, 127, 7)
+        mantissa, bias, terms = (52, 1023, 11) if self.bits == 64 else (23, 127, 6)
         x = self.unless("<", -50.0)
         # Adding `magic` rounds to a whole number n, and leaves the exponent of 2ⁿ in the low bits.
         magic = 1.5 * 2**mantissa + bias
         rounded = x * (1 / math.log(2)) + magic
         rest = x - (rounded - magic) * math.log(2)
-        series = rest * (1 / math.factorial(terms))
-        for j in range(terms - 1, 0, -1):
-            series = (series + 1 / math.factorial(j)) * rest
+        *lower, highest = _economised(terms)
+        series = rest * highest
+        for coefficient in reversed(lower):
+            series = (series + coefficient) * rest
         power = rounded._on_bits("shl", mantissa)
         return power * series + (power - 1.0)
 

@@ -9,7 +9,7 @@ from .._arrays import Array
 from .tiles import FAR, Lifted, Tiler, cancels
 
 WIDTH = 128
-"""The side of a tile. It fits the second cache, and BLAS multiplies it without repacking."""
+"""The side of a tile, which fits the second cache."""
 
 COMPILE_FROM = 1_000_000
 """The number of kernel values below which NumPy is done sooner than Numba is imported."""
@@ -122,6 +122,6 @@ def sweep(
     tiles = aligned(height * WIDTH, dtype) if kept is None else kept
     compiled.sweep(
         *left, *right, form, left_vectors, right_vectors, left_sums, right_sums,
-        diagonal, tiles, height, kept is not None, compute,
+        diagonal, tiles, height, kept is not None, compute, compiled.IN_REGISTERS,
     )  # fmt: skip
     return left_sums, right_sums.transpose(0, 2, 1).reshape(-1, b)

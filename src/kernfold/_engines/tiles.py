@@ -135,6 +135,14 @@ def _sparse_distances(pairing: int, a: Block, b: Block) -> Array:
     return out
 
 
+def _is_spread(exponents: Array) -> bool:
+    """Tell whether each row and column has a sizeable value, so that `exp`, the quicker, will do."""
+    if exponents.size < 4096:
+        return False
+    lowest = (exponents[:, :8].min(axis=1).max(), exponents[:8].min(axis=0).max())
+    return bool(max(lowest) < -0.1)
+
+
 def _curve(form: kernels._Form, pairs: Block, biases: tuple[Block, ...]) -> Block:
     """Apply the form's curve, overwriting `pairs`."""
     if form.curve == kernels._IDENTITY:
@@ -151,6 +159,8 @@ def _curve(form: kernels._Form, pairs: Block, biases: tuple[Block, ...]) -> Bloc
             series *= pairs
         return linear + series * pairs
     if form.curve == kernels._EXPM1:
+        if xp is np and _is_spread(pairs):
+            return np.subtract(np.exp(pairs, out=pairs), 1, out=pairs)
         return xp.expm1(pairs, out=pairs)
     m = xp.expm1(xp.clip(pairs, None, 700.0, out=pairs), out=pairs)
     return c[0] * m / (1 + c[1] * m)
