@@ -52,7 +52,7 @@ class OverLandmarks(_Objective):
 
     @functools.cached_property
     def _landmarks(self) -> tuple[Lifted, float]:
-        lifted = self.projection.tiler.lift(self.projection.landmarks)
+        lifted = self.projection.tiler.lift(host(self.projection.landmarks))
         return lifted, float(squared_norms(lifted.coords).max()) ** 0.5
 
     @functools.cached_property
@@ -178,5 +178,4 @@ def objective_of(projection: Projection, spread: float, memory_limit: int) -> Ob
     """Return the objective that suits the projection's basis."""
     if projection.landmarks is None:
         return OverMonomials(projection, spread, memory_limit)
-    on_host = dataclasses.replace(projection, landmarks=host(projection.landmarks))
-    return OverLandmarks(on_host, spread, memory_limit)
+    return OverLandmarks(projection, spread, memory_limit)
