@@ -15,6 +15,9 @@ from .progress import start_pass
 S = TypeVar("S")
 T = TypeVar("T")
 
+_MOST_THREADED = 15_000
+"""On larger matrices OpenBLAS's threaded symmetric product can crash the process."""
+
 
 def _set_threads(blas: Any, count: int) -> None:
     # threadpoolctl 3.8 heeds only the thread that first set a limit, until that is cleared.
@@ -77,7 +80,8 @@ class _BlasLimit(contextlib.ContextDecorator):
         """Let LAPACK use its own threads on a matrix of `size` rows, if that is over 1,000."""
         depth = self._depth()
         try:
-            if size > 1000 and machine.thread_count(n_jobs) >= machine.thread_count(None):
+            every_core = machine.thread_count(n_jobs) >= machine.thread_count(None)
+            if 1000 < size <= _MOST_THREADED and every_core:
                 self._set_depth(0)
             yield
         finally:

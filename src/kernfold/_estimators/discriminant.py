@@ -25,9 +25,6 @@ from .scoring import ScoringClassifier
 _SMALL_MOMENTS = 2**21
 """Up to this many entries of per-class scatter, Ledoit–Wolf's sums come from the one pass."""
 
-_MOST_THREADED = 15_000
-"""On larger matrices OpenBLAS's threaded symmetric product can crash (NumPy's issue 19685)."""
-
 
 def _shrinkage(value: Any) -> float | str:
     if value is None:
@@ -84,7 +81,7 @@ def fitting(rows: Rows, size: int) -> Iterator[None]:
     """Hold the threads for a fit whose matrices have `size` rows. `describe` reports overflow."""
     with (
         one_blas_thread,
-        one_blas_thread.lifted(size if size <= _MOST_THREADED else 0, rows.n_jobs),
+        one_blas_thread.lifted(size, rows.n_jobs),
         np.errstate(over="ignore", invalid="ignore"),
     ):
         yield
