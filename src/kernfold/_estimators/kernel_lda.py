@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from .. import _checks
 from .._engines import Rows
 from .._engines.threads import one_blas_thread
@@ -161,7 +163,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         labels.refuse_continuous(names, counts)
         check_counts(names, counts, weights is not None)
         self._check_class_count(settings, len(names), rows.shape[0])
-        with one_blas_thread:
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore", under="ignore"):
             request = self._request(rows, weights)
             pivots, report = method.spanning_pivots(rows, weights, request)
         features = method.feature_rows(pivots, rows, request.memory_limit)

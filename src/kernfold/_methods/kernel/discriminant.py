@@ -56,7 +56,6 @@ def _coverage(problem: Problem, pivots: PivotFeatures) -> tuple[float, float]:
     return float(sums[0]), float(sums[1] - sums[2:] @ (sums[2:] / problem.total))
 
 
-@np.errstate(over="ignore", invalid="ignore", under="ignore")
 def spanning_pivots(
     rows: Rows, weights: Array | None, request: Request
 ) -> tuple[PivotFeatures, SolveReport]:

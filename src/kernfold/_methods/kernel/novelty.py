@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -78,5 +79,11 @@ def limit(held_out: Array, rate: float) -> float:
     It is as likely to take any of the n + 1 places among the others. With too few of those for so
     small a rate, the largest error stands in.
     """
-    place = min(math.ceil((len(held_out) + 1) * (1 - rate) - 1e-9), len(held_out))
-    return float(np.sort(held_out)[max(place, 1) - 1])
+    n = len(held_out)
+    if (place := math.ceil((n + 1) * (1 - rate) - 1e-9)) > n:
+        warnings.warn(
+            f"{n} rows are too few to set a limit for false_alarm_rate={rate:g}: expect a rate of "
+            f"about {1 / (n + 1):.2g}. Give {math.ceil(1 / rate):,} rows or more, or raise it.",
+            stacklevel=3,
+        )
+    return float(np.sort(held_out)[min(max(place, 1), n) - 1])
