@@ -104,3 +104,24 @@ def test_curved_boundaries_suit_unequal_covariances(run):
 def test_shrinkage_helps_with_few_digits(run):
     scores = run("discriminants")[0]["shrunk"].cv_scores_
     assert [scores[0], scores.max(), scores[-1]] == pytest.approx([0.80, 0.90, 0.85], abs=0.005)
+
+
+def test_kernel_pca_restores_the_digits_better_than_linear_pca(run):
+    errors = run("denoising")[0]["errors"]
+    assert errors["Kernel PCA"] < 0.7 * errors["Linear PCA"] < 0.35 * errors["Noisy"]
+
+
+def test_the_fading_sensor_raises_alarms_and_is_blamed(run):
+    example = run("novelty")[0]
+    assert example["alarms"][:400].mean() < 0.03 and example["alarms"][400:].mean() > 0.7
+    assert example["blame"].argmax() == 3
+
+
+def test_only_labels_find_the_gamma_that_parts_the_rings(run):
+    separability = run("choosing_gamma")[0]["separability"]
+    assert separability["With"] > 1 and separability["Without"] < 0.01
+
+
+def test_the_kernel_discriminant_follows_the_spirals(run):
+    accuracy = run("kernel_discriminants")[0]["accuracy"]
+    assert accuracy["LDA"] < 0.5 and accuracy["Kernel LDA"] > 0.99

@@ -115,7 +115,7 @@ def test_files_give_the_same_bits_and_a_compact_one_is_small(tmp_path):
 @pytest.mark.parametrize(
     ("argument", "value"),
     [("kernel", "sigmoid"), ("kernel", lambda A, B: -rbf_kernel(A, B)), ("rank", 0), ("tol", 0),
-     ("shrinkage", 2), ("priors", [1, 1]), ("gamma", "best")],
+     ("shrinkage", 2), ("priors", [1, 1]), ("gamma", "best"), ("kernel", "precomputed")],
 )  # fmt: skip
 def test_a_bad_argument_is_named_and_changes_nothing(argument, value):
     model = KDA().fit(X, Y)

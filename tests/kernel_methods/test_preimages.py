@@ -63,6 +63,14 @@ def test_training_errors_sum_to_the_variance_left_over(seed, count, gamma):
     assert model.reconstruction_error(data).sum() == pytest.approx(left, rel=1e-7, abs=0)
 
 
+def test_a_small_error_survives_beside_a_huge_variance():
+    data = X * [1e8, 1e8, 0]
+    errors = (
+        kf.KernelPCA(2, kernel="linear").fit(data).reconstruction_error(data + np.r_[0, 0, 0.01])
+    )
+    assert_allclose(errors, 1e-4, rtol=1e-6)
+
+
 def test_rows_in_the_subspace_have_no_error():
     assert not kf.KernelPCA(3, kernel="linear").fit(X + 1.7e9).reconstruction_error(X + 1.7e9).any()
 

@@ -12,6 +12,7 @@ from .._methods.kernel.fit import SolveReport
 from .._methods.kernel.pivots import PivotFeatures
 from .._methods.kernel.problem import Request
 from .._methods.kernel.projection import Projection
+from ..errors import InvalidParameterError
 from . import inputs, kernel_arguments, labels
 from .discriminant import check_counts
 from .lda import LinearClassifier
@@ -129,7 +130,11 @@ class KernelDiscriminantAnalysis(LinearClassifier):
 
     def _request(self, rows: Rows, weights: Any) -> Request:
         if isinstance(self.kernel, str) and self.kernel == "precomputed":
-            raise _checks.refuse("kernel", self.kernel, "named or callable, to be had at any pivot")
+            raise InvalidParameterError(
+                'The pivots need rows of features, so kernel cannot be "precomputed". Give a '
+                'callable, or fit LDA to the scores of KernelPCA(kernel="precomputed").',
+                "kernel",
+            )
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
         tol, limit = _checks.positive("tol", self.tol), self._memory_limit()
         kernel = kernel_arguments.kernel_of(

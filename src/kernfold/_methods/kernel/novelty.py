@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ... import kernels
 from ..._arrays import Array, Block, beside, host, namespace, squared_norms
@@ -43,13 +44,29 @@ def scores_and_distances(
     return scores, own - 2 * with_mean + projection.mean_norm, noise
 
 
+def _squared_residuals(projection: Projection, block: Block) -> tuple[Block, Block]:
+    """Return the errors of explicit features, and their rounding.
+
+    Subtracting before squaring keeps a small error beside components of a huge variance.
+    """
+    weights, mean = beside(block, projection.weights), projection.mean
+    features = projection.kernel._features(block, projection.centre) - beside(block, mean)
+    noise = (2**12 * UNIT) ** 2 * (squared_norms(features) + float(mean @ mean))
+    return squared_norms(features - features @ weights @ weights.T), noise
+
+
 def block_errors(
     projection: Projection, compiled: bool, memory_limit: int, dtype: Any, block: Block
 ) -> Block:
     """Return each image's squared distance from the subspace, or 0 where that is only rounding."""
+    stays_sparse = sparse.issparse(block) and projection.kernel._stays_sparse
     with np.errstate(over="ignore", invalid="ignore"):
-        scores, distances, noise = scores_and_distances(projection, block, compiled, memory_limit)
-        errors = in_range(distances - squared_norms(scores), dtype)
+        if projection.landmarks is None and not stays_sparse:
+            errors, noise = _squared_residuals(projection, block)
+        else:
+            found = scores_and_distances(projection, block, compiled, memory_limit)
+            errors, noise = found[1] - squared_norms(found[0]), found[2]
+        in_range(errors, dtype)
     size = errors if projection.kernel._definite else abs(errors)
     return namespace(block).where(size > noise, errors, 0.0)
 

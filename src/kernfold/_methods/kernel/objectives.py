@@ -175,7 +175,7 @@ Objective: TypeAlias = OverLandmarks | OverMonomials
 
 
 def objective_of(projection: Projection, spread: float, memory_limit: int) -> Objective:
-    """Return the objective that suits the projection's basis."""
+    """Return the objective that suits the projection's basis. The linear kernel never probes it."""
     if projection.landmarks is None:
         return OverMonomials(projection, spread, memory_limit)
     return OverLandmarks(projection, spread, memory_limit)
