@@ -4,7 +4,7 @@ import pytest
 from engine_inputs import ENGINES, local_cluster
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def cluster():
     with local_cluster() as client:
         yield client

@@ -14,7 +14,7 @@ from naive_gaussians import assert_near, groups
 from sklearn.metrics.pairwise import rbf_kernel
 
 import kernfold
-from kernfold import LDA, QDA, KernelPCA
+from kernfold import LDA, QDA, KernelDiscriminantAnalysis, KernelPCA
 
 KINDS = {"array": "numpy", "memory-map": "numpy", "dask": "dask"}
 
@@ -100,6 +100,13 @@ def test_weights_are_counts_in_kernel_pca(engine):
     repeated = KernelPCA(0.9, gamma="scale", eigen_solver="dense").fit(X.repeat(counts, axis=0))
     assert_near(model.eigenvalues_, repeated.eigenvalues_)
     assert_near(model.transform(X), repeated.transform(X), 1e-7)
+
+
+def test_an_approximation_draws_the_same_pivots(engine):
+    X = naive_kernels.rows(5000)
+    model, plain = (KernelPCA(rank=60, tol=1e-4).fit(rows) for rows in (engine(X), X))
+    assert plain.solve_report_.residual > 1e-7
+    assert_near(model.eigenvalues_, plain.eigenvalues_, 1e-12)
 
 
 def test_components_past_the_rank_are_zeros(engine):
@@ -214,3 +221,22 @@ def test_fitting_an_array_imports_neither_dask_nor_pytorch():
         "sys.exit(any(name in sys.modules for name in ('torch', 'dask', 'distributed')))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_kernel_discriminants_with_weights_and_leaving_out(engine):
+    X, y, _ = groups(d=2)
+    counts, options = 1 + np.arange(len(y)) % 2, {"gamma": 0.05, "tol": 1e-9, "shrinkage": 0.1}
+    model = KernelDiscriminantAnalysis(**options).fit(engine(X), engine(y), engine(counts))
+    plain = KernelDiscriminantAnalysis(**options).fit(X, y, counts)
+    X, y = X.repeat(counts, axis=0), y.repeat(counts)
+    expected = plain.leave_one_out_proba(X, y)
+    assert_near(fetched(engine, model.leave_one_out_proba(engine(X), engine(y))), expected, 1e-6)
+
+
+def test_pre_images_after_the_iterative_route(engine):
+    X, new = naive_kernels.rows(100), naive_kernels.rows(9, seed=1)
+    model, plain = (KernelPCA(3, eigen_solver="lanczos").fit(rows) for rows in (engine(X), X))
+    for method in ("denoise", "reconstruction_error"):
+        expected = getattr(plain, method)(new)
+        assert_near(fetched(engine, getattr(model, method)(engine(new))), expected, 1e-6)
+        assert_near(getattr(model, method)(new), expected, 1e-6)

@@ -45,7 +45,9 @@ def _draw_block(
     missed = np.abs(host(lengths - squared_norms(features)))
     missed *= 1.0 if weights is None else host(weights)
     first = int(positions[0])
-    luck = np.random.default_rng([pivots.rank, first]).standard_exponential(len(missed))
+    # A row's luck goes by its position alone, so that every engine and chunking draws alike.
+    source = np.random.Generator(np.random.PCG64(pivots.rank).advance(first))
+    luck = -np.log1p(-source.random(len(missed)))
     return _Draw(float(missed.sum()), first + np.arange(len(missed)), missed, missed / luck)
 
 
