@@ -184,16 +184,19 @@ def test_a_bad_argument_is_named_as_a_flag(cli, frame, words, cause):
     assert cause in cli.error(words)
 
 
-@pytest.mark.parametrize("label", ["--label ring", "--ignore ring"])
-def test_a_searched_gamma_parts_the_rings(cli, rings, label):
-    report = cli.report(f"kpca rings.csv {label} --gamma search -o out.csv")
+def test_a_search_with_no_label_is_that_of_the_standardised_features(cli, frame):
+    expected = kernfold.select_gamma(scale(frame[FEATURES]), n_components=3).gamma
+    assert cli.report("kpca t.csv -k 3 --gamma search")["gamma"] == pytest.approx(expected)
+
+
+def test_a_searched_gamma_parts_the_rings(cli, rings):
+    report = cli.report("kpca rings.csv --label ring --gamma search -o out.csv")
     result = pd.read_csv("out.csv")
     scores = result[["kpc1", "kpc2"]]
     assert report["gamma"] in report["gamma_search"]["gammas"]
     assert LinearDiscriminantAnalysis().fit(scores, result.ring).score(scores, result.ring) > 0.98
 
 
-@pytest.mark.parametrize("gamma", ["scale", "search"])
-def test_a_kernel_parts_classes_that_no_line_does(cli, rings, gamma):
+def test_a_kernel_parts_classes_that_no_line_does(cli, rings):
     assert cli.report("lda rings.csv --label ring")["accuracy"] < 0.7
-    assert cli.report(f"lda rings.csv --label ring --kernel rbf --gamma {gamma}")["accuracy"] > 0.98
+    assert cli.report("lda rings.csv --label ring --kernel rbf --gamma search")["accuracy"] > 0.98

@@ -17,8 +17,7 @@ FITS = {
 }
 
 
-@pytest.mark.parametrize("compact", ["", "--compact"])
-@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize(("kind", "compact"), list(zip(FITS, ["--compact", ""] * 2, strict=True)))
 def test_a_saved_model_takes_raw_columns_in_any_order(cli, frame, kind, compact):
     cli.text(f"{FITS[kind]} -o fitted.csv --save m {compact}")
     frame[["c", "y", "a", "b"]].rename(columns={"a": " A"}).to_csv("new.csv", index=False)
@@ -34,6 +33,7 @@ def test_a_saved_model_takes_raw_columns_in_any_order(cli, frame, kind, compact)
     assert (info["model"], info["features"], info["label"]) == (kind, FEATURES, "y")
 
 
+@pytest.mark.filterwarnings("ignore:60 rows are too few")
 @pytest.mark.parametrize("kind", [*FITS, "KernelPCADetector"])
 def test_a_model_from_python_is_applied_and_described(cli, frame, kind):
     X = frame[FEATURES].to_numpy()

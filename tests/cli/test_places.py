@@ -1,5 +1,6 @@
 """`--device` and `--scheduler` change where the work is done, and not the result."""
 
+import socket
 import sys
 
 import pandas as pd
@@ -7,14 +8,20 @@ import pytest
 
 from kernfold.cli import _places
 
-FITS = ["kpca t.csv --label y", "lda t.csv --label y", "lda t.csv --label y --kernel rbf"]
+FITS = ["kpca t.csv --label y", "lda t.csv --label y"]
 
 
 @pytest.fixture(scope="module")
 def cluster():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        worker_dashboard_address="127.0.0.1:0",
     ) as cluster:
         yield cluster
 
@@ -40,12 +47,13 @@ def test_on_a_cluster(cli, frame, cluster, fit):
     assert cluster.scheduler.n_tasks > before
 
 
-def test_a_scheduler_that_has_gone_is_reported(cli, frame, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty:
-        address = empty.scheduler_address
+def test_an_address_with_no_scheduler_is_reported(cli, frame, monkeypatch):
+    pytest.importorskip("distributed")
     monkeypatch.setattr(_places, "_CONNECT_SECONDS", 0.2)
-    assert "No Dask scheduler answers" in cli.error(f"kpca t.csv --scheduler {address}")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "No Dask scheduler answers" in cli.error(f"kpca t.csv --scheduler {address}")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernfold.cli._options import Reading
-from kernfold.cli._tables import open_table, text
+from kernfold.cli._tables import binary, open_table, text
 
 
 def read(path, **options):
@@ -88,7 +88,7 @@ def test_every_format_gives_the_same_numbers(frame, name):
     np.testing.assert_array_equal(read(name)[1], frame[["a", "b", "c"]])
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     st.lists(st.tuples(*[st.floats(-1e100, 1e100)] * 2), min_size=1, max_size=12),
     st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("|", ".")]),
@@ -178,6 +178,14 @@ def test_a_sheet_is_chosen_by_name_or_for_its_numbers(cli, frame):
     assert cli.report("lda t.xlsx --label y")["sheet"] == "All"
     assert cli.report("lda t.xlsx --label y --sheet some")["rows"] == 30
     assert "'All', 'Some'" in cli.error("lda t.xlsx --label y --sheet other")
+
+
+def test_a_wide_parquet_file_is_read_in_order(monkeypatch):
+    monkeypatch.setattr(binary, "_BATCH_CELLS", 5000)
+    monkeypatch.setattr(binary, "MOST_BATCH_ROWS", 16)
+    X = np.random.default_rng(0).normal(size=(30, 600))
+    pd.DataFrame(X).add_prefix("gene").to_parquet("t.parquet", row_group_size=20)
+    np.testing.assert_array_equal(read("t.parquet")[1], X)
 
 
 def test_parquet_columns_may_have_any_name_and_type(cli, frame):

@@ -43,7 +43,10 @@ def describe_kernel(model: Any, report: Report) -> None:
     solved = model.solve_report_
     pivots = f", {counted(solved.rank, 'pivot')}" if solved.rank else ""
     report.say("route", f"{solved.route}{pivots}")
-    report.say("error bound", f"{solved.residual:.1e}")
+    if hasattr(model, "classes_"):
+        report.say("pivots miss", f"{solved.residual:.1e} of the variance in feature space")
+    else:
+        report.say("error bound", f"{solved.residual:.1e}")
     report.record(route=solved.route, error_bound=solved.residual, pivots=solved.rank)
 
 

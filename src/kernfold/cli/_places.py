@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,20 @@ def _on_cluster(address: str) -> Iterator[Send]:
                 f"The cluster at --scheduler {address} has no workers. Start some with "
                 f"dask worker {address}."
             ) from error
-        yield send
+        try:
+            client.run(lambda: importlib.import_module("kernfold").__version__)
+        except ImportError as error:
+            raise UsageError(
+                f"A worker of --scheduler {address} lacks kernfold ({error}). Install "
+                "'kernfold[dask]' on every worker."
+            ) from error
+        try:
+            yield send
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise UsageError(
+                f"The cluster at --scheduler {address} lost a worker and the rows that it held. "
+                "Check that the workers have memory for the features, and run the command again."
+            ) from error
 
 
 def place(job: Job) -> contextlib.AbstractContextManager[Send]:

@@ -37,7 +37,8 @@ def in_flags(message: str, culprit: str = "") -> str:
             return name
         return _FLAGS[name] + (f" {value}" if value else "")
 
-    return _SETTING.sub(flag, re.sub(r"(?<=must be )None(, | or )|,? or None\b", "", message))
+    message = re.sub(r"(?<=must be )None(, | or )|,? or None\b", "", message)
+    return _SETTING.sub(flag, message).replace("select_gamma", "--gamma search")
 
 
 def _printable(text: str) -> str:

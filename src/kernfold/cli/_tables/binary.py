@@ -15,6 +15,7 @@ from .cells import is_number
 
 _BATCH_CELLS = 2**22
 _COLUMNS_AT_ONCE = 64
+_WIDE = 500
 _NUMBER_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]*\)")
 
 
@@ -28,9 +29,14 @@ class ParquetTable(Table):
     def __init__(self, path: Path, scratch: Path) -> None:
         super().__init__(path, scratch)
         self._file = f"{file_literal(path)}, hive_partitioning = false"
+        self._copies: dict[tuple[int, ...], Array] = {}
+        self.sql.execute("SET parquet_metadata_cache = true")
         schema = self._run(f"DESCRIBE FROM read_parquet({self._file})")
         self._types = list(schema["column_type"])
         self._name_columns([name.strip() for name in schema["column_name"]], len(self._types))
+        # A column of this name would hide DuckDB's own.
+        hides = "file_row_number" in map(str.lower, self.names)
+        self._alias = f"AS t({', '.join(f'c{j}' for j in range(len(self.names)))})" if hides else ""
         rows = self._run(f"SELECT count(*) AS n FROM read_parquet({self._file})")["n"][0]
         self.spans = _batches(int(rows), len(self._types))
 
@@ -67,21 +73,32 @@ class ParquetTable(Table):
                     "number. Choose columns of numbers with --columns."
                 )
 
-    def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
-        block = np.empty((len(columns), span.stop - span.start))
+    def _read(self, span: slice, columns: Sequence[int], out: Array) -> Array:
+        """Fill `out`, which has a row for each column."""
         # DuckDB holds a few pages of each column that a query reads.
-        for part in spans(len(columns), _COLUMNS_AT_ONCE):
+        step = max(_COLUMNS_AT_ONCE, min(_BATCH_CELLS // self.n_rows, 2000))
+        for part in spans(len(columns), step):
             casts = ", ".join(f"coalesce(c{j}::DOUBLE, 'NaN') AS x{j}" for j in columns[part])
             query = f"SELECT {casts} FROM ({self.select(span, columns[part])})"
-            np.stack(list(self._run(query).values()), out=block[part])
-        return block.T
+            np.stack(list(self._run(query).values()), out=out[part])
+        return out
+
+    def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
+        if len(columns) < _WIDE:
+            return self._read(span, columns, np.empty((len(columns), span.stop - span.start))).T
+        # A wide batch has far fewer rows than a page, so each page would be decoded many times.
+        if (key := tuple(columns)) not in self._copies:
+            path = self.scratch / f"columns{len(self._copies)}"
+            copy = self._copies[key] = np.memmap(path, np.float64, "w+", 0, (len(key), self.n_rows))
+            for rows in spans(self.n_rows, MOST_BATCH_ROWS):
+                self._read(rows, columns, copy[:, rows])
+        return np.array(self._copies[key][:, span]).T
 
     def select(self, span: slice, columns: Sequence[int]) -> str:
         """Filter on the row number, which lets DuckDB pass over the other row groups."""
-        cells = ", ".join(f"c{j}" for j in columns)
-        names = ", ".join(f"c{j}" for j in range(len(self.names)))
+        cells = ", ".join(f"#{j + 1} AS c{j}" for j in columns)
         return (
-            f"SELECT {cells} FROM read_parquet({self._file}) AS t({names}) "
+            f"SELECT {cells} FROM read_parquet({self._file}) {self._alias} "
             f"WHERE file_row_number >= {span.start} AND file_row_number < {span.stop}"
         )
 
