@@ -167,7 +167,6 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         names, _, counts = labels.encode(y, rows.shape[0], weights)
         labels.refuse_continuous(names, counts)
         check_counts(names, counts, weights is not None)
-        self._check_class_count(settings, len(names), rows.shape[0])
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore", under="ignore"):
             request = self._request(rows, weights)
             pivots, report = method.spanning_pivots(rows, weights, request)

@@ -18,7 +18,7 @@ from . import inputs, kernel_arguments, labels
 
 _MOST_ROWS = 2000
 _FOLDS = 5
-_TOL = 1e-6
+_TOL = 1e-4
 """Far finer than the difference that another sample of rows would make."""
 
 
@@ -79,7 +79,7 @@ def _classes(y: Any, n: int) -> tuple[Any, Array]:
 
 
 def _by_class(codes: Array, counts: Array) -> Array:
-    """Return the positions of a sample that has a few rows of every class, in a random order."""
+    """Return the positions of a sample with a few rows of every class, class by class."""
     order = np.random.default_rng(0).permutation(len(codes))
     members = np.split(order[np.argsort(codes[order], kind="stable")], counts.cumsum().astype(int))
     share = _MOST_ROWS / len(codes)
@@ -154,9 +154,9 @@ def select_gamma(
         positions = sampled_positions(n, None, _MOST_ROWS, seed=0)
     else:
         codes, counts = _classes(y, n)
-        positions = _by_class(codes := np.asarray(host(codes)), counts)
-        order = positions.argsort()
-        positions, folds = positions[order], order % _FOLDS
+        codes = np.asarray(host(codes))
+        dealt = _by_class(codes, counts)
+        positions, folds = np.sort(dealt), dealt.argsort() % _FOLDS
     if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
         raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
     limit = kernel_arguments.memory_limit(None)

@@ -33,9 +33,6 @@ class _Objective:
     spread: float
     memory_limit: int
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
     def targets(self, scores: Block) -> Block:
         """Return the points of the subspace that have these scores."""
         weights, mean = self.projection.weights, self.projection.mean
