@@ -9,9 +9,12 @@ import numpy as np
 
 from .._arrays import Array, Block, host, spans
 from .base import Rows, T, finite_floats, rescale
-from .gram import FactoredGram, Gram, GramOptions, HostGram
+from .factored import FactoredGram
+from .gram import Gram, GramOptions, HostGram
+from .panels import is_large
 from .threads import in_order
 from .tiles import Tiler
+from .whole import WholeGram
 
 _MOST_LANES = 256
 _BLOCKS_PER_LANE = 32
@@ -82,7 +85,10 @@ class CpuRows(Rows):
 
     def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, multiplied on this machine's threads."""
-        rows = self.take(np.arange(self.shape[0]))
+        n = self.shape[0]
+        rows = self.take(np.arange(n))
         if options.factored:
             return FactoredGram(tiler, rows, self.n_jobs)
+        if options.keep and not is_large(n) and 8 * n**2 <= options.memory_limit:
+            return WholeGram(tiler, rows, False, self.n_jobs)
         return HostGram(tiler, rows, options, self.n_jobs)

@@ -1,11 +1,9 @@
 """The symmetric pass: K(X, X) V from one triangle of tiles, recomputed in cache or kept."""
 
-import functools
 import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy import sparse
 
 from .._arrays import Array, Block, spans
 from . import panels
@@ -75,7 +73,7 @@ class HostGram:
     def __init__(self, tiler: Tiler, rows: Block, options: GramOptions, n_jobs: int | None) -> None:
         self.landmarks, self.entries = rows, 0
         self._n, self._n_jobs, self._keep = rows.shape[0], n_jobs, options.keep
-        fast = self._n**2 >= 2 * panels.COMPILE_FROM and panels.suits(tiler, rows)
+        fast = panels.is_large(self._n) and panels.suits(tiler, rows)
         self._blocks = (CompiledBlocks if fast else FormulaBlocks)(tiler, rows, options)
         self._passes = 0
 
@@ -88,42 +86,12 @@ class HostGram:
             for span, part in zip(pair, sums, strict=True):
                 out[span] += part[: span.stop - span.start]
 
-        # With little to do in a task, threads would only queue for the interpreter.
-        n_jobs = self._n_jobs if compute or self._n > 1400 else 1
-        in_order(lambda pair: blocks.run(pair, operand, compute), blocks.pairs, n_jobs, collect)
+        in_order(
+            lambda pair: blocks.run(pair, operand, compute), blocks.pairs, self._n_jobs, collect
+        )
         self._passes += 1
         self.entries += blocks.entries if compute else 0
         return out
-
-
-class FactoredGram:
-    """`Gram` as F (Fᵀ V), for a kernel whose features are no more than its rows."""
-
-    def __init__(self, tiler: Tiler, rows: Block, n_jobs: int | None) -> None:
-        self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
-        features = tiler.kernel._features(rows, tiler.centre)
-        # Each side is cut along its result, so no task's result has to be added to another's.
-        self._sides = [
-            [side[span] for span in spans(side.shape[0], max(side.shape[0] // 16, 256))]
-            for side in (features.T.tocsr() if sparse.issparse(features) else features.T, features)
-        ]
-
-    def multiply(self, vectors: Array) -> Array:
-        """Return K V for an (n, b) array."""
-        for side in self._sides:
-            parts: list[Array] = []
-            work = functools.partial(_times, np.ascontiguousarray(vectors))
-            in_order(work, side, self._n_jobs, functools.partial(_collect, parts))
-            vectors = np.concatenate(parts)
-        return vectors
-
-
-def _times(vectors: Array, part: Block) -> Array:
-    return part @ vectors
-
-
-def _collect(parts: list[Array], _task: Block, part: Array) -> None:
-    parts.append(part)
 
 
 class FormulaBlocks:

@@ -18,6 +18,11 @@ _FEW_FEATURES = 6
 """Up to this many features, differences cost no more than a dot product with its biases."""
 
 
+def is_large(n: int) -> bool:
+    """Tell whether a fit of `n` rows is worth loading the compiled loops."""
+    return n * n >= 2 * COMPILE_FROM
+
+
 def suits(tiler: Tiler, *blocks: Any) -> bool:
     """Tell whether the compiled loops can work on these blocks."""
     named = not isinstance(tiler.kernel, kernels._Function)

@@ -2,17 +2,17 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, host, spans
+from ..._arrays import Array, Block, host
 from ..._engines import panels, tall
 from ..._engines.base import rows_per_block
 from ..._engines.gram import Gram, GramOptions
 from ..._engines.progress import describe
-from ..._engines.threads import in_order
 from ..._engines.tiles import Tiler
+from ..._engines.whole import WholeGram
 from ..._solvers.davidson import Approximation, davidson, start_width
 from ..._solvers.dense import leading
 from ..._solvers.eigen import Eigenpairs, Goal, norms, random_block
@@ -21,7 +21,7 @@ from ..._solvers.power import power
 from .given import GivenGram
 from .pivots import PivotFeatures
 from .plan import Plan
-from .problem import UNIT, Problem, Solution, check_finite, is_large
+from .problem import UNIT, Problem, Solution, check_finite
 from .projection import Projection
 
 _SINGLE = 2.0**-24
@@ -149,32 +149,14 @@ def _solution(
     )
 
 
-class _Whole(NamedTuple):
-    landmarks: Any
-    entries: int
-
-
-def _whole_matrix(problem: Problem) -> tuple[Array, Any]:
-    n, tiler = problem.n, problem.tiler
-    landmarks = problem.rows.take(np.arange(n))
-    lifted, matrix = tiler.lift(landmarks), np.empty((n, n))
-
-    def fill(span: slice) -> None:
-        below = lifted.cut(slice(span.start, n))
-        columns = below if span.stop == n else lifted.cut(span)
-        tile = panels.tile(tiler, below, columns, problem.compiled)
-        matrix[span, span.start :], matrix[span.start :, span] = tile.T, tile
-
-    cuts = spans(n, panels.WIDTH)
-    in_order(fill, cuts, problem.rows.n_jobs if n > 512 else 1)
-    return matrix, _Whole(landmarks, sum((n - cut.start) * (cut.stop - cut.start) for cut in cuts))
-
-
 def dense(problem: Problem) -> Solution:
     """Solve by LAPACK on the whole centred matrix."""
-    given = GivenGram(problem, keep=False) if problem.precomputed else None
+    rows, given = problem.rows, GivenGram(problem, keep=False) if problem.precomputed else None
     survey, count = _survey(problem, given), problem.request.count
-    matrix, gram = _whole_matrix(problem) if given is None else (host(given.whole()), given)
+    gram = given or WholeGram(
+        problem.tiler, rows.take(np.arange(problem.n)), problem.compiled, rows.n_jobs
+    )
+    matrix = host(gram.symmetric())
     centring = _Centring(problem, survey.size)
     centring.mean_image = centring.shares @ matrix
     centring.centred(matrix)
@@ -214,7 +196,11 @@ def _single_suffices(
     problem: Problem, survey: _Survey, count: int, guess: Approximation | None
 ) -> bool:
     """Tell whether float32 tiles will meet the tolerance."""
-    if problem.rows.dtype != np.float32 or not problem.tiler.is_radial or not is_large(problem.n):
+    if (
+        problem.rows.dtype != np.float32
+        or not problem.tiler.is_radial
+        or not panels.is_large(problem.n)
+    ):
         return False
     if guess is not None:
         values = guess.values[:count]

@@ -10,7 +10,8 @@ from ..._arrays import Array, Block, beside, host, leading_signs, namespace
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.moments import Moments, block_moments
-from .problem import Solution, is_large
+from ..._engines.panels import is_large
+from .problem import Solution
 from .projection import Projection, in_range, project, with_zeros
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..._arrays import Array, Block, beside, host, squared_norms
 from ..._engines import Rows
 from ..._engines.mapped import MappedRows
+from ..._engines.panels import is_large
 from ..._engines.progress import describe
 from ...errors import ComputationError, InvalidInputError, InvalidParameterError, MemoryLimitError
 from ..discriminant.linear import Affine, LinearModel
@@ -17,7 +18,7 @@ from .features import on_landmarks
 from .fit import SolveReport, pose
 from .gamma import check_bandwidth
 from .pivots import PivotFeatures
-from .problem import Problem, Request, check_finite, is_large
+from .problem import Problem, Request, check_finite
 from .projection import Projection, block_scores
 from .refinement import Refinement
 

@@ -78,7 +78,7 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
     return planner.Sizes(
         problem.n,
         min(count, problem.n),
-        planner.entry_cost(width, pairing),
+        planner.entry_cost(width, pairing, problem.compiled),
         kernel._feature_count(rows.shape[1]),
         (8 * width if rows.sparse else width) if factors else math.inf,
         kernel._definite,

@@ -86,9 +86,13 @@ class GivenGram:
         else:
             self._mirror = None
         if keep:
-            self._rows, self._tiler, self._mirror = rows_of(self.whole(), rows.n_jobs), None, None
+            self._rows, self._tiler, self._mirror = (
+                rows_of(self.symmetric(), rows.n_jobs),
+                None,
+                None,
+            )
 
-    def whole(self) -> Any:
+    def symmetric(self) -> Any:
         """Return the n × n matrix, in an array of the engine's kind."""
         work, n = functools.partial(_symmetric, self._tiler), self._rows.shape[0]
         return self._rows.map(work, self._mirror, step=self._step, width=n, dtype=np.float64)

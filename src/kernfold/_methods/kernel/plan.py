@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...errors import MemoryLimitError
 
-_FLOP = 0.013
+_FLOP = 0.025
 """An operation in a large matrix product."""
 
 _MOST_PIVOTS = 4000
@@ -65,17 +65,17 @@ class Plan:
     capacity: int = 0
 
 
-def entry_cost(width: float, pairing: str) -> float:
+def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
     """Return the cost of one kernel value between rows that store `width` numbers."""
     fixed, each = {
-        "dot": (0.35, 2 * _FLOP),
-        "differences": (0.35, 0.05),
+        "dot": (1.2, 2.1 * _FLOP),
+        "differences": (1.0, 0.1),
         "sparse": (12.0, 0.05),
         "sparse differences": (20.0, 12.0),
         "callable": (8.0, 0.5),
         "given": (1.0, 0.0),
     }[pairing]
-    return fixed + each * width
+    return (fixed if compiled else max(fixed, 8.0)) + each * width
 
 
 def _eigh(n: float, count: float) -> float:
@@ -114,7 +114,7 @@ def iterative(sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False)
     n, block = sizes.rows, sizes.components
     capacity = max(3 * block + 18, min(max(200, 10 * block), sizes.memory_limit // (64 * n)))
     passes = 6 if guess_rank else 8 + 30 / math.sqrt(block + 1)
-    product = 5 * _FLOP * max(block, 4)
+    product = 0.15 + 4.2 * _FLOP * block
     if factored:
         multiplying = passes * n * sizes.stored * (1 + 2 * product)
     elif keep:

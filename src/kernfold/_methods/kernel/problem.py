@@ -64,11 +64,6 @@ def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Ar
     return np.sort(np.random.default_rng(seed).choice(present, min(size, count), replace=False))
 
 
-def is_large(n: int) -> bool:
-    """Tell whether a fit of `n` rows is worth loading the compiled loops."""
-    return n * n >= 2 * panels.COMPILE_FROM
-
-
 def check_finite(*values: Any) -> None:
     """Refuse numbers that a kernel has pushed out of range."""
     if not all(np.isfinite(value).all() for value in values):
@@ -101,7 +96,7 @@ class Problem:
         self.rows, self.weights, self.request = rows, weights, request
         self.n, kernel = rows.shape[0], request.kernel
         self.total = float(self.n if weights is None else weights.sum())
-        self.compiled = is_large(self.n) and rows.compiles
+        self.compiled = panels.is_large(self.n) and rows.compiles
         self.precomputed = isinstance(kernel, kernels._Precomputed)
         if self.precomputed and rows.shape[1] != self.n:
             raise InvalidInputError(

@@ -1,0 +1,38 @@
+"""A kernel matrix that is held whole: for LAPACK, or because it is too small for tiles to pay."""
+
+import numpy as np
+from scipy.linalg import blas
+
+from .._arrays import Array, Block, spans
+from . import panels
+from .threads import in_order
+from .tiles import Tiler
+
+
+class WholeGram:
+    """`Gram` from one array, of which only the upper triangle is computed."""
+
+    def __init__(self, tiler: Tiler, rows: Block, compiled: bool, n_jobs: int | None) -> None:
+        n, lifted = rows.shape[0], tiler.lift(rows)
+        self.landmarks, self._upper, self._cuts = rows, np.empty((n, n)), spans(n, 64)
+        self.entries = sum((n - cut.start) * (cut.stop - cut.start) for cut in self._cuts)
+
+        def fill(cut: slice) -> None:
+            onward = lifted.cut(slice(cut.start, n))
+            strip = onward if cut.stop == n else lifted.cut(cut)
+            self._upper[cut, cut.start :] = panels.tile(tiler, strip, onward, compiled)
+
+        in_order(fill, self._cuts, n_jobs if n > 400 else 1)
+
+    def symmetric(self) -> Array:
+        """Fill in the other triangle, and return the array itself."""
+        for cut in self._cuts:
+            self._upper[cut.stop :, cut] = self._upper[cut, cut.stop :].T
+        return self._upper
+
+    def multiply(self, vectors: Array) -> Array:
+        """Return K V for an (n, b) array."""
+        lower = self._upper.T
+        if vectors.shape[1] > 8:  # it copies the matrix first, which fewer vectors do not repay
+            return blas.dsymm(1.0, lower, vectors, lower=1)
+        return np.array([blas.dsymv(1.0, lower, vector, lower=1) for vector in vectors.T]).T
