@@ -32,13 +32,13 @@ def _swiss_roll(seed, n):
 
 
 def _cloud(seed, n):
-    return np.random.default_rng(seed).standard_normal((n, 64)) * 0.9 ** np.arange(64)
+    return np.random.default_rng(seed).standard_normal((n, 100)) * 0.98 ** np.arange(100)
 
 
 CASES = {
-    "LDA": (_classes, 240_000, kernfold.LDA(n_jobs=1)),
-    "low rank": (_swiss_roll, 1_600_000, kernfold.KernelPCA(2, gamma=0.003, n_jobs=1)),
-    "iterative": (_cloud, 48_000, kernfold.KernelPCA(2, kernel="sigmoid", gamma=0.01, n_jobs=1)),
+    "LDA": (_classes, 128_000, kernfold.LDA(n_jobs=1)),
+    "low rank": (_swiss_roll, 800_000, kernfold.KernelPCA(2, gamma=0.003, n_jobs=1)),
+    "iterative": (_cloud, 20_480, kernfold.KernelPCA(10, gamma=0.03, n_jobs=1)),
 }
 
 

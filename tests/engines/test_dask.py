@@ -80,8 +80,8 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(received, model):
 
 
 def test_the_iterative_route_leaves_the_rows_on_the_workers(received):
-    X = np.outer(np.linspace(0, 2, 4200) ** 2, np.ones(60))
-    X += 1e-3 * rows(4200, 60)
+    X = np.outer(np.linspace(0, 2, 5200) ** 2, np.ones(60))
+    X += 1e-3 * rows(5200, 60)
     options = {"n_components": 1, "kernel": "sigmoid", "gamma": 0.002, "coef0": -0.2}
     model, plain = KernelPCA(**options).fit(uneven_chunks(X)), KernelPCA(**options).fit(X)
     assert model.solve_report_.route.startswith("iterative")
@@ -231,7 +231,6 @@ def test_lda_on_four_times_the_memory_of_the_cluster():
         workers = client.run(os.getpid)
         model = LDA(ridge=0).fit(X, y)
         assert client.run(os.getpid) == workers  # none was ended for passing its limit
-        print(client.run(lambda: __import__("resource").getrusage(0)[:3]))
     # Every chunk repeats one block, moved: its scatter and that of the shifts add up.
     means = np.array([block[labels == c].mean(axis=0) for c in range(3)])
     within, moved = block - means[labels], shifts - shifts.mean(axis=0)

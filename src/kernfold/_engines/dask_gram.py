@@ -21,7 +21,8 @@ _MOST_PANELS = 32
 
 def _panels(n: int) -> list[slice]:
     """Cut the rows by their number alone, so that the size of the cluster changes no bit."""
-    count = min(max(-(-n // _PANEL_ROWS), min(n // 2048, 4), 1), _MOST_PANELS)
+    # Up to 8 shorter ones keep a few workers evenly busy, and still suit the compiled loop.
+    count = min(max(-(-n // _PANEL_ROWS), min(n // 2560, 8), 1), _MOST_PANELS)
     return spans(n, -(-n // (count * panels.WIDTH)) * panels.WIDTH)
 
 
