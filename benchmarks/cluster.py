@@ -38,7 +38,7 @@ def _cloud(seed, n):
 CASES = {
     "LDA": (_classes, 128_000, kernfold.LDA(n_jobs=1)),
     "low rank": (_swiss_roll, 800_000, kernfold.KernelPCA(2, gamma=0.003, n_jobs=1)),
-    "iterative": (_cloud, 20_480, kernfold.KernelPCA(10, gamma=0.03, n_jobs=1)),
+    "iterative": (_cloud, 17_920, kernfold.KernelPCA(10, gamma=0.03, n_jobs=1)),
 }
 
 

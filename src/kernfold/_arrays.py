@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from .errors import InvalidInputError
+
 Array: TypeAlias = np.ndarray[Any, Any]
 """A NumPy array, on this machine."""
 
@@ -41,12 +43,26 @@ def beside(block: Block, value: Any) -> Block:
     return namespace(block).as_tensor(np.array(dense(value)), device=block.device)
 
 
+def reachable(collection: Any) -> Any:
+    """Return a Dask collection, unless it was kept on a cluster that has since closed."""
+    futures = (
+        sys.modules["distributed"].futures_of(collection) if "distributed" in sys.modules else ()
+    )
+    if any(getattr(future.client, "status", None) == "closed" for future in futures):
+        raise InvalidInputError(
+            "These rows were kept on a Dask cluster whose client has closed. A model from the "
+            "iterative route keeps its training rows there: fit it again, and save it before the "
+            "client closes."
+        )
+    return collection
+
+
 def host(block: Block) -> Any:
     """Return `block` on this machine: a tensor or a Dask array becomes a NumPy array."""
     if is_tensor(block):
         has_no_twin = block.dtype == namespace(block).bfloat16
         return (block.float() if has_no_twin else block).numpy(force=True)
-    return block.compute() if is_dask(block) else block
+    return reachable(block).compute() if is_dask(block) else block
 
 
 def dense(block: Block) -> Block:

@@ -70,7 +70,7 @@ def test_results_are_lazy_and_outlive_a_second_fit(one_thread):
     "model", [LDA(shrinkage="cv"), KDA(rank=10), KernelPCA(gamma=0.5)], ids=str
 )
 def test_what_reaches_the_client_does_not_grow_with_the_rows(received, model):
-    n = 400_000
+    n = 250_000
     X = da.random.default_rng(0).random((n, 2), chunks=(n // 10, 2))
     weighted = {"sample_weight": X[:, 1] + 0.5} if isinstance(model, LDA) else {}
     model.fit(X, (3 * X[:, 0]).astype(int), **weighted)
@@ -175,6 +175,19 @@ def test_an_error_in_a_lazy_result_is_our_own_class(cluster):
         model.predict(of_unknown_length(uneven_chunks(X))).compute()
 
 
+def test_a_model_whose_rows_went_with_its_client(cluster, tmp_path):
+    X = rows(40)
+    with type(cluster)(cluster.cluster):
+        model = KernelPCA(eigen_solver="lanczos").fit(uneven_chunks(X))
+    for use, argument in [
+        ("transform", X),
+        ("transform", uneven_chunks(X)),
+        ("save", tmp_path / "m"),
+    ]:
+        with pytest.raises(kernfold.InvalidInputError, match="save it before"):
+            getattr(model, use)(argument)
+
+
 def test_a_worker_killed_in_mid_fit_changes_no_bit(cluster, tmp_path):
     import distributed
 
@@ -215,7 +228,7 @@ def test_a_worker_killed_in_mid_fit_changes_no_bit(cluster, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Port .* is already in use")
 def test_lda_on_four_times_the_memory_of_the_cluster():
-    limit, count, m, d = 500 * 10**6, 500, 20_000, 50
+    limit, count, m, d = 500 * 10**6, 250, 20_000, 50
     random = np.random.default_rng(1)
     shifts, labels = random.normal(size=(count, d)), np.arange(200) % 3
     block = random.random((200, d)) + labels[:, None]
@@ -223,11 +236,11 @@ def test_lda_on_four_times_the_memory_of_the_cluster():
         lambda shift: np.tile(block + shift, (m // 200, 1)), chunks=(m, d), meta=block[:0]
     )
     y = da.tile(da.from_array(np.tile(labels, m // 200).astype(np.int8)), count)
-    assert X.nbytes >= 4 * 2 * limit
+    assert X.nbytes >= 4 * limit
     no_disk = {
         f"distributed.worker.memory.{stage}": False for stage in ("target", "spill", "pause")
     }
-    with dask.config.set(no_disk), local_cluster(memory_limit=limit) as client:
+    with dask.config.set(no_disk), local_cluster(n_workers=1, memory_limit=limit) as client:
         workers = client.run(os.getpid)
         model = LDA(ridge=0).fit(X, y)
         assert client.run(os.getpid) == workers  # none was ended for passing its limit

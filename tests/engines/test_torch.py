@@ -112,7 +112,7 @@ def test_the_tensor_is_neither_changed_nor_kept_nor_tracked(device):
 
 
 def test_tensors_that_cannot_be_worked_on(device):
-    for tensor in (torch.eye(3, device=device).to_sparse(), torch.eye(3, device="meta")):
+    for tensor in (torch.eye(3, device=device).to_sparse(), torch.empty(3, 3, device="meta")):
         with pytest.raises(kernfold.InvalidInputError, match="must be dense"):
             KernelPCA().fit(tensor)
     with pytest.raises(kernfold.EmptyInputError):

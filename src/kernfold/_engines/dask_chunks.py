@@ -19,7 +19,7 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from .._arrays import Array, host, is_dask, spans
+from .._arrays import Array, host, is_dask, reachable, spans
 from ..errors import EmptyInputError
 
 _FAN_IN = 8
@@ -77,7 +77,7 @@ class _Job:
 
         file = io.BytesIO()
         Pickler(file).dump(function)
-        self.needs = [cut_into(array, -1) for array in needs.values()]
+        self.needs = [cut_into(reachable(array), -1) for array in needs.values()]
         self.run = functools.partial(_run, file.getvalue(), list(needs), np.geterr())
 
 

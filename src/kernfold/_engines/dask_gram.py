@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import dask
 import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
@@ -68,6 +69,8 @@ class DaskGram:
             pairs = [TaskRef((pair, max(i, j), min(i, j))) for j in numbers]
             tasks.append(Task((total, i), _panel_sum, i, *pairs))
         keys = [(total, i) for i in numbers]
-        images, entries = result_of(_whole, keys, tasks, [self.landmarks])
+        # Dask would advise scattering the vectors, but they would then be lost with their worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            images, entries = result_of(_whole, keys, tasks, [self.landmarks])
         self.entries += entries
         return images
