@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._engines.tall import combine, inner
-from .eigen import Eigenpairs, Goal, Operator, random_block
+from .eigen import Eigenpairs, Goal, Operator, Rough, norms, random_block
 from .subspace import Progress, Subspace
 
 
@@ -21,7 +21,12 @@ class Approximation(NamedTuple):
 
 
 def davidson(
-    apply: Operator, guess: Approximation, goal: Goal, capacity: int, n_jobs: int | None = 1
+    apply: Operator,
+    guess: Approximation,
+    goal: Goal,
+    capacity: int,
+    n_jobs: int | None = 1,
+    rough: Rough | None = None,
 ) -> Eigenpairs:
     """Return the largest eigenpairs of a symmetric operator that `guess` approximates from below.
 
@@ -39,6 +44,9 @@ def davidson(
         The most vectors to hold, at least three times that width.
     n_jobs : int or None
         Threads for the algebra on the basis.
+    rough : Rough, optional
+        Used as far as it can go. The search then restarts with one exact product, after which the
+        steps are so short that the rough operator's error on them no longer matters.
     """
     factor, n, width = guess.factor, len(guess.factor), start_width(goal.count)
     tail, tail_axes = guess.values[width:, None], guess.axes[:, width:]
@@ -54,13 +62,25 @@ def davidson(
     # The noise gives the search a hold on any direction that the guess lacks altogether.
     block = expand(guess.axes[:, :width] / np.sqrt(guess.values[:width]))
     block = block + 1e-4 * random_block(n, width)
+    cheap, before = rough, np.inf
     while True:
-        space.extend(space.orthonormal(block))
+        space.extend(space.orthonormal(block), cheap)
         pairs = space.best(goal.count)
         defects = pairs.defects
         excess = progress.excess(pairs, defects)
         if progress.is_over(space, pairs):
             return pairs
+        if rough is not None:
+            allowed, worst = goal.allowed(pairs.values), float(norms(defects).max())
+            # A step is about as long as the residual over the eigenvalue.
+            short = float((allowed * pairs.values).min()) / (4 * rough.error)
+            blurred, expected, before = (pairs.blur > allowed / 2).any(), worst**2 / before, worst
+            cheap = rough if blurred or worst <= short else None
+            if blurred and (0 < 4 * expected <= short or worst <= rough.error):
+                block, cheap = space.best(width).vectors, None
+                block[:, : goal.count] += steps(defects, pairs.values) / pairs.values
+                space.size = 0
+                continue
         open_ = excess > 1
         block = steps(defects[:, open_] / guess.values[0], pairs.values[open_])
         space.make_room(block.shape[1], width)

@@ -12,6 +12,13 @@ Operator = Callable[[Array], Array]
 """Maps an (n, b) block V to A V, for a symmetric A."""
 
 
+class Rough(NamedTuple):
+    """A cheaper operator, whose image of a unit vector is within `error` of the true one."""
+
+    apply: Operator
+    error: float
+
+
 def accuracy_needed(values: Array, tol: float) -> Array:
     """Return the residual that each eigenpair may have, for descending `values`.
 
@@ -54,6 +61,8 @@ class Eigenpairs(NamedTuple):
     images: Array
     """(n, k), the operator times `vectors`."""
     products: int
+    blur: Array | float = 0.0
+    """(k,), a bound on the error that rough products have left in each of `images`."""
 
     @property
     def defects(self) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from .._arrays import Array
 from .._engines.tall import combine, inner
 from .dense import leading
-from .eigen import Eigenpairs, Goal, Operator, norms, random_block
+from .eigen import Eigenpairs, Goal, Operator, Rough, norms, random_block
 
 
 class Subspace:
@@ -17,6 +17,7 @@ class Subspace:
         self._basis = np.empty((n, self.capacity), order="F")
         self._images = np.empty((n, self.capacity), order="F")
         self._projected = np.empty((self.capacity, self.capacity))
+        self._blur = np.zeros(self.capacity)
 
     def orthonormal(self, block: Array) -> Array:
         """Return orthonormal columns that span what `block` adds to the basis.
@@ -26,30 +27,32 @@ class Subspace:
         block = block[:, : self.n - self.size]
         basis, n_jobs = self._basis[:, : self.size], self._n_jobs
         for attempt in range(30):
+            overlaps = inner(basis, block, n_jobs)
             if self.size:
-                block = block - combine(basis, inner(basis, block, n_jobs), n_jobs)
+                block = block - combine(basis, overlaps, n_jobs)
             gram = inner(block, block, n_jobs)
             lengths = np.sqrt(gram.diagonal())
             lost = lengths <= (1e-6 if attempt else 1e-100)
             if lost.any():
-                block = np.where(
-                    lost, random_block(self.n, len(lost), 31 * self.products + attempt + 1), block
-                )
+                fresh = random_block(self.n, len(lost), 31 * self.products + attempt + 1)
+                block = np.where(lost, fresh, block)
                 continue
             sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
-            block = combine(
-                block, axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None], n_jobs
-            )
-            if sizes[0] > 0.25 and (not self.size or (attempt and lengths.min() > 0.5)):
+            mix = axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None]
+            block = combine(block, mix, n_jobs)
+            # Rounding grows by what cancelled, against the basis and within the block.
+            if sizes[0] > 0.02 and (norms(overlaps) < 4 * lengths).all():
                 break
         return block
 
-    def extend(self, block: Array) -> Array:
-        """Add a block that `orthonormal` returned, and return its image."""
+    def extend(self, block: Array, rough: Rough | None = None) -> Array:
+        """Add a block that `orthonormal` returned, and return its image, exact or `rough`."""
         new = slice(self.size, self.size + block.shape[1])
-        self._basis[:, new], self._images[:, new] = block, self._apply(block)
+        apply, self._blur[new] = rough or (self._apply, 0.0)
+        self._basis[:, new], self._images[:, new] = block, apply(block)
         self.size, self.products = new.stop, self.products + 1
-        overlaps = inner(self._basis[:, : self.size], self._images[:, new], self._n_jobs)
+        # From the earlier images, which weigh more in the answer and so are the more exact.
+        overlaps = inner(self._images[:, : self.size], self._basis[:, new], self._n_jobs)
         self._projected[: self.size, new], self._projected[new, : self.size] = overlaps, overlaps.T
         return self._images[:, new]
 
@@ -60,7 +63,8 @@ class Subspace:
     def best(self, count: int) -> Eigenpairs:
         """Return the `count` leading Ritz pairs."""
         values, mix = leading(self._projected[: self.size, : self.size], count)
-        return Eigenpairs(values, *self._rotated(mix), self.products)
+        blur = self._blur[: self.size] @ np.abs(mix)
+        return Eigenpairs(values, *self._rotated(mix), self.products, blur)
 
     def make_room(self, width: int, count: int) -> None:
         """Restart, if `width` more vectors would not fit, from the Ritz pairs that matter most.
@@ -77,6 +81,7 @@ class Subspace:
         for part in (self._basis, self._images):
             part[:, : self.size] = combine(part[:, :old], mix[:, kept], self._n_jobs)
         self._projected[: self.size, : self.size] = np.diag(values[kept])
+        self._blur[: self.size] = self._blur[:old] @ np.abs(mix[:, kept])
 
 
 class Progress:
@@ -88,7 +93,9 @@ class Progress:
 
     def excess(self, pairs: Eigenpairs, defects: Array) -> Array:
         """Return each residual as a multiple of what is allowed."""
-        excess = norms(defects) / np.maximum(self._goal.allowed(pairs.values), 1e-300)
+        excess = (norms(defects) + pairs.blur) / np.maximum(
+            self._goal.allowed(pairs.values), 1e-300
+        )
         self._history.append((pairs.products, float(excess[: self._goal.count].max())))
         return excess
 

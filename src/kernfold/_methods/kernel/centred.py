@@ -1,4 +1,4 @@
-"""The routes that work on the centred n × n matrix: whole, or by its products with vectors."""
+"""The centred n × n matrix, the solution that its eigenpairs give, and the dense route."""
 
 import functools
 import math
@@ -9,25 +9,20 @@ import numpy as np
 from ..._arrays import Array, Block, host
 from ..._engines import panels, tall
 from ..._engines.base import rows_per_block
-from ..._engines.gram import Gram, GramOptions
-from ..._engines.progress import describe
+from ..._engines.gram import Gram
 from ..._engines.tiles import Tiler
 from ..._engines.whole import WholeGram
-from ..._solvers.davidson import Approximation, davidson, start_width
 from ..._solvers.dense import leading
-from ..._solvers.eigen import Eigenpairs, Goal, norms, random_block
-from ..._solvers.lanczos import lanczos
-from ..._solvers.power import power
+from ..._solvers.eigen import Eigenpairs, Goal, norms
 from .given import GivenGram
-from .pivots import PivotFeatures
-from .plan import Plan
 from .problem import UNIT, Problem, Solution, check_finite
 from .projection import Projection
 
-_SINGLE = 2.0**-24
+SINGLE = 2.0**-24
+"""The relative rounding error of one operation in float32."""
 
 
-class _Survey(NamedTuple):
+class Survey(NamedTuple):
     """What the diagonal tells of the kernel matrix."""
 
     diagonal: float
@@ -38,20 +33,21 @@ class _Survey(NamedTuple):
     """The largest term that cancels on the way to a value."""
 
 
-def _survey_block(tiler: Tiler, total: float, block: Block, weights: Block | None) -> _Survey:
+def _survey_block(tiler: Tiler, total: float, block: Block, weights: Block | None) -> Survey:
     rows = tiler.lift(block)
     diagonal = host(tiler.diagonal(rows))
     mean = (diagonal / total).sum() if weights is None else diagonal @ (host(weights) / total)
-    return _Survey(float(mean), float(np.abs(diagonal).max()), rows.reach)
+    return Survey(float(mean), float(np.abs(diagonal).max()), rows.reach)
 
 
-def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
-    return _Survey(a.diagonal + b.diagonal, max(a.size, b.size), max(a.bias, b.bias))
+def _merge_surveys(a: Survey, b: Survey) -> Survey:
+    return Survey(a.diagonal + b.diagonal, max(a.size, b.size), max(a.bias, b.bias))
 
 
-def _survey(problem: Problem, given: GivenGram | None) -> _Survey:
+def survey_of(problem: Problem, given: GivenGram | None) -> Survey:
+    """Pass over the diagonal."""
     if given is not None:
-        return _Survey(given.diagonal, given.size or 1.0, 0.0)
+        return Survey(given.diagonal, given.size or 1.0, 0.0)
     rows, work = problem.rows, functools.partial(_survey_block, problem.tiler, problem.total)
     step = 4096 if rows.sparse else rows_per_block(rows.shape[1])
     survey = rows.reduce(work, _merge_surveys, problem.weights, step=step)
@@ -59,7 +55,7 @@ def _survey(problem: Problem, given: GivenGram | None) -> _Survey:
     return survey._replace(size=max(survey.size, problem.size) or 1.0)
 
 
-class _Centring:
+class Centring:
     """The symmetric form S (I − 1pᵀ) K (I − p1ᵀ) S of weighted centring, over `scale`.
 
     S² holds the weights, and p is the weights over their sum. The scale keeps the squares of the
@@ -86,10 +82,10 @@ class _Centring:
         images *= 1 / self.scale if self._roots is None else self._roots / self.scale
         return images
 
-    def apply(self, gram: Gram, vectors: Array) -> Array:
-        """Return the product of the centred matrix with `vectors`."""
+    def apply(self, gram: Gram, vectors: Array, exact: bool = True) -> Array:
+        """Return the centred matrix times `vectors`. The first exact product gives K p too."""
         block = self.coefficients(vectors)
-        if self.mean_image is None:
+        if self.mean_image is None and exact:
             images = gram.multiply(np.column_stack([block, self.shares]))
             self.mean_image, images = images[:, -1].copy(), images[:, :-1]
         else:
@@ -99,25 +95,26 @@ class _Centring:
         return images
 
 
-def _goal(problem: Problem, survey: _Survey, count: int, single: bool) -> Goal:
+def goal_of(problem: Problem, survey: Survey, count: int, single: bool) -> Goal:
     """Return what to solve for, with the rounding of the tiles that has to be allowed for."""
-    request, unit = problem.request, _SINGLE if single else UNIT
+    request, unit = problem.request, SINGLE if single else UNIT
     most = request.max_iter or (20_000 if request.solver == "power" else 2000)
     # Storing the eigenvectors as float32 takes a little of the tolerance.
-    tol = request.tol - min(2 * _SINGLE, request.tol / 2) * (problem.rows.dtype == np.float32)
+    tol = request.tol - min(2 * SINGLE, request.tol / 2) * (problem.rows.dtype == np.float32)
     bias = panels.lost_to_bias(problem.tiler, problem.sample, survey.bias, problem.compiled)
     return Goal(count, tol, most, 8 * unit * math.sqrt(problem.n), unit * (16 + bias))
 
 
-def _solution(
+def solution_of(
     problem: Problem,
     route: str,
     pairs: Eigenpairs,
     goal: Goal,
-    centring: _Centring,
-    survey: _Survey,
+    centring: Centring,
+    survey: Survey,
     gram: Gram,
 ) -> Solution:
+    """Turn the eigenpairs of the scaled matrix into a projection and its bound."""
     assert centring.mean_image is not None
     scale, tiler, shares = centring.scale, problem.tiler, centring.shares
     mean_norm = float(shares @ centring.mean_image)
@@ -131,7 +128,8 @@ def _solution(
     projection = Projection(
         tiler.kernel, tiler.centre, gram.landmarks, weights, means @ weights, shares, mean_norm
     )
-    error = scale * (norms(pairs.defects[:, :live]).max(initial=0) + goal.rounding(pairs.values))
+    residuals = norms(pairs.defects) + pairs.blur
+    error = scale * (residuals[:live].max(initial=0) + goal.rounding(pairs.values))
     # The last product gives the scores, unless a tiny eigenvalue would magnify its rounding.
     direct = live and values[live - 1] > 1e-6 * values[0] and not problem.precomputed
     direct = direct and problem.weights is None
@@ -152,12 +150,12 @@ def _solution(
 def dense(problem: Problem) -> Solution:
     """Solve by LAPACK on the whole centred matrix."""
     rows, given = problem.rows, GivenGram(problem, keep=False) if problem.precomputed else None
-    survey, count = _survey(problem, given), problem.request.count
+    survey, count = survey_of(problem, given), problem.request.count
     gram = given or WholeGram(
         problem.tiler, rows.take(np.arange(problem.n)), problem.compiled, rows.n_jobs
     )
     matrix = host(gram.symmetric())
-    centring = _Centring(problem, survey.size)
+    centring = Centring(problem, survey.size)
     centring.mean_image = centring.shares @ matrix
     centring.centred(matrix)
     matrix *= centring.scale
@@ -167,78 +165,5 @@ def dense(problem: Problem) -> Solution:
         matrix, count if isinstance(count, int) else None, problem.rows.n_jobs
     )
     pairs = Eigenpairs(values, vectors, tall.combine(matrix, vectors, problem.rows.n_jobs), 1)
-    goal = _goal(problem, survey, len(values), single=False)
-    return _solution(problem, "dense", pairs, goal, centring, survey, gram)
-
-
-def _guess(problem: Problem, pivots: PivotFeatures, centring: _Centring) -> Approximation:
-    """Return the centred matrix of the pivots' features, to start and steer the iteration."""
-    rows, root = problem.rows, math.sqrt(centring.scale)
-    describe(f"guess at rank {pivots.rank}")
-    work = functools.partial(_scaled_features, pivots, problem.compiled, 1 / root)
-    step = pivots.step(problem.request.memory_limit) // 2
-    factor = host(rows.map(work, step=step, width=pivots.rank, dtype=np.float32))
-    factor -= centring.shares.astype(np.float32) @ factor
-    if problem.weights is not None:
-        factor *= np.sqrt(problem.weights, dtype=np.float32)[:, None]
-    values, axes = leading(tall.inner(factor, factor, rows.n_jobs), None)
-    kept = int((values > 1e-6 * values[0]).sum())
-    return Approximation(factor, values[:kept], axes[:, :kept])
-
-
-def _scaled_features(pivots: PivotFeatures, compiled: bool, factor: float, block: Block) -> Block:
-    features = pivots(block, compiled)
-    features *= factor
-    return features
-
-
-def _single_suffices(
-    problem: Problem, survey: _Survey, count: int, guess: Approximation | None
-) -> bool:
-    """Tell whether float32 tiles will meet the tolerance."""
-    if (
-        problem.rows.dtype != np.float32
-        or not problem.tiler.is_radial
-        or not panels.is_large(problem.n)
-    ):
-        return False
-    if guess is not None:
-        values = guess.values[:count]
-    else:
-        # Each sampled row adds up to 1 to an eigenvalue by itself, which does not grow with n.
-        own, size = problem.sample_spectrum()[:count] / survey.size, problem.sample.shape[0]
-        values = np.maximum((own - 1) * (problem.n / size - 1), 0) + own
-    rounding = _goal(problem, survey, count, single=True).rounding(values)
-    return bool(rounding <= problem.request.tol * values[0] / 2 and values[-1] > 1e-3 * values[0])
-
-
-def iterative(problem: Problem, plan: Plan, count: int, pivots: PivotFeatures | None) -> Solution:
-    """Solve for `count` pairs by products with the matrix, steered by `pivots` if there are any."""
-    request, rows, n = problem.request, problem.rows, problem.n
-    given = (
-        GivenGram(problem, plan.keep and 8 * n * n <= request.memory_limit)
-        if problem.precomputed
-        else None
-    )
-    survey = _survey(problem, given)
-    centring = _Centring(problem, survey.size)
-    guess = None if pivots is None or not pivots.rank else _guess(problem, pivots, centring)
-    if guess is not None and len(guess.values) <= start_width(count):
-        guess = None
-    single = _single_suffices(problem, survey, count, guess)
-    options = GramOptions(plan.keep, single, request.memory_limit, plan.factored)
-    gram: Gram = given or rows.gram(problem.tiler, options)
-    apply, goal = functools.partial(centring.apply, gram), _goal(problem, survey, count, single)
-    describe("iterating")
-    if request.solver == "power":
-        method, pairs = "power", power(apply, n, goal)
-    elif guess is None:
-        start = random_block(n, count)
-        method, pairs = "Lanczos", lanczos(apply, start, goal, plan.capacity, rows.n_jobs)
-    else:
-        method, pairs = "Davidson", davidson(apply, guess, goal, plan.capacity, rows.n_jobs)
-    tiles = "tiles kept" if plan.keep else "tiles recomputed"
-    source = "precomputed" if given else "factored" if plan.factored else tiles
-    return _solution(
-        problem, f"iterative ({method}), {source}", pairs, goal, centring, survey, gram
-    )
+    goal = goal_of(problem, survey, len(values), single=False)
+    return solution_of(problem, "dense", pairs, goal, centring, survey, gram)

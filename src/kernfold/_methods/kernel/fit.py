@@ -15,6 +15,7 @@ from . import centred, features
 from . import plan as planner
 from .components import training_components
 from .gamma import check_bandwidth
+from .iterative import can_rough_out, iterative
 from .problem import Problem, Request, Solution
 from .projection import Projection, with_zeros
 from .refinement import Refinement
@@ -84,6 +85,8 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
         kernel._definite,
         problem.request.memory_limit,
         rows.tile_room,
+        0.4 if can_rough_out(problem) else 1.0,
+        -math.log10(min(problem.request.tol, 0.1)),
     )
 
 
@@ -100,12 +103,23 @@ def _warn_if_long(problem: Problem, plan: planner.Plan) -> None:
         )
 
 
-def follow(
-    problem: Problem, plan: planner.Plan, count: int, refinement: Refinement | None = None
-) -> Solution:
-    """Take a plan's route, unless the pivots that it allows turn out to be enough."""
+def _planned(
+    problem: Problem, count: int, refinement: Refinement | None = None
+) -> tuple[planner.Plan, Refinement | None]:
+    """Plan from the sizes and, if that plan would use pivots, again from the first of them."""
+    sizes, solver = sizes_of(problem, count), problem.request.solver
+    plan = planner.choose(sizes, solver)
     if plan.most_pivots or plan.guess_rank:
         refinement = refinement or Refinement(problem)
+        probe = refinement.probe(planner.probe_rank(sizes))
+        plan = planner.choose(sizes._replace(probe=probe), solver)
+    return plan, refinement
+
+
+def follow(
+    problem: Problem, count: int, plan: planner.Plan, refinement: Refinement | None = None
+) -> Solution:
+    """Take a plan's route, unless the pivots that it allows turn out to be enough."""
     if refinement and plan.most_pivots:
         free = max(plan.free_pivots, plan.guess_rank)
         if found := features.low_rank(problem, refinement, plan.most_pivots, free):
@@ -120,7 +134,7 @@ def follow(
         if refinement and plan.guess_rank:
             refinement.reach(plan.guess_rank)
             pivots = refinement.search.features().first(plan.guess_rank)
-        solution = centred.iterative(problem, plan, min(count, problem.n), pivots)
+        solution = iterative(problem, plan, min(count, problem.n), pivots)
     spent = refinement.entries + refinement.search.entries if refinement else 0
     return solution._replace(entries=solution.entries + spent)
 
@@ -136,7 +150,7 @@ def all_components(problem: Problem, allow_dense: bool = True) -> Solution | Non
         if most and (found := features.low_rank(problem, Refinement(problem), most, free)):
             return found
     allowed = plans and (allow_dense or plan.route != "dense")
-    return follow(problem, plan, problem.n) if allowed else None
+    return follow(problem, problem.n, plan) if allowed else None
 
 
 def _refuse_share(share: float) -> InvalidParameterError:
@@ -162,10 +176,8 @@ def _solve_share(problem: Problem, share: float) -> Solution:
     spectrum = problem.sample_spectrum()
     count, entries, refinement = problem.count_in(spectrum, spectrum.sum()) + 2, 0, None
     while True:
-        plan = planner.choose(sizes_of(problem, count), problem.request.solver)
-        if plan.most_pivots or plan.guess_rank:
-            refinement = refinement or Refinement(problem)
-        solution = follow(problem, plan, count, refinement)
+        plan, refinement = _planned(problem, count, refinement)
+        solution = follow(problem, count, plan, refinement)
         if not _is_definite(problem, solution):
             raise _refuse_share(share)
         values, entries = solution.values, entries + solution.entries
@@ -198,8 +210,7 @@ def solve(problem: Problem) -> Solution:
         )
     if isinstance(request.count, float):
         return _solve_share(problem, request.count)
-    plan = planner.choose(sizes_of(problem, request.count), request.solver)
-    return follow(problem, plan, request.count)
+    return follow(problem, request.count, *_planned(problem, request.count))
 
 
 def _check_convergence(request: Request, solution: Solution, residual: float) -> None:

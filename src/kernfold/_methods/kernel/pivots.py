@@ -64,23 +64,24 @@ class PivotFeatures:
 
     def step(self, memory_limit: int) -> int:
         """Return enough rows for a block to outweigh the merging of its r × r moments."""
-        fitting = memory_limit // (64 * (self.rank + 1))
-        return panels.WIDTH * max(
-            1, min(fitting, 1024 if self.rank < 400 else 2048) // panels.WIDTH
-        )
+        # An odd number of panels: rows of a power of 2 in length would share lines of the cache.
+        fitting = memory_limit // (64 * (self.rank + 1) * panels.WIDTH)
+        return panels.WIDTH * min(fitting | 1, 7 if self.rank < 400 else 15)
 
     def with_lengths(self, block: Block, compiled: bool) -> tuple[Block, Block]:
         """Return the (m, r) features, and each row's squared distance from the anchor."""
         xp, (tiler, landmarks, at_anchor) = namespace(block), self._lifted
         rows, mix = tiler.lift(block), beside(block, self.mix)
         values = panels.tile(tiler, moved(landmarks, block), rows, compiled)
+        lengths = tiler.diagonal(rows) - 2 * values[0] + at_anchor
+        values = xp.asarray(values, dtype=mix.dtype)
         features = xp.empty_like(values[1:])
         # In strips, so that the zeros of the triangle are mostly left out.
         for strip in spans(self.rank, max(48, self.rank // 64 * 8)):
             end = strip.stop + 1
             xp.matmul(mix[strip, :end], values[:end], out=features[strip])
             features[strip] -= beside(block, self.origin[strip, None])
-        return features.T, tiler.diagonal(rows) - 2 * values[0] + at_anchor
+        return features.T, lengths
 
     def __call__(self, block: Block, compiled: bool = True) -> Block:
         """Return the (m, r) features."""

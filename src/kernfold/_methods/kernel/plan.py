@@ -16,6 +16,15 @@ _FLOP = 0.025
 _MOST_PIVOTS = 4000
 
 
+class Probe(NamedTuple):
+    """What the first pivots tell of the spectrum."""
+
+    history: list[tuple[int, float]]
+    """(rank, missed trace) from rank 0 on."""
+    least: float
+    """The least eigenvalue that is wanted."""
+
+
 class Sizes(NamedTuple):
     """What the planner knows of a problem."""
 
@@ -33,6 +42,11 @@ class Sizes(NamedTuple):
     memory_limit: int
     tile_room: float = math.inf
     """The bytes that the engine has for kept tiles, where those do not lie on this machine."""
+    rough: float = 1.0
+    """The cost of a pass with float32 tiles over that of a plain one, if most passes can be so."""
+    digits: float = 10.0
+    """The decimal digits that the tolerance asks for."""
+    probe: Probe | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,8 @@ class Plan:
         Keep the tiles; or multiply by the features and their transpose, with no tiles.
     capacity : int
         The vectors that the iteration may hold.
+    rough : bool
+        Take most products from float32 tiles.
     """
 
     route: str
@@ -63,6 +79,7 @@ class Plan:
     keep: bool = False
     factored: bool = False
     capacity: int = 0
+    rough: bool = False
 
 
 def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
@@ -79,7 +96,8 @@ def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
 
 
 def _eigh(n: float, count: float) -> float:
-    return 40 * n**2 + n**3 * (0.035 if count <= n / 8 else 0.1)
+    """Return the cost of LAPACK, doubled since it leaves the other cores idle."""
+    return 2 * (25 * n**2 + n**3 * 0.06 if count <= n / 8 else 80 * n**2 + n**3 * 0.13)
 
 
 def dense(sizes: Sizes) -> Plan:
@@ -96,10 +114,15 @@ def explicit(sizes: Sizes) -> Plan:
     )
 
 
+def _pivots_cost(sizes: Sizes, rank: int, passes: float) -> float:
+    """Return the cost of finding `rank` pivots, and of passes that work out their features."""
+    pool = min(sizes.rows, max(1000, 5 * rank))
+    per_row = rank * (sizes.entry + 1.5 + 1.2 * _FLOP * rank)
+    return (passes * sizes.rows + 3 * pool) * per_row + 3e4 * rank
+
+
 def _low_rank_cost(sizes: Sizes, rank: int) -> float:
-    pool = min(sizes.rows, max(2000, 6 * rank))
-    per_row = rank * (sizes.entry + 0.5 + 1.2 * _FLOP * rank)
-    return 2.5 * sizes.rows * per_row + 2 * pool * per_row + 2 * _eigh(rank, 1) + 1.5e4 * rank
+    return _pivots_cost(sizes, rank, 2.1) + _eigh(rank, 1)
 
 
 def _largest_rank(sizes: Sizes, budget: float, most: float) -> int:
@@ -109,29 +132,47 @@ def _largest_rank(sizes: Sizes, budget: float, most: float) -> int:
     return rank
 
 
+def _passes(sizes: Sizes, guess_rank: int) -> float:
+    """Return the products that an iteration should take, by a rule fitted to the sweep."""
+    flatness, off = 4.0, 10 / max(guess_rank, 1)
+    if sizes.probe is not None and sizes.probe.least > 0:
+        history, least = sizes.probe
+        flatness = history[-1][1] / (least * sizes.components)
+        off = missed_at(history, guess_rank) / (least * max(guess_rank, 1))
+    elif sizes.components < 4:
+        flatness = 16 / sizes.components
+    gain = 10 / min(8 + 2.2 * math.sqrt(flatness), 30)
+    if guess_rank:
+        gain += 0.5 * math.log10(1 + 1 / max(off, 1e-12))
+    return max(2, sizes.digits / gain + 0.3)
+
+
 def iterative(sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False) -> Plan:
     """Return the plan that multiplies the matrix by blocks of vectors."""
-    n, block = sizes.rows, sizes.components
+    n, block, passes = sizes.rows, sizes.components, _passes(sizes, guess_rank)
     capacity = max(3 * block + 18, min(max(200, 10 * block), sizes.memory_limit // (64 * n)))
-    passes = 6 if guess_rank else 8 + 30 / math.sqrt(block + 1)
     product = 0.15 + 4.2 * _FLOP * block
+    mixed = 1 + sizes.rough * (passes - 0.5)
+    rough = bool(guess_rank) and not keep and mixed < 0.9 * passes
     if factored:
-        multiplying = passes * n * sizes.stored * (1 + 2 * product)
+        multiplying = passes * n * sizes.stored * (1.5 + 2 * product)
     elif keep:
-        multiplying = n * n / 2 * (sizes.entry + 1.0 + passes * (0.2 + product))
+        fetch = 0.5 if n > 2500 else 0.1
+        multiplying = n * n / 2 * (sizes.entry + 1.5 + passes * (fetch + product))
     else:
-        multiplying = n * n / 2 * passes * (sizes.entry + product)
+        multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
     basis = min(passes * block, capacity)
-    algebra = passes * (3e5 + 8 * _FLOP * n * basis * max(block, 8)) + 4 * _eigh(basis, block)
-    guessing = _low_rank_cost(sizes, guess_rank) / 2 + _eigh(guess_rank, guess_rank)
-    return Plan(
-        "iterative",
-        multiplying + algebra + (guessing if guess_rank else 0),
-        guess_rank=guess_rank,
-        keep=keep,
-        factored=factored,
-        capacity=capacity,
-    )
+    algebra = passes * (8e5 + _FLOP * n * (10 * basis + 4 * guess_rank) * (block + 8))
+    algebra += _eigh(basis, block) * (passes / 3 if guess_rank else 2)
+    if guess_rank:
+        algebra += _pivots_cost(sizes, guess_rank, 1.2) + _eigh(guess_rank, guess_rank)
+    cost = multiplying + algebra
+    return Plan("iterative", cost, 0, 0, guess_rank, keep, factored, capacity, rough)
+
+
+def probe_rank(sizes: Sizes) -> int:
+    """Return the fewest pivots that make a guess, and tell of the spectrum."""
+    return max(40, sizes.components * 3 // 2 + 16)
 
 
 def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
@@ -151,9 +192,10 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         plans.append(iterative(sizes, 0, keep=False, factored=True))
     if solver != "auto":
         return plans
-    rank = int(min(max(2 * sizes.components + 60, 4 * math.sqrt(n)), n / 4, limit / (16 * n), 1200))
-    if sizes.pivots and rank >= 2 * sizes.components + 20:
-        plans += [iterative(sizes, rank, plan.keep) for plan in plans if not plan.factored]
+    tiled, rank = [plan.keep for plan in plans if not plan.factored], probe_rank(sizes)
+    while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
+        plans += [iterative(sizes, rank, keep) for keep in tiled]
+        rank += rank // 2
     # A basis that holds a large share of all n directions is no smaller than the matrix.
     if 8 * n * n <= limit // 3 or (8 * n * n <= limit and 3 * sizes.components > n):
         plans.append(dense(sizes))
@@ -179,7 +221,8 @@ def choose(sizes: Sizes, solver: str = "auto") -> Plan:
 def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     """Return the plan with the ranks up to which the low-rank route may try to beat it."""
     room = min(sizes.rows / 3, math.sqrt(sizes.memory_limit / 160), _MOST_PIVOTS)
-    most = _largest_rank(sizes, best.cost, room)
+    # At about equal cost the low-rank route is the better, since its model is small.
+    most = _largest_rank(sizes, 1.25 * best.cost, room)
     if most < max(100, 2 * sizes.components) or (
         best.route == "explicit" and sizes.features < 2 * most
     ):
@@ -189,17 +232,32 @@ def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     return replace(best, most_pivots=most, free_pivots=free)
 
 
-def predicted_rank(history: list[tuple[int, float]], target: float) -> float:
-    """Return the rank at which the missed trace should reach `target`.
+def _trend(history: list[tuple[int, float]]) -> tuple[float, float]:
+    """Return the digits that the pivots have gained, and the power of the rank that they follow.
 
-    `history` has (rank, missed trace) from rank 0 on. The digits gained are taken to grow as a
-    power of the rank, as they do for a smooth kernel on a surface.
+    That is how they grow for a smooth kernel on a surface.
     """
     (_, first), (rank, missed) = history[0], history[-1]
     before, earlier = next(point for point in reversed(history) if point[0] <= 0.7 * rank)
-    if not 0 < target < missed < first:
-        return rank if missed <= target else math.inf
     gained, power = math.log(first / missed), 1.0
     if before and missed < earlier < first:
         power = math.log(gained / math.log(first / earlier)) / math.log(rank / before)
-    return rank * (math.log(first / target) / gained) ** (1 / min(max(power, 0.3), 1.5))
+    return gained, min(max(power, 0.3), 1.5)
+
+
+def missed_at(history: list[tuple[int, float]], rank: int) -> float:
+    """Return the trace that `rank` pivots should miss, from (rank, missed trace) so far."""
+    (_, first), (reached, missed) = history[0], history[-1]
+    if not 0 < missed < first:
+        return missed
+    gained, power = _trend(history)
+    return first * math.exp(-gained * (rank / reached) ** power)
+
+
+def predicted_rank(history: list[tuple[int, float]], target: float) -> float:
+    """Return the rank at which the missed trace should reach `target`."""
+    (_, first), (rank, missed) = history[0], history[-1]
+    if not 0 < target < missed < first:
+        return rank if missed <= target else math.inf
+    gained, power = _trend(history)
+    return rank * (math.log(first / target) / gained) ** (1 / power)

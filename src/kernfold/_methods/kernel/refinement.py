@@ -10,10 +10,10 @@ from ..._arrays import Array, Block, host, squared_norms
 from ..._engines.progress import describe
 from ..._solvers.eigen import accuracy_needed
 from .pivots import PivotFeatures, PivotSearch
-from .plan import predicted_rank
+from .plan import Probe, predicted_rank
 from .problem import UNIT, Problem, check_finite, sampled_positions
 
-_FIRST_SCREEN = 16_384
+_FIRST_SCREEN = 6144
 """The rows screened at first. All are, if that turns up much that the pool lacks."""
 
 
@@ -88,7 +88,7 @@ class Refinement:
             functools.partial(_merge_draws, size),
             rows.positions(),
             weights,
-            step=2 * pivots.step(problem.request.memory_limit),
+            step=3 * pivots.step(problem.request.memory_limit),
         )
         draw = _highest(size, draw)
         check_finite(draw.missed_trace)
@@ -126,7 +126,7 @@ class Refinement:
         if 5 * search.rank > len(search.positions) and self._rate < 1:
             self._widen(self._problem.n if self._rate > 0.3 else len(search.positions))
         describe(f"rank {search.rank}")
-        batch = min(most - search.rank, max(48, search.rank // 4) if search.rank else 32)
+        batch = min(most - search.rank, max(48, search.rank // 4) if search.rank else 20)
         grew = search.grow(batch, target)
         self._history.append((search.rank, search.missed_trace))
         return grew
@@ -135,6 +135,11 @@ class Refinement:
         """Grow to `rank`, or until there is nothing left to gain."""
         while self.search.rank < rank and self._grow(rank, 0.0):
             pass
+
+    def probe(self, rank: int) -> Probe:
+        """Grow to `rank`, and return what that tells the planner."""
+        self.reach(rank)
+        return Probe(list(self._history), float(self.values()[-1]))
 
     def refine(self, most: int, free: int, margin: float) -> bool:
         """Grow until the pool's miss is `margin` times below tol × the least value that is kept.
