@@ -16,7 +16,9 @@ PLANS = {
     "low rank": lambda sizes: _with_room_for_pivots(sizes, plan.dense(sizes)),
     "kept": lambda sizes: plan.iterative(sizes, 0, keep=True),
     "recomputed": lambda sizes: plan.iterative(sizes, 0, keep=False),
+    "narrow": lambda sizes: plan.iterative(sizes, 0, keep=True, block=2),
     "guessed": lambda sizes: plan.iterative(sizes, 60, keep=True),
+    "rough": lambda sizes: dataclasses.replace(plan.iterative(sizes, 60, keep=False), rough=True),
     "factored": lambda sizes: plan.iterative(sizes, 0, keep=False, factored=True),
 }
 

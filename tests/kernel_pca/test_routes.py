@@ -72,9 +72,9 @@ CASES = {
 
 
 def routes_of(kernel="rbf", coef0=1.0, **_):
-    routes = ["dense", "kept", "recomputed"]
+    routes = ["dense", "kept", "narrow", "recomputed"]
     if kernel != "sigmoid" and coef0 >= 0:
-        routes += ["low rank", "guessed"]
+        routes += ["low rank", "guessed"] + (["rough"] if kernel == "rbf" else [])
         routes += ["explicit"] if kernel in ("linear", "cosine", "poly") else []
     return routes + (["factored"] if kernel in ("linear", "cosine") else [])
 
@@ -104,6 +104,7 @@ def test_hard_input(case, route, compiled, force):
         ("kept", "iterative (Lanczos), tiles kept"),
         ("recomputed", "iterative (Lanczos), tiles recomputed"),
         ("guessed", "iterative (Davidson), tiles kept"),
+        ("rough", "iterative (Davidson), tiles recomputed"),
         ("factored", "iterative (Lanczos), factored"),
     ],
 )

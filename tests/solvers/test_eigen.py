@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kernfold._solvers.davidson import Approximation, davidson
 from kernfold._solvers.dense import leading
-from kernfold._solvers.eigen import Goal, norms, random_block
+from kernfold._solvers.eigen import Goal, Rough, norms, random_block
 from kernfold._solvers.lanczos import lanczos
 from kernfold._solvers.power import power
 
@@ -36,10 +36,17 @@ def guess_of(matrix, rank=60):
     return Approximation(factor.astype("f4"), *leading(factor.T @ factor, None))
 
 
+def rough_of(matrix, error=1e-6):
+    noise = np.random.default_rng(1).standard_normal((N, N))
+    return Rough((matrix + error * noise / np.linalg.norm(noise, 2)).__matmul__, error)
+
+
 SOLVERS = {
     "lanczos": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, N),
+    "narrow": lambda A, goal: lanczos(A.__matmul__, random_block(N, 2), goal, N),
     "restarted": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, 5 * K),
     "davidson": lambda A, goal: davidson(A.__matmul__, guess_of(A), goal, 40),
+    "rough": lambda A, goal: davidson(A.__matmul__, guess_of(A), goal, 40, rough=rough_of(A)),
     "power": lambda A, goal: power(A.__matmul__, N, goal),
 }
 
@@ -52,10 +59,15 @@ def test_the_largest_pairs_are_found(name, solver):
     matrix, axes = built(SPECTRA[name])
     pairs = SOLVERS[solver](matrix, Goal(K, 1e-11, 20_000, noise=1e-14))
     np.testing.assert_allclose(pairs.values, SPECTRA[name][:K], rtol=0, atol=1e-10)
-    np.testing.assert_allclose(pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(
+        pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12 + np.max(pairs.blur)
+    )
     projector = axes[:, :K] @ axes[:, :K].T
     np.testing.assert_allclose(pairs.vectors @ pairs.vectors.T, projector, rtol=0, atol=1e-8)
-    assert norms(pairs.defects).max() <= 1e-11 * pairs.values[0]
+    assert (
+        norms(matrix @ pairs.vectors - pairs.vectors * pairs.values).max()
+        <= 1e-11 * pairs.values[0]
+    )
 
 
 def test_each_method_converges_at_its_rate():
@@ -74,7 +86,20 @@ def test_a_good_guess_saves_products():
     )
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_rough_operator_takes_most_products():
+    matrix, exact = built(0.85 ** np.arange(N))[0], []
+    found = davidson(
+        lambda V: exact.append(1) or matrix @ V,
+        guess_of(matrix, 30),
+        Goal(K, 1e-10, 100),
+        80,
+        rough=rough_of(matrix),
+    )
+    assert len(exact) == 1 < found.products - 2
+    assert (norms(found.images - matrix @ found.vectors) <= found.blur + 1e-15).all()
+
+
+@pytest.mark.parametrize("solver", sorted(set(SOLVERS) - {"narrow"}))
 def test_the_limit_on_products_is_kept(solver):
     pairs = SOLVERS[solver](built(SPECTRA["flat"])[0], Goal(K, 1e-10, 3))
     assert pairs.products == (3 * K if solver == "power" else 3)

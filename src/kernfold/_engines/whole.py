@@ -14,7 +14,8 @@ class WholeGram:
 
     def __init__(self, tiler: Tiler, rows: Block, compiled: bool, n_jobs: int | None) -> None:
         n, lifted = rows.shape[0], tiler.lift(rows)
-        self.landmarks, self._upper, self._cuts = rows, np.empty((n, n)), spans(n, 64)
+        self.landmarks, self._upper = rows, np.empty((n, n))
+        self._cuts = spans(n, 64 if rows.shape[1] < 200 else 128)
         self.entries = sum((n - cut.start) * (cut.stop - cut.start) for cut in self._cuts)
 
         def fill(cut: slice) -> None:
@@ -33,6 +34,6 @@ class WholeGram:
     def multiply(self, vectors: Array) -> Array:
         """Return K V for an (n, b) array."""
         lower = self._upper.T
-        if vectors.shape[1] > 8:  # it copies the matrix first, which fewer vectors do not repay
+        if vectors.shape[1] > 24:  # it copies the matrix first, which fewer vectors do not repay
             return blas.dsymm(1.0, lower, vectors, lower=1)
         return np.array([blas.dsymv(1.0, lower, vector, lower=1) for vector in vectors.T]).T

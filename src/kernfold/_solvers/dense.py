@@ -13,7 +13,7 @@ def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[A
     count = n if count is None else min(count, n)
     values: Array = np.empty(0)
     with one_blas_thread.lifted(n, n_jobs):
-        if 0 < count <= n // 8:
+        if 0 < count <= n // 6:
             subset = (n - count, n - 1)
             values, vectors = linalg.eigh(matrix, subset_by_index=subset, check_finite=False)
         if len(values) < max(count, 1):  # the subset driver can drop pairs from a cluster

@@ -1,7 +1,7 @@
 """Block Lanczos with full reorthogonalisation and thick restarts."""
 
 from .._arrays import Array
-from .eigen import Eigenpairs, Goal, Operator
+from .eigen import Eigenpairs, Goal, Operator, random_block
 from .subspace import Progress, Subspace
 
 
@@ -15,15 +15,29 @@ def lanczos(
     apply : callable
         Maps an (n, b) block V to A V.
     start : ndarray of shape (n, b)
-        With b at least `goal.count`, so that no copy of a repeated eigenvalue is missed.
+        A block of b finds no more than b copies of a repeated eigenvalue. So if b is below
+        `goal.count` and it does find as many, the search is made again with a whole block.
     goal : Goal
     capacity : int
-        The most vectors to hold, at least 3 b.
+        The most vectors to hold, at least 3 `goal.count`.
     n_jobs : int or None
         Threads for the algebra on the basis.
     """
+    pairs, (n, width) = _search(apply, start, goal, capacity, n_jobs), start.shape
+    if width >= goal.count:
+        return pairs
+    spreads = pairs.values[: goal.count - width + 1] - pairs.values[width - 1 :]
+    if (spreads > 1e3 * goal.allowed(pairs.values)[: len(spreads)]).all():
+        return pairs
+    again = _search(apply, random_block(n, goal.count), goal, capacity, n_jobs)
+    return again._replace(products=pairs.products + again.products)
+
+
+def _search(
+    apply: Operator, start: Array, goal: Goal, capacity: int, n_jobs: int | None
+) -> Eigenpairs:
     space, progress = Subspace(apply, len(start), capacity, n_jobs), Progress(goal)
-    block, next_check = space.orthonormal(start), 1.0
+    block, next_check = space.orthonormal(start), 2 * goal.count / start.shape[1] - 1
     while True:
         image = space.extend(block)
         if space.products >= min(next_check, goal.max_products) or space.size == space.n:

@@ -40,8 +40,8 @@ class Subspace:
             sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
             mix = axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None]
             block = combine(block, mix, n_jobs)
-            # Rounding grows by what cancelled, against the basis and within the block.
-            if sizes[0] > 0.02 and (norms(overlaps) < 4 * lengths).all():
+            # The basis's own rounding passes to the block times this norm, and must not build up.
+            if sizes[0] > 0.02 and np.linalg.norm(overlaps @ mix) < 0.7:
                 break
         return block
 

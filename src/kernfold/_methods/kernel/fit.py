@@ -10,6 +10,7 @@ from scipy import sparse
 from ... import kernels
 from ..._arrays import Array
 from ..._engines import Rows
+from ..._engines.panels import is_large
 from ...errors import ConvergenceWarning, InvalidParameterError, MemoryLimitError, _warn
 from . import centred, features
 from . import plan as planner
@@ -76,13 +77,15 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
     in_memory = sparse.issparse(rows.data) or type(rows.data) is np.ndarray
     factors = isinstance(kernel, kernels.Linear) and in_memory
     factors = factors and 24 * problem.n * width <= problem.request.memory_limit
+    # A product with a small matrix that is held whole costs less than pivots could save.
+    small = not is_large(problem.n) and 24 * problem.n**2 <= problem.request.memory_limit
     return planner.Sizes(
         problem.n,
         min(count, problem.n),
         planner.entry_cost(width, pairing, problem.compiled),
         kernel._feature_count(rows.shape[1]),
         (8 * width if rows.sparse else width) if factors else math.inf,
-        kernel._definite,
+        kernel._definite and not small,
         problem.request.memory_limit,
         rows.tile_room,
         0.4 if can_rough_out(problem) else 1.0,

@@ -72,12 +72,12 @@ def can_rough_out(problem: Problem) -> bool:
 def _rough_error(
     problem: Problem, survey: Survey, guess: Approximation, goal: Goal
 ) -> float | None:
-    """Return the error of a product with float32 tiles, unless it is too large to be of use."""
+    """Return the error of a product with float32 tiles, if it is between `tol` and too large."""
     values = guess.values[: goal.count]
     # Rounding the rows themselves moves an exponent by about the root of its biases.
     error = goal_of(problem, survey, goal.count, single=True).rounding(values)
     error += 2 * SINGLE * math.sqrt(survey.bias) * float(values[0])
-    return error if error < 1e-4 * values[-1] else None
+    return error if 2 * goal.tol * values[0] < error < 1e-4 * values[-1] else None
 
 
 def iterative(problem: Problem, plan: Plan, count: int, pivots: PivotFeatures | None) -> Solution:
@@ -104,7 +104,7 @@ def iterative(problem: Problem, plan: Plan, count: int, pivots: PivotFeatures | 
     if request.solver == "power":
         method, pairs = "power", power(apply, n, goal)
     elif guess is None:
-        start = random_block(n, count)
+        start = random_block(n, count if request.max_iter else plan.block)
         method, pairs = "Lanczos", lanczos(apply, start, goal, plan.capacity, rows.n_jobs)
     else:
         method, pairs = "Davidson", davidson(apply, guess, goal, plan.capacity, rows.n_jobs, rough)

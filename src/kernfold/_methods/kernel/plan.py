@@ -38,7 +38,7 @@ class Sizes(NamedTuple):
     stored: float
     """The explicit features that a row stores, if F Fᵀ V can be had without tiles; or infinity."""
     pivots: bool
-    """Whether the kernel is known to be positive semi-definite."""
+    """Whether to consider pivots, which need a kernel that is positive semi-definite."""
     memory_limit: int
     tile_room: float = math.inf
     """The bytes that the engine has for kept tiles, where those do not lie on this machine."""
@@ -69,6 +69,8 @@ class Plan:
         The vectors that the iteration may hold.
     rough : bool
         Take most products from float32 tiles.
+    block : int
+        The vectors in a product.
     """
 
     route: str
@@ -80,6 +82,7 @@ class Plan:
     factored: bool = False
     capacity: int = 0
     rough: bool = False
+    block: int = 0
 
 
 def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
@@ -97,13 +100,13 @@ def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
 
 def _eigh(n: float, count: float) -> float:
     """Return the cost of LAPACK, doubled since it leaves the other cores idle."""
-    return 2 * (25 * n**2 + n**3 * 0.06 if count <= n / 8 else 80 * n**2 + n**3 * 0.13)
+    return 2 * (25 * n**2 + n**3 * 0.06 if count <= n / 6 else 80 * n**2 + n**3 * 0.13)
 
 
 def dense(sizes: Sizes) -> Plan:
     """Return the plan that hands the whole matrix to LAPACK."""
     n = sizes.rows
-    return Plan("dense", n * n * (sizes.entry + 5) + _eigh(n, sizes.components))
+    return Plan("dense", n * n * (sizes.entry / 2 + 8) + 0.6 * _eigh(n, sizes.components))
 
 
 def explicit(sizes: Sizes) -> Plan:
@@ -147,10 +150,14 @@ def _passes(sizes: Sizes, guess_rank: int) -> float:
     return max(2, sizes.digits / gain + 0.3)
 
 
-def iterative(sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False) -> Plan:
-    """Return the plan that multiplies the matrix by blocks of vectors."""
-    n, block, passes = sizes.rows, sizes.components, _passes(sizes, guess_rank)
-    capacity = max(3 * block + 18, min(max(200, 10 * block), sizes.memory_limit // (64 * n)))
+def iterative(
+    sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False, block: int = 0
+) -> Plan:
+    """Return the plan that multiplies the matrix by blocks of vectors, by default one a pair."""
+    n, count = sizes.rows, sizes.components
+    block = block or count
+    passes = _passes(sizes, guess_rank) + 2.5 * (count / block - 1)
+    capacity = max(3 * count + 18, min(max(200, 10 * count), sizes.memory_limit // (64 * n)))
     product = 0.15 + 4.2 * _FLOP * block
     mixed = 1 + sizes.rough * (passes - 0.5)
     rough = bool(guess_rank) and not keep and mixed < 0.9 * passes
@@ -162,12 +169,14 @@ def iterative(sizes: Sizes, guess_rank: int, keep: bool, factored: bool = False)
     else:
         multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
     basis = min(passes * block, capacity)
-    algebra = passes * (8e5 + _FLOP * n * (10 * basis + 4 * guess_rank) * (block + 8))
-    algebra += _eigh(basis, block) * (passes / 3 if guess_rank else 2)
+    algebra = passes * (
+        (8e5 if n > 1400 else 4e5) + _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
+    )
+    algebra += _eigh(basis, count) * (passes / 3 if guess_rank else 2)
     if guess_rank:
         algebra += _pivots_cost(sizes, guess_rank, 1.2) + _eigh(guess_rank, guess_rank)
     cost = multiplying + algebra
-    return Plan("iterative", cost, 0, 0, guess_rank, keep, factored, capacity, rough)
+    return Plan("iterative", cost, 0, 0, guess_rank, keep, factored, capacity, rough, block)
 
 
 def probe_rank(sizes: Sizes) -> int:
@@ -192,9 +201,13 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         plans.append(iterative(sizes, 0, keep=False, factored=True))
     if solver != "auto":
         return plans
-    tiled, rank = [plan.keep for plan in plans if not plan.factored], probe_rank(sizes)
+    # Where a product's cost is in its vectors, more products of fewer vectors are the cheaper.
+    if (narrow := max(3, sizes.components // 10)) < sizes.components - 1:
+        cheap = [plan for plan in plans if plan.keep or plan.factored]
+        plans += [iterative(sizes, 0, plan.keep, plan.factored, narrow) for plan in cheap]
+    tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
-        plans += [iterative(sizes, rank, keep) for keep in tiled]
+        plans += [iterative(sizes, rank, keep) for keep in sorted(tiled)]
         rank += rank // 2
     # A basis that holds a large share of all n directions is no smaller than the matrix.
     if 8 * n * n <= limit // 3 or (8 * n * n <= limit and 3 * sizes.components > n):

@@ -91,7 +91,9 @@ class Projection:
         if landmarks is not None and isinstance(self.kernel, kernels.Linear):
             work = functools.partial(_in_features, self.kernel, self.centre)
             both = np.column_stack([weights, mean])
-            both = rows_of(landmarks, 1).reduce(work, operator.add, both, step=len(mean))
+            table = rows_of(landmarks, 1)
+            step = len(mean) if table.sparse else rows_per_block(table.shape[1])
+            both = table.reduce(work, operator.add, both, step=step)
             weights, mean, landmarks = both[:, :-1], both[:, -1].copy(), None
         weights, offset = with_zeros(weights, width), with_zeros(self.offset, width)
         return Projection(
