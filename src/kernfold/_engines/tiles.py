@@ -136,7 +136,7 @@ def _sparse_distances(pairing: int, a: Block, b: Block) -> Array:
 
 
 def _is_spread(exponents: Array) -> bool:
-    """Tell whether each row and column has a sizeable value, so that `exp`, the quicker, will do."""
+    """Tell whether each row and column has a sizeable value, so the quicker `exp` will do."""
     if exponents.size < 4096:
         return False
     lowest = (exponents[:, :8].min(axis=1).max(), exponents[:8].min(axis=0).max())

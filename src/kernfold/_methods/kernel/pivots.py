@@ -66,7 +66,7 @@ class PivotFeatures:
         """Return enough rows for a block to outweigh the merging of its r × r moments."""
         # An odd number of panels: rows of a power of 2 in length would share lines of the cache.
         fitting = memory_limit // (64 * (self.rank + 1) * panels.WIDTH)
-        return panels.WIDTH * min(fitting | 1, 7 if self.rank < 400 else 15)
+        return panels.WIDTH * min(max(fitting - 1, 0) | 1, 7 if self.rank < 400 else 15)
 
     def with_lengths(self, block: Block, compiled: bool) -> tuple[Block, Block]:
         """Return the (m, r) features, and each row's squared distance from the anchor."""

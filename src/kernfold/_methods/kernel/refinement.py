@@ -156,7 +156,7 @@ class Refinement:
             stage = max(aim, min(1e4 * aim, 1e-4 * values[0])) if unscreened else aim
             if search.missed_trace <= stage and unscreened:
                 self._screened = True
-                if self.screen(_FIRST_SCREEN) > 4 and problem.n > 2 * _FIRST_SCREEN:
+                if self.screen(_FIRST_SCREEN) > 12 and problem.n > 2 * _FIRST_SCREEN:
                     self.screen(problem.n)
                 continue
             hopeless = search.rank > free and predicted_rank(self._history, needed) > 1.2 * most
