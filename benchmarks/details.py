@@ -1,0 +1,93 @@
+"""Threads, float32, single rows, start-up, and growth on the low-rank route.
+
+Usage: python benchmarks/details.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+
+from measure import best_time, describe_machine
+from sklearn import decomposition, discriminant_analysis
+from workloads import KERNEL_PCA, LDA, classes, mixture, roll
+
+import kernfold
+
+
+def seconds(method, *arguments):
+    return best_time(lambda: method(*arguments))[0]
+
+
+def threads_and_types():
+    print("\n| workload | 2 threads over 1 | float32 over float64 |\n|---|---|---|")
+    for name in ("local-20k", "table-16k", "wide-10k", "roll-1m"):
+        make, k, gamma = KERNEL_PCA[name]
+        X, (one, two) = make(), (kernfold.KernelPCA(k, gamma=gamma, n_jobs=j) for j in (1, 2))
+        base, single = seconds(two.fit, X), seconds(two.fit, X.astype("f4"))
+        print(f"| {name} | {seconds(one.fit, X) / base:.2f} | {base / single:.2f} |", flush=True)
+    for name in ("lda-tall", "lda-784"):
+        data, (one, two) = LDA[name][0](), (kernfold.LDA(n_jobs=j) for j in (1, 2))
+        print(f"| {name} | {seconds(one.fit, *data) / seconds(two.fit, *data):.2f} | |", flush=True)
+
+
+def new_rows():
+    print("\n| call | rows | seconds | scikit-learn's |\n|---|---|---|---|")
+    X, (table, y) = mixture(4000, 16), classes(500_000, 100, 10)
+    peer = decomposition.KernelPCA(5, kernel="rbf", gamma=0.1)
+    kernel = kernfold.KernelPCA(5).fit(X), peer.fit(X)
+    peer = discriminant_analysis.LinearDiscriminantAnalysis(solver="eigen")
+    linear = kernfold.LDA().fit(table, y), peer.fit(table, y)
+    for models, name, data in [
+        (kernel, "transform", X),
+        (linear, "transform", table),
+        (linear, "predict", table),
+    ]:
+        for rows in (data[:1], data):
+            ours, theirs = (seconds(getattr(model, name), rows) for model in models)
+            print(
+                f"| {type(models[0]).__name__}.{name} | {len(rows):,} | {ours:.2g} | {theirs:.2g} |"
+            )
+
+
+def start_up():
+    def process(source, n, **variables):
+        script = (
+            f"from {source} import KernelPCA; import numpy;"
+            f"X = numpy.random.default_rng(0).normal(size=({n}, 3));"
+            "KernelPCA(2, kernel='rbf', gamma=0.1).fit(X)"
+        )
+        subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | variables)
+
+    def with_empty_cache():
+        with tempfile.TemporaryDirectory() as cache:
+            process("kernfold", 2000, NUMBA_CACHE_DIR=cache)
+
+    ours, theirs = (
+        best_time(lambda s=s: process(s, 1000), 6)[0] for s in ("kernfold", "sklearn.decomposition")
+    )
+    print(f"\nA new process that fits 1,000 rows: {ours:.2f} s; scikit-learn {theirs:.2f} s.")
+    cached, compiling = seconds(process, "kernfold", 2000), seconds(with_empty_cache)
+    print(f"With 2,000 rows: {cached:.2f} s, and {compiling:.2f} s the first time, which compiles.")
+
+
+def low_rank_growth():
+    print(
+        "\n| rows | fit seconds | transform of 10,000 rows | compact file, bytes |\n|---|---|---|---|"
+    )
+    for n in (100_000, 1_000_000):
+        X, model = roll(n), kernfold.KernelPCA(gamma=1e-3)
+        fit, transform = seconds(model.fit, X), seconds(model.transform, X[:10_000])
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := os.path.join(folder, "model"), compact=True)
+            print(f"| {n:,} | {fit:.3g} | {transform:.2g} | {os.path.getsize(path):,} |")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", kernfold.BandwidthWarning)
+    print(describe_machine())
+    threads_and_types()
+    new_rows()
+    start_up()
+    low_rank_growth()

@@ -1,0 +1,120 @@
+"""Time, peak memory and accuracy beside scikit-learn's fastest solver that gets the same answer.
+
+Usage: make bench [ARGS="NAME ..."]
+
+Each library runs in a process of its own, whose peak memory includes the data and the imports.
+"limit" is the time that the arithmetic of the route taken needs at this machine's `dgemm` rate, or
+its reading at the memory's rate if that is longer, as a share of the time that the fit took.
+"""
+
+import sys
+
+import numpy as np
+from measure import best_time, describe_machine, in_new_process, machine_rates
+from sklearn import decomposition, discriminant_analysis
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import make_pipeline
+from workloads import KERNEL_PCA, LDA
+
+import kernfold
+
+LARGEST_FOR_PEER = 30_000
+EXPONENTIAL = 36
+"""The operations of one exponential: 18 instructions, each in the place of a multiply-add."""
+
+
+def kernel_pca_work(model, n, d):
+    """Return the operations and the bytes read of the route that a model took."""
+    report, k = model.solve_report_, model.n_components_
+    operations = report.passes * n * n * (2 * d + EXPONENTIAL)
+    if report.rank is not None:
+        return operations + 2 * n * report.rank**2, 0
+    kept = 4 * n * n * model.n_iter_ if "kept" in report.route else 0
+    return operations + 2 * n * n * k * model.n_iter_, kept
+
+
+def time_kernel_pca(name, who):
+    make, k, gamma = KERNEL_PCA[name]
+    X = make()
+    if who == "kernfold":
+        model = kernfold.KernelPCA(k, gamma=gamma)
+    elif who == "compat":
+        model = kernfold.compat.KernelPCA(k, kernel="rbf", gamma=gamma)
+    elif who == "Nystroem":
+        features = Nystroem(gamma=gamma, n_components=200, random_state=0)
+        model = make_pipeline(features, decomposition.PCA(k))
+    else:
+        model = decomposition.KernelPCA(
+            k, kernel="rbf", gamma=gamma, eigen_solver=who, random_state=0
+        )
+    seconds, scores = best_time(lambda: model.fit_transform(X))
+    work = kernel_pca_work(model, *X.shape) if who == "kernfold" else None
+    return seconds, (scores**2).sum(axis=0), work
+
+
+def time_lda(name, who):
+    make, shrinkage = LDA[name]
+    X, y = make()
+    model = kernfold.LDA(shrinkage=shrinkage)
+    if who != "kernfold":
+        model = discriminant_analysis.LinearDiscriminantAnalysis(solver=who, shrinkage=shrinkage)
+    seconds, _ = best_time(lambda: model.fit(X, y))
+    return seconds, model.predict(X[:20_000]), (X.size * min(X.shape), X.nbytes)
+
+
+def eigenvalue_gap(values, others):
+    return np.abs(values / others - 1).max()
+
+
+def label_gap(labels, others):
+    return np.mean(labels != others)
+
+
+def race(name, rates):
+    if name in LDA:
+        timer, gap, allowed = time_lda, label_gap, 0.005
+        peers = {"lda-iris": ["svd", "lsqr", "eigen"], "lda-wide": ["lsqr"]}.get(
+            name, ["lsqr", "eigen"]
+        )
+    else:
+        timer, gap, allowed = time_kernel_pca, eigenvalue_gap, 1e-8
+        peers = ["arpack", "randomized"] if KERNEL_PCA[name][1] >= 10 else ["arpack"]
+        if len(KERNEL_PCA[name][0]()) > LARGEST_FOR_PEER:
+            peers, allowed = ["Nystroem"], 1e-6
+    (seconds, answer, work), memory = in_new_process(timer, name, "kernfold")
+    runs = {peer: in_new_process(timer, name, peer) for peer in peers}
+    right = [peer for peer, (run, _) in runs.items() if gap(answer, run[1]) <= allowed]
+    if not right:
+        sys.exit(f"{name}: kernfold agrees with none of {peers}")
+    peer = min(right, key=lambda peer: runs[peer][0][0])
+    (peer_seconds, peer_answer, _), peer_memory = runs[peer]
+    limit = max(amount / rate for amount, rate in zip(work, rates, strict=True))
+    cells = [name, f"{seconds:.3g}", peer, f"{peer_seconds:.3g}", f"{peer_seconds / seconds:.1f}"]
+    cells += [
+        f"{memory / 1e6:,.0f}",
+        f"{peer_memory / 1e6:,.0f}",
+        f"{gap(answer, peer_answer):.0e}",
+    ]
+    print("|", " | ".join(cells), f"| {limit / seconds:.0%} |", flush=True)
+    if name == "roll-20k":
+        (through_compat, *_), _ = in_new_process(timer, name, "compat")
+        ratio = peer_seconds / through_compat
+        print(
+            f"| {name}, compat | {through_compat:.3g} | {peer} | {peer_seconds:.3g} | {ratio:.1f} |"
+            + " |" * 4
+        )
+
+
+def main(names):
+    if unknown := set(names) - {*KERNEL_PCA, *LDA}:
+        sys.exit(f"No workload {sorted(unknown)}. Choose from {', '.join([*KERNEL_PCA, *LDA])}.")
+    rates, _ = in_new_process(machine_rates)
+    print(f"{describe_machine()}: {rates[0] / 1e9:.0f} GFLOP/s, {rates[1] / 1e9:.0f} GB/s\n")
+    print("| workload | seconds | peer | its seconds | ratio | MB | its MB | difference | limit |")
+    print("|---" * 9 + "|")
+    for name in names or [*KERNEL_PCA, *LDA]:
+        race(name, rates)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
