@@ -6,7 +6,7 @@ from kernel_methods.by_hand import peak_bytes
 from naive_kernels import rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
-from sklearn.datasets import load_iris, make_swiss_roll
+from sklearn.datasets import load_iris, make_circles, make_swiss_roll
 from sklearn.metrics import pairwise_kernels
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -131,3 +131,16 @@ def test_rows_or_classes_that_cannot_be_told_apart():
         KDA(gamma=1.0).fit(np.ones((6, 2)), [0, 1] * 3)
     with pytest.raises(kf.ComputationError, match="same mean"):
         KDA().fit(np.tile(X[:5], (2, 1)), np.repeat([0, 1], 5))
+
+
+@pytest.mark.parametrize("tol", [1e-10, 1e-12, 1e-15])
+def test_leave_one_out_knows_its_rows_through_the_rounding_of_the_last_pivots(tol):
+    data, y = make_circles(300, factor=0.6, noise=0.15, random_state=0)
+    weights = np.arange(300) % 3
+    model = KDA(shrinkage=0.1, tol=tol).fit(data, y, weights)
+    data, y = data.repeat(weights, axis=0), y.repeat(weights)
+    wanted = model.leave_one_out_proba(data, y)
+    assert_allclose(model.leave_one_out_proba(sparse.csr_array(data), y), wanted, atol=1e-8)
+    data[0] += 0.01
+    with pytest.raises(kf.InvalidInputError, match="exactly the rows"):
+        model.leave_one_out_proba(data, y)

@@ -96,6 +96,8 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     _records: ClassVar[tuple[type, ...]] = (ClassMoments, KeptRows, Settings)
     _bulky = ("_sample_",)
+    _one_unit: ClassVar[bool] = False
+    """Whether the features that are classified share a unit, and so their rounding error."""
 
     shrinkage: Any
     shrinkage_target: str
@@ -234,4 +236,4 @@ class Classifier(ScoringClassifier, SavableEstimator):
         codes = labels.look_up(labels.places(names, self.classes_), codes)
         with fitting(rows, min(rows.shape)):
             data = Labelled(rows, codes, None, len(self.classes_))
-            return leave_one_out(data, describe(sample), self._settings_)
+            return leave_one_out(data, describe(sample), self._settings_, self._one_unit)

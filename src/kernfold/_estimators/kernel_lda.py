@@ -89,6 +89,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         *kernel_arguments.KERNEL_RECORDS,
     )
     _bulky = ("_sample_", "_pivots_")
+    _one_unit = True
 
     shrinkage_target = "identity"
     _axes_: Projection

@@ -98,11 +98,12 @@ def _residual_sums(origin: Array, means: Array, block: Block, labels: Block) -> 
     return np.hstack([counts, sums - counts * means])
 
 
-def _check_training_rows(data: Labelled, classes: Classes, step: int) -> None:
+def _check_training_rows(data: Labelled, classes: Classes, step: int, one_unit: bool) -> None:
     """Refuse rows whose counts or means are not the sample's: the formula would be nonsense."""
     work = functools.partial(_residual_sums, classes.origin, classes.means)
     totals = data.rows.reduce(work, operator.add, data.labels, step=step)
-    slack = 1e-6 * np.sqrt(classes.total) + 1e-9 * np.abs(classes.means)
+    variances = classes.total.max() if one_unit else classes.total
+    slack = 1e-6 * np.sqrt(variances) + 1e-9 * np.abs(classes.means)
     if (np.abs(totals[:, 0] - classes.counts) > 1e-6).any() or (
         np.abs(totals[:, 1:]) > classes.counts[:, None] * slack
     ).any():
@@ -113,10 +114,14 @@ def _check_training_rows(data: Labelled, classes: Classes, step: int) -> None:
         )
 
 
-def leave_one_out(data: Labelled, classes: Classes, settings: Settings) -> Any:
-    """Return the (n, C) posteriors. The priors, α, its target and the ridge are held fixed."""
+def leave_one_out(data: Labelled, classes: Classes, settings: Settings, one_unit: bool) -> Any:
+    """Return the (n, C) posteriors. The priors, α, its target and the ridge are held fixed.
+
+    `one_unit` says that the features are computed in a common unit, so that the rounding in the
+    smallest of them is as large as that in the largest.
+    """
     n_classes, keep = len(classes.counts), 1 - settings.shrinkage
-    _check_training_rows(data, classes, scores.scoring_step(data.rows, n_classes))
+    _check_training_rows(data, classes, scores.scoring_step(data.rows, n_classes), one_unit)
     log_priors = scores.log_of(classes.priors(settings))
 
     def downdate(roots: list[Any]) -> _Downdate:
