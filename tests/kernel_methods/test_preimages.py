@@ -196,3 +196,16 @@ def test_the_search_keeps_to_the_memory_limit():
     model = kf.KernelPCA(6, gamma=2.0, eigen_solver="lanczos").fit(data)
     scores = model.set_params(memory_limit="2MB", n_jobs=2).transform(data[:300])
     assert peak_bytes(lambda: model.inverse_transform(scores)) < 2e6
+
+
+@pytest.mark.parametrize("stamp", [1.7e12, 1.7e15, 1.7e18])
+def test_a_column_far_from_zero_costs_the_others_no_digits(stamp):
+    def stamped(table):
+        return np.column_stack([table, np.full(len(table), stamp)])
+
+    plain, model = kf.KernelPCA(4).fit(X), kf.KernelPCA(4).fit(stamped(X))
+    assert_allclose(model.denoise(stamped(NEW))[:, :-1], plain.denoise(NEW), atol=1e-6)
+    scores = plain.transform(NEW)
+    found = model.inverse_transform(scores)
+    assert_allclose(found[:, :-1], plain.inverse_transform(scores), atol=1e-6)
+    assert_array_equal(found[:, -1], stamp)

@@ -38,10 +38,14 @@ class _Objective:
         weights, mean = self.projection.weights, self.projection.mean
         return scores @ beside(scores, weights).T + beside(scores, mean)
 
-    def _tolerances(self, points: Array, curvatures: Array, blur: Array) -> Array:
+    def _tolerances(self, curvatures: Array, blur: Array) -> Array:
         """Return the step that `_TOL` allows, plus what rounding `blur`s the gradient by."""
-        rounding = 8 * UNIT * (blur / curvatures + np.linalg.norm(points, axis=1))
-        return _TOL * self.spread / np.sqrt(curvatures / 2) + rounding
+        return _TOL * self.spread / np.sqrt(curvatures / 2) + 8 * UNIT * blur / curvatures
+
+
+def _resolvable(gradients: Array, curvatures: Array, points: Array) -> Array:
+    """Drop the slope along each feature whose step would be lost in that feature's rounding."""
+    return np.where(abs(gradients) <= 4 * UNIT * curvatures[:, None] * abs(points), 0, gradients)
 
 
 class OverLandmarks(_Objective):
@@ -99,8 +103,8 @@ class OverLandmarks(_Objective):
             curvatures = 2 * own  # the plain step is then that of the fixed-point iteration
         else:
             curvatures, blur = 2 * abs(own), blur + 2 * strength * np.linalg.norm(centre)
-        tolerances = self._tolerances(points, curvatures, blur)
-        return Probe(values, noise, 2 * slopes, curvatures, tolerances)
+        gradients = _resolvable(2 * slopes, curvatures, points)
+        return Probe(values, noise, gradients, curvatures, self._tolerances(curvatures, blur))
 
     def is_faint(self, at: Probe) -> Array:
         """Tell where the fixed point's denominator has all but vanished.
@@ -158,9 +162,9 @@ class OverMonomials(_Objective):
         gaps = kernel._features(points, self.projection.centre) - targets
         values, sizes = squared_norms(gaps), np.linalg.norm(targets, axis=1)
         curvatures = 2 * kernel._slope(squared_norms(points))
-        tolerances = self._tolerances(points, curvatures, sizes * np.sqrt(curvatures))
+        tolerances = self._tolerances(curvatures, sizes * np.sqrt(curvatures))
         noise = 16 * UNIT * (values + sizes * np.sqrt(values))
-        gradients = 2 * _feature_gradients(kernel, points, gaps)
+        gradients = _resolvable(2 * _feature_gradients(kernel, points, gaps), curvatures, points)
         return Probe(values, noise, gradients, curvatures, tolerances)
 
     def is_faint(self, at: Probe) -> Array:
