@@ -122,3 +122,10 @@ def test_lsqr_on_a_chosen_spectrum(values):
     got, shortfall = lsqr(lambda rows: rows @ turn * values @ turn.T, targets, norm=1.0)
     assert shortfall == 0
     assert_near(got, targets @ turn / np.where(values > 0, values, np.inf) @ turn.T, 1e-7)
+
+
+@both
+@pytest.mark.parametrize("labels", [Y / 2, Y.astype(object)], ids=["fractions", "objects"])
+def test_score_takes_the_labels_that_fit_takes(kind, labels):
+    model, wrong = kind().fit(X, labels), np.roll(labels, 1)
+    assert model.score(X, wrong) == pytest.approx(np.mean(model.predict(X) == wrong))

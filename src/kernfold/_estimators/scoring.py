@@ -19,6 +19,13 @@ def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | No
     return float(right.sum() if weights is None else weights @ right)
 
 
+def _are_unusual(classes: Array) -> bool:
+    """Tell whether the labels are fractions, or objects other than text."""
+    if classes.dtype.kind == "O":
+        return not isinstance(classes[0], str)
+    return classes.dtype.kind == "f" and bool((classes % 1).any())
+
+
 class ScoringClassifier(ClassifierMixin, Estimator):
     """A classifier whose `_model_` has `scores` and `full_scores`, each a function of a block."""
 
@@ -65,9 +72,11 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         -------
         float
         """
-        if not any(is_dask(value) or is_tensor(value) for value in (X, y, sample_weight)):
+        self._check_fitted()
+        elsewhere = any(is_dask(value) or is_tensor(value) for value in (X, y, sample_weight))
+        if not elsewhere and not _are_unusual(self.classes_):
             return super().score(X, y, sample_weight)
-        # scikit-learn would bring the labels and the predictions to this machine.
+        # scikit-learn would refuse the labels, or bring them and the predictions to this machine.
         rows = self._new_rows(X)
         weights = inputs.weights(sample_weight, rows.shape[0], y)
         names, codes, counts = labels.encode(y, rows.shape[0], weights)
