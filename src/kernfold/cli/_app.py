@@ -198,9 +198,10 @@ def lda(
             _refuse("does not go with --quadratic.", kernel=kernel, components=components)
         else:
             _refuse("needs --quadratic.", pooling=pooling)
+        shrunk = _value(shrinkage, "--shrinkage", "auto", "cv", "none")
         arguments = _given(
             n_components=components,
-            shrinkage=_value(shrinkage, "--shrinkage", "auto", "cv"),
+            shrinkage=0 if shrunk == "none" else shrunk,
             shrinkage_target=_word(shrinkage_target),
             priors=priors and [_value(p, "--priors", "equal") for p in priors.split(",")],
             pooling=pooling,

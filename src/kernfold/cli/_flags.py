@@ -77,7 +77,7 @@ MaxIter = Annotated[int | None, Option(metavar="N", help="The most products with
 MemoryLimit = Annotated[str | None, Option(metavar="SIZE", help="Such as 2GB.")]
 
 Shrinkage = Annotated[
-    str | None, Option(metavar="VALUE", help="Steady the covariance: 0 to 1, auto or cv.")
+    str | None, Option(metavar="VALUE", help="Steady the covariance: 0 to 1, auto, cv or none.")
 ]
 ShrinkageTarget = Annotated[
     str | None, Option(metavar="NAME", help="identity, or diagonal for features in mixed units.")
