@@ -144,3 +144,7 @@ def test_leave_one_out_knows_its_rows_through_the_rounding_of_the_last_pivots(to
     data[0] += 0.01
     with pytest.raises(kf.InvalidInputError, match="exactly the rows"):
         model.leave_one_out_proba(data, y)
+
+
+def test_it_shows_no_argument_of_lda_that_it_does_not_take():
+    assert not {"ridge", "shrinkage_target", "solver"} & set(dir(KDA()))

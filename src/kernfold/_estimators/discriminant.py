@@ -110,13 +110,12 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _settings(self) -> Settings:
         """Check the arguments."""
-        targets = ("identity", "diagonal")
-        return Settings(
-            shrinkage=_shrinkage(self.shrinkage),
-            target=_checks.choice("shrinkage_target", self.shrinkage_target, targets),
-            ridge=_checks.number("ridge", self.ridge, 0),
-            priors=_priors(self.priors),
-        )
+        shrinkage, (target, ridge) = _shrinkage(self.shrinkage), self._target_and_ridge()
+        return Settings(shrinkage, target, ridge, _priors(self.priors))
+
+    def _target_and_ridge(self) -> tuple[str, float]:
+        target = _checks.choice("shrinkage_target", self.shrinkage_target, ("identity", "diagonal"))
+        return target, _checks.number("ridge", self.ridge, 0)
 
     def _check_class_count(self, settings: Settings, n_classes: int, width: int) -> None:
         """Refuse arguments that do not suit so many classes and features."""

@@ -91,7 +91,6 @@ class KernelDiscriminantAnalysis(LinearClassifier):
     _bulky = ("_sample_", "_pivots_")
     _one_unit = True
 
-    shrinkage_target = "identity"
     _axes_: Projection
     _pivots_: PivotFeatures
     gamma_: float | None
@@ -124,10 +123,9 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
 
-    @property
-    def ridge(self) -> float:  # type: ignore[override]
-        """The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage."""
-        return 1e-6 if self.shrinkage in (None, 0) else 1e-12
+    def _target_and_ridge(self) -> tuple[str, float]:
+        # The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage.
+        return "identity", 1e-6 if self.shrinkage in (None, 0) else 1e-12
 
     def _request(self, rows: Rows, weights: Any) -> Request:
         if isinstance(self.kernel, str) and self.kernel == "precomputed":
