@@ -76,8 +76,11 @@ def test_the_feature_that_moved_is_blamed(kernel, step, form):
     assert_allclose(blame.sum(axis=1), -model.score_samples(form(faulty)))
 
 
-def test_components_that_span_everything_raise_no_alarm_from_rounding():
-    model = kf.KernelPCADetector(3, kernel="linear").fit(X)
+@pytest.mark.parametrize(("count", "kernel"), [(3, "linear"), (0.99, "linear"), (3, "cosine")])
+def test_components_that_span_everything_warn_and_raise_no_alarm_from_rounding(count, kernel):
+    with pytest.warns(UserWarning, match="no row will ever raise an alarm") as caught:
+        model = kf.KernelPCADetector(count, kernel=kernel).fit(X)
+    assert caught[0].filename == __file__
     assert (model.predict(rows(500, seed=1)) == 1).all()
     assert not model.contributions(X).any()
 

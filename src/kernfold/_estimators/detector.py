@@ -147,6 +147,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
             projection, report = found.projection, found.report
             spread = math.sqrt(found.values.sum() / (n - 1))
             del found  # its scores are as long as the table
+            novelty.warn_if_blind(projection)
             limit = novelty.limit(novelty.held_out_errors(rows, request, folds), rate)
         learned = {
             "_model_": projection,

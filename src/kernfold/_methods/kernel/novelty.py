@@ -78,6 +78,17 @@ def errors(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     return rows.map(work, step=projection.step(rows), width=None)
 
 
+def warn_if_blind(projection: Projection) -> None:
+    """Warn of components that span all of a linear kernel's space, so that every error is 0."""
+    d = len(projection.centre)
+    if isinstance(projection.kernel, kernels.Linear) and projection.weights.any(axis=0).sum() >= d:
+        warnings.warn(
+            f"The components span all {d} feature(s), so every error is 0 and no row will ever "
+            f'raise an alarm. Give n_components below {d}, or use kernel="rbf".',
+            stacklevel=3,
+        )
+
+
 def held_out_errors(rows: Rows, request: Request, folds: int) -> Array:
     """Return each row's error under a fit without the run of consecutive rows that holds it."""
     positions, parts = np.arange(rows.shape[0]), []
