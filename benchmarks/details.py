@@ -73,9 +73,7 @@ def start_up():
 
 
 def low_rank_growth():
-    print(
-        "\n| rows | fit seconds | transform of 10,000 rows | compact file, bytes |\n|---|---|---|---|"
-    )
+    print("\n| rows | fit, s | transform of 10,000, s | compact file, bytes |\n|---|---|---|---|")
     for n in (100_000, 1_000_000):
         X, model = roll(n), kernfold.KernelPCA(gamma=1e-3)
         fit, transform = seconds(model.fit, X), seconds(model.transform, X[:10_000])

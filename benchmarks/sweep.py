@@ -85,7 +85,7 @@ def run(n, d, kernel, gamma, k, verbose):
         times[label(route)] = taken
         if verbose:
             print(
-                f"    {label(route):22} {times[label(route)]:8.4f} s, estimate {route.cost / 1e9:8.4f},"
+                f"    {label(route):22} {taken:8.4f} s, estimate {route.cost / 1e9:8.4f},"
                 f" {model.n_iter_} products, rank {model.solve_report_.rank}"
             )
     peer = float("nan")

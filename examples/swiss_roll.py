@@ -33,5 +33,7 @@ axes[1].set_title("300 new rows")
 figure.savefig("swiss_roll_new_rows.png", dpi=90)
 
 gammas = [1e-4, 1e-3, 1e-2, 1e-1]
-sweep = plot.GammaSweepDisplay.from_estimator(model, X, position, gammas=gammas, color_name="position")
+sweep = plot.GammaSweepDisplay.from_estimator(
+    model, X, position, gammas=gammas, color_name="position"
+)
 sweep.figure_.savefig("swiss_roll_sweep.png", dpi=80)

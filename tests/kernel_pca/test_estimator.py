@@ -88,6 +88,15 @@ def test_rounding_of_a_precomputed_matrix_makes_no_component(solver, constant, d
     assert scores.any(axis=0).tolist() == [True, True, True, False, False]
 
 
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_rounding_to_float32_makes_no_component_and_hides_none(solver):
+    model = KernelPCA(3, kernel="linear", eigen_solver=solver)
+    flat = np.c_[X[:, :2], X[:, 0] - X[:, 1]] + 3000
+    assert model.fit_transform(flat.astype("f4")).any(axis=0).tolist() == [True, True, False]
+    mixed = X * [1e6, 1e3, 30] + np.r_[1.7e9, 0, 0]  # the last is below the first's rounding
+    assert model.fit_transform(mixed.astype("f4")).any(axis=0).all()
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

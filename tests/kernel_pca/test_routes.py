@@ -142,7 +142,7 @@ def test_sparse_rows_with_a_timestamp(kernel, solver):
 
 
 @pytest.mark.parametrize("route", ["dense", "kept", "low rank", "guessed"])
-@pytest.mark.parametrize("share", [0.3, 0.97])
+@pytest.mark.parametrize("share", [0.3, 0.97, 0.99999])
 def test_a_fraction_takes_the_fewest_components(route, share, force):
     force(route)
     exact = reference("rbf")

@@ -22,10 +22,11 @@ class Rough(NamedTuple):
 def accuracy_needed(values: Array, tol: float) -> Array:
     """Return the residual that each eigenpair may have, for descending `values`.
 
-    That is tol λ_max, and less for a small λ, since a score divides the residual by √λ.
+    That is tol λ_max, and less for a small λ, since a score divides the residual by √λ. It is never
+    over a hundredth of λ, or a vector that had found nothing would pass for a tiny pair.
     """
     sizes = np.sqrt(np.maximum(values, 0))
-    return tol * sizes[0] * np.minimum(sizes[0], 10 * sizes)
+    return np.minimum(tol * sizes[0] * np.minimum(sizes[0], 10 * sizes), sizes**2 / 100)
 
 
 @dataclass(frozen=True)

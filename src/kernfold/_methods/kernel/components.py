@@ -46,7 +46,7 @@ def _affine(mix: Array, origin: Array, block: Block) -> Block:
 def _orthonormal(vectors: Any, weights: Array | None, live: int, like: Rows) -> Any:
     """Centre the columns, and make each orthogonal to those before it.
 
-    That takes the rounding of the large components out of the tiny ones, and makes null vectors of
+    That takes the rounding of the large components out of the small ones, and makes null vectors of
     the noise in the columns past `live`. If there is no room for all, the last one is constant.
     """
     table, width = rows_of(vectors, like.n_jobs), vectors.shape[1]
@@ -85,7 +85,7 @@ def training_components(
         table, step = rows_of(scores, rows.n_jobs), rows_per_block(width, most=32768)
         work = functools.partial(_filled, roots)
         vectors = table.map(work, table.positions(), step=step, width=width)
-        if live < width or roots[-1] < 1e-3 * roots[0]:
+        if live < width or roots[-1] < 0.2 * roots[0]:
             vectors = _orthonormal(vectors, weights, live, rows)
         peaks = rows_of(vectors, rows.n_jobs).reduce(_counted_peaks, _larger, weights, step=step)
         signs = np.where(peaks < 0, -1.0, 1.0)

@@ -83,7 +83,7 @@ def spanning_pivots(
     check_bandwidth(problem, trace)
     ending = "stopped at rank" if pivots.rank >= most else "stopped at rounding"
     route = "low rank, " + ("reached tol" if missed <= request.tol * trace else ending)
-    entries += refinement.search.entries + refinement.entries + rows.shape[0] * (pivots.rank + 1)
+    entries += refinement.spent + rows.shape[0] * (pivots.rank + 1)
     return pivots, SolveReport(route, missed / trace, entries / problem.n**2, pivots.rank)
 
 

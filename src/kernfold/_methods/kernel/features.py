@@ -119,7 +119,7 @@ def low_rank(problem: Problem, refinement: Refinement, most: int, free: int) -> 
             met = missed <= 4 * refinement.floor()
         if met or (request.rank is not None and (search.rank >= most or margin == 256)):
             projection = on_landmarks(pivots, found.axes, moments.mean)
-            entries += search.entries + refinement.entries
+            entries += refinement.spent
             summary = found.error, found.trace, entries
             return Solution("low rank", found.values, projection, *summary, rank=pivots.rank)
         refinement.screen(problem.n)

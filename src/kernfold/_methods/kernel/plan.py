@@ -235,7 +235,7 @@ def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     """Return the plan with the ranks up to which the low-rank route may try to beat it."""
     room = min(sizes.rows / 3, math.sqrt(sizes.memory_limit / 160), _MOST_PIVOTS)
     # At about equal cost the low-rank route is the better, since its model is small.
-    most = _largest_rank(sizes, 1.25 * best.cost, room)
+    most = _largest_rank(sizes, 1.4 * best.cost, room)
     if most < max(100, 2 * sizes.components) or (
         best.route == "explicit" and sizes.features < 2 * most
     ):

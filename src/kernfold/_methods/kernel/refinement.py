@@ -63,6 +63,11 @@ class Refinement:
         self.entries = 0
         """The kernel values computed in screening."""
 
+    @property
+    def spent(self) -> int:
+        """The kernel values computed so far, in the search and in screening."""
+        return self.entries + self.search.entries
+
     def _widen(self, size: int) -> None:
         """Add rows drawn evenly to the pool."""
         problem, self._draws = self._problem, self._draws + 1
@@ -140,6 +145,16 @@ class Refinement:
         """Grow to `rank`, and return what that tells the planner."""
         self.reach(rank)
         return Probe(list(self._history), float(self.values()[-1]))
+
+    def count_for(self, share: float, most: int) -> int:
+        """Return about how many components explain `share`, from at most `most` pivots."""
+        # The anchored trace is up to twice the centred one.
+        target = (1 - share) * self._history[0][1] / 5
+        while self.search.rank < most and self.search.missed_trace > target:
+            if not self._grow(most, target):
+                break
+        self._values_rank = 0
+        return len(self.values())
 
     def refine(self, most: int, free: int, margin: float) -> bool:
         """Grow until the pool's miss is `margin` times below tol × the least value that is kept.

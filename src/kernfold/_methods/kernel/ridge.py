@@ -9,9 +9,9 @@ from ... import kernels
 from ..._arrays import Array
 from ..._engines import Rows
 from ..._engines.threads import one_blas_thread
-from .fit import all_components
 from .problem import Problem, Request
 from .projection import project
+from .routes import all_components
 
 _LARGEST_CONDITION = 1e7
 """Components are dropped at 1e-12 of the largest, so past this the penalty would notice."""
