@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ... import kernels
-from ..._arrays import host
+from ..._arrays import Array, host
 from ..._engines import panels, tall
 from ..._engines.gram import Gram, GramOptions
 from ..._engines.progress import describe
@@ -22,6 +22,7 @@ from .given import GivenGram
 from .pivots import PivotFeatures
 from .plan import Plan
 from .problem import Problem, Solution
+from .refinement import Refinement
 
 
 def _guess(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Approximation:
@@ -45,19 +46,16 @@ def _guess(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Appro
     return Approximation(factor, values[:kept], axes[:, :kept])
 
 
-def _single_suffices(
-    problem: Problem, survey: Survey, count: int, guess: Approximation | None
-) -> bool:
-    """Tell whether float32 tiles of float32 rows will meet the tolerance."""
+def _single_suffices(problem: Problem, survey: Survey, count: int, values: Array | None) -> bool:
+    """Tell whether float32 tiles will meet the tolerance, from any estimate of the eigenvalues."""
     is_single = problem.rows.dtype == np.float32
     if not (is_single and problem.tiler.is_radial and panels.is_large(problem.n)):
         return False
-    if guess is not None:
-        values = guess.values[:count]
-    else:
+    if values is None:
         # Each sampled row adds up to 1 to an eigenvalue by itself, which does not grow with n.
-        own, size = problem.sample_spectrum()[:count] / survey.size, problem.sample.shape[0]
+        own, size = problem.sample_spectrum() / survey.size, problem.sample.shape[0]
         values = np.maximum((own - 1) * (problem.n / size - 1), 0) + own
+    values = values[:count]
     rounding = goal_of(problem, survey, count, single=True).rounding(values)
     return bool(rounding <= problem.request.tol * values[0] / 2 and values[-1] > 1e-3 * values[0])
 
@@ -80,17 +78,21 @@ def _rough_error(
     return error if 2 * goal.tol * values[0] < error < 1e-4 * values[-1] else None
 
 
-def iterative(problem: Problem, plan: Plan, count: int, pivots: PivotFeatures | None) -> Solution:
-    """Solve for `count` pairs by products with the matrix, steered by `pivots` if there are any."""
+def iterative(problem: Problem, plan: Plan, count: int, refinement: Refinement | None) -> Solution:
+    """Solve for `count` pairs by products with the matrix, steered by pivots if so planned."""
     request, rows, n, tiler = problem.request, problem.rows, problem.n, problem.tiler
     fits = 8 * n * n <= request.memory_limit
     given = GivenGram(problem, plan.keep and fits) if problem.precomputed else None
     survey = survey_of(problem, given)
     centring = Centring(problem, survey.size)
-    guess = None if pivots is None or not pivots.rank else _guess(problem, pivots, centring)
+    guess, expected = None, refinement.values() / centring.scale if refinement else None
+    if refinement and plan.guess_rank:
+        refinement.reach(plan.guess_rank)
+        pivots = refinement.search.features().first(plan.guess_rank)
+        guess = _guess(problem, pivots, centring) if pivots.rank else None
     if guess is not None and len(guess.values) <= start_width(count):
         guess = None
-    single = _single_suffices(problem, survey, count, guess)
+    single = _single_suffices(problem, survey, count, expected if guess is None else guess.values)
     options = GramOptions(plan.keep, single, request.memory_limit, plan.factored)
     gram: Gram = given or rows.gram(tiler, options)
     apply, goal = functools.partial(centring.apply, gram), goal_of(problem, survey, count, single)

@@ -164,7 +164,7 @@ def iterative(
     if factored:
         multiplying = passes * n * sizes.stored * (1.5 + 2 * product)
     elif keep:
-        fetch = 0.5 if n > 2500 else 0.1
+        fetch = 1.3 if n > 5000 else 0.5 if n > 2500 else 0.1  # from memory, or the last cache
         multiplying = n * n / 2 * (sizes.entry + 1.5 + passes * (fetch + product))
     else:
         multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
@@ -202,8 +202,8 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
     if solver != "auto":
         return plans
     # Where a product's cost is in its vectors, more products of fewer vectors are the cheaper.
-    if (narrow := max(3, sizes.components // 10)) < sizes.components - 1:
-        cheap = [plan for plan in plans if plan.keep or plan.factored]
+    cheap, count = [plan for plan in plans if plan.keep or plan.factored], sizes.components
+    for narrow in sorted({max(3, count // 10), max(3, count // 4)} if count > 4 else ()):
         plans += [iterative(sizes, 0, plan.keep, plan.factored, narrow) for plan in cheap]
     tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):

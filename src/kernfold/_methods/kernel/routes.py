@@ -87,11 +87,7 @@ def follow(
     elif plan.route == "dense":
         solution = centred.dense(problem)
     else:
-        pivots = None
-        if refinement and plan.guess_rank:
-            refinement.reach(plan.guess_rank)
-            pivots = refinement.search.features().first(plan.guess_rank)
-        solution = iterative(problem, plan, min(count, problem.n), pivots)
+        solution = iterative(problem, plan, min(count, problem.n), refinement)
     return solution._replace(entries=solution.entries + (refinement.spent if refinement else 0))
 
 
