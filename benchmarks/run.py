@@ -4,10 +4,11 @@ Usage: make bench [ARGS="NAME ..."]
 
 Each library runs in a process of its own, whose peak memory includes the data and the imports.
 "limit" is the time that the arithmetic of the route taken needs at this machine's `dgemm` rate, or
-its reading at the memory's rate if that is longer, as a share of the time that the fit took.
+reading X at the memory's rate if that is longer, as a share of the time that the fit took.
 """
 
 import sys
+from unittest import mock
 
 import numpy as np
 from measure import best_time, describe_machine, in_new_process, machine_rates
@@ -17,20 +18,37 @@ from sklearn.pipeline import make_pipeline
 from workloads import KERNEL_PCA, LDA
 
 import kernfold
+from kernfold._engines.gram import HostGram
+from kernfold._engines.whole import WholeGram
 
 LARGEST_FOR_PEER = 30_000
 EXPONENTIAL = 36
 """The operations of one exponential: 18 instructions, each in the place of a multiply-add."""
 
 
-def kernel_pca_work(model, n, d):
-    """Return the operations and the bytes read of the route that a model took."""
-    report, k = model.solve_report_, model.n_components_
-    operations = report.passes * n * n * (2 * d + EXPONENTIAL)
-    if report.rank is not None:
-        return operations + 2 * n * report.rank**2, 0
-    kept = 4 * n * n * model.n_iter_ if "kept" in report.route else 0
-    return operations + 2 * n * n * k * model.n_iter_, kept
+def kernel_pca_work(model, X):
+    """Fit once more, and return the operations that the route needs: half for those in float32."""
+    (n, d), products = X.shape, []
+
+    def counted(multiply):
+        def wrapper(gram, vectors):
+            before, images = gram.entries, multiply(gram, vectors)
+            single = getattr(getattr(gram, "_blocks", None), "_dtype", None) == np.float32
+            products.append((gram.entries - before, vectors.shape[1], single))
+            return images
+
+        return wrapper
+
+    with (
+        mock.patch.object(HostGram, "multiply", counted(HostGram.multiply)),
+        mock.patch.object(WholeGram, "multiply", counted(WholeGram.multiply)),
+    ):
+        report = model.fit(X).solve_report_
+    value = 2 * d + EXPONENTIAL
+    operations = report.passes * n * n * value + 2 * n * (report.rank or 0) ** 2
+    for entries, width, single in products:
+        operations += 2 * n * n * width - single * (n * n * width + entries * value / 2)
+    return operations, X.nbytes
 
 
 def time_kernel_pca(name, who):
@@ -48,7 +66,7 @@ def time_kernel_pca(name, who):
             k, kernel="rbf", gamma=gamma, eigen_solver=who, random_state=0
         )
     seconds, scores = best_time(lambda: model.fit_transform(X))
-    work = kernel_pca_work(model, *X.shape) if who == "kernfold" else None
+    work = kernel_pca_work(model, X) if who == "kernfold" else None
     return seconds, (scores**2).sum(axis=0), work
 
 
