@@ -62,4 +62,4 @@ def test_an_address_with_no_scheduler_is_reported(cli, frame, monkeypatch):
 )
 def test_a_missing_extra_is_named(cli, frame, monkeypatch, module, flag, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"kernfold[{extra}]" in cli.error(f"kpca t.csv {flag} anywhere")
+    assert f".[{extra}]" in cli.error(f"kpca t.csv {flag} anywhere")

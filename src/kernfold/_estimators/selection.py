@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from .._engines import rows_of
 from .._engines.threads import one_blas_thread
 from .._methods.kernel import selection as method
 from .._methods.kernel.problem import Request, sampled_positions
-from ..errors import BandwidthWarning, ComputationError, InvalidInputError
+from ..errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
 from . import inputs, kernel_arguments, labels
 
 _MOST_ROWS = 2000
@@ -93,11 +92,10 @@ def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
     tied = inside if len(inside) else tied
     best = tied[tie_breaks[tied].argmax()]
     if not len(inside) and len(gammas) > 1:
-        warnings.warn(
+        _warn(
             f"The best gamma, {gammas[best]:.3g}, lies at an end of the grid, so a "
             f"{'larger' if best else 'smaller'} one may be better. Pass gammas that reach further.",
             BandwidthWarning,
-            stacklevel=3,
         )
     return float(gammas[best])
 

@@ -29,7 +29,7 @@ def _extra(module: str, extra: str, flag: str) -> Any:
     except ImportError as error:
         raise UsageError(
             f"{flag} needs the package {module}, which is not installed. Install it with "
-            f"pip install 'kernfold[{extra}]'."
+            f"pip install '.[{extra}]' in kernfold's folder."
         ) from error
 
 
@@ -95,7 +95,7 @@ def _on_cluster(address: str) -> Iterator[Send]:
         except ImportError as error:
             raise UsageError(
                 f"A worker of --scheduler {address} lacks kernfold ({error}). Install "
-                "'kernfold[dask]' on every worker."
+                "it, with its dask extra, on every worker."
             ) from error
         try:
             yield send

@@ -34,8 +34,7 @@ class Discriminant(ScoringClassifier):
             _checks.choice("shrinkage", self.shrinkage, ("auto",))
         elif self.shrinkage is not None:
             _checks.number("shrinkage", self.shrinkage, 0, 1)
-        if not isinstance(self.store_covariance, bool | np.bool_):
-            raise _checks.refuse("store_covariance", self.store_covariance, "True or False")
+        _checks.flag("store_covariance", self.store_covariance)
         name, estimator = "covariance_estimator", self.covariance_estimator
         if estimator is not None and not callable(getattr(estimator, "fit", None)):
             raise _checks.refuse(name, estimator, "None or an object with a fit method")

@@ -1,6 +1,5 @@
 """scikit-learn's LinearDiscriminantAnalysis."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from .._methods.discriminant.classes import Classes, describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
 from .._methods.discriminant.linear import Affine
 from .._methods.discriminant.sample import Labelled, moments_of, sample_of
-from ..errors import InvalidInputError
+from ..errors import InvalidInputError, _warn
 from ._discriminant import Discriminant
 
 
@@ -110,7 +109,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         priors = super()._priors(counts).astype(np.float64)
         if abs(priors.sum() - 1) <= 1e-5:
             return priors
-        warnings.warn("The priors do not sum to 1, and are rescaled.", UserWarning, stacklevel=3)
+        _warn("The priors do not sum to 1, and are rescaled.", UserWarning)
         return priors / priors.sum()
 
     def _axis_count(self, n: int, width: int, n_classes: int) -> int:

@@ -1,13 +1,12 @@
 """Linear discriminants: the classifier and the projection."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._arrays import Array, Block, beside, leading_signs, shifted
 from ..._solvers.least_squares import lsqr
-from ...errors import ComputationError, ConvergenceWarning, InvalidInputError
+from ...errors import ComputationError, ConvergenceWarning, InvalidInputError, _warn
 from .classes import Classes, Settings
 from .covariance import Covariance, Root
 from .scores import log_of
@@ -112,11 +111,10 @@ def _iterate(covariance: Covariance, scale: Array, targets: Array) -> Array:
         norm=_largest_eigenvalue(covariance, scale),
     )
     if shortfall:
-        warnings.warn(
+        _warn(
             f"solver='lsqr' stopped at a relative residual of {shortfall:.1e}. Use solver='svd', "
             "which does not iterate, or more shrinkage.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return solutions * scale
 

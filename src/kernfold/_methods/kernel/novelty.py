@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy import sparse
 from ... import kernels
 from ..._arrays import Array, Block, beside, host, namespace, squared_norms
 from ..._engines import Rows
-from ...errors import InvalidParameterError
+from ...errors import InvalidParameterError, _warn
 from .fit import fit
 from .problem import UNIT, Request
 from .projection import Projection, in_range
@@ -82,10 +81,9 @@ def warn_if_blind(projection: Projection) -> None:
     """Warn of components that span all of a linear kernel's space, so that every error is 0."""
     d = len(projection.centre)
     if isinstance(projection.kernel, kernels.Linear) and projection.weights.any(axis=0).sum() >= d:
-        warnings.warn(
+        _warn(
             f"The components span all {d} feature(s), so every error is 0 and no row will ever "
             f'raise an alarm. Give n_components below {d}, or use kernel="rbf".',
-            stacklevel=3,
         )
 
 
@@ -109,9 +107,8 @@ def limit(held_out: Array, rate: float) -> float:
     """
     n = len(held_out)
     if (place := math.ceil((n + 1) * (1 - rate) - 1e-9)) > n:
-        warnings.warn(
+        _warn(
             f"{n} rows are too few to set a limit for false_alarm_rate={rate:g}: expect a rate of "
             f"about {1 / (n + 1):.2g}. Give {math.ceil(1 / rate):,} rows or more, or raise it.",
-            stacklevel=3,
         )
     return float(np.sort(held_out)[min(max(place, 1), n) - 1])

@@ -160,7 +160,7 @@ def iterative(
     capacity = max(3 * count + 18, min(max(200, 10 * count), sizes.memory_limit // (64 * n)))
     product = 0.15 + 4.2 * _FLOP * block
     mixed = 1 + sizes.rough * (passes - 0.5)
-    rough = bool(guess_rank) and not keep and mixed < 0.9 * passes
+    rough = bool(guess_rank) and not keep and passes >= 4 and mixed < passes
     if factored:
         multiplying = passes * n * sizes.stored * (1.5 + 2 * product)
     elif keep:

@@ -1,7 +1,6 @@
 """From a point of the fitted subspace back to the input whose image lies nearest."""
 
 import functools
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from ... import kernels
 from ..._arrays import Array, Block, beside, dense, host, is_dask, namespace, squared_norms
 from ..._engines import Rows
 from ..._solvers.descent import MEMORY, minimise
-from ...errors import ConvergenceWarning, InvalidParameterError
+from ...errors import ConvergenceWarning, InvalidParameterError, _warn
 from .novelty import block_errors
 from .objectives import Objective, objective_of
 from .projection import Projection, block_scores, in_range
@@ -123,12 +122,11 @@ def preimages(
     found = found.persist() if is_dask(found) else found  # or the report would search twice
     if len(failed := np.flatnonzero(host(found[:, d]) == 0)):
         named = ", ".join(map(str, failed[:10])) + ", …" * (len(failed) > 10)
-        warnings.warn(
+        _warn(
             f"The search for a pre-image did not converge for {len(failed):,} row(s): {named} "
             "(counting from 0). Their results are only rough. Check that they are on the scale of "
             'the training data, or fit with a smaller gamma or kernel="rbf".',
             ConvergenceWarning,
-            stacklevel=4,
         )
     return found[:, :d]
 
