@@ -164,7 +164,7 @@ def iterative(
     if factored:
         multiplying = passes * n * sizes.stored * (1.5 + 2 * product)
     elif keep:
-        fetch = 1.3 if n > 5000 else 0.5 if n > 2500 else 0.1  # from memory, or the last cache
+        fetch = 0.7 if n > 5000 else 0.5 if n > 2500 else 0.1  # from memory, or the last cache
         multiplying = n * n / 2 * (sizes.entry + 1.5 + passes * (fetch + product))
     else:
         multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
@@ -172,7 +172,7 @@ def iterative(
     algebra = passes * (
         (8e5 if n > 1400 else 4e5) + _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
     )
-    algebra += _eigh(basis, count) * (passes / 3 if guess_rank else 2)
+    algebra += _eigh(basis, count) * (passes / 3 if guess_rank else 4)
     if guess_rank:
         algebra += _pivots_cost(sizes, guess_rank, 1.2) + _eigh(guess_rank, guess_rank)
     cost = multiplying + algebra
@@ -203,7 +203,9 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         return plans
     # Where a product's cost is in its vectors, more products of fewer vectors are the cheaper.
     cheap, count = [plan for plan in plans if plan.keep or plan.factored], sizes.components
-    for narrow in sorted({max(3, count // 10), max(3, count // 4)} if count > 4 else ()):
+    # A loose tolerance cannot tell close eigenvalues from copies, so Lanczos would search twice.
+    widths = {max(3, count // 10), max(3, count // 4)} if count > 4 and sizes.digits > 7 else ()
+    for narrow in sorted(widths):
         plans += [iterative(sizes, 0, plan.keep, plan.factored, narrow) for plan in cheap]
     tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
