@@ -37,7 +37,7 @@ def test_the_demo_runs_from_a_read_only_install(wheel, tmp_path):
     # A file in the place of each cache folder stops even a user whom permissions do not.
     for path in [blocked, *(init.with_name("__pycache__") for init in site.rglob("__init__.py"))]:
         path.touch()
-    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
     environment = os.environ | places | {"PYTHONPATH": str(site)}
     options = {"cwd": tmp_path, "env": environment}
     assert str(site) in run("-c", "import kernfold; print(kernfold.__file__)", **options)
@@ -51,5 +51,5 @@ def test_a_small_fit_imports_nothing_heavy():
         "kernfold.KernelPCA().fit(numpy.random.default_rng(0).normal(size=(1000, 3)));"
         "print(*sys.modules)"
     )
-    heavy = {"numba", "torch", "dask", "matplotlib", "duckdb", "typer"}
+    heavy = {"torch", "dask", "matplotlib", "duckdb", "typer"}
     assert not heavy & set(run("-c", script).split())

@@ -8,15 +8,21 @@ from naive_kernels import kernel_values, rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._engines import compiled, panels
+from kernfold._engines import panels
 from kernfold._engines.gram import GramOptions, HostGram
 from kernfold._engines.tiles import Tiler
+
+FEATURES = st.sampled_from([1, 2, 6, 7, 30, 128, 129, 300])
+
+
+def tile(tiler, A, B, compiled=True):
+    return panels.tile(*(panels.Packed(tiler, tiler.lift(side)) for side in (A, B)), compiled)
 
 
 def test_the_exponential_is_good_to_a_few_places_over_its_range():
     distances = np.r_[0, np.geomspace(1e-300, 1e300, 3000), np.linspace(0, 60, 3000)][:, None]
     tiler = Tiler(kernels.Laplacian(1.0), np.zeros(1))
-    got = panels.tile(tiler, tiler.lift(np.zeros((1, 1))), tiler.lift(distances), True)[0]
+    got = tile(tiler, np.zeros((1, 1)), distances)[0]
     np.testing.assert_allclose(got, np.expm1(-distances[:, 0]), rtol=1e-15, atol=0)
 
 
@@ -26,28 +32,26 @@ def centred(values):
 
 
 @pytest.mark.parametrize("name", ["linear", "poly", "rbf", "sigmoid", "cosine", "laplacian"])
-@given(m=st.integers(2, 140), n=st.integers(2, 140), d=st.integers(1, 40), far=st.booleans())
+@given(m=st.integers(2, 140), n=st.integers(2, 140), d=FEATURES, far=st.booleans())
 def test_tiles_centre_to_the_kernel(name, m, n, d, far):
     A, B = rows(m, d) + 6 * far, rows(n, d, seed=1) + 6 * far
     arguments = {"gamma": 0.1 / d} if name not in ("linear", "cosine") else {}
     kernel = kernels._BY_NAME[name](**arguments)
     tiler, want = Tiler(kernel, kernel._centre(B)), centred(kernel_values(A, B, name, **arguments))
-    for by_numba in (True, False):
-        got = centred(panels.tile(tiler, tiler.lift(A), tiler.lift(B), by_numba))
+    for compiled in (True, False):
+        got = centred(tile(tiler, A, B, compiled))
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)
 
 
-@pytest.mark.parametrize("in_registers", [True, False])
 @pytest.mark.parametrize("single", [True, False])
-@given(n=st.integers(2, 700), b=st.integers(1, 15), d=st.sampled_from([2, 30]), keep=st.booleans())
-def test_the_symmetric_pass_multiplies_by_the_matrix(in_registers, single, n, b, d, keep):
+@given(n=st.integers(2, 700), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())
+def test_the_symmetric_pass_multiplies_by_the_matrix(single, n, b, d, keep):
     X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
-    tiler = Tiler(kernels.RBF(0.2), np.zeros(d))
+    tiler = Tiler(kernels.RBF(0.5 / d), np.zeros(d))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(panels, "COMPILE_FROM", 1)
-        patch.setattr(compiled, "IN_REGISTERS", in_registers)
         gram = HostGram(tiler, X, GramOptions(keep, single, 2**30), n_jobs=2)
         products = [gram.multiply(V) for _ in range(2)]
-    want = np.expm1(-0.2 * cdist(X, X, "sqeuclidean")) @ V
+    want = np.expm1(-0.5 / d * cdist(X, X, "sqeuclidean")) @ V
     for got in products:
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 if single else 1e-12)

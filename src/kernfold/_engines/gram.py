@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Array, Block, spans
 from . import panels
+from .native.tiles import DEEP, DIAGONAL, OFF_DIAGONAL, WIDTH
 from .threads import in_order
 from .tiles import Lifted, Tiler
 
@@ -79,7 +80,7 @@ class HostGram:
 
     def multiply(self, vectors: Array) -> Array:
         """Return K V for an (n, b) array."""
-        blocks, out = self._blocks, np.zeros(vectors.shape)
+        blocks, out = self._blocks, np.zeros(vectors.shape, order=self._blocks.order)
         compute, operand = not (self._keep and self._passes), blocks.operand(vectors)
 
         def collect(pair: Pair, sums: tuple[Array, Array]) -> None:
@@ -96,6 +97,8 @@ class HostGram:
 
 class FormulaBlocks:
     """Blocks of one tile each, from the kernel's NumPy formula."""
+
+    order: Any = "C"
 
     def __init__(self, tiler: Tiler, rows: Block, options: GramOptions) -> None:
         side, self._tiler = tile_side(options.memory_limit), tiler
@@ -124,48 +127,40 @@ class FormulaBlocks:
 class CompiledBlocks:
     """Blocks of many tiles each, from the compiled loop."""
 
+    order: Any = "F"
+
     def __init__(self, tiler: Tiler, rows: Array, options: GramOptions) -> None:
-        (n, d), width = rows.shape, panels.WIDTH
-        self._dtype = np.float32 if options.single else np.float64
-        side = width * max(4, min(n // (12 * width), 16 if d < 200 else 8))
-        self.pairs = triangle(n, side, options.split)
+        n, d = rows.shape
+        self.dtype = np.float32 if options.single else np.float64
+        longest = WIDTH * max(6, min(n // (10 * WIDTH), 8 if d > DEEP else 16))
+        side = panels.rounded_up(-(-n // -(-n // longest)), WIDTH)
+        # The largest go first, so that the threads end together.
+        self.pairs = sorted(triangle(n, side, options.split), key=self._size, reverse=True)
         lifted = _lift_each(tiler, rows, self.pairs)
-        self._differences = {
-            (i.start, j.start): panels.uses_differences(tiler, lifted[i.start], lifted[j.start])
+        packed = {start: panels.Packed(tiler, part, self.dtype) for start, part in lifted.items()}
+        self._pairings = {
+            (i.start, j.start): panels.Pairing.of(packed[i.start], packed[j.start])
             for i, j in self.pairs
         }
-        self._recipes = [panels.recipe(tiler, differences) for differences in (False, True)]
-        wanted = {(start, how) for starts, how in self._differences.items() for start in starts}
-        self._left, self._right = (
-            {(start, how): side(lifted[start], how, self._dtype) for start, how in wanted}
-            for side in (panels.left_side, panels.right_side)
-        )
         ends = np.cumsum([self._size(pair) for pair in self.pairs])
-        self.entries = int(ends[-1])
-        kept = np.split(panels.aligned(ends[-1], self._dtype), ends[:-1]) if options.keep else []
-        self._kept = dict(zip(self._differences, kept, strict=False))
+        self.entries, self._kept = int(ends[-1]), {}
+        if options.keep:
+            tiles = np.split(panels.aligned(self.entries, dtype=self.dtype), ends[:-1])
+            self._kept = dict(zip(self._pairings, tiles, strict=True))
 
     @staticmethod
     def _size(pair: Pair) -> int:
-        (i, j), width = pair, panels.WIDTH
-        tops = range(j.start, j.stop, width)
-        return width * sum(i.stop - max(top, i.start) for top in tops)
+        i, j = pair
+        bottom = panels.rounded_up(i.stop, panels.ROWS)
+        return WIDTH * sum(bottom - max(top, i.start) for top in range(j.start, j.stop, WIDTH))
 
     def operand(self, vectors: Array) -> Array:
         """Return the vectors as `run` takes them."""
-        return panels.padded(vectors, self._dtype)
+        return panels.lines(vectors, self.dtype)
 
-    def run(self, pair: Pair, vectors: Array, compute: bool) -> tuple[Array, Any]:
+    def run(self, pair: Pair, lines: Array, compute: bool) -> tuple[Array, Any]:
         """Return what the block and its mirror image add to the rows of each span."""
-        i, j = pair
-        how = self._differences[i.start, j.start]
-        return panels.sweep(
-            self._recipes[how],
-            self._left[i.start, how],
-            self._right[j.start, how],
-            vectors[i],
-            vectors[j.start :],
-            i == j,
-            self._kept.get((i.start, j.start)),
-            compute,
-        )
+        i, j = pair[0].start, pair[1].start
+        kind, kept = DIAGONAL if i == j else OFF_DIAGONAL, self._kept.get((i, j))
+        left, right = self._pairings[i, j].sweep(lines[:, i:], lines[:, j:], kind, kept, compute)
+        return left.T, right.T

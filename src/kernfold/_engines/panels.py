@@ -1,25 +1,26 @@
-"""Rows laid out for the compiled loops, and the calls into them. Numba is imported on first use."""
+"""Rows laid out for the compiled loops over a kernel's tiles, and the calls into those."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import kernels
 from .._arrays import Array
+from .native import tiles as native
+from .native.blocks import ROWS
+from .native.tiles import WIDTH
 from .tiles import FAR, Lifted, Tiler, cancels
 
-WIDTH = 128
-"""The side of a tile, which fits the second cache."""
-
-COMPILE_FROM = 1_000_000
-"""The number of kernel values below which NumPy is done sooner than Numba is imported."""
+COMPILE_FROM = 200_000
+"""The number of kernel values below which NumPy is about as quick, with nothing to compile."""
 
 _FEW_FEATURES = 6
-"""Up to this many features, differences cost no more than a dot product with its biases."""
+"""Up to this many features, differences cost little more than a dot product with its biases."""
 
 
 def is_large(n: int) -> bool:
-    """Tell whether a fit of `n` rows is worth loading the compiled loops."""
+    """Tell whether a fit of `n` rows is worth compiling the loops for."""
     return n * n >= 2 * COMPILE_FROM
 
 
@@ -29,104 +30,121 @@ def suits(tiler: Tiler, *blocks: Any) -> bool:
     return named and all(isinstance(block, np.ndarray) for block in blocks)
 
 
-def aligned(size: int, dtype: Any) -> Array:
-    """Return an empty flat array that starts on a cache line."""
-    spare = np.empty(size + 16, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[start : start + size]
-
-
-def padded(rows: Array, dtype: Any) -> Array:
-    """Return a copy of `rows` with zero rows added, up to a multiple of `WIDTH`."""
-    shape = (-(-len(rows) // WIDTH) * WIDTH, *rows.shape[1:])
-    out = aligned(int(np.prod(shape)), dtype).reshape(shape)
-    out[: len(rows)], out[len(rows) :] = rows, 0
-    return out
-
-
-class Side(NamedTuple):
-    """One operand of the compiled loops."""
-
-    values: Array
-    bias: Array
-
-
-def uses_differences(tiler: Tiler, a: Lifted, b: Lifted) -> bool:
-    """Tell whether the compiled loops should take the form that works from differences."""
-    few = a.raw.shape[1] <= _FEW_FEATURES
-    return tiler.form.by_differences is not None and (few or cancels(a, b))
-
-
 def lost_to_bias(tiler: Tiler, block: Any, reach: float, compiled: bool) -> float:
     """Return the most that cancelling biases can cost a value, in units of the last place."""
     exact = compiled and suits(tiler, block) and block.shape[1] <= _FEW_FEATURES
     return 0.0 if exact else min(reach, FAR)
 
 
-def recipe(tiler: Tiler, differences: bool) -> tuple[int, int, float, Array]:
-    """Return the kernel's form as the compiled loops take it."""
-    form = (differences and tiler.form.by_differences) or tiler.form
-    return form.pairing, form.curve, form.scale, np.array(form.coefficients, dtype=np.float64)
+def rounded_up(size: int, multiple: int) -> int:
+    """Return the least multiple that holds `size`."""
+    return -(-size // multiple) * multiple
 
 
-def _operand(rows: Lifted, differences: bool) -> Side:
-    bias = np.zeros(rows.size) if differences or rows.bias is None else rows.bias
-    return Side(rows.raw if differences else rows.coords, bias)
+def aligned(*shape: int, dtype: Any = np.float64, zeroed: bool = False) -> Array:
+    """Return a contiguous array that starts on a line of the cache."""
+    size = math.prod(shape)
+    spare = (np.zeros if zeroed else np.empty)(size + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + size].reshape(shape)
 
 
-def left_side(rows: Lifted, differences: bool, dtype: Any) -> Side:
-    """Return rows as a left operand."""
-    return Side(*(np.require(part, dtype, ["C", "W"]) for part in _operand(rows, differences)))
+def padded(rows: Array, multiple: int, dtype: Any = np.float64) -> Array:
+    """Return a copy of `rows` with zero rows added, up to a multiple."""
+    out = aligned(rounded_up(len(rows), multiple), *rows.shape[1:], dtype=dtype)
+    out[: len(rows)], out[len(rows) :] = rows, 0
+    return out
 
 
-def right_side(rows: Lifted, differences: bool, dtype: Any, width: int = WIDTH) -> Side:
-    """Return rows as a right operand: transposed, in panels of `width` rows."""
-    values, bias = _operand(rows, differences)
-    (n, d), count = values.shape, -(-len(values) // width)
-    out, whole = aligned(count * d * width, dtype).reshape(count, d, width), n // width
-    out[:whole] = values[: whole * width].reshape(whole, width, d).transpose(0, 2, 1)
-    if whole < count:
-        out[whole, :, : n % width], out[whole, :, n % width :] = values[whole * width :].T, 0
-    return Side(out, padded(bias, dtype).reshape(count, width))
+def pitch(size: int) -> int:
+    """Return the stride of lines of `size` entries: whole tiles, and never a power of 2."""
+    return rounded_up(size, WIDTH) + 16
 
 
-def tile(tiler: Tiler, a: Lifted, b: Lifted, compiled: bool) -> Any:
-    """Return `tiler.tile(a, b)`, from the compiled loop if that is wanted and possible."""
-    if not (compiled and suits(tiler, a.raw, b.raw)):
-        return tiler.tile(a, b)
-    from .compiled import fill
-
-    differences, width = uses_differences(tiler, a, b), -(-b.size // WIDTH) * WIDTH
-    left, right = left_side(a, differences, float), right_side(b, differences, float, width)
-    out = aligned(a.size * width, float).reshape(a.size, width)
-    fill(out, *left, right.values[0], right.bias[0], recipe(tiler, differences))
-    return out[:, : b.size]
+def lines(vectors: Array, dtype: Any = np.float64) -> Array:
+    """Return the columns of `vectors` as rows, with zeros added up to their `pitch`."""
+    n, count = vectors.shape
+    out = aligned(count, pitch(n), dtype=dtype)
+    out[:, :n], out[:, n:] = vectors.T, 0
+    return out
 
 
-def sweep(
-    form: tuple[int, int, float, Array],
-    left: Side,
-    right: Side,
-    left_vectors: Array,
-    right_vectors: Array | None = None,
-    diagonal: bool = False,
-    kept: Array | None = None,
-    compute: bool = True,
-) -> tuple[Array, Array]:
-    """Return ``K @ right_vectors`` and ``K.T @ left_vectors`` for the block K(left, right).
+class Packed:
+    """Lifted rows, with each layout that the loops need of them made once."""
 
-    See `compiled.sweep`. `right_vectors` and the second result include the panels' padding.
-    """
-    from . import compiled
+    def __init__(self, tiler: Tiler, rows: Lifted, dtype: Any = np.float64) -> None:
+        self.tiler, self.rows, self.dtype = tiler, rows, dtype
+        self._sides: dict[tuple[bool, bool], tuple[Array, Array, int]] = {}
 
-    (count, d, _), b, dtype = right.values.shape, left_vectors.shape[1], left_vectors.dtype
-    right_vectors = left_vectors[:0] if right_vectors is None else right_vectors
-    left_sums = np.zeros((len(left.values) if len(right_vectors) else 0, b))
-    right_sums = np.zeros((count, b, WIDTH))
-    height = WIDTH if d < 60 else 8 * WIDTH  # BLAS repacks long rows: let it do so seldom
-    tiles = aligned(height * WIDTH, dtype) if kept is None else kept
-    compiled.sweep(
-        *left, *right, form, left_vectors, right_vectors, left_sums, right_sums,
-        diagonal, tiles, height, kept is not None, compute, compiled.IN_REGISTERS,
-    )  # fmt: skip
-    return left_sums, right_sums.transpose(0, 2, 1).reshape(-1, b)
+    def side(self, right: bool, differences: bool) -> tuple[Array, Array, int]:
+        """Return the values, the biases and the number of rows, all with their padding."""
+        if (right, differences) not in self._sides:
+            rows, multiple = self.rows, WIDTH if right else ROWS
+            values = rows.raw if differences else rows.coords
+            values = self._slats(values) if right else padded(values, multiple, self.dtype)
+            bias = np.zeros(rows.size) if differences or rows.bias is None else rows.bias
+            bias = padded(bias, multiple, self.dtype)
+            self._sides[right, differences] = values, bias, len(bias)
+        return self._sides[right, differences]
+
+    def _slats(self, values: Array) -> Array:
+        (n, d), width = values.shape, native.slat_width(self.dtype)
+        out = aligned(rounded_up(n, WIDTH) // width, d, width, dtype=self.dtype)
+        whole, left_over = divmod(n, width)
+        out[:whole] = values[: whole * width].reshape(whole, width, d).transpose(0, 2, 1)
+        out[whole:] = 0
+        out[whole : whole + 1, :, :left_over] = values[whole * width :].T
+        return out
+
+
+class Pairing(NamedTuple):
+    """The block K(a, b), as every compiled loop takes it."""
+
+    shape: native.Shape
+    operands: tuple[Any, ...]
+    rows: int
+    columns: int
+
+    @classmethod
+    def of(cls, a: Packed, b: Packed) -> "Pairing":
+        """Lay out both sides, for the form from differences where that is quick or needed."""
+        form, d = a.tiler.form, a.rows.raw.shape[1]
+        careful = form.by_differences if d <= _FEW_FEATURES or cancels(a.rows, b.rows) else None
+        form = careful or form
+        left, right = a.side(False, careful is not None), b.side(True, careful is not None)
+        terms, constants = len(form.coefficients), np.array([form.scale, *form.coefficients], a.dtype)
+        shape = native.Shape(a.dtype, form.pairing, form.curve, terms, d > native.DEEP)
+        return cls(shape, (*left, *right, d, constants), left[2], right[2])
+
+    def sweep(
+        self,
+        left_vectors: Array,
+        right_vectors: Array,
+        kind: int,
+        kept: Array | None = None,
+        compute: bool = True,
+    ) -> tuple[Array, Array]:
+        """Return ``right_vectors @ K.T`` and ``left_vectors @ K``, with their padding.
+
+        The vectors are cut from one result of `lines`. See `native.tiles.sweep` for the rest.
+        """
+        count, stride = len(left_vectors), left_vectors.strides[0] // left_vectors.itemsize
+        middle = 0 if kind == native.ONE_SIDED else rounded_up(self.rows, WIDTH)
+        sums = aligned(count, pitch(middle + self.columns), zeroed=True)
+        left_sums, right_sums, apart = sums[:, :middle], sums[:, middle:], sums.shape[1]
+        tiles = aligned(native.TALL, WIDTH, dtype=self.shape.dtype) if kept is None else kept
+        native.sweep(self.shape, count, compute)(
+            *self.operands, left_vectors, right_vectors, stride,
+            left_sums, apart, right_sums, apart, tiles, kept is not None, kind,
+        )  # fmt: skip
+        return left_sums, right_sums
+
+
+def tile(a: Packed, b: Packed, compiled: bool) -> Any:
+    """Return the block K(a, b), from the compiled loop if that is wanted and possible."""
+    if not (compiled and suits(a.tiler, a.rows.raw, b.rows.raw)):
+        return a.tiler.tile(a.rows, b.rows)
+    pairing = Pairing.of(a, b)
+    out = aligned(pairing.rows, pitch(pairing.columns))
+    native.fill(pairing.shape)(out, out.shape[1], *pairing.operands)
+    return out[: a.rows.size, : b.rows.size]

@@ -2,12 +2,11 @@
 
 import functools
 
-import numpy as np
-
 from .._arrays import Array, Block, beside, host, is_tensor, spans
 from . import panels
 from .gram import tile_side
-from .tiles import Lifted, Tiler, moved
+from .native.tiles import ONE_SIDED
+from .tiles import Tiler, moved
 
 
 class KernelProduct:
@@ -17,9 +16,9 @@ class KernelProduct:
         self._tiler, self._landmarks, self._size = tiler, landmarks, landmarks.shape[0]
 
     @functools.cached_property
-    def _lifted(self) -> Lifted:
+    def _packed(self) -> panels.Packed:
         # Not before a product needs them: they may lie on a cluster, and the products run there.
-        return self._tiler.lift(host(self._landmarks))
+        return panels.Packed(self._tiler, self._tiler.lift(host(self._landmarks)))
 
     @property
     def step(self) -> int:
@@ -32,15 +31,10 @@ class KernelProduct:
 
     def __call__(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
         """Return the (len(block), b) product, for weights of shape (landmarks, b)."""
-        tiler, landmarks, rows = self._tiler, self._lifted, self._tiler.lift(block)
+        tiler, landmarks, rows = self._tiler, self._packed.rows, self._tiler.lift(block)
         if compiled and panels.suits(tiler, block, landmarks.raw):
-            how = panels.uses_differences(tiler, landmarks, rows)
-            left, right = (
-                panels.left_side(landmarks, how, float),
-                panels.right_side(rows, how, float),
-            )
-            vectors = np.require(weights, float, ["C", "W"])
-            return panels.sweep(panels.recipe(tiler, how), left, right, vectors)[1][: rows.size]
+            pairing, lines = panels.Pairing.of(self._packed, panels.Packed(tiler, rows)), panels.lines(weights)
+            return pairing.sweep(lines, lines, ONE_SIDED)[1][:, : rows.size].T
         entries = tile_side(memory_limit) ** 2
         if is_tensor(block):
             from .torch_gram import device_tile_side

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import machine
 from .progress import start_pass
+from .team import team
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -28,7 +29,7 @@ def _set_threads(blas: Any, count: int) -> None:
 
 
 class _BlasLimit(contextlib.ContextDecorator):
-    """Holds BLAS to one thread for as long as any thread is inside.
+    """Holds BLAS to one thread for as long as any thread is inside, and keeps that one's helpers.
 
     In most builds the setting belongs to the whole process, so the first to enter records it and
     the last to leave puts it back. Where a later thread finds that the limit has not reached it,
@@ -73,7 +74,12 @@ class _BlasLimit(contextlib.ContextDecorator):
             raise
 
     def __exit__(self, *_error: object) -> None:
-        self._set_depth(self._depth() - 1)
+        depth = self._depth() - 1
+        try:
+            if not depth:
+                team.dismiss()
+        finally:
+            self._set_depth(depth)
 
     @contextlib.contextmanager
     def lifted(self, size: int, n_jobs: int | None) -> Iterator[None]:
@@ -113,9 +119,9 @@ def in_order(
 ) -> None:
     """Run `work` on each task, on threads, and give `collect` the results in the tasks' order.
 
-    The calling thread works too, and no thread outlives the call. An error or Ctrl-C stops all of
-    them after the task in hand, so tasks should be short. Of several errors, the earliest task's
-    is raised. With `shown`, the tasks advance the progress bar, if there is one.
+    The calling thread works too, and its helpers end when it leaves `one_blas_thread`. An error or
+    Ctrl-C stops all of them after the task in hand, so tasks should be short. Of several errors,
+    the earliest task's is raised. With `shown`, the tasks advance the progress bar, if there is one.
     """
     advance = start_pass(len(tasks) if shown else 0)
     tickets, lock = itertools.count(), threading.Lock()
@@ -141,16 +147,11 @@ def in_order(
             errors[index if isinstance(error, Exception) else -1] = error
 
     count = min(len(tasks), machine.thread_count(n_jobs)) if len(tasks) > 1 else 1
-    helpers = [threading.Thread(target=drain, daemon=True) for _ in range(count - 1)]
     with one_blas_thread:
         try:
-            for helper in helpers:
-                helper.start()
-            drain()
+            team.share(drain, count)
         except BaseException as error:
             errors[-1] = error
-        for helper in helpers:
-            if helper.ident is not None:
-                helper.join()
+            team.dismiss()
     if errors:
         raise errors[min(errors)]

@@ -21,7 +21,8 @@ class WholeGram:
         def fill(cut: slice) -> None:
             onward = lifted.cut(slice(cut.start, n))
             strip = onward if cut.stop == n else lifted.cut(cut)
-            self._upper[cut, cut.start :] = panels.tile(tiler, strip, onward, compiled)
+            sides = panels.Packed(tiler, strip), panels.Packed(tiler, onward)
+            self._upper[cut, cut.start :] = panels.tile(*sides, compiled)
 
         in_order(fill, self._cuts, n_jobs if n > 400 else 1)
 

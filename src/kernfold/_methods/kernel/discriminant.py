@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, host, squared_norms
+from ..._arrays import Array, Block, beside, host
 from ..._engines import Rows
 from ..._engines.mapped import MappedRows
 from ..._engines.panels import is_large
@@ -41,9 +41,9 @@ def _most_pivots(n: int, request: Request) -> int:
 def _block_sums(
     pivots: PivotFeatures, compiled: bool, block: Block, weights: Block | None
 ) -> Array:
-    features, lengths = pivots.with_lengths(block, compiled)
+    lengths, missed, features, _ = pivots.map(block, compiled, features=True)
     counts = np.ones(len(lengths)) if weights is None else host(weights)
-    missed, sums = host(abs(lengths - squared_norms(features))), beside(block, counts) @ features
+    missed, sums = host(abs(missed)), beside(block, counts) @ features
     return np.r_[counts @ missed, counts @ host(lengths), host(sums)]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, host, squared_norms
+from ..._arrays import Array, Block, host
 from ..._engines.base import rows_per_block
 from ..._engines.moments import Moments, block_moments
 from ..._engines.progress import describe
@@ -63,10 +63,11 @@ def explicit(problem: Problem) -> Solution:
 def _sweep_block(
     pivots: PivotFeatures, compiled: bool, block: Block, weights: Block | None
 ) -> tuple[Moments, float]:
-    features, lengths = pivots.with_lengths(block, compiled)
-    missed = np.abs(host(lengths - squared_norms(features)))
+    mapped = pivots.map(block, compiled, moments=True, weights=weights)
+    missed = np.abs(host(mapped.missed))
     total = missed.sum() if weights is None else missed @ host(weights)
-    return block_moments(features, weights), float(total)
+    assert mapped.moments is not None
+    return mapped.moments, float(total)
 
 
 def _merge_sweeps(a: tuple[Moments, float], b: tuple[Moments, float]) -> tuple[Moments, float]:
@@ -77,7 +78,7 @@ def sweep(problem: Problem, pivots: PivotFeatures) -> tuple[Moments, float]:
     """Return the moments of all rows' pivot features, and the trace of what those miss."""
     describe(f"sweep at rank {pivots.rank}")
     work = functools.partial(_sweep_block, pivots, problem.compiled)
-    step = pivots.step(problem.request.memory_limit)
+    step = pivots.summing_step(problem, problem.n)
     return problem.rows.reduce(work, _merge_sweeps, problem.weights, step=step)
 
 

@@ -29,12 +29,7 @@ def _guess(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Appro
     """Return the centred matrix of the pivots' features, to start and steer the iteration."""
     rows, root = problem.rows, math.sqrt(centring.scale)
     describe(f"guess at rank {pivots.rank}")
-    # Features that are mixed with modest weights keep enough digits in float32.
-    modest = problem.tiler.is_radial and problem.size > 1e-3 and np.abs(pivots.mix).max() < 300
-    mix, origin = (
-        (part / root).astype("f4" if modest else "f8") for part in (pivots.mix, pivots.origin)
-    )
-    scaled = dataclasses.replace(pivots, mix=mix, origin=origin)
+    scaled = dataclasses.replace(pivots, mix=pivots.mix / root, origin=pivots.origin / root)
     work = functools.partial(scaled, compiled=problem.compiled)
     step = min(pivots.step(problem.request.memory_limit), 5 * panels.WIDTH)
     factor = host(rows.map(work, step=step, width=pivots.rank, dtype=np.float32))

@@ -14,9 +14,10 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ... import kernels
-from ..._arrays import Array, Block, beside, namespace, spans, squared_norms
+from ..._arrays import Array, Block, squared_norms
 from ..._engines import panels, tall
-from ..._engines.tiles import Lifted, Tiler, moved
+from ..._engines.tiles import Tiler
+from ..._engines.triangular import TriangularMap
 from .problem import UNIT, Problem, check_finite
 
 
@@ -47,10 +48,9 @@ class PivotFeatures:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @functools.cached_property
-    def _lifted(self) -> tuple[Tiler, Lifted, float]:
-        tiler = Tiler(self.kernel, self.centre)
-        landmarks = tiler.lift(self.landmarks)
-        return tiler, landmarks, float(tiler.diagonal(landmarks)[0])
+    def map(self) -> TriangularMap:
+        """The function that works the features out."""
+        return TriangularMap(Tiler(self.kernel, self.centre), self.landmarks, self.mix, self.origin)
 
     @property
     def rank(self) -> int:
@@ -68,24 +68,18 @@ class PivotFeatures:
         fitting = memory_limit // (64 * (self.rank + 1) * panels.WIDTH)
         return panels.WIDTH * min(max(fitting - 1, 0) | 1, 7 if self.rank < 400 else 15)
 
-    def with_lengths(self, block: Block, compiled: bool) -> tuple[Block, Block]:
-        """Return the (m, r) features, and each row's squared distance from the anchor."""
-        xp, (tiler, landmarks, at_anchor) = namespace(block), self._lifted
-        rows, mix = tiler.lift(block), beside(block, self.mix)
-        values = panels.tile(tiler, moved(landmarks, block), rows, compiled)
-        lengths = tiler.diagonal(rows) - 2 * values[0] + at_anchor
-        values = xp.asarray(values, dtype=mix.dtype)
-        features = xp.empty_like(values[1:])
-        # In strips, so that the zeros of the triangle are mostly left out.
-        for strip in spans(self.rank, max(48, self.rank // 64 * 8)):
-            end = strip.stop + 1
-            xp.matmul(mix[strip, :end], values[:end], out=features[strip])
-            features[strip] -= beside(block, self.origin[strip, None])
-        return features.T, lengths
+    def summing_step(self, problem: Problem, n: int) -> int:
+        """Return the rows of a block, for a pass over `n` rows that keeps no features."""
+        step = self.step(problem.request.memory_limit)
+        if not self.map.is_fused(problem.compiled, problem.sample):
+            return step
+        # The features then take no room, and only the rows themselves limit a block.
+        most = min(8192, 2**19 // problem.rows.shape[1], 2**29 // (self.rank + 1) ** 2)
+        return panels.rounded_up(max(min(-(-n // 8), most), min(step, 640)), panels.WIDTH)
 
     def __call__(self, block: Block, compiled: bool = True) -> Block:
         """Return the (m, r) features."""
-        return self.with_lengths(block, compiled)[0]
+        return self.map(block, compiled, features=True).features
 
 
 class PivotSearch:
@@ -162,7 +156,7 @@ class PivotSearch:
 
     def _append(self, block: Block) -> None:
         tiler = self._tiler
-        features, lengths = self.features().with_lengths(block, self._problem.compiled)
+        lengths, missed, features, _ = self.features().map(block, self._problem.compiled, True)
         check_finite(lengths)
         old, diagonal = self._pool.size, tiler.diagonal(tiler.lift(block))
         stack = sparse.vstack if sparse.issparse(block) else np.vstack
@@ -173,7 +167,7 @@ class PivotSearch:
         blur = 1 + self.bias / 16
         noise = 32 * UNIT * blur * (abs(lengths) + abs(diagonal) + abs(self._anchor[0]))
         self._noise = np.r_[self._noise, noise]
-        self.missed = np.r_[self.missed, lengths - squared_norms(features)]
+        self.missed = np.r_[self.missed, missed]
         self.missed[self.missed <= self._noise] = 0
         self.entries += (self.rank + 1) * block.shape[0]
 
@@ -192,7 +186,7 @@ class PivotSearch:
     def _tile(self, a: Array, b: Array | slice) -> Array:
         left, right = self._pool.cut(a), self._pool.cut(b)
         self.entries += left.size * right.size
-        return panels.tile(self._tiler, left, right, self._problem.compiled)
+        return panels.tile(panels.Packed(self._tiler, left), panels.Packed(self._tiler, right), self._problem.compiled)
 
     def _unexplained(self, a: Array, b: Array | slice) -> Array:
         """Return the anchored kernel's block, less what the pivots reproduce of it."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, host, squared_norms
+from ..._arrays import Array, Block, host
 from ..._engines.progress import describe
 from ..._solvers.eigen import accuracy_needed
 from .pivots import PivotFeatures, PivotSearch
@@ -41,8 +41,7 @@ def _merge_draws(size: int, a: _Draw, b: _Draw) -> _Draw:
 def _draw_block(
     pivots: PivotFeatures, compiled: bool, block: Block, positions: Any, weights: Block | None
 ) -> _Draw:
-    features, lengths = pivots.with_lengths(block, compiled)
-    missed = np.abs(host(lengths - squared_norms(features)))
+    missed = np.abs(host(pivots.map(block, compiled).missed))
     missed *= 1.0 if weights is None else host(weights)
     first = int(positions[0])
     # A row's luck goes by its position alone, so that every engine and chunking draws alike.
@@ -93,7 +92,7 @@ class Refinement:
             functools.partial(_merge_draws, size),
             rows.positions(),
             weights,
-            step=3 * pivots.step(problem.request.memory_limit),
+            step=max(pivots.summing_step(problem, rows.shape[0]), 3 * pivots.step(problem.request.memory_limit)),
         )
         draw = _highest(size, draw)
         check_finite(draw.missed_trace)

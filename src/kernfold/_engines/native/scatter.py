@@ -1,0 +1,105 @@
+"""The sums and the products of rows about a point of their class, in one reading of them."""
+
+import numpy as np
+
+from .blocks import outer_sums, totals
+from .code import Code, Function, Value, lanes_of, on_demand
+
+LANES = lanes_of(np.float64)
+
+RUN = 64
+"""The rows that are copied at a time, in groups of `LANES` features that the first cache holds."""
+
+_GROUP = (RUN + 1) * LANES
+"""The stride of the groups. At a power of 2, a row would crowd into few lines of the cache."""
+
+
+def room(width: int) -> int:
+    """Return the entries of the copy of a run, for a width that is a multiple of `LANES`."""
+    return width // LANES * _GROUP
+
+
+@on_demand
+def _copy(weighted: bool, norms: bool) -> Function:
+    """Return the function that copies a run less its origins, and adds it to its classes' sums."""
+    real, whole = np.float64, np.int64
+    code = Code(real, real, whole, int, whole, real, int, int, int, real, real)
+    run, table, starts, step, labels, roots, rows, d, width, origins, sums = code.arguments
+    whole_groups = (d & code.whole(-LANES)).unless(step.compare("!=", 1), 0)
+    with code.loop(0, rows) as i:
+        row, own, first = table + (starts + i).entry(), (labels + i).entry() * width, run + i * LANES
+        origin, total = origins + own, sums + own
+
+        def copy(source: Value, f: Value, place: Value, lanes: int) -> Value:
+            gap = source.load(lanes) - (origin + f).load(lanes)
+            root = (roots + i).spread(lanes) if weighted else None
+            scaled = gap if root is None else gap * root
+            place.store(scaled)
+            (total + f).gain(scaled if root is None else scaled * root)
+            return gap * gap
+
+        def place(f: Value) -> Value:
+            return first + f + (f & code.whole(-LANES)) * RUN
+
+        squares = [code.zeros(real), code.zeros(real).pick([0])]
+        with code.loop(0, whole_groups, LANES, squares) as f:
+            squares[0] += copy(row + f, f, first + f * (RUN + 1), LANES)
+        with code.loop(whole_groups, d, 1, squares) as f:
+            squares[1] += copy(row + f * step, f, place(f), 1)
+        if norms:
+            norm = totals(squares[:1]) + squares[1]
+            place(d).store(norm * (roots + i).load(1) if weighted else norm)
+    return code.finish()
+
+
+@on_demand
+def _block(groups: int) -> Function:
+    """Return the function that adds the products of one group of features with a few others.
+
+    Meanwhile it prefetches a line of each row of the next run.
+    """
+    code = Code(np.float64, np.float64, int, np.float64, int, np.float64, np.int64)
+    own, others, rows, squares, width, ahead, starts = code.arguments
+
+    def operands(i: Value) -> tuple[list[Value], list[Value]]:
+        (ahead + (starts + i).entry()).prefetch()
+        lefts = [own + i * LANES + f for f in range(LANES)]
+        return lefts, [others + i * LANES + g * _GROUP for g in range(groups)]
+
+    places = [squares + width * f + g * LANES for f in range(LANES) for g in range(groups)]
+    for place in places:
+        place.prefetch()
+    sums = outer_sums(code, [code.zeros(np.float64)] * len(places), (0, rows, 1), operands)
+    for place, total in zip(places, sums, strict=True):
+        place.gain(total)
+    return code.finish()
+
+
+@on_demand
+def scatter(weighted: bool, norms: bool) -> Function:
+    """Return the function that adds up z = row - origin by class, and z zᵀ over all classes.
+
+    Its arguments are the table, each row's start in it (and `RUN` more), and the stride of the
+    features; each row's class and the root of its weight; the numbers of rows and features, and the
+    width, a multiple of `LANES`; the origins and the sums, of shape (classes, width); zeroed `room`;
+    and the (width, width) squares, of which the lower triangle is filled. With `norms`, z has ‖z‖²
+    as one more feature in those.
+    """
+    real, whole = np.float64, np.int64
+    code = Code(real, whole, int, whole, real, int, int, int, real, real, real, real)
+    table, starts, step, labels, roots, n, d, width, origins, sums, run, squares = code.arguments
+    with code.loop(0, n, RUN) as first:
+        rows, fetched = (n - first).at_most(RUN), [code.whole(0)]
+        source = table, starts + first, step, labels + first, roots + first
+        code.call(_copy(weighted, norms), run, *source, rows, d, width, origins, sums)
+        with code.loop(0, width, 3 * LANES, fetched) as left:
+            with code.loop(left, width, LANES, fetched) as top:
+                sides = [run + f * (_GROUP // LANES) for f in (top, left)]
+                ahead = table + fetched[0].at_most(d - 1) * step, starts + first + rows
+                for groups in (1, 2, 3):
+                    reach = (top - left).at_most(2 * LANES)
+                    with code.when(reach.compare("==", (groups - 1) * LANES)):
+                        place = squares + top * width + left
+                        code.call(_block(groups), *sides, rows, place, width, *ahead)
+                fetched[0] += LANES // 2
+    return code.finish()
