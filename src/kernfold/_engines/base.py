@@ -62,6 +62,11 @@ class Rows(ABC):
         return sparse.issparse(self.data) and self._rescaling is None
 
     @property
+    def in_place(self) -> bool:
+        """Whether blocks are NumPy views that take no memory, however long they are."""
+        return False
+
+    @property
     def speed(self) -> float:
         """About how many of this machine's cores the engine is worth."""
         return thread_count(self.n_jobs)
@@ -129,6 +134,10 @@ class Rows(ABC):
         """Return the row numbers, for use as one of the `columns` of a pass."""
         return range(self.shape[0])
 
+    def unchecked(self) -> Self:
+        """Return the table for a pass whose result shows any NaN, so blocks need not be searched."""
+        return self
+
     def rescaled(self, shift: Array, scale: Array) -> Self:
         """Return the table ``(rows - shift) / scale``, worked out block by block."""
         twin = copy.copy(self)
@@ -144,10 +153,14 @@ def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
     return (dense(block) - beside(block, shift)) / beside(block, scale)
 
 
+def floats(raw: Any) -> Block:
+    """Return a NumPy or CSR block as float64."""
+    return raw.astype(np.float64, copy=False) if sparse.issparse(raw) else np.asarray(raw, np.float64)
+
+
 def finite_floats(raw: Any, positions: range | Array) -> Block:
     """Return a NumPy or CSR block as float64, or say where it holds NaN or infinity."""
-    is_sparse = sparse.issparse(raw)
-    block = raw.astype(np.float64, copy=False) if is_sparse else np.asarray(raw, np.float64)
+    block, is_sparse = floats(raw), sparse.issparse(raw)
     if raw.dtype.kind != "f" or np.isfinite(block.data if is_sparse else block).all():
         return block
     cells = sparse.coo_array(block)

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from .._arrays import Array, Block, host, spans
-from .base import Rows, T, finite_floats, rescale
+from .base import Rows, T, finite_floats, floats, rescale
 from .factored import FactoredGram
 from .gram import Gram, GramOptions, HostGram
 from .panels import is_large
-from .threads import in_order
+from .threads import even_spans, in_order
 from .tiles import Tiler
 from .whole import WholeGram
 
@@ -27,12 +28,21 @@ class CpuRows(Rows):
         self.data, self.shape, self.n_jobs = data, data.shape, n_jobs
         self.dtype = np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
         self._index: Array | None = None
+        self._checked = True
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the rows are consecutive float64, and read as they lie."""
+        plain = self._index is None and self._rescaling is None and not sparse.issparse(self.data)
+        return plain and self.data.dtype == np.float64
 
     def _read(self, where: slice | Array) -> Block:
         if self._index is not None:
             where = self._index[where]
         positions = range(where.start, where.stop) if isinstance(where, slice) else where
-        return rescale(finite_floats(self.data[where], positions), self._rescaling)
+        raw = self.data[where]
+        block = finite_floats(raw, positions) if self._checked else floats(raw)
+        return rescale(block, self._rescaling)
 
     def _call(self, work: Callable[..., T], columns: tuple[Any, ...], span: slice) -> T:
         return work(self._read(span), *(None if c is None else c[span] for c in columns))
@@ -48,11 +58,17 @@ class CpuRows(Rows):
         twin.shape = (len(index), self.shape[1])
         return twin
 
+    def unchecked(self) -> Self:
+        """Return the table with blocks that may hold NaN, which saves reading each twice."""
+        twin = copy.copy(self)
+        twin._checked = False
+        return twin
+
     def reduce(
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
         """Merge within each lane of consecutive blocks, then merge the lanes in order."""
-        blocks, columns = spans(self.shape[0], step), tuple(map(host, columns))
+        blocks, columns = even_spans(self.shape[0], step), tuple(map(host, columns))
         lanes = spans(len(blocks), min(-(-len(blocks) // _MOST_LANES), _BLOCKS_PER_LANE))
         total: list[T] = []
 
@@ -80,7 +96,7 @@ class CpuRows(Rows):
         def run(span: slice) -> None:
             out[span] = self._call(work, columns, span)
 
-        in_order(run, spans(n, step), self.n_jobs)
+        in_order(run, even_spans(n, step), self.n_jobs)
         return out
 
     def gram(self, tiler: Tiler, options: GramOptions) -> Gram:

@@ -1,5 +1,6 @@
 """The moments pass: counts, means and scatter of rows or of their features, whole or by class."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, Block, beside, dense, host, is_tensor, scaled, spans, squared_norms
+from . import scatter
 
 Detail: TypeAlias = Literal["pooled", "classes", "norms", "squares"]
 """How much is summed: one scatter for all classes, or one for each; with "norms" and "squares"
@@ -196,8 +198,41 @@ def less_by_class(block: Block, points: Array, labels: Array) -> Block:
 def _pooled_sums(
     block: Block, labels: Array, weights: Array | None, origins: Array, _detail: Detail
 ) -> list[Any]:
-    rows = less_by_class(block, origins, labels) if origins.any() else block
-    return [class_sums(rows, labels, weights, len(origins)), _outer_sum(rows, weights)[None]]
+    if scatter.suits(block):
+        everyone = np.arange(len(labels))
+        sums, squares = scatter.sums_and_squares(block, everyone, labels, weights, origins)
+        return [sums, squares[None]]
+    copied = isinstance(block, np.ndarray) and (weights is not None or origins.any())
+    totals: list[Any] = []
+    for run in spans(len(labels), max(2**20 // block.shape[1], 4096) if copied else len(labels)):
+        rows, own = block[run] if copied else block, None if weights is None else weights[run]
+        rows = less_by_class(rows, origins, labels[run]) if origins.any() else rows
+        parts = [class_sums(rows, labels[run], own, len(origins)), _outer_sum(rows, own)[None]]
+        totals = [*map(np.add, totals, parts)] or parts
+    return totals
+
+
+def _own_sums(
+    block: Block, members: Array, weights: Array | None, origin: Array, detail: Detail
+) -> Iterator[list[Array]]:
+    """Yield the sums and the squares, with any third and fourth moments, of runs of one class."""
+    d = len(origin)
+    if scatter.suits(block) and detail != "squares":
+        own = np.zeros_like(members), None if weights is None else weights[members], origin[None]
+        sums, squares = scatter.sums_and_squares(block, members, *own, detail == "norms")
+        yield [sums[0], squares[:d, :d], squares[d:, :d], squares[d:, d:]]
+        return
+    # On a CPU a run of rows stays in cache from the subtraction to the last product.
+    for span in spans(len(members), len(members) if is_tensor(block) else max(2**17 // d, 1024)):
+        rows = dense(picked(block, members[span]))
+        rows -= beside(rows, origin)
+        counts = None if weights is None else weights[members[span]]
+        moments, higher = block_moments(rows, counts), []
+        if detail != "classes":
+            powers = squared_norms(rows)[:, None] if detail == "norms" else rows * rows
+            loaded = powers if counts is None else scaled(powers, beside(rows, counts))
+            higher = [host(loaded.T @ rows), host(loaded.T @ powers)]
+        yield [moments.sums, moments.squares, *higher]
 
 
 def _separate_sums(
@@ -208,21 +243,11 @@ def _separate_sums(
     size = {"norms": 1, "squares": width}.get(detail, 0)
     third, fourth = np.zeros((n_classes, size, width)), np.zeros((size, size))
     order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
-    # On a CPU a run of rows stays in cache from the subtraction to the last product.
-    run = len(labels) if is_tensor(block) else max(2**17 // width, 1024)
     for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
-        for span in spans(len(members), run):
-            rows = dense(picked(block, members[span]))
-            rows -= beside(rows, origins[label])
-            counts = None if weights is None else weights[members[span]]
-            moments = block_moments(rows, counts)
-            sums[label] += moments.sums
-            squares[label] += moments.squares
-            if size:
-                powers = squared_norms(rows)[:, None] if detail == "norms" else rows * rows
-                loaded = powers if counts is None else scaled(powers, beside(rows, counts))
-                third[label] += host(loaded.T @ rows)
-                fourth += host(loaded.T @ powers)
+        totals = sums[label], squares[label], third[label], fourth
+        for parts in _own_sums(block, members, weights, origins[label], detail) if len(members) else ():
+            for total, part in zip(totals, parts, strict=False):
+                total += part
     return [sums, squares, third, fourth] if size else [sums, squares]
 
 
@@ -240,7 +265,7 @@ def _moments_about(
 
 def _seems_near_zero(block: Block, labels: Array, origins: Array) -> bool:
     """Guess from a few rows of a large block whether it can be multiplied without a shift."""
-    if not isinstance(block, np.ndarray) or len(block) < 2048:
+    if not isinstance(block, np.ndarray) or len(block) < 2048 or scatter.suits(block):
         return False
     few = slice(None, None, len(block) // 64)
     gaps = less_by_class(block[few], origins, labels[few])  # with twice the classes' variance

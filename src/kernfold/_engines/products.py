@@ -23,7 +23,7 @@ class KernelProduct:
     @property
     def step(self) -> int:
         """The rows of a block: enough to hide its overheads, few enough to end soon."""
-        return panels.WIDTH * max(1, min(32, 2**13 // max(self._size, 256)))
+        return panels.WIDTH * max(1, min(4, 2**17 // self._size), min(32, 2**13 // self._size))
 
     def is_long(self, n: float) -> bool:
         """Tell whether a pass over `n` rows is worth the compiled loop."""

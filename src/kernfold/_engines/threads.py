@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._arrays import spans
 from . import machine
 from .progress import start_pass
 from .team import team
@@ -108,6 +110,16 @@ one_blas_thread = _BlasLimit()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=one_blas_thread.after_fork)
+
+
+def even_spans(n: int, longest: int) -> list[slice]:
+    """Cut ``range(n)`` into slices of about one length, so many that a few threads end together."""
+    count = -(-n // longest)
+    if count < 2:
+        return spans(n, longest)
+    multiple = 2 if count < 7 else 4
+    count, unit = -(-count // multiple) * multiple, math.gcd(longest, 128)
+    return spans(n, -(-n // (count * unit)) * unit)
 
 
 def in_order(

@@ -10,6 +10,7 @@ from . import panels
 from .moments import Moments, block_moments
 from .native import features as native
 from .native.tiles import WIDTH
+from .scatter import mirrored
 from .tiles import Lifted, Tiler, moved
 
 _MOST_FUSED = 640
@@ -98,7 +99,6 @@ class TriangularMap:
         )  # fmt: skip
         sums = None
         if moments:
-            upper = squares[1:count, 1:count]
-            whole = np.where(np.tri(count - 1, dtype=bool), upper.T, upper)
+            whole = mirrored(squares[1:count, 1:count].T)
             sums = Moments(float(squares[0, 0]), squares[0, 1:count].copy(), whole)
         return firsts[:m], norms[:m], out[1:count, :m].T, sums

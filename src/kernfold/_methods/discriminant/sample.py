@@ -95,6 +95,9 @@ def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:
     """Return the rows in a block of a moments pass, once its results are known to fit in memory."""
     n, width = data.rows.shape
     step = rows_per_moments_block(width, data.n_classes, detail, data.rows.sparse)
+    if data.rows.in_place and data.weights is None and copies == 1:
+        # Nothing copies such a block whole, so only the time to answer Ctrl-C limits its length.
+        step = max(step, min(n // 8, 6 * step, 2**33 // width**2))
     matrices = {"pooled": 1, "squares": 2 * data.n_classes}.get(detail, data.n_classes)
     threads = min(thread_count(data.rows.n_jobs), -(-n // step))
     require_memory((2 + 2 * threads) * copies * matrices * width**2, (n, width), width)
@@ -104,8 +107,14 @@ def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:
 def moments_of(data: Labelled, detail: Detail) -> ClassMoments:
     """Make one moments pass."""
     work = functools.partial(class_moments, n_classes=data.n_classes, detail=detail)
-    step = moments_step(data, detail)
-    return data.rows.reduce(work, ClassMoments.merge, data.labels, data.weights, step=step)
+    passes, step = (work, ClassMoments.merge, data.labels, data.weights), moments_step(data, detail)
+    # NaN in a row that counts shows in the scatter, and a second pass then finds where it is.
+    if data.weights is None and (quick := data.rows.unchecked()) is not data.rows:
+        with np.errstate(invalid="ignore"):
+            moments = quick.reduce(*passes, step=step)
+        if np.isfinite(moments.scatter.diagonal(axis1=1, axis2=2)).all():
+            return moments
+    return data.rows.reduce(*passes, step=step)
 
 
 def sample_of(data: Labelled, detail: Detail) -> Sample:
