@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, Block, host, spans
+from . import panels
 from .base import Rows, T, finite_floats, floats, rescale
 from .factored import FactoredGram
 from .gram import Gram, GramOptions, HostGram
-from .panels import is_large
+from .small import SmallGram
 from .threads import even_spans, in_order
 from .tiles import Tiler
 from .whole import WholeGram
@@ -105,6 +106,9 @@ class CpuRows(Rows):
         rows = self.take(np.arange(n))
         if options.factored:
             return FactoredGram(tiler, rows, self.n_jobs)
-        if options.keep and not is_large(n) and 8 * n**2 <= options.memory_limit:
+        compiled = panels.is_large(n) and panels.suits(tiler, rows)
+        if compiled and SmallGram.suits(*rows.shape):
+            return SmallGram(tiler, rows, options, self.n_jobs)
+        if not compiled and options.keep and n < 1400 and 8 * n**2 <= options.memory_limit:
             return WholeGram(tiler, rows, False, self.n_jobs)
         return HostGram(tiler, rows, options, self.n_jobs)

@@ -9,7 +9,7 @@ from .._arrays import Array, Block, spans
 from . import panels
 from .native.tiles import DEEP, DIAGONAL, OFF_DIAGONAL, WIDTH
 from .threads import in_order
-from .tiles import Lifted, Tiler
+from .tiles import Tiler
 
 Pair = tuple[slice, slice]
 
@@ -54,9 +54,8 @@ def triangle(n: int, side: int, split: int = 0) -> list[Pair]:
     return [(rows, columns) for i, rows in enumerate(cuts) for columns in cuts[: i + 1]]
 
 
-def _lift_each(tiler: Tiler, rows: Block, pairs: list[Pair]) -> dict[int, Lifted]:
-    cuts = {span.start: span for pair in pairs for span in pair}
-    return {start: tiler.lift(rows[span]) for start, span in cuts.items()}
+def _cuts(pairs: list[Pair]) -> list[slice]:
+    return list({span.start: span for pair in pairs for span in pair}.values())
 
 
 def tile_side(memory_limit: int) -> int:
@@ -75,7 +74,9 @@ class HostGram:
         self.landmarks, self.entries = rows, 0
         self._n, self._n_jobs, self._keep = rows.shape[0], n_jobs, options.keep
         fast = panels.is_large(self._n) and panels.suits(tiler, rows)
-        self._blocks = (CompiledBlocks if fast else FormulaBlocks)(tiler, rows, options)
+        self._blocks: CompiledBlocks | FormulaBlocks = (
+            CompiledBlocks(tiler, rows, options, n_jobs) if fast else FormulaBlocks(tiler, rows, options)
+        )
         self._passes = 0
 
     def multiply(self, vectors: Array) -> Array:
@@ -104,7 +105,7 @@ class FormulaBlocks:
         side, self._tiler = tile_side(options.memory_limit), tiler
         self.pairs = triangle(rows.shape[0], side, options.split)
         self.entries = sum((i.stop - i.start) * (j.stop - j.start) for i, j in self.pairs)
-        self._lifted = _lift_each(tiler, rows, self.pairs)
+        self._lifted = {cut.start: tiler.lift(rows[cut]) for cut in _cuts(self.pairs)}
         self._kept: dict[tuple[int, int], Array] | None = {} if options.keep else None
 
     def operand(self, vectors: Array) -> Array:
@@ -129,30 +130,29 @@ class CompiledBlocks:
 
     order: Any = "F"
 
-    def __init__(self, tiler: Tiler, rows: Array, options: GramOptions) -> None:
+    def __init__(self, tiler: Tiler, rows: Array, options: GramOptions, n_jobs: int | None) -> None:
         n, d = rows.shape
         self.dtype = np.float32 if options.single else np.float64
         longest = WIDTH * max(6, min(n // (10 * WIDTH), 8 if d > DEEP else 16))
         side = panels.rounded_up(-(-n // -(-n // longest)), WIDTH)
         # The largest go first, so that the threads end together.
-        self.pairs = sorted(triangle(n, side, options.split), key=self._size, reverse=True)
-        lifted = _lift_each(tiler, rows, self.pairs)
-        packed = {start: panels.Packed(tiler, part, self.dtype) for start, part in lifted.items()}
+        self.pairs = sorted(triangle(n, side, options.split), key=lambda p: -panels.tile_entries(*p))
+        packed = {}
+
+        def pack(cut: slice) -> None:
+            packed[cut.start] = part = panels.Packed(tiler, tiler.lift(rows[cut]), self.dtype)
+            panels.Pairing.of(part, part)  # which lays both sides out
+
+        in_order(pack, _cuts(self.pairs), n_jobs if rows.size > 2**18 else 1, shown=False)
         self._pairings = {
             (i.start, j.start): panels.Pairing.of(packed[i.start], packed[j.start])
             for i, j in self.pairs
         }
-        ends = np.cumsum([self._size(pair) for pair in self.pairs])
+        ends = np.cumsum([panels.tile_entries(*pair) for pair in self.pairs])
         self.entries, self._kept = int(ends[-1]), {}
         if options.keep:
             tiles = np.split(panels.aligned(self.entries, dtype=self.dtype), ends[:-1])
             self._kept = dict(zip(self._pairings, tiles, strict=True))
-
-    @staticmethod
-    def _size(pair: Pair) -> int:
-        i, j = pair
-        bottom = panels.rounded_up(i.stop, panels.ROWS)
-        return WIDTH * sum(bottom - max(top, i.start) for top in range(j.start, j.stop, WIDTH))
 
     def operand(self, vectors: Array) -> Array:
         """Return the vectors as `run` takes them."""
@@ -162,5 +162,5 @@ class CompiledBlocks:
         """Return what the block and its mirror image add to the rows of each span."""
         i, j = pair[0].start, pair[1].start
         kind, kept = DIAGONAL if i == j else OFF_DIAGONAL, self._kept.get((i, j))
-        left, right = self._pairings[i, j].sweep(lines[:, i:], lines[:, j:], kind, kept, compute)
+        left, right = self._pairings[i, j].sweep((lines[:, i:], lines[:, j:]), kind, kept, compute)
         return left.T, right.T

@@ -1,6 +1,7 @@
 """Rows laid out for the compiled loops over a kernel's tiles, and the calls into those."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,28 +117,37 @@ class Pairing(NamedTuple):
         shape = native.Shape(a.dtype, form.pairing, form.curve, terms, d > native.DEEP)
         return cls(shape, (*left, *right, d, constants), left[2], right[2])
 
-    def sweep(
+    def sweeper(
         self,
-        left_vectors: Array,
-        right_vectors: Array,
+        vectors: tuple[Array, Array],
+        sums: tuple[Array, Array],
         kind: int,
-        kept: Array | None = None,
-        compute: bool = True,
-    ) -> tuple[Array, Array]:
-        """Return ``right_vectors @ K.T`` and ``left_vectors @ K``, with their padding.
-
-        The vectors are cut from one result of `lines`. See `native.tiles.sweep` for the rest.
-        """
-        count, stride = len(left_vectors), left_vectors.strides[0] // left_vectors.itemsize
-        middle = 0 if kind == native.ONE_SIDED else rounded_up(self.rows, WIDTH)
-        sums = aligned(count, pitch(middle + self.columns), zeroed=True)
-        left_sums, right_sums, apart = sums[:, :middle], sums[:, middle:], sums.shape[1]
+        kept: Array | None,
+        compute: bool,
+    ) -> Callable[[], None]:
+        """Return the call of `native.tiles.sweep`. Each pair is cut from one array of lines."""
+        strides = [pair[1].strides[0] // pair[1].itemsize for pair in (vectors, sums)]
         tiles = aligned(native.TALL, WIDTH, dtype=self.shape.dtype) if kept is None else kept
-        native.sweep(self.shape, count, compute)(
-            *self.operands, left_vectors, right_vectors, stride,
-            left_sums, apart, right_sums, apart, tiles, kept is not None, kind,
-        )  # fmt: skip
-        return left_sums, right_sums
+        return native.sweep(self.shape, len(sums[1]), compute).bound(
+            *self.operands, *vectors, strides[0], *sums, strides[1], tiles, kept is not None, kind
+        )
+
+    def sweep(
+        self, vectors: tuple[Array, Array], kind: int, kept: Array | None = None, compute: bool = True
+    ) -> tuple[Array, Array]:
+        """Return K times the right-hand vectors and Kᵀ times the left-hand ones, as padded lines."""
+        middle = 0 if kind == native.ONE_SIDED else rounded_up(self.rows, WIDTH)
+        both = aligned(len(vectors[0]), pitch(middle + self.columns), zeroed=True)
+        sums = both[:, :middle], both[:, middle:]
+        self.sweeper(vectors, sums, kind, kept, compute)()
+        return sums
+
+
+def tile_entries(rows: slice, columns: slice) -> int:
+    """Return the values that a sweep computes for a block on or below the diagonal."""
+    bottom = rounded_up(rows.stop, ROWS)
+    tops = range(columns.start, columns.stop, WIDTH)
+    return WIDTH * sum(bottom - max(top, rows.start) for top in tops)
 
 
 def tile(a: Packed, b: Packed, compiled: bool) -> Any:

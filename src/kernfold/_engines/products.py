@@ -34,7 +34,7 @@ class KernelProduct:
         tiler, landmarks, rows = self._tiler, self._packed.rows, self._tiler.lift(block)
         if compiled and panels.suits(tiler, block, landmarks.raw):
             pairing, lines = panels.Pairing.of(self._packed, panels.Packed(tiler, rows)), panels.lines(weights)
-            return pairing.sweep(lines, lines, ONE_SIDED)[1][:, : rows.size].T
+            return pairing.sweep((lines, lines), ONE_SIDED)[1][:, : rows.size].T
         entries = tile_side(memory_limit) ** 2
         if is_tensor(block):
             from .torch_gram import device_tile_side

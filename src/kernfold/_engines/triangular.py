@@ -10,7 +10,6 @@ from . import panels
 from .moments import Moments, block_moments
 from .native import features as native
 from .native.tiles import WIDTH
-from .scatter import mirrored
 from .tiles import Lifted, Tiler, moved
 
 _MOST_FUSED = 640
@@ -18,13 +17,17 @@ _MOST_FUSED = 640
 
 
 class Mapped(NamedTuple):
-    """What the map makes of a block. Lengths are squared distances from landmark 0."""
+    """What the map makes of a block."""
 
+    firsts: Block
+    """The kernel's values with landmark 0."""
     lengths: Block
+    """The squared distances from it."""
     missed: Block
     """What the features lack of each length, which rounding can make negative."""
     features: Block | None
     moments: Moments | None
+    """Of their `squares`, only the upper triangle counts."""
 
 
 class TriangularMap:
@@ -56,7 +59,7 @@ class TriangularMap:
             firsts, found = self._in_strips(rows, compiled)
             norms, sums = squared_norms(found), block_moments(found, weights) if moments else None
         lengths = self._tiler.diagonal(rows) - 2 * firsts + self._at_first
-        return Mapped(lengths, lengths - norms, found if features else None, sums)
+        return Mapped(firsts, lengths, lengths - norms, found if features else None, sums)
 
     def _in_strips(self, rows: Lifted, compiled: bool) -> tuple[Block, Block]:
         """Multiply a strip of the mix at a time, which leaves out most of the triangle's zeros."""
@@ -99,6 +102,5 @@ class TriangularMap:
         )  # fmt: skip
         sums = None
         if moments:
-            whole = mirrored(squares[1:count, 1:count].T)
-            sums = Moments(float(squares[0, 0]), squares[0, 1:count].copy(), whole)
+            sums = Moments(float(squares[0, 0]), squares[0, 1:count], squares[1:count, 1:count])
         return firsts[:m], norms[:m], out[1:count, :m].T, sums

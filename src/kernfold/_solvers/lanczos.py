@@ -37,16 +37,16 @@ def _search(
     apply: Operator, start: Array, goal: Goal, capacity: int, n_jobs: int | None
 ) -> Eigenpairs:
     space, progress = Subspace(apply, len(start), capacity, n_jobs), Progress(goal)
-    block, next_check = space.orthonormal(start), 2 * goal.count / start.shape[1] - 1
+    block, next_check = space.orthonormal(start), max(2 * goal.count / start.shape[1] - 1, 2)
     while True:
-        image = space.extend(block)
+        space.extend(block)
         if space.products >= min(next_check, goal.max_products) or space.size == space.n:
             pairs = space.best(goal.count)
             progress.excess(pairs, pairs.defects)
             if progress.is_over(space, pairs):
                 return pairs
             # Looking costs as much as a product when the operator is small.
-            dear = space.size + start.shape[1] > space.n / 150
-            next_check = space.products + (0.8 * progress.steps_left() if dear else 0)
-        block = space.orthonormal(image)
+            dear = space.n < max(1500, 150 * (space.size + start.shape[1]))
+            next_check = space.products + (min(progress.steps_left(), space.products + 1) if dear else 0)
+        block = space.orthonormal(space.remainder(block.shape[1]))
         space.make_room(block.shape[1], goal.count)

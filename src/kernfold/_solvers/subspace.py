@@ -1,6 +1,9 @@
 """A growing orthonormal basis with its image, and the eigenpairs that it holds."""
 
+import math
+
 import numpy as np
+from scipy.linalg import lapack
 
 from .._arrays import Array
 from .._engines.tall import combine, inner
@@ -37,7 +40,7 @@ class Subspace:
                 fresh = random_block(self.n, len(lost), 31 * self.products + attempt + 1)
                 block = np.where(lost, fresh, block)
                 continue
-            sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
+            sizes, axes, _ = lapack.dsyevd(gram / lengths / lengths[:, None])
             mix = axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None]
             block = combine(block, mix, n_jobs)
             # The basis's own rounding passes to the block times this norm, and must not build up.
@@ -45,8 +48,8 @@ class Subspace:
                 break
         return block
 
-    def extend(self, block: Array, rough: Rough | None = None) -> Array:
-        """Add a block that `orthonormal` returned, and return its image, exact or `rough`."""
+    def extend(self, block: Array, rough: Rough | None = None) -> None:
+        """Add a block that `orthonormal` returned, with its image, exact or `rough`."""
         new = slice(self.size, self.size + block.shape[1])
         apply, self._blur[new] = rough or (self._apply, 0.0)
         self._basis[:, new], self._images[:, new] = block, apply(block)
@@ -54,7 +57,16 @@ class Subspace:
         # From the earlier images, which weigh more in the answer and so are the more exact.
         overlaps = inner(self._images[:, : self.size], self._basis[:, new], self._n_jobs)
         self._projected[: self.size, new], self._projected[new, : self.size] = overlaps, overlaps.T
-        return self._images[:, new]
+
+    def remainder(self, width: int) -> Array:
+        """Return the last `width` images, less what the last two blocks of that width hold of them.
+
+        In a Krylov space the earlier blocks hold next to nothing, so one round of `orthonormal`
+        does the work of two.
+        """
+        new, near = (slice(max(self.size - count * width, 0), self.size) for count in (1, 2))
+        held = combine(self._basis[:, near], self._projected[near, new], self._n_jobs)
+        return np.subtract(self._images[:, new], held, out=held)
 
     def _rotated(self, mix: Array) -> tuple[Array, Array]:
         basis, images = self._basis[:, : self.size], self._images[:, : self.size]
@@ -108,9 +120,9 @@ class Progress:
         return worst <= 1 or stalled or products >= goal.max_products or space.size == space.n
 
     def steps_left(self) -> float:
-        """Estimate the products still needed, from the latest rate."""
-        if len(self._history) < 2:
-            return 0.0
-        (before, was), (now, worst) = self._history[-2:]
-        rate = np.log(was / worst) / (now - before)
-        return float(np.log(worst) / max(rate, 2.5))
+        """Estimate the products still needed, from below: the rate grows as they go on."""
+        (now, worst), rate = self._history[-1], 3.5
+        if len(self._history) > 1:
+            before, was = self._history[-2]
+            rate = 1 + 1.1 * max(math.log(was / worst) / (now - before), 0)
+        return math.log(worst) / rate

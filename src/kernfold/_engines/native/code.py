@@ -173,14 +173,21 @@ class Function:
         plain = [ctypes.c_int64 if kind is int else ctypes.c_void_p for kind in kinds]
         self._run = ctypes.CFUNCTYPE(None, *plain)(self.address)
 
-    def __call__(self, *arguments: Any) -> None:
-        """Run it, without the interpreter's lock."""
+    def bound(self, *arguments: Any) -> Callable[[], None]:
+        """Return the call with these arguments, which costs next to nothing to repeat."""
         plain = []
         for kind, argument in zip(self._kinds, arguments, strict=True):
             if kind is not int and argument.dtype != kind:
                 raise TypeError(f"Expected an array of {np.dtype(kind)}; got {argument.dtype}.")
             plain.append(argument if kind is int else argument.ctypes.data)
+        return functools.partial(self._call, plain, arguments)
+
+    def _call(self, plain: list[int], _kept_alive: Any) -> None:
         self._run(*plain)
+
+    def __call__(self, *arguments: Any) -> None:
+        """Run it, without the interpreter's lock."""
+        self.bound(*arguments)()
 
 
 class Code:

@@ -143,10 +143,8 @@ def fill(shape: Shape) -> Function:
 @on_demand
 def _multiply(dtype: Any, count: int, stored: bool) -> Function:
     """Return the function that multiplies a strip of a tile by `count` vectors, on both sides."""
-    code = Code(dtype, int, dtype, dtype, int, np.float64, int, np.float64, int, int)
-    strip, rows, left, right, stride, left_sums, left_stride, right_sums, right_stride, mirrored = (
-        code.arguments
-    )
+    code = Code(dtype, int, dtype, dtype, int, np.float64, np.float64, int, int)
+    strip, rows, left, right, stride, left_sums, right_sums, apart, mirrored = code.arguments
     parts, ahead = shares(count, SUMS // SLAT), strip + rows * WIDTH
     # Stored tiles come from memory. Each part asks for its share of the next strip meanwhile.
     itemsize, calls = np.dtype(dtype).itemsize, sum(len(range(*part)) for part in parts)
@@ -154,16 +152,16 @@ def _multiply(dtype: Any, count: int, stored: bool) -> Function:
     cursor = [ahead]
     for part in parts:
         with code.loop(*part, carried=cursor) as c:
-            vectors, sums = left + c * stride, right_sums + c * right_stride
+            vectors, sums = left + c * stride, right_sums + c * apart
             function = down(dtype, part[2], WIDTH, fetched)
-            code.call(function, strip, rows, vectors, stride, sums, right_stride, cursor[0])
+            code.call(function, strip, rows, vectors, stride, sums, apart, cursor[0])
             cursor[0] += rows * (fetched * 64 // itemsize)
     with code.when(mirrored.compare("!=", 0)):
         for part in shares(count, 3):
             with code.loop(*part) as c:
-                vectors, sums = right + c * stride, left_sums + c * left_stride
+                vectors, sums = right + c * stride, left_sums + c * apart
                 function = across(dtype, part[2], WIDTH, WIDTH)
-                code.call(function, strip, rows, vectors, stride, sums, left_stride)
+                code.call(function, strip, rows, vectors, stride, sums, apart)
     return code.finish()
 
 
@@ -177,7 +175,7 @@ def sweep(shape: Shape, count: int, compute: bool) -> Function:
 
     It takes the operands of `fill`, from the left-hand values on. Then come the vectors of each
     side, of shapes (count, rows) and (count, columns), and their one stride; sums of those shapes,
-    with a stride each; the tiles, whether to keep them, and the kind of block.
+    and their stride; the tiles, whether to keep them, and the kind of block.
 
     The right-hand sums gain ``left_vectors @ K``. Unless the block is one-sided, the left-hand ones
     gain ``right_vectors @ K.T``. Of a diagonal block only the lower triangle of tiles is used. Kept
@@ -186,11 +184,10 @@ def sweep(shape: Shape, count: int, compute: bool) -> Function:
     real, double = shape.dtype, np.float64
     code = Code(
         real, real, int, real, real, int, int, real,
-        real, real, int, double, int, double, int, real, int, int,
+        real, real, int, double, double, int, real, int, int,
     )  # fmt: skip
     left, left_bias, rows, right, right_bias, columns, d, constants, *rest = code.arguments
-    left_vectors, right_vectors, stride, left_sums, left_stride, *rest = rest
-    right_sums, right_stride, tiles, keep, kind = rest
+    left_vectors, right_vectors, stride, left_sums, right_sums, apart, tiles, keep, kind = rest
     strip = _STRIP_BYTES // (WIDTH * np.dtype(real).itemsize)
     height, cursor = TALL if shape.deep and compute else strip, [tiles]
     with code.loop(0, columns, WIDTH, cursor) as j:
@@ -206,7 +203,7 @@ def sweep(shape: Shape, count: int, compute: bool) -> Function:
                     _multiply(real, count, not compute),
                     tile + (i - top) * WIDTH, (bottom - i).at_most(strip),
                     left_vectors + i, right_vectors + j, stride,
-                    left_sums + i, left_stride, right_sums + j, right_stride,
+                    left_sums + i, right_sums + j, apart,
                     kind.unless(i.compare("<", mirrored_from), ONE_SIDED),
                 )  # fmt: skip
             cursor[0] = tile + (bottom - top) * keep * WIDTH

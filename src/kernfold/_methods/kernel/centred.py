@@ -78,7 +78,9 @@ class Centring:
 
     def centred(self, images: Array) -> Array:
         """Return S (I − 1pᵀ) images / scale, in place."""
-        images -= self.shares @ images
+        means = self.shares @ images
+        check_finite(means)
+        images -= means
         images *= 1 / self.scale if self._roots is None else self._roots / self.scale
         return images
 
@@ -90,9 +92,7 @@ class Centring:
             self.mean_image, images = images[:, -1].copy(), images[:, :-1]
         else:
             images = gram.multiply(block)
-        images = self.centred(images)
-        check_finite(images)
-        return images
+        return self.centred(images)
 
 
 def goal_of(problem: Problem, survey: Survey, count: int, single: bool) -> Goal:

@@ -9,6 +9,7 @@ from ..._arrays import Array, Block, host
 from ..._engines.base import rows_per_block
 from ..._engines.moments import Moments, block_moments
 from ..._engines.progress import describe
+from ..._engines.scatter import mirrored
 from ..._engines.tiles import Tiler
 from ..._solvers.dense import leading
 from ..._solvers.eigen import accuracy_needed, norms
@@ -79,7 +80,8 @@ def sweep(problem: Problem, pivots: PivotFeatures) -> tuple[Moments, float]:
     describe(f"sweep at rank {pivots.rank}")
     work = functools.partial(_sweep_block, pivots, problem.compiled)
     step = pivots.summing_step(problem, problem.n)
-    return problem.rows.reduce(work, _merge_sweeps, problem.weights, step=step)
+    upper, missed = problem.rows.reduce(work, _merge_sweeps, problem.weights, step=step)
+    return Moments(upper.count, upper.sums, mirrored(upper.squares.T)), missed
 
 
 def on_landmarks(pivots: PivotFeatures, axes: Array, mean: Array) -> Projection:

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from ... import kernels
-from ..._arrays import Array, Block, squared_norms
+from ..._arrays import Array, Block, stacked
 from ..._engines import panels, tall
 from ..._engines.tiles import Tiler
 from ..._engines.triangular import TriangularMap
@@ -70,16 +69,20 @@ class PivotFeatures:
 
     def summing_step(self, problem: Problem, n: int) -> int:
         """Return the rows of a block, for a pass over `n` rows that keeps no features."""
-        step = self.step(problem.request.memory_limit)
         if not self.map.is_fused(problem.compiled, problem.sample):
-            return step
-        # The features then take no room, and only the rows themselves limit a block.
-        most = min(8192, 2**19 // problem.rows.shape[1], 2**29 // (self.rank + 1) ** 2)
-        return panels.rounded_up(max(min(-(-n // 8), most), min(step, 640)), panels.WIDTH)
+            return self.step(problem.request.memory_limit)
+        # The features then take no room, and only the copies of the rows limit a block.
+        most = min(8192, 2**19 // problem.rows.shape[1], 2**30 // (self.rank + 1) ** 2)
+        return panels.rounded_up(max(min(max(-(-n // 8), 2048), most), 1), panels.WIDTH)
 
     def __call__(self, block: Block, compiled: bool = True) -> Block:
         """Return the (m, r) features."""
         return self.map(block, compiled, features=True).features
+
+
+def _inverse(lower: Array) -> Array:
+    """Return the inverse of a matrix's lower triangle."""
+    return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
 
 
 class PivotSearch:
@@ -103,8 +106,9 @@ class PivotSearch:
         values = problem.sample_values
         medoid = int((values.diagonal() - 2 * values.mean(axis=0)).argmin())
         # The anchor is row 0 of the pool, with no mass.
-        self._pool = self._tiler.lift(problem.sample[[medoid]])
-        self._anchor = self._tiler.diagonal(self._pool)
+        self._pool = panels.Packed(self._tiler, self._tiler.lift(problem.sample[[medoid]]))
+        self._anchor = self._tiler.diagonal(self._pool.rows)
+        self._features: PivotFeatures | None = None
         self._chosen, self._factor = [0], np.empty((0, 1))
         self.positions, self.masses, self._chances = np.full(1, -1), np.zeros(1), np.ones(1)
         self.missed, self._noise, self.entries = np.zeros(1), np.zeros(1), 0
@@ -121,14 +125,15 @@ class PivotSearch:
 
     def features(self) -> PivotFeatures:
         """Return the feature map of the pivots so far."""
-        mix = np.zeros((self.rank, self.rank + 1))
-        if self.rank:
-            lower = np.tril(self._factor[: self.rank, self._chosen[1:]].T)
-            mix[:, 1:] = lapack.dtrtri(lower, lower=1)[0]
-        mix[:, 0] = -mix.sum(axis=1)
-        origin = mix[:, 1:] @ (self._anchor[self._chosen[1:]] - self._anchor[0])
-        landmarks = self._pool.raw[self._chosen]
-        return PivotFeatures(self._tiler.kernel, self._tiler.centre, landmarks, mix, origin)
+        if self._features is None or self._features.rank != self.rank:
+            chosen, mix = np.array(self._chosen), np.zeros((self.rank, self.rank + 1))
+            if self.rank:
+                mix[:, 1:] = _inverse(self._factor[: self.rank].take(chosen[1:], axis=1).T)
+            mix[:, 0] = -mix.sum(axis=1)
+            origin = mix[:, 1:] @ (self._anchor[chosen[1:]] - self._anchor[0])
+            parts = self._tiler.kernel, self._tiler.centre, self._pool.rows.raw[chosen]
+            self._features = PivotFeatures(*parts, mix, origin)
+        return self._features
 
     def leading_features(self, count: int) -> Array:
         """Return the pool's first `count` features, as a (count, m) array."""
@@ -146,55 +151,48 @@ class PivotSearch:
         pool_chances : ndarray or float
             The chance that each row of the pool had in this draw.
         """
-        new, weights = ~np.isin(positions, self.positions), self._problem.weights
-        self.positions = np.r_[self.positions, positions[new]]
-        self._chances = np.minimum(np.r_[self._chances + pool_chances, chances[new]], 1)
+        known, weights = np.sort(self.positions), self._problem.weights
+        new = known.take(known.searchsorted(positions), mode="clip") != positions
+        self.positions = np.append(self.positions, positions[new])
+        self._chances = np.minimum(np.append(self._chances + pool_chances, chances[new]), 1)
         self.masses = (1.0 if weights is None else weights[self.positions]) / self._chances
         self.masses[0] = 0
         if new.any():
             self._append(self._problem.rows.take(positions[new]))
 
     def _append(self, block: Block) -> None:
-        tiler = self._tiler
-        lengths, missed, features, _ = self.features().map(block, self._problem.compiled, True)
-        check_finite(lengths)
-        old, diagonal = self._pool.size, tiler.diagonal(tiler.lift(block))
-        stack = sparse.vstack if sparse.issparse(block) else np.vstack
-        self._pool = tiler.lift(stack([self._pool.raw, block]))
-        self._anchor = np.r_[self._anchor, self._tile(np.zeros(1, int), slice(old, None))[0]]
+        tiler, old = self._tiler, self._pool.rows.size
+        mapped = self.features().map(block, self._problem.compiled, features=True)
+        check_finite(mapped.lengths)
+        self._pool = panels.Packed(tiler, tiler.lift(stacked(self._pool.rows.raw, block)))
+        diagonal = tiler.diagonal(self._pool.rows.cut(slice(old, None)))
+        self._anchor = np.append(self._anchor, mapped.firsts)
         self._make_room(self.rank, old)
-        self._factor[: self.rank, old:] = features.T
-        blur = 1 + self.bias / 16
-        noise = 32 * UNIT * blur * (abs(lengths) + abs(diagonal) + abs(self._anchor[0]))
-        self._noise = np.r_[self._noise, noise]
-        self.missed = np.r_[self.missed, missed]
+        self._factor[: self.rank, old:] = mapped.features.T
+        sizes = abs(mapped.lengths) + abs(diagonal) + abs(self._anchor[0])
+        self._noise = np.append(self._noise, 32 * UNIT * (1 + self.bias / 16) * sizes)
+        self.missed = np.append(self.missed, mapped.missed)
         self.missed[self.missed <= self._noise] = 0
         self.entries += (self.rank + 1) * block.shape[0]
 
     @property
     def bias(self) -> float:
         """The rounding error of a kernel value, in units of the last place."""
-        pool = self._pool
+        pool = self._pool.rows
         return panels.lost_to_bias(self._tiler, pool.raw, pool.reach, self._problem.compiled)
 
     def _make_room(self, rank: int, filled: int) -> None:
-        if rank > len(self._factor) or filled < self._pool.size:
-            larger = np.empty((max(rank + rank // 2, 256), self._pool.size))
+        if rank > len(self._factor) or filled < self._pool.rows.size:
+            larger = np.empty((max(rank + rank // 2, 256), self._pool.rows.size))
             larger[: self.rank, :filled] = self._factor[: self.rank]
             self._factor = larger
 
-    def _tile(self, a: Array, b: Array | slice) -> Array:
-        left, right = self._pool.cut(a), self._pool.cut(b)
-        self.entries += left.size * right.size
-        return panels.tile(panels.Packed(self._tiler, left), panels.Packed(self._tiler, right), self._problem.compiled)
-
-    def _unexplained(self, a: Array, b: Array | slice) -> Array:
-        """Return the anchored kernel's block, less what the pivots reproduce of it."""
-        known, anchor = self._factor[: self.rank], self._anchor
-        values = self._tile(a, b) - anchor[b]
-        values -= (anchor[a] - anchor[0])[:, None]
-        values -= tall.combine(known[:, b].T, known[:, a], self._problem.rows.n_jobs).T
-        return values
+    def _tile(self, a: Array, whole: bool) -> Array:
+        """Return the kernel's values of some rows of the pool, with all of it or themselves."""
+        left = panels.Packed(self._tiler, self._pool.rows.cut(a))
+        right = self._pool if whole else left
+        self.entries += len(a) * right.rows.size
+        return panels.tile(left, right, self._problem.compiled)
 
     def grow(self, most: int, target: float) -> bool:
         """Add up to `most` pivots, and no more than bring `missed_trace` to `target`.
@@ -204,25 +202,30 @@ class PivotSearch:
         chances = np.cumsum(np.sqrt(self.masses) * self.missed)
         if not chances[-1] > 0:
             return False
-        drawn = np.unique(
-            chances.searchsorted(self._random.random(3 * most) * chances[-1], "right")
-        )
-        core = self._unexplained(drawn, drawn)
+        hits = chances.searchsorted(self._random.random(3 * most) * chances[-1], "right")
+        drawn, known = np.flatnonzero(np.bincount(hits)), self._factor[: self.rank]
+        own, anchor = known.take(drawn, axis=1), self._anchor
+        # The anchored kernel's block, less what the pivots reproduce of it.
+        core = self._tile(drawn, False) - anchor[drawn]
+        core -= (anchor[drawn] - anchor[0])[:, None]
+        core -= own.T @ own
         # A pivot far weaker than another row on offer would magnify that row's rounding error.
-        floor = max(1e-3 * core.diagonal().max(), np.median(self._noise[drawn]))
-        lower, order, count, _ = lapack.dpstrf(core, tol=floor, lower=1)
-        taken = drawn[order[: min(count, most)] - 1]
-        if not len(taken):
+        floor = max(1e-3 * core.diagonal().max(), np.sort(self._noise[drawn])[len(drawn) // 2])
+        lower, order, count, _ = lapack.dpstrf(core.T, tol=floor, lower=1, overwrite_a=1)
+        order = order[: min(count, most)] - 1
+        if not len(taken := drawn[order]):
             self.missed[drawn] = 0
             return True
-        inverse = lapack.dtrtri(np.tril(lower[: len(taken), : len(taken)]), lower=1)[0]
-        new = inverse @ self._unexplained(taken, slice(None))
-        gains = np.cumsum(new**2 @ self.masses)
-        new = new[: int((gains < self.missed_trace - target).sum()) + 1]
-        self._make_room(self.rank + len(new), self._pool.size)
-        self._factor[self.rank : self.rank + len(new)] = new
-        self._chosen += taken[: len(new)].tolist()
-        self.missed -= squared_norms(new.T)
+        new = self._tile(taken, True) - anchor
+        new -= (anchor[taken] - anchor[0])[:, None]
+        new -= tall.combine(known.T, own[:, order], self._problem.rows.n_jobs).T
+        self._make_room(self.rank + len(new), new.shape[1])
+        rows = self._factor[self.rank : self.rank + len(new)]
+        np.matmul(_inverse(lower[: len(new), : len(new)]), new, out=rows)
+        squares = np.square(rows, out=new)
+        count = int((np.cumsum(squares @ self.masses) < self.missed_trace - target).sum()) + 1
+        self._chosen += taken[:count].tolist()
+        self.missed -= squares[:count].sum(axis=0)
         self.missed[self.missed <= self._noise] = 0
-        self.missed[self._chosen] = 0
+        self.missed[taken[:count]] = 0
         return True

@@ -92,7 +92,7 @@ class Refinement:
             functools.partial(_merge_draws, size),
             rows.positions(),
             weights,
-            step=max(pivots.summing_step(problem, rows.shape[0]), 3 * pivots.step(problem.request.memory_limit)),
+            step=pivots.summing_step(problem, rows.shape[0] * 2),
         )
         draw = _highest(size, draw)
         check_finite(draw.missed_trace)
