@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import operator
 
 import numpy as np
@@ -18,6 +17,7 @@ from .features import on_landmarks
 from .fit import SolveReport, pose
 from .gamma import check_bandwidth
 from .pivots import PivotFeatures
+from .plan import pivot_room
 from .problem import Problem, Request, check_finite
 from .projection import Projection, block_scores
 from .refinement import Refinement
@@ -27,9 +27,9 @@ USUAL_RANK = 2000
 
 
 def _most_pivots(n: int, request: Request) -> int:
-    """Return the rank to stop at. The search holds that many features of up to 10 rows a pivot."""
+    """Return the rank to stop at."""
     limit = request.memory_limit
-    room = int(max(limit / (16 * n), math.sqrt(limit / 160)))
+    room = max(limit // (16 * n), pivot_room(limit))
     if request.rank is not None and min(request.rank, n) > room:
         raise MemoryLimitError(
             f"memory_limit is {limit:,} bytes, which has room for {room} pivots of {n:,} rows, and "

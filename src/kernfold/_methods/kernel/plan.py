@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...errors import MemoryLimitError
 
-_FLOP = 0.025
+_FLOP = 0.016
 """An operation in a large matrix product."""
 
 _MOST_PIVOTS = 4000
@@ -88,40 +88,40 @@ class Plan:
 def entry_cost(width: float, pairing: str, compiled: bool = True) -> float:
     """Return the cost of one kernel value between rows that store `width` numbers."""
     fixed, each = {
-        "dot": (1.2, 2.1 * _FLOP),
-        "differences": (1.0, 0.1),
+        "dot": (0.7, 2 * _FLOP),
+        "differences": (0.7, 0.07),
         "sparse": (12.0, 0.05),
         "sparse differences": (20.0, 12.0),
         "callable": (8.0, 0.5),
         "given": (1.0, 0.0),
     }[pairing]
-    return (fixed if compiled else max(fixed, 8.0)) + each * width
+    return (fixed if compiled else max(fixed, 5.0)) + each * width
 
 
 def _eigh(n: float, count: float) -> float:
     """Return the cost of LAPACK, doubled since it leaves the other cores idle."""
-    return 2 * (25 * n**2 + n**3 * 0.06 if count <= n / 6 else 80 * n**2 + n**3 * 0.13)
+    return 2 * (40 * n**2 + n**3 * 0.045 if count <= n / 6 else 85 * n**2 + n**3 * 0.08)
 
 
 def dense(sizes: Sizes) -> Plan:
     """Return the plan that hands the whole matrix to LAPACK."""
     n = sizes.rows
-    return Plan("dense", n * n * (sizes.entry / 2 + 8) + 0.6 * _eigh(n, sizes.components))
+    return Plan("dense", n * n * (sizes.entry / 2 + 6) + 0.9 * _eigh(n, sizes.components))
 
 
 def explicit(sizes: Sizes) -> Plan:
     """Return the plan that is ordinary PCA of the explicit features."""
     width = min(sizes.features, 1e9)
     return Plan(
-        "explicit", sizes.rows * width * (3 + _FLOP * width) + _eigh(width, sizes.components)
+        "explicit", sizes.rows * width * (3 + 2 * _FLOP * width) + _eigh(width, sizes.components)
     )
 
 
 def _pivots_cost(sizes: Sizes, rank: int, passes: float) -> float:
     """Return the cost of finding `rank` pivots, and of passes that work out their features."""
     pool = min(sizes.rows, max(1000, 5 * rank))
-    per_row = rank * (sizes.entry + 1.5 + 1.2 * _FLOP * rank)
-    return (passes * sizes.rows + 3 * pool) * per_row + 3e4 * rank
+    per_row = rank * (sizes.entry + 1.5 + 1.8 * _FLOP * rank)
+    return (passes * sizes.rows + 3 * pool) * per_row + 8e4 * rank
 
 
 def _low_rank_cost(sizes: Sizes, rank: int) -> float:
@@ -156,23 +156,24 @@ def iterative(
     """Return the plan that multiplies the matrix by blocks of vectors, by default one a pair."""
     n, count = sizes.rows, sizes.components
     block = block or count
-    passes = _passes(sizes, guess_rank) + 2.5 * (count / block - 1)
+    passes, ratio = _passes(sizes, guess_rank), count / block
+    passes = passes + 2.5 * (ratio - 1) if ratio > 1 else passes * (0.65 + 0.35 * ratio)
     capacity = max(3 * count + 18, min(max(200, 10 * count), sizes.memory_limit // (64 * n)))
-    product = 0.15 + 4.2 * _FLOP * block
+    product = 0.12 + 5.5 * _FLOP * block
     mixed = 1 + sizes.rough * (passes - 0.5)
     rough = bool(guess_rank) and not keep and passes >= 4 and mixed < passes
     if factored:
-        multiplying = passes * n * sizes.stored * (1.5 + 2 * product)
+        multiplying = passes * n * sizes.stored * (0.8 + 2 * product)
     elif keep:
-        fetch = 0.7 if n > 5000 else 0.5 if n > 2500 else 0.1  # from memory, or the last cache
-        multiplying = n * n / 2 * (sizes.entry + 1.5 + passes * (fetch + product))
+        fetch = 0.85 if n > 2500 else 0.35  # from memory, or the last cache
+        multiplying = n * n / 2 * (sizes.entry + 1.6 + passes * math.hypot(fetch, product))
     else:
         multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
     basis = min(passes * block, capacity)
     algebra = passes * (
-        (8e5 if n > 1400 else 4e5) + _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
+        (1.4e6 if guess_rank else 4.6e5) + 1.5 * _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
     )
-    algebra += _eigh(basis, count) * (passes / 3 if guess_rank else 4)
+    algebra += _eigh(basis, count) * (passes / 2 if guess_rank else 4)
     if guess_rank:
         algebra += _pivots_cost(sizes, guess_rank, 1.2) + _eigh(guess_rank, guess_rank)
     cost = multiplying + algebra
@@ -201,12 +202,12 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         plans.append(iterative(sizes, 0, keep=False, factored=True))
     if solver != "auto":
         return plans
-    # Where a product's cost is in its vectors, more products of fewer vectors are the cheaper.
+    # Three vectors cost little more than one. Many cost more than further products of a few.
     cheap, count = [plan for plan in plans if plan.keep or plan.factored], sizes.components
     # A loose tolerance cannot tell close eigenvalues from copies, so Lanczos would search twice.
-    widths = {max(3, count // 10), max(3, count // 4)} if count > 4 and sizes.digits > 7 else ()
-    for narrow in sorted(widths):
-        plans += [iterative(sizes, 0, plan.keep, plan.factored, narrow) for plan in cheap]
+    widths = {max(3, count // 10), max(4, count // 4)} if sizes.digits > 7 else {max(3, count)}
+    for width in sorted(widths - {count}):
+        plans += [iterative(sizes, 0, plan.keep, plan.factored, width) for plan in cheap]
     tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
         plans += [iterative(sizes, rank, keep) for keep in sorted(tiled)]
@@ -233,11 +234,16 @@ def choose(sizes: Sizes, solver: str = "auto") -> Plan:
     return with_pivots(sizes, best) if solver == "auto" and sizes.pivots else best
 
 
+def pivot_room(memory_limit: int) -> int:
+    """Return the most pivots that a search has room for: it holds features of 10 rows a pivot."""
+    return math.isqrt(memory_limit // 160)
+
+
 def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     """Return the plan with the ranks up to which the low-rank route may try to beat it."""
-    room = min(sizes.rows / 3, math.sqrt(sizes.memory_limit / 160), _MOST_PIVOTS)
+    room = min(sizes.rows / 3, pivot_room(sizes.memory_limit), _MOST_PIVOTS)
     # At about equal cost the low-rank route is the better, since its model is small.
-    most = _largest_rank(sizes, 1.4 * best.cost, room)
+    most = _largest_rank(sizes, 1.25 * best.cost, room)
     if most < max(100, 2 * sizes.components) or (
         best.route == "explicit" and sizes.features < 2 * most
     ):

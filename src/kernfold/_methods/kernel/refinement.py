@@ -158,7 +158,7 @@ class Refinement:
     def refine(self, most: int, free: int, margin: float) -> bool:
         """Grow until the pool's miss is `margin` times below tol × the least value that is kept.
 
-        Stop at `most` pivots, and past `free` as soon as `most` look too few. Return whether the
+        Stop at `most` pivots, and from `free` on as soon as `most` look too few. Return whether the
         pivots now promise the accuracy that is needed.
         """
         search, problem = self.search, self._problem
@@ -173,7 +173,7 @@ class Refinement:
                 if self.screen(_FIRST_SCREEN) > 12 and problem.n > 2 * _FIRST_SCREEN:
                     self.screen(problem.n)
                 continue
-            hopeless = search.rank > free and predicted_rank(self._history, needed) > 1.2 * most
+            hopeless = search.rank >= free and predicted_rank(self._history, needed) > 1.2 * most
             finished = search.missed_trace <= aim or search.rank >= most or hopeless
             if finished or not self._grow(most, stage):
                 return search.missed_trace <= needed * math.sqrt(margin)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from ... import kernels
-from ..._engines.panels import is_large
 from ...errors import InvalidParameterError, MemoryLimitError, _warn
 from . import centred, features
 from . import plan as planner
@@ -31,8 +30,10 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
     in_memory = sparse.issparse(rows.data) or type(rows.data) is np.ndarray
     factors = isinstance(kernel, kernels.Linear) and in_memory
     factors = factors and 24 * problem.n * width <= problem.request.memory_limit
-    # A product with a small matrix that is held whole costs less than pivots could save.
-    small = not is_large(problem.n) and 24 * problem.n**2 <= problem.request.memory_limit
+    # The products with a small matrix that is held cost less than pivots could save.
+    quick = problem.compiled and not rows.sparse and rows.tile_room > 0
+    small = problem.n < (2400 if quick else 1400)
+    small = small and 24 * problem.n**2 <= problem.request.memory_limit
     return planner.Sizes(
         problem.n,
         min(count, problem.n),
@@ -42,7 +43,7 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
         kernel._definite and not small,
         problem.request.memory_limit,
         rows.tile_room,
-        0.4 if can_rough_out(problem) else 1.0,
+        0.5 if can_rough_out(problem) else 1.0,
         -math.log10(min(problem.request.tol, 0.1)),
     )
 
@@ -132,7 +133,7 @@ def _solve_share(problem: Problem, share: float) -> Solution:
     if count > 12 and (first.most_pivots or first.guess_rank):
         # So many components of so few rows understate those of the table.
         refinement, limit = Refinement(problem), problem.request.memory_limit
-        count = refinement.count_for(share, min(problem.n // 8, math.isqrt(limit // 160), 1000))
+        count = refinement.count_for(share, min(problem.n // 8, planner.pivot_room(limit), 1000))
     while True:
         plan, refinement = _planned(problem, count, refinement)
         solution = follow(problem, count, plan, refinement)
