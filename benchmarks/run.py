@@ -19,7 +19,7 @@ from workloads import KERNEL_PCA, LDA
 
 import kernfold
 from kernfold._engines.gram import HostGram
-from kernfold._engines.whole import WholeGram
+from kernfold._engines.small import SmallGram
 
 LARGEST_FOR_PEER = 30_000
 EXPONENTIAL = 36
@@ -33,7 +33,7 @@ def kernel_pca_work(model, X):
     def counted(multiply):
         def wrapper(gram, vectors):
             before, images = gram.entries, multiply(gram, vectors)
-            single = getattr(getattr(gram, "_blocks", None), "_dtype", None) == np.float32
+            single = getattr(gram, "_blocks", gram).dtype == np.float32
             products.append((gram.entries - before, vectors.shape[1], single))
             return images
 
@@ -41,11 +41,12 @@ def kernel_pca_work(model, X):
 
     with (
         mock.patch.object(HostGram, "multiply", counted(HostGram.multiply)),
-        mock.patch.object(WholeGram, "multiply", counted(WholeGram.multiply)),
+        mock.patch.object(SmallGram, "multiply", counted(SmallGram.multiply)),
     ):
         report = model.fit(X).solve_report_
     value = 2 * d + EXPONENTIAL
-    operations = report.passes * n * n * value + 2 * n * (report.rank or 0) ** 2
+    # A row's features take r², and the half of their scatter that is summed r² / 2.
+    operations = report.passes * n * n * value + 1.5 * n * (report.rank or 0) ** 2
     for entries, width, single in products:
         operations += 2 * n * n * width - single * (n * n * width + entries * value / 2)
     return operations, X.nbytes

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from naive_kernels import rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -16,6 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernfold import KernelPCA
 from kernfold._engines import machine
+from kernfold._engines.threads import even_spans
 
 
 def blas_threads():
@@ -34,6 +37,7 @@ def three_blas_threads():
 @pytest.mark.parametrize(
     ("n", "arguments"),
     [
+        (1100, {}),
         (9000, {"gamma": 0.01}),
         (5000, {"kernel": "laplacian", "memory_limit": "50MB"}),
         (2000, {"kernel": "sigmoid"}),
@@ -44,6 +48,13 @@ def test_the_number_of_threads_changes_no_bit(n, arguments):
     first, *others = (KernelPCA(n_jobs=j, **arguments).fit_transform(rows(n)) for j in (1, 2, 5))
     for scores in others:
         np.testing.assert_array_equal(scores, first)
+
+
+@given(st.integers(1, 10**6), st.integers(1, 40), st.sampled_from([7, 100, 128]))
+def test_even_spans_cover_the_rows_within_the_limit(n, count, unit):
+    cuts = even_spans(n, count * unit)
+    assert [cut.start for cut in cuts] + [n] == [0] + [cut.stop for cut in cuts]
+    assert all(0 < cut.stop - cut.start <= count * unit for cut in cuts)
 
 
 @pytest.mark.usefixtures("three_blas_threads")

@@ -1,16 +1,15 @@
 """Columns and shapes that break the plain formulas."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
+from memory import peak_bytes
 from naive_gaussians import assert_near, groups, log_posteriors
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 
-from kernfold import LDA, QDA, ComputationError, MemoryLimitError
+from kernfold import LDA, QDA, ComputationError, MemoryLimitError, NonFiniteError
 
 MODELS = [
     LDA(),
@@ -21,7 +20,12 @@ MODELS = [
     QDA(),
     QDA(shrinkage="auto", shrinkage_target="diagonal", pooling=0.5),
 ]
-SHAPES = {"small": ((30, 45, 35), 4), "tall": ((3000, 2000, 1500), 4), "wide": ((8, 9, 7), 60)}
+SHAPES = {
+    "small": ((30, 45, 35), 4),
+    "tall": ((3000, 2000, 1500), 4),
+    "long": ((9000, 7000, 5000), 4),
+    "wide": ((8, 9, 7), 60),
+}
 CHANGES = {
     "constant": lambda X: np.c_[X, np.full(len(X), 0.1), np.zeros(len(X))],
     "timestamp": lambda X: X + 1.7e9 * (np.arange(X.shape[1]) % 2),
@@ -47,6 +51,27 @@ def test_a_column_that_is_constant_in_each_class_separates_them(model, shape):
     X, y, _ = groups(*SHAPES[shape])
     X = np.c_[X, 0.1 * y + 0.3]
     assert clone(model).fit(X, y).score(np.c_[0 * X[:, :-1], X[:, -1]], y) == 1
+
+
+@pytest.mark.parametrize("model", [LDA(), LDA(shrinkage="auto"), QDA()], ids=str)
+@pytest.mark.parametrize("d", [5, 400])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_cell_that_is_not_finite_is_found_in_a_long_table(model, d, value):
+    n = 2_000_000 // d
+    X, y = np.random.default_rng(0).standard_normal((n, d)), np.arange(n) % 3
+    X[n - 7, 3] = value
+    with pytest.raises(NonFiniteError, match=f"row {n - 7}, column 3"):
+        clone(model).fit(X, y)
+
+
+@pytest.mark.parametrize("d", [12, 330])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_a_long_table_gives_the_formula(d, offset):
+    y = np.arange(36_000) % 3
+    X = np.random.default_rng(0).standard_normal((len(y), d)) + 0.1 * y[:, None]
+    X = np.round(X * 2**20) / 2**20
+    got = LDA().fit(X + offset, y).predict_log_proba(X[:50] + offset)
+    assert_near(got, log_posteriors(X, y, X[:50]), 1e-8)
 
 
 def test_qda_on_variances_that_span_ten_decades():
@@ -98,15 +123,6 @@ def test_a_prior_of_zero_rules_a_class_out():
         assert_array_equal(kind(priors=[1, 0, 1]).fit(X, y).predict_proba(X)[:, 1], 0)
         for priors in ([0, 1], [1, 0]):
             assert_array_equal(kind(priors=priors).fit(X, y > 0).predict_proba(X[:1]), [priors])
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("shrinkage", [None, "auto", "cv"])

@@ -1,7 +1,5 @@
 """Feature-space geometry from the whole kernel matrix. It imports nothing from kernfold."""
 
-import tracemalloc
-
 import numpy as np
 from sklearn.metrics import pairwise_kernels
 
@@ -41,12 +39,3 @@ def ring(n, noise=0.05, seed=0):
     random = np.random.default_rng(seed)
     angle = random.uniform(0, 2 * np.pi, n)
     return np.column_stack([np.cos(angle), np.sin(angle)]) + random.normal(0, noise, (n, 2))
-
-
-def peak_bytes(action):
-    tracemalloc.start()
-    try:
-        action()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_methods.by_hand import peak_bytes
+from memory import peak_bytes
 from naive_kernels import rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special

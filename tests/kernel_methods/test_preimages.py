@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kernel_methods.by_hand import Subspace, peak_bytes, ring
+from kernel_methods.by_hand import Subspace, ring
+from memory import peak_bytes
 from naive_kernels import rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse

@@ -1,13 +1,13 @@
 """KernelPCA as a caller sees it: arguments, errors, warnings and scikit-learn's protocol."""
 
 import pickle
-import tracemalloc
 import warnings
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from memory import peak_bytes
 from naive_kernels import Reference, kernel_values, rows
 from scipy import sparse
 from sklearn import decomposition
@@ -144,16 +144,6 @@ def test_a_low_rank_model_does_not_grow_with_the_rows(tmp_path):
         twin = kernfold.load(tmp_path / "model")
         np.testing.assert_array_equal(twin.transform(NEW), model.transform(NEW))
     assert sizes[1] < 1.3 * sizes[0] < 30_000
-
-
-def peak_bytes(work):
-    work()  # imports and compilation
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "sigmoid", lambda A, B: (A @ B.T) ** 2])

@@ -135,7 +135,7 @@ class Rows(ABC):
         return range(self.shape[0])
 
     def unchecked(self) -> Self:
-        """Return the table for a pass whose result shows any NaN, so blocks need not be searched."""
+        """Return the table for a pass whose result shows any NaN, so that none is looked for."""
         return self
 
     def rescaled(self, shift: Array, scale: Array) -> Self:
@@ -155,7 +155,9 @@ def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
 
 def floats(raw: Any) -> Block:
     """Return a NumPy or CSR block as float64."""
-    return raw.astype(np.float64, copy=False) if sparse.issparse(raw) else np.asarray(raw, np.float64)
+    return (
+        raw.astype(np.float64, copy=False) if sparse.issparse(raw) else np.asarray(raw, np.float64)
+    )
 
 
 def finite_floats(raw: Any, positions: range | Array) -> Block:

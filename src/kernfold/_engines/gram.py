@@ -75,7 +75,9 @@ class HostGram:
         self._n, self._n_jobs, self._keep = rows.shape[0], n_jobs, options.keep
         fast = panels.is_large(self._n) and panels.suits(tiler, rows)
         self._blocks: CompiledBlocks | FormulaBlocks = (
-            CompiledBlocks(tiler, rows, options, n_jobs) if fast else FormulaBlocks(tiler, rows, options)
+            CompiledBlocks(tiler, rows, options, n_jobs)
+            if fast
+            else FormulaBlocks(tiler, rows, options)
         )
         self._passes = 0
 
@@ -136,7 +138,9 @@ class CompiledBlocks:
         longest = WIDTH * max(6, min(n // (10 * WIDTH), 8 if d > DEEP else 16))
         side = panels.rounded_up(-(-n // -(-n // longest)), WIDTH)
         # The largest go first, so that the threads end together.
-        self.pairs = sorted(triangle(n, side, options.split), key=lambda p: -panels.tile_entries(*p))
+        self.pairs = sorted(
+            triangle(n, side, options.split), key=lambda p: -panels.tile_entries(*p)
+        )
         packed = {}
 
         def pack(cut: slice) -> None:

@@ -77,6 +77,12 @@ class Packed:
         self.tiler, self.rows, self.dtype = tiler, rows, dtype
         self._sides: dict[tuple[bool, bool], tuple[Array, Array, int]] = {}
 
+    @classmethod
+    def of(cls, tiler: Tiler, block: Array) -> "Packed":
+        """Return rows that only the loops will read, not lifted if those work from differences."""
+        raw = tiler.form.by_differences is not None and block.shape[1] <= _FEW_FEATURES
+        return cls(tiler, Lifted(block, block, None, 0.0) if raw else tiler.lift(block))
+
     def side(self, right: bool, differences: bool) -> tuple[Array, Array, int]:
         """Return the values, the biases and the number of rows, all with their padding."""
         if (right, differences) not in self._sides:
@@ -113,8 +119,10 @@ class Pairing(NamedTuple):
         careful = form.by_differences if d <= _FEW_FEATURES or cancels(a.rows, b.rows) else None
         form = careful or form
         left, right = a.side(False, careful is not None), b.side(True, careful is not None)
-        terms, constants = len(form.coefficients), np.array([form.scale, *form.coefficients], a.dtype)
-        shape = native.Shape(a.dtype, form.pairing, form.curve, terms, d > native.DEEP)
+        if not left[0].shape[1] == right[0].shape[1] == d:
+            raise ValueError("The two sides of a block differ in their features.")
+        constants = np.array([form.scale, *form.coefficients], a.dtype)
+        shape = native.Shape(a.dtype, form.pairing, form.curve, len(constants) - 1, d > native.DEEP)
         return cls(shape, (*left, *right, d, constants), left[2], right[2])
 
     def sweeper(
@@ -126,6 +134,8 @@ class Pairing(NamedTuple):
         compute: bool,
     ) -> Callable[[], None]:
         """Return the call of `native.tiles.sweep`. Each pair is cut from one array of lines."""
+        if vectors[0].shape[1] < self.rows:
+            raise ValueError("The vectors are shorter than the block.")
         strides = [pair[1].strides[0] // pair[1].itemsize for pair in (vectors, sums)]
         tiles = aligned(native.TALL, WIDTH, dtype=self.shape.dtype) if kept is None else kept
         return native.sweep(self.shape, len(sums[1]), compute).bound(
@@ -133,9 +143,13 @@ class Pairing(NamedTuple):
         )
 
     def sweep(
-        self, vectors: tuple[Array, Array], kind: int, kept: Array | None = None, compute: bool = True
+        self,
+        vectors: tuple[Array, Array],
+        kind: int,
+        kept: Array | None = None,
+        compute: bool = True,
     ) -> tuple[Array, Array]:
-        """Return K times the right-hand vectors and Kᵀ times the left-hand ones, as padded lines."""
+        """Return K times the right-hand vectors and Kᵀ times the left-hand, as padded lines."""
         middle = 0 if kind == native.ONE_SIDED else rounded_up(self.rows, WIDTH)
         both = aligned(len(vectors[0]), pitch(middle + self.columns), zeroed=True)
         sums = both[:, :middle], both[:, middle:]

@@ -31,10 +31,12 @@ class KernelProduct:
 
     def __call__(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
         """Return the (len(block), b) product, for weights of shape (landmarks, b)."""
-        tiler, landmarks, rows = self._tiler, self._packed.rows, self._tiler.lift(block)
+        tiler, landmarks = self._tiler, self._packed.rows
         if compiled and panels.suits(tiler, block, landmarks.raw):
-            pairing, lines = panels.Pairing.of(self._packed, panels.Packed(tiler, rows)), panels.lines(weights)
-            return pairing.sweep((lines, lines), ONE_SIDED)[1][:, : rows.size].T
+            pairing = panels.Pairing.of(self._packed, panels.Packed.of(tiler, block))
+            lines = panels.lines(weights)
+            return pairing.sweep((lines, lines), ONE_SIDED)[1][:, : len(block)].T
+        rows = tiler.lift(block)
         entries = tile_side(memory_limit) ** 2
         if is_tensor(block):
             from .torch_gram import device_tile_side

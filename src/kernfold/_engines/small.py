@@ -30,28 +30,32 @@ class SmallGram:
 
     def __init__(self, tiler: Tiler, rows: Array, options: GramOptions, n_jobs: int | None) -> None:
         self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
-        self._dtype, self._keep = np.float32 if options.single else np.float64, options.keep
+        self.dtype, self._keep = np.float32 if options.single else np.float64, options.keep
         n, lifted = len(rows), tiler.lift(rows)
         count = 2 * math.ceil(n * n / (4 * _TASK_ENTRIES))
-        starts = {int(n * (1 - math.sqrt(1 - t / count)) / WIDTH + 0.5) * WIDTH for t in range(count)}
+        starts = {
+            int(n * (1 - math.sqrt(1 - t / count)) / WIDTH + 0.5) * WIDTH for t in range(count)
+        }
         cuts = sorted(start for start in starts if start < n)
         self._parts, self._size = [], 0
         for start, stop in zip(cuts, [*cuts[1:], n], strict=True):
             block = slice(start, n), slice(start, stop)
-            sides = [panels.Packed(tiler, lifted.cut(cut), self._dtype) for cut in block]
+            sides = [panels.Packed(tiler, lifted.cut(cut), self.dtype) for cut in block]
             size = panels.tile_entries(*block)
-            kept = panels.aligned(size, dtype=self._dtype) if options.keep else None
+            kept = panels.aligned(size, dtype=self.dtype) if options.keep else None
             self._parts.append((start, panels.Pairing.of(*sides), kept))
             self._size += size
         self._prepared = 0, False
 
     def _prepare(self, vectors: Array, compute: bool) -> None:
-        self._lines = panels.lines(vectors, self._dtype)
+        self._lines = panels.lines(vectors, self.dtype)
         self._sums = panels.aligned(len(self._parts), *self._lines.shape)
         self._calls: list[Callable[[], None]] = []
         for (start, pairing, kept), sums in zip(self._parts, self._sums, strict=True):
             onward, own = self._lines[:, start:], sums[:, start:]
-            self._calls.append(pairing.sweeper((onward, onward), (own, own), DIAGONAL, kept, compute))
+            self._calls.append(
+                pairing.sweeper((onward, onward), (own, own), DIAGONAL, kept, compute)
+            )
         self._prepared = vectors.shape[1], compute
 
     def multiply(self, vectors: Array) -> Array:
@@ -67,10 +71,7 @@ class SmallGram:
             for call in calls:
                 call()
 
-        if compute or self._size * max(width, 6) > 4 * 10**6:  # or waking a thread gains nothing
-            with one_blas_thread:
-                team.share(drain, min(len(self._calls), thread_count(self._n_jobs)))
-        else:
-            drain()
+        with one_blas_thread:
+            team.share(drain, min(len(self._calls), thread_count(self._n_jobs)))
         self.entries += self._size * compute
         return self._sums.sum(axis=0)[:, :n].T

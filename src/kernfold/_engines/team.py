@@ -32,12 +32,14 @@ class _Team(threading.local):
         self._helpers: list[threading.Thread] = []
 
     def share(self, job: Callable[[], None], count: int) -> None:
-        """Run `job` on this thread, and on those of `count` - 1 helpers that wake before it ends."""
+        """Run `job` on this thread, and on those of `count` - 1 helpers that wake in time."""
         claims = [threading.Lock() for _ in range(count - 1)]
         for number, claim in enumerate(claims):
             self._jobs.put(functools.partial(_run_unclaimed, job, claim))
             if number == len(self._helpers):
-                self._helpers.append(threading.Thread(target=_serve, args=[self._jobs], daemon=True))
+                self._helpers.append(
+                    threading.Thread(target=_serve, args=[self._jobs], daemon=True)
+                )
                 self._helpers[-1].start()
         job()
         for claim in claims:

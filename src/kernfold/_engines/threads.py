@@ -133,7 +133,7 @@ def in_order(
 
     The calling thread works too, and its helpers end when it leaves `one_blas_thread`. An error or
     Ctrl-C stops all of them after the task in hand, so tasks should be short. Of several errors,
-    the earliest task's is raised. With `shown`, the tasks advance the progress bar, if there is one.
+    the earliest task's is raised. With `shown`, the tasks advance any progress bar.
     """
     advance = start_pass(len(tasks) if shown else 0)
     tickets, lock = itertools.count(), threading.Lock()

@@ -9,7 +9,6 @@ from .._arrays import Array, Block, beside, host, namespace, spans, squared_norm
 from . import panels
 from .moments import Moments, block_moments
 from .native import features as native
-from .native.tiles import WIDTH
 from .tiles import Lifted, Tiler, moved
 
 _MOST_FUSED = 640
@@ -25,9 +24,8 @@ class Mapped(NamedTuple):
     """The squared distances from it."""
     missed: Block
     """What the features lack of each length, which rounding can make negative."""
-    features: Block | None
-    moments: Moments | None
-    """Of their `squares`, only the upper triangle counts."""
+    features: Block
+    """They may be None if they were not asked for."""
 
 
 class TriangularMap:
@@ -43,27 +41,33 @@ class TriangularMap:
         suits = panels.suits(self._tiler, self._landmarks.rows.raw, *blocks)
         return compiled and suits and len(self._mix) < _MOST_FUSED
 
-    def __call__(
-        self,
-        block: Block,
-        compiled: bool,
-        features: bool = False,
-        moments: bool = False,
-        weights: Block | None = None,
-    ) -> Mapped:
-        """Map a block. Its (m, r) `features`, or their weighted `moments`, come only if asked for."""
-        rows = self._tiler.lift(block)
-        if self.is_fused(compiled, block):
-            firsts, norms, found, sums = self._fused(rows, features, moments, weights)
-        else:
-            firsts, found = self._in_strips(rows, compiled)
-            norms, sums = squared_norms(found), block_moments(found, weights) if moments else None
-        lengths = self._tiler.diagonal(rows) - 2 * firsts + self._at_first
-        return Mapped(firsts, lengths, lengths - norms, found if features else None, sums)
+    def __call__(self, block: Block, compiled: bool, features: bool = False) -> Mapped:
+        """Map a block. Its (m, r) `features` come only if they are asked for."""
+        if not self.is_fused(compiled, block):
+            return self._in_strips(block, compiled)
+        return self._fused(block, features)[0]
 
-    def _in_strips(self, rows: Lifted, compiled: bool) -> tuple[Block, Block]:
+    def moments(
+        self, block: Block, compiled: bool, weights: Block | None, reach: Array
+    ) -> tuple[Mapped, Moments]:
+        """Map a block, and sum the weighted moments of its features.
+
+        Of column j of their `squares`, only the diagonal entry and the first ``reach[j]`` above it
+        are sure to be summed.
+        """
+        if not self.is_fused(compiled, block):
+            mapped = self._in_strips(block, compiled)
+            return mapped, block_moments(mapped.features, weights)
+        mapped, squares = self._fused(block, False, reach, weights)
+        return mapped, Moments(float(squares[0, 0]), squares[0, 1:], squares[1:, 1:])
+
+    def _mapped(self, rows: Lifted, firsts: Block, norms: Block, features: Block | None) -> Mapped:
+        lengths = self._tiler.diagonal(rows) - 2 * firsts + self._at_first
+        return Mapped(firsts, lengths, lengths - norms, features)
+
+    def _in_strips(self, block: Block, compiled: bool) -> Mapped:
         """Multiply a strip of the mix at a time, which leaves out most of the triangle's zeros."""
-        block, rank = rows.raw, len(self._mix)
+        rows, rank = self._tiler.lift(block), len(self._mix)
         landmarks = self._landmarks
         if not isinstance(block, np.ndarray):
             landmarks = panels.Packed(self._tiler, moved(landmarks.rows, block))
@@ -74,7 +78,7 @@ class TriangularMap:
             end = strip.stop + 1
             xp.matmul(mix[strip, :end], values[:end], out=features[strip])
             features[strip] -= beside(block, self._origin[strip, None])
-        return values[0], features.T
+        return self._mapped(rows, values[0], squared_norms(features.T), features.T)
 
     @functools.cached_property
     def _square(self) -> tuple[Array, Array]:
@@ -85,22 +89,24 @@ class TriangularMap:
         return mix, origin
 
     def _fused(
-        self, rows: Lifted, features: bool, moments: bool, weights: Block | None
-    ) -> tuple[Array, Array, Array, Moments | None]:
-        assert not (features and moments)
-        pairing = panels.Pairing.of(self._landmarks, panels.Packed(self._tiler, rows))
-        m, count, size = rows.size, len(self._mix) + 1, pairing.rows
-        out = panels.aligned(size + 2, panels.pitch(m) if features else native.PITCH)
+        self, block: Array, kept: bool, reach: Array | None = None, weights: Block | None = None
+    ) -> tuple[Mapped, Array]:
+        """Run the compiled loop, which either keeps the features or, with `reach`, may sum them."""
+        packed = panels.Packed.of(self._tiler, block)
+        pairing = panels.Pairing.of(self._landmarks, packed)
+        m, count, size = len(block), len(self._mix) + 1, pairing.rows
+        out = panels.aligned(size + 2, panels.pitch(m) if kept else native.PITCH)
         out[size:] = 0
         firsts, norms, roots = panels.aligned(3, pairing.columns, zeroed=True)
         roots[:m] = 1 if weights is None else np.sqrt(host(weights))
-        squares = panels.aligned(size + 2, size if moments else 1, zeroed=True)
-        native.features(pairing.shape, moments)(
+        squares = panels.aligned(size + 3, 1 if reach is None else size, zeroed=True)
+        heights = np.ones(size, np.int64)
+        heights[1:count] += 0 if reach is None else reach
+        native.features(pairing.shape, reach is not None)(
             *pairing.operands, *self._square, panels.aligned(size, native.PITCH),
-            out, out.shape[1], features, firsts, norms,
-            roots, m // WIDTH * WIDTH if weights is None else 0, squares,
+            out, out.shape[1], kept, firsts, norms, roots, m if weights is None else 0,
+            heights.reshape(-1, panels.ROWS).max(axis=1), squares, squares[-1],
         )  # fmt: skip
-        sums = None
-        if moments:
-            sums = Moments(float(squares[0, 0]), squares[0, 1:count], squares[1:count, 1:count])
-        return firsts[:m], norms[:m], out[1:count, :m].T, sums
+        np.fill_diagonal(squares[:size], squares[-1])
+        features = out[1:count, :m].T if kept else None
+        return self._mapped(packed.rows, firsts[:m], norms[:m], features), squares[:count, :count]

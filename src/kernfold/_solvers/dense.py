@@ -1,7 +1,7 @@
 """The leading eigenpairs of a matrix that is held whole."""
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from .._arrays import Array
 from .._engines.threads import one_blas_thread
@@ -14,8 +14,11 @@ def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[A
     values: Array = np.empty(0)
     with one_blas_thread.lifted(n, n_jobs):
         if 0 < count <= n // 6:
-            subset = (n - count, n - 1)
-            values, vectors = linalg.eigh(matrix, subset_by_index=subset, check_finite=False)
+            room = {"lwork": 64 * n, "liwork": 10 * n}
+            values, vectors, found, _, failed = lapack.dsyevr(
+                matrix, range="I", lower=1, il=n - count + 1, iu=n, **room
+            )
+            values = values[: 0 if failed else found]
         if len(values) < max(count, 1):  # the subset driver can drop pairs from a cluster
             values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count].copy(), np.ascontiguousarray(vectors[:, ::-1][:, :count])

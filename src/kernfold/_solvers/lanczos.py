@@ -47,6 +47,8 @@ def _search(
                 return pairs
             # Looking costs as much as a product when the operator is small.
             dear = space.n < max(1500, 150 * (space.size + start.shape[1]))
-            next_check = space.products + (min(progress.steps_left(), space.products + 1) if dear else 0)
+            next_check = space.products + (
+                min(progress.steps_left(), space.products + 1) if dear else 0
+            )
         block = space.orthonormal(space.remainder(block.shape[1]))
         space.make_room(block.shape[1], goal.count)

@@ -32,7 +32,8 @@ class Subspace:
         for attempt in range(30):
             overlaps = inner(basis, block, n_jobs)
             if self.size:
-                block = block - combine(basis, overlaps, n_jobs)
+                held = combine(basis, overlaps, n_jobs)
+                block = np.subtract(block, held, out=held)
             gram = inner(block, block, n_jobs)
             lengths = np.sqrt(gram.diagonal())
             lost = lengths <= (1e-6 if attempt else 1e-100)
@@ -43,8 +44,9 @@ class Subspace:
             sizes, axes, _ = lapack.dsyevd(gram / lengths / lengths[:, None])
             mix = axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None]
             block = combine(block, mix, n_jobs)
-            # The basis's own rounding passes to the block times this norm, and must not build up.
-            if sizes[0] > 0.02 and np.linalg.norm(overlaps @ mix) < 0.7:
+            # The basis's own rounding passes to the block through this, and must not build up.
+            passed = overlaps @ mix
+            if sizes[0] > 0.02 and np.vdot(passed, passed) < 0.5:
                 break
         return block
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .code import REGISTERS, Code, Function, Value, lanes_of, on_demand
+from .code import REGISTERS, Code, Function, lanes_of, on_demand
+from .values import Value
 
 SUMS = REGISTERS * 3 // 4
 """The registers that a block may fill with sums. The others hold the operands."""

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from .blocks import HEIGHT, ROWS, SLAT, across, outer_sums
-from .code import Code, Function, Value, lanes_of, on_demand
+from .blocks import HEIGHT, ROWS, SLAT, across, outer_sums, totals
+from .code import Code, Function, lanes_of, on_demand
 from .tiles import WIDTH, Shape, fill
+from .values import Value
 
 PITCH = WIDTH + 8
-"""The stride of a tile's rows. At a power of 2, a column would crowd into few lines of the cache."""
+"""The stride of a tile's rows. At a power of 2, a column would crowd a few sets of the cache."""
 
 
 @on_demand
@@ -41,23 +42,34 @@ def _mix() -> Function:
 
 @on_demand
 def _add_squares(weighted: bool) -> Function:
-    """Return the function that adds the products of one tile's features to an upper triangle.
+    """Return the function that adds the products of one tile's features to their sums.
 
-    Its arguments are the features, their number, the roots of the weights, and the sums. The roots
-    take the place of feature 0, so row 0 of the sums holds the count and the plain sums.
+    Its arguments are the features and their number, then the last four of `features` but for the
+    count of plain rows. The roots take the place of feature 0, so row 0 of the squares holds the
+    count and the plain sums.
     """
     real, lanes = np.float64, lanes_of(np.float64)
-    code = Code(real, int, real, real)
-    features, size, roots, squares = code.arguments
+    code = Code(real, int, real, np.int64, real, real)
+    features, size, roots, heights, squares, diagonal = code.arguments
     with code.loop(0, WIDTH, lanes) as j:
         root = (roots + j).load(lanes)
         (features + j).store(root)
         with code.loop(1, size if weighted else 1) as i:
             place = features + j + i * PITCH
             place.store(place.load(lanes) * root)
-    with code.loop(0, size, ROWS) as top, code.loop(0, top + ROWS, 3) as c:
-        sides = features + top * PITCH, ROWS, features + c * PITCH, PITCH
-        code.call(across(real, 3, WIDTH, PITCH), *sides, squares + c * size + top, size)
+    cursor = [heights]
+    with code.loop(0, size, ROWS, cursor) as left:
+        own = features + left * PITCH
+        with code.loop(0, cursor[0].entry().at_most(left + ROWS), 3) as top:
+            sides = own, ROWS, features + top * PITCH, PITCH
+            code.call(across(real, 3, WIDTH, PITCH), *sides, squares + top * size + left, size)
+        for first in range(0, ROWS, lanes):
+            sums = [code.zeros(real)] * lanes
+            with code.loop(0, WIDTH, lanes, sums) as j:
+                parts = [(own + j + (first + row) * PITCH).load(lanes) for row in range(lanes)]
+                sums[:] = [total + part * part for total, part in zip(sums, parts, strict=True)]
+            (diagonal + left + first).gain(totals(sums))
+        cursor[0] += 1
     return code.finish()
 
 
@@ -65,19 +77,25 @@ def _add_squares(weighted: bool) -> Function:
 def features(shape: Shape, summed: bool) -> Function:
     """Return the function that works out the features of the right-hand rows.
 
-    It takes the operands of `fill`, from the left-hand values on. Then come the square mix and the
-    origin; room for a tile of values; the features, their stride, and whether each tile of them has
-    a place of its own; for each row, its first value and its squared norm; the roots of the weights,
-    and the number of leading rows for which those are 1; and the sums of squares. It adds to those
-    if `summed`, which needs tiles that share a place, and two rows to spare in both.
+    It takes the operands of `fill`, from the left-hand values on. Then come:
+
+    - the square mix, the origin, and room for a tile of values;
+    - the features, their stride, and whether each tile of them has a place of its own;
+    - for each row, its first value and the squared norm of its features;
+    - the roots of the weights, and the number of leading rows for which those are 1;
+    - for each `ROWS` columns of the squares, how many of their rows to sum; the squares; and,
+      apart, their diagonal.
+
+    It adds to the last two if `summed`. The tiles must then share a place, and that and the squares
+    must have two rows to spare.
     """
     real, lanes = np.float64, lanes_of(np.float64)
     code = Code(
         real, real, int, real, real, int, int, real,
-        real, real, real, real, int, int, real, real, real, int, real,
+        real, real, real, real, int, int, real, real, real, int, np.int64, real, real,
     )  # fmt: skip
     left, left_bias, size, right, right_bias, columns, d, constants, *rest = code.arguments
-    mix, origin, values, out, stride, keep, firsts, norms, roots, plain, squares = rest
+    mix, origin, values, out, stride, keep, firsts, norms, roots, plain, *sums = rest
     with code.loop(0, columns, WIDTH) as j:
         sides = left, left_bias, size, right + j * d, right_bias + j
         code.call(fill(shape), values, PITCH, *sides, WIDTH, d, constants)
@@ -86,5 +104,5 @@ def features(shape: Shape, summed: bool) -> Function:
         code.call(_mix(), out + j * keep, stride, mix, origin, size, values, norms + j)
         for weighted, how in ((False, "<="), (True, ">")) if summed else ():
             with code.when((j + WIDTH).compare(how, plain)):
-                code.call(_add_squares(weighted), out, size, roots + j, squares)
+                code.call(_add_squares(weighted), out, size, roots + j, *sums)
     return code.finish()

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .blocks import outer_sums, totals
-from .code import Code, Function, Value, lanes_of, on_demand
+from .code import Code, Function, lanes_of, on_demand
+from .values import Value
 
 LANES = lanes_of(np.float64)
 
@@ -11,7 +12,7 @@ RUN = 64
 """The rows that are copied at a time, in groups of `LANES` features that the first cache holds."""
 
 _GROUP = (RUN + 1) * LANES
-"""The stride of the groups. At a power of 2, a row would crowd into few lines of the cache."""
+"""The stride of the groups. At a power of 2, a row would crowd a few sets of the cache."""
 
 
 def room(width: int) -> int:
@@ -27,7 +28,11 @@ def _copy(weighted: bool, norms: bool) -> Function:
     run, table, starts, step, labels, roots, rows, d, width, origins, sums = code.arguments
     whole_groups = (d & code.whole(-LANES)).unless(step.compare("!=", 1), 0)
     with code.loop(0, rows) as i:
-        row, own, first = table + (starts + i).entry(), (labels + i).entry() * width, run + i * LANES
+        row, own, first = (
+            table + (starts + i).entry(),
+            (labels + i).entry() * width,
+            run + i * LANES,
+        )
         origin, total = origins + own, sums + own
 
         def copy(source: Value, f: Value, place: Value, lanes: int) -> Value:
@@ -79,11 +84,14 @@ def _block(groups: int) -> Function:
 def scatter(weighted: bool, norms: bool) -> Function:
     """Return the function that adds up z = row - origin by class, and z zᵀ over all classes.
 
-    Its arguments are the table, each row's start in it (and `RUN` more), and the stride of the
-    features; each row's class and the root of its weight; the numbers of rows and features, and the
-    width, a multiple of `LANES`; the origins and the sums, of shape (classes, width); zeroed `room`;
-    and the (width, width) squares, of which the lower triangle is filled. With `norms`, z has ‖z‖²
-    as one more feature in those.
+    Its arguments are:
+
+    - the table, each row's start in it (and `RUN` more), and the stride of the features;
+    - each row's class, and the root of its weight;
+    - the numbers of rows and features, and the width, a multiple of `LANES`;
+    - the origins and the sums, of shape (classes, width), and `room` that is zeroed;
+    - the (width, width) squares, of which it fills the lower triangle. With `norms`, z has ‖z‖² as
+      one more feature in those.
     """
     real, whole = np.float64, np.int64
     code = Code(real, whole, int, whole, real, int, int, int, real, real, real, real)
@@ -92,14 +100,15 @@ def scatter(weighted: bool, norms: bool) -> Function:
         rows, fetched = (n - first).at_most(RUN), [code.whole(0)]
         source = table, starts + first, step, labels + first, roots + first
         code.call(_copy(weighted, norms), run, *source, rows, d, width, origins, sums)
-        with code.loop(0, width, 3 * LANES, fetched) as left:
-            with code.loop(left, width, LANES, fetched) as top:
-                sides = [run + f * (_GROUP // LANES) for f in (top, left)]
-                ahead = table + fetched[0].at_most(d - 1) * step, starts + first + rows
-                for groups in (1, 2, 3):
-                    reach = (top - left).at_most(2 * LANES)
-                    with code.when(reach.compare("==", (groups - 1) * LANES)):
-                        place = squares + top * width + left
-                        code.call(_block(groups), *sides, rows, place, width, *ahead)
-                fetched[0] += LANES // 2
+        with (
+            code.loop(0, width, 3 * LANES, fetched) as left,
+            code.loop(left, width, LANES, fetched) as top,
+        ):
+            sides = [run + f * (_GROUP // LANES) for f in (top, left)]
+            ahead = table + fetched[0].at_most(d - 1) * step, starts + first + rows
+            place, reach = squares + top * width + left, (top - left).at_most(2 * LANES)
+            for groups in (1, 2, 3):  # fewer beside the diagonal
+                with code.when(reach.compare("==", (groups - 1) * LANES)):
+                    code.call(_block(groups), *sides, rows, place, width, *ahead)
+            fetched[0] += LANES // 2
     return code.finish()

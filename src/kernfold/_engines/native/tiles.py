@@ -13,7 +13,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from ...kernels import _CITYBLOCK, _DOT, _EXPM1, _LOGISTIC, _POLYNOMIAL, _SQUARES
 from .blocks import HEIGHT, SLAT, SUMS, Term, across, down, outer_sums, shares
-from .code import Code, Function, Value, lanes_of, on_demand
+from .code import Code, Function, lanes_of, on_demand
+from .values import Value
 
 WIDTH = 128
 """The side of a tile."""

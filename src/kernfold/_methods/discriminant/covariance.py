@@ -12,7 +12,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from ..._arrays import Array, dense
-from ..._engines.moments import less_by_class
+from ..._engines.by_class import less_by_class
 from .sample import require_memory
 from .span import Span
 

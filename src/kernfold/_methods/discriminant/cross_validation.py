@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted
-from ..._engines.moments import ClassMoments, Detail, class_moments, picked
+from ..._engines.by_class import class_moments, picked
+from ..._engines.moments import ClassMoments, Detail
 from .classes import Classes, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
-from ..._engines.moments import class_sums, less_by_class
+from ..._engines.by_class import class_sums, less_by_class
 from ...errors import ComputationError, InvalidInputError
 from . import scores
 from .classes import Classes, Settings

@@ -11,14 +11,9 @@ from scipy import sparse
 from ..._arrays import Array, Block, beside, dense, host, namespace
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
+from ..._engines.by_class import class_moments, less_by_class, rows_per_moments_block
 from ..._engines.machine import default_memory_limit, thread_count
-from ..._engines.moments import (
-    ClassMoments,
-    Detail,
-    class_moments,
-    less_by_class,
-    rows_per_moments_block,
-)
+from ..._engines.moments import ClassMoments, Detail
 from ...errors import MemoryLimitError
 
 

@@ -41,7 +41,7 @@ def _most_pivots(n: int, request: Request) -> int:
 def _block_sums(
     pivots: PivotFeatures, compiled: bool, block: Block, weights: Block | None
 ) -> Array:
-    _, lengths, missed, features, _ = pivots.map(block, compiled, features=True)
+    _, lengths, missed, features = pivots.map(block, compiled, features=True)
     counts = np.ones(len(lengths)) if weights is None else host(weights)
     missed, sums = host(abs(missed)), beside(block, counts) @ features
     return np.r_[counts @ missed, counts @ host(lengths), host(sums)]

@@ -13,6 +13,7 @@ from ..._engines.scatter import mirrored
 from ..._engines.tiles import Tiler
 from ..._solvers.dense import leading
 from ..._solvers.eigen import accuracy_needed, norms
+from . import staircase
 from .pivots import PivotFeatures
 from .problem import NEGLIGIBLE, UNIT, Problem, Solution, check_finite
 from .projection import Projection
@@ -24,12 +25,21 @@ class _Principal(NamedTuple):
     axes: Array
     """Only for the values that are more than noise."""
     error: float
+    truncation: float
+    """The part of `error` that is not rounding."""
     trace: float
 
 
-def _principal(problem: Problem, moments: Moments, missed: float, bias: float) -> _Principal:
-    """Return the principal axes of features whose products fall short of the kernel by `missed`."""
+def _principal(
+    problem: Problem, moments: Moments, missed: float, bias: float, summed: Array | None = None
+) -> _Principal:
+    """Return the principal axes of features whose products fall short of the kernel by `missed`.
+
+    With `summed`, only the entries of the scatter where that is true are known.
+    """
     scatter, count = moments.scatter, problem.request.count
+    if summed is not None:
+        scatter *= summed
     check_finite(scatter, missed)
     trace, size = float(scatter.trace()) + missed, float(moments.squares.trace())
     values, axes = leading(scatter, count if isinstance(count, int) else None, problem.rows.n_jobs)
@@ -39,7 +49,9 @@ def _principal(problem: Problem, moments: Moments, missed: float, bias: float) -
     top = float(values.max(initial=0))
     defects = (scatter @ axes - axes * values[: axes.shape[1]]) / (top or 1)
     rounding = top * (norms(defects).max(initial=0) + 4 * UNIT * (64 + bias)) + noise
-    return _Principal(values, axes, missed + rounding + problem.grain_error(top), trace)
+    if summed is not None:
+        missed += staircase.error(scatter.diagonal(), summed, values[: axes.shape[1]], axes)
+    return _Principal(values, axes, missed + rounding + problem.grain_error(top), missed, trace)
 
 
 def _explicit_moments(tiler: Tiler, block: Block, weights: Block | None) -> Moments:
@@ -62,23 +74,22 @@ def explicit(problem: Problem) -> Solution:
 
 
 def _sweep_block(
-    pivots: PivotFeatures, compiled: bool, block: Block, weights: Block | None
+    pivots: PivotFeatures, compiled: bool, reach: Array, block: Block, weights: Block | None
 ) -> tuple[Moments, float]:
-    mapped = pivots.map(block, compiled, moments=True, weights=weights)
+    mapped, moments = pivots.map.moments(block, compiled, weights, reach)
     missed = np.abs(host(mapped.missed))
     total = missed.sum() if weights is None else missed @ host(weights)
-    assert mapped.moments is not None
-    return mapped.moments, float(total)
+    return moments, float(total)
 
 
 def _merge_sweeps(a: tuple[Moments, float], b: tuple[Moments, float]) -> tuple[Moments, float]:
     return a[0].merge(b[0]), a[1] + b[1]
 
 
-def sweep(problem: Problem, pivots: PivotFeatures) -> tuple[Moments, float]:
-    """Return the moments of all rows' pivot features, and the trace of what those miss."""
+def sweep(problem: Problem, pivots: PivotFeatures, reach: Array) -> tuple[Moments, float]:
+    """Return the moments of all rows' pivot features within `reach`, and the trace they miss."""
     describe(f"sweep at rank {pivots.rank}")
-    work = functools.partial(_sweep_block, pivots, problem.compiled)
+    work = functools.partial(_sweep_block, pivots, problem.compiled, reach)
     step = pivots.summing_step(problem, problem.n)
     upper, missed = problem.rows.reduce(work, _merge_sweeps, problem.weights, step=step)
     return Moments(upper.count, upper.sums, mirrored(upper.squares.T)), missed
@@ -108,10 +119,13 @@ def low_rank(problem: Problem, refinement: Refinement, most: int, free: int) -> 
         if not refinement.refine(most, free, margin) and request.rank is None:
             break
         pivots = search.features()
-        moments, missed = sweep(problem, pivots)
+        # A second sweep follows a wrong estimate, and so relies on none.
+        least = 0.0 if entries else float(refinement.values()[-1])
+        reach = staircase.reach(search.variances(), least, request.tol)
+        moments, missed = sweep(problem, pivots, reach)
         entries += problem.n * (pivots.rank + 2)
-        found = _principal(problem, moments, missed, search.bias)
-        live = found.values[: found.axes.shape[1]]
+        found = _principal(problem, moments, missed, search.bias, staircase.summed(reach))
+        live, missed = found.values[: found.axes.shape[1]], found.truncation
         if len(live):
             needed = accuracy_needed(live, request.tol)
             # An eigenvalue that the pivots lack may only be one that counts as zero.

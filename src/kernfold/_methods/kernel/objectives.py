@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import _monomials, kernels
 from ..._arrays import Array, Block, beside, dense, host, squared_norms
-from ..._engines.moments import class_sums
+from ..._engines.by_class import class_sums
 from ..._engines.tiles import Lifted, moved
 from ..._solvers.descent import Probe
 from .novelty import scores_and_distances

@@ -108,6 +108,7 @@ class PivotSearch:
         # The anchor is row 0 of the pool, with no mass.
         self._pool = panels.Packed(self._tiler, self._tiler.lift(problem.sample[[medoid]]))
         self._anchor = self._tiler.diagonal(self._pool.rows)
+        self._gains: list[float] = []
         self._features: PivotFeatures | None = None
         self._chosen, self._factor = [0], np.empty((0, 1))
         self.positions, self.masses, self._chances = np.full(1, -1), np.zeros(1), np.ones(1)
@@ -134,6 +135,10 @@ class PivotSearch:
             parts = self._tiler.kernel, self._tiler.centre, self._pool.rows.raw[chosen]
             self._features = PivotFeatures(*parts, mix, origin)
         return self._features
+
+    def variances(self) -> Array:
+        """Return the pool's estimate of each feature's sum of squares over the table."""
+        return np.array(self._gains)
 
     def leading_features(self, count: int) -> Array:
         """Return the pool's first `count` features, as a (count, m) array."""
@@ -223,7 +228,9 @@ class PivotSearch:
         rows = self._factor[self.rank : self.rank + len(new)]
         np.matmul(_inverse(lower[: len(new), : len(new)]), new, out=rows)
         squares = np.square(rows, out=new)
-        count = int((np.cumsum(squares @ self.masses) < self.missed_trace - target).sum()) + 1
+        gains = squares @ self.masses
+        count = int((np.cumsum(gains) < self.missed_trace - target).sum()) + 1
+        self._gains += gains[:count].tolist()
         self._chosen += taken[:count].tolist()
         self.missed -= squares[:count].sum(axis=0)
         self.missed[self.missed <= self._noise] = 0

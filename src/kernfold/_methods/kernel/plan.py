@@ -171,7 +171,8 @@ def iterative(
         multiplying = n * n / 2 * (mixed if rough else passes) * (sizes.entry + product)
     basis = min(passes * block, capacity)
     algebra = passes * (
-        (1.4e6 if guess_rank else 4.6e5) + 1.5 * _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
+        (1.4e6 if guess_rank else 4.6e5)
+        + 1.5 * _FLOP * n * (7 * basis + 4 * guess_rank) * (block + 8)
     )
     algebra += _eigh(basis, count) * (passes / 2 if guess_rank else 4)
     if guess_rank:

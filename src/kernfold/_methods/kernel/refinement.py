@@ -13,7 +13,7 @@ from .pivots import PivotFeatures, PivotSearch
 from .plan import Probe, predicted_rank
 from .problem import UNIT, Problem, check_finite, sampled_positions
 
-_FIRST_SCREEN = 6144
+_FIRST_SCREEN = 4096
 """The rows screened at first. All are, if that turns up much that the pool lacks."""
 
 
@@ -92,7 +92,7 @@ class Refinement:
             functools.partial(_merge_draws, size),
             rows.positions(),
             weights,
-            step=pivots.summing_step(problem, rows.shape[0] * 2),
+            step=pivots.summing_step(problem, rows.shape[0]),
         )
         draw = _highest(size, draw)
         check_finite(draw.missed_trace)
@@ -173,7 +173,9 @@ class Refinement:
                 if self.screen(_FIRST_SCREEN) > 12 and problem.n > 2 * _FIRST_SCREEN:
                     self.screen(problem.n)
                 continue
-            hopeless = search.rank >= free and predicted_rank(self._history, needed) > 1.2 * most
+            # The trend understates the pivots that are lacking, and those in hand cost less.
+            lacking = 1.3 * (predicted_rank(self._history, needed) - search.rank)
+            hopeless = search.rank >= free and lacking + 0.6 * search.rank > most
             finished = search.missed_trace <= aim or search.rank >= most or hopeless
             if finished or not self._grow(most, stage):
                 return search.missed_trace <= needed * math.sqrt(margin)

@@ -10,7 +10,7 @@ from ... import kernels
 from ..._arrays import Array, Block, dense, host, shifted, squared_norms
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ..._engines.moments import class_moments, class_sums, less_by_class
+from ..._engines.by_class import class_moments, class_sums, less_by_class
 from ..discriminant.classes import Settings, describe
 from ..discriminant.linear import fit_linear
 from .fit import fit

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from kernfold import kernels
 from kernfold._engines import panels
 from kernfold._engines.gram import GramOptions, HostGram
+from kernfold._engines.small import SmallGram
 from kernfold._engines.tiles import Tiler
 
 FEATURES = st.sampled_from([1, 2, 6, 7, 30, 128, 129, 300])
@@ -43,15 +44,18 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)
 
 
+@pytest.mark.parametrize("kind", [HostGram, SmallGram])
 @pytest.mark.parametrize("single", [True, False])
-@given(n=st.integers(2, 700), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())
-def test_the_symmetric_pass_multiplies_by_the_matrix(single, n, b, d, keep):
+@given(n=st.integers(2, 900), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())
+def test_the_symmetric_pass_multiplies_by_the_matrix(kind, single, n, b, d, keep):
     X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
     tiler = Tiler(kernels.RBF(0.5 / d), np.zeros(d))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(panels, "COMPILE_FROM", 1)
-        gram = HostGram(tiler, X, GramOptions(keep, single, 2**30), n_jobs=2)
-        products = [gram.multiply(V) for _ in range(2)]
+        gram = kind(tiler, X, GramOptions(keep, single, 2**30), n_jobs=2)
+        products = [gram.multiply(V[:, first:]) for first in (0, 0, b // 2)]
     want = np.expm1(-0.5 / d * cdist(X, X, "sqeuclidean")) @ V
     for got in products:
-        np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 if single else 1e-12)
+        np.testing.assert_allclose(
+            got, want[:, -got.shape[1] :], rtol=0, atol=1e-4 if single else 1e-12
+        )

@@ -1,0 +1,30 @@
+"""The loops as they are written for other processors, run on this one."""
+
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kernfold._engines.native import code
+
+SCRIPT = """
+import sys, pytest
+from llvmlite import binding
+name, *kept = sys.argv[1].split()
+features = binding.FeatureMap({feature: True for feature in kept})
+binding.get_host_cpu_name, binding.get_host_cpu_features = lambda: name, lambda: features
+sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *sys.argv[2:]]))
+"""
+
+
+@pytest.mark.parametrize("processor", ["x86-64 sse2", "haswell avx2 fma"])
+def test_narrower_registers(processor):
+    if platform.machine() != "x86_64" or not all(map(code.FEATURES.get, processor.split()[1:])):
+        pytest.skip("this processor cannot run those instructions")
+    files = [str(Path(__file__).with_name(name)) for name in ("test_tiles.py", "test_sums.py")]
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT, processor, *files], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
