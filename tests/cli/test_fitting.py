@@ -205,3 +205,16 @@ def test_a_kernel_parts_classes_that_no_line_does(cli, rings):
 @pytest.mark.parametrize("kernel", ["", "--kernel rbf"])
 def test_shrinkage_can_be_turned_off_by_name(cli, frame, kernel):
     assert cli.report(f"lda t.csv --label y --shrinkage None {kernel}")["shrinkage"] == 0
+
+
+@pytest.mark.usefixtures("frame")
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("kpca t.csv --kernel linear --gamma search", "--kernel linear has no gamma"),
+        ("kpca t.csv --kernel poly --gamma search", "unless --label names classes"),
+        ("lda t.csv --label y --priors 1,3", "3 classes; got [1, 3]"),
+    ],
+)
+def test_a_refusal_is_in_the_words_that_were_typed(cli, command, words):
+    assert words in cli.error(command)

@@ -212,3 +212,11 @@ def test_parquet_columns_may_have_any_name_and_type(cli, frame):
 def test_a_file_that_is_no_table_is_refused(cli, name, content, cause):
     Path(name).write_text(content)
     assert cause in cli.error("kpca", name)
+
+
+@pytest.mark.parametrize("unit", [" g", "kg", " °C", " m/s"])
+def test_a_column_with_a_unit_in_each_cell_is_pointed_out(cli, frame, unit):
+    assert "unit" not in cli.warnings("kpca t.csv")
+    frame.assign(b=frame["b"].astype(str) + unit).to_csv("t.csv", index=False)
+    assert f"Column 'b' has the unit '{unit.strip()}'" in cli.warnings("kpca t.csv")
+    assert "unit" not in cli.warnings("kpca t.csv --ignore b")

@@ -121,7 +121,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Refuse arguments that do not suit so many classes and features."""
         if settings.priors is not None and len(settings.priors) != n_classes:
             wanted = f"one number for each of the {n_classes} classes"
-            raise _checks.refuse("priors", settings.priors.tolist(), wanted)
+            raise _checks.refuse("priors", self.priors, wanted)
 
     def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
         """Return `_model_`, and the fitted attributes that come from it."""

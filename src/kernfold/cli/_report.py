@@ -38,6 +38,7 @@ def in_flags(message: str, culprit: str = "") -> str:
         return _FLAGS[name] + (f" {value}" if value else "")
 
     message = re.sub(r"(?<=must be )None(, | or )|,? or None\b", "", message)
+    message = message.replace("unless y is given", "unless --label names classes")
     return _SETTING.sub(flag, message).replace("select_gamma", "--gamma search")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 import kernfold
 
+from ._options import UsageError
 from ._report import Report
 from ._training import Training
 
@@ -12,6 +13,8 @@ _MOST_ROWS = 100_000
 
 def searched_gamma(training: Training, kernel: str, n_components: int, report: Report) -> float:
     """Choose gamma on this machine: by the rows with a label if there are classes to go by."""
+    if kernel in ("linear", "cosine"):
+        raise UsageError(f"--kernel {kernel} has no gamma to search for. Leave out --gamma search.")
     n = len(training.X)
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_ROWS), replace=False))
     y = None

@@ -6,6 +6,7 @@ DuckDB at every cell.
 
 import enum
 import re
+from collections import Counter
 
 from .base import literal
 
@@ -53,6 +54,14 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Tell whether a cell is neither a number nor a missing value."""
     return not is_number(cell) and cell.strip().lower() not in NO_NUMBER
+
+
+def shared_unit(cells: list[str]) -> str | None:
+    """Return the unit, such as "kg", that follows a number in most of the cells that have text."""
+    words = [cell.strip() for cell in cells if is_word(cell)]
+    parts = (re.fullmatch(r"(.{0,30}?\d)\s*((?:[^\W\d_]|°)[\w/.]{0,7})", word) for word in words)
+    units = Counter(part[2] for part in parts if part and is_number(part[1]))
+    return next((unit for unit, count in units.items() if 2 * count > len(words) > 2), None)
 
 
 class Form(enum.IntEnum):

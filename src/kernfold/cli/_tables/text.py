@@ -16,7 +16,7 @@ import numpy as np
 from ..._arrays import Array
 from .._options import Reading, UsageError, counted, shown
 from .base import MOST_BATCH_ROWS, Table, file_literal, literal, progress
-from .cells import PADDING, Form, reading_query
+from .cells import PADDING, Form, reading_query, shared_unit
 from .layout import Record, extent, find_layout, footer_length
 from .records import CELL_END, Packed, Records
 
@@ -44,6 +44,7 @@ class TextTable(Table):
         self._layout = layout = find_layout(head, reading, expected)
         self._name_columns(layout.header, layout.width)
         self._counts = np.zeros((layout.width, len(Form)), np.int64)
+        self._first_rows = [cells for _, cells in head[layout.start :]]
         self._marks: dict[int, str] = {}
         self.facts = {
             "sheet": records.sheet,
@@ -183,6 +184,11 @@ class TextTable(Table):
                     f"Column {name} has {counted(numbers, 'number')} but is mostly text "
                     f"({self._first(j, Form.TEXT)[1]}), so it is carried through. Correct it, or "
                     "name it in --ignore."
+                )
+            elif unit := shared_unit([row[j] for row in self._first_rows if j < len(row)]):
+                self.warnings.append(
+                    f"Column {name} has the unit {shown(unit)} in its cells, so it is carried "
+                    "through as text. Move the unit to the header, or name the column in --ignore."
                 )
         return chosen
 
