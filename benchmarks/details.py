@@ -7,9 +7,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 
-from measure import best_time, describe_machine
+from measure import best_time, describe_machine, in_new_process
 from sklearn import decomposition, discriminant_analysis
 from workloads import KERNEL_PCA, LDA, classes, mixture, roll
 
@@ -52,24 +53,28 @@ def new_rows():
 
 
 def start_up():
-    def process(source, n, **variables):
+    def process(source):
         script = (
             f"from {source} import KernelPCA; import numpy;"
-            f"X = numpy.random.default_rng(0).normal(size=({n}, 3));"
+            "X = numpy.random.default_rng(0).normal(size=(1000, 3));"
             "KernelPCA(2, kernel='rbf', gamma=0.1).fit(X)"
         )
-        subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | variables)
-
-    def with_empty_cache():
-        with tempfile.TemporaryDirectory() as cache:
-            process("kernfold", 2000, NUMBA_CACHE_DIR=cache)
+        subprocess.run([sys.executable, "-c", script], check=True)
 
     ours, theirs = (
-        best_time(lambda s=s: process(s, 1000), 6)[0] for s in ("kernfold", "sklearn.decomposition")
+        best_time(lambda s=s: process(s), 8)[0] for s in ("kernfold", "sklearn.decomposition")
     )
     print(f"\nA new process that fits 1,000 rows: {ours:.2f} s; scikit-learn {theirs:.2f} s.")
-    cached, compiling = seconds(process, "kernfold", 2000), seconds(with_empty_cache)
-    print(f"With 2,000 rows: {cached:.2f} s, and {compiling:.2f} s the first time, which compiles.")
+    for name in ("roll-1k", "roll-20k", "table-16k"):
+        cost = min(in_new_process(compiling, name)[0] for _ in range(3))
+        print(f"The first fit of {name} in a process takes {cost:.2f} s longer, since it compiles.")
+
+
+def compiling(name):
+    make, k, gamma = KERNEL_PCA[name]
+    X, model, started = make(), kernfold.KernelPCA(k, gamma=gamma), time.perf_counter()
+    model.fit(X)
+    return time.perf_counter() - started - seconds(model.fit, X)
 
 
 def low_rank_growth():

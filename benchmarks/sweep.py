@@ -18,7 +18,7 @@ from workloads import mixture, roll
 import kernfold
 from kernfold._methods.kernel import plan
 
-SIZES = (300, 1000, 2000, 6000)
+SIZES = (300, 1000, 2000, 3000, 6000, 15000)
 # (features, kernel, gamma as a multiple of 1 / d, components)
 SHAPES = [
     (3, "rbf", 0.003, 2),
@@ -76,7 +76,9 @@ def run(n, d, kernel, gamma, k, verbose):
     with mock.patch.object(plan, "choose", wraps=plan.choose) as choose:
         auto.fit(X)
     seconds, times = best_time(lambda: auto.fit_transform(X), 0.2)[0], {}
-    for route in rivals(choose.call_args.args[0], auto):
+    # The planner passes pivots over for a small table, but they count among its rivals.
+    sizes = choose.call_args.args[0]._replace(pivots=kernel != "sigmoid")
+    for route in rivals(sizes, auto):
         model = kernfold.KernelPCA(k, **arguments)
         with mock.patch.object(plan, "choose", lambda *_, route=route: route):
             taken = best_time(lambda model=model: model.fit_transform(X), 0.1)[0]

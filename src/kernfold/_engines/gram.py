@@ -144,10 +144,10 @@ class CompiledBlocks:
         packed = {}
 
         def pack(cut: slice) -> None:
-            packed[cut.start] = part = panels.Packed(tiler, tiler.lift(rows[cut]), self.dtype)
+            packed[cut.start] = part = panels.Packed.of(tiler, rows[cut], self.dtype)
             panels.Pairing.of(part, part)  # which lays both sides out
 
-        in_order(pack, _cuts(self.pairs), n_jobs if rows.size > 2**18 else 1, shown=False)
+        in_order(pack, _cuts(self.pairs), n_jobs if rows.size > 2**17 else 1, shown=False)
         self._pairings = {
             (i.start, j.start): panels.Pairing.of(packed[i.start], packed[j.start])
             for i, j in self.pairs

@@ -78,10 +78,10 @@ class Packed:
         self._sides: dict[tuple[bool, bool], tuple[Array, Array, int]] = {}
 
     @classmethod
-    def of(cls, tiler: Tiler, block: Array) -> "Packed":
+    def of(cls, tiler: Tiler, block: Array, dtype: Any = np.float64) -> "Packed":
         """Return rows that only the loops will read, not lifted if those work from differences."""
         raw = tiler.form.by_differences is not None and block.shape[1] <= _FEW_FEATURES
-        return cls(tiler, Lifted(block, block, None, 0.0) if raw else tiler.lift(block))
+        return cls(tiler, Lifted(block, block, None, 0.0) if raw else tiler.lift(block), dtype)
 
     def side(self, right: bool, differences: bool) -> tuple[Array, Array, int]:
         """Return the values, the biases and the number of rows, all with their padding."""

@@ -31,7 +31,7 @@ class SmallGram:
     def __init__(self, tiler: Tiler, rows: Array, options: GramOptions, n_jobs: int | None) -> None:
         self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
         self.dtype, self._keep = np.float32 if options.single else np.float64, options.keep
-        n, lifted = len(rows), tiler.lift(rows)
+        n, lifted = len(rows), panels.Packed.of(tiler, rows).rows
         count = 2 * math.ceil(n * n / (4 * _TASK_ENTRIES))
         starts = {
             int(n * (1 - math.sqrt(1 - t / count)) / WIDTH + 0.5) * WIDTH for t in range(count)

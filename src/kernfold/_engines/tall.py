@@ -5,13 +5,13 @@ import numpy as np
 from .._arrays import Array
 from .threads import even_spans, in_order
 
-_TASK_OPERATIONS = 2**21
+_TASK_OPERATIONS = 2**20
 
 
 def _step(n: int, width: int, other: int) -> int:
     # A narrow operand does not make a row cheap: the wide one must still be read.
     step = max(_TASK_OPERATIONS // max(width * max(other, 8), 1), 512)
-    return step if n > 3 * step else n
+    return step if n > 2 * step else n
 
 
 def inner(a: Array, b: Array, n_jobs: int | None) -> Array:

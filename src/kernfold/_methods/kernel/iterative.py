@@ -11,6 +11,7 @@ from ..._arrays import Array, host
 from ..._engines import panels, tall
 from ..._engines.gram import Gram, GramOptions
 from ..._engines.progress import describe
+from ..._engines.threads import even_spans, in_order
 from ..._engines.tiles import Tiler
 from ..._solvers.davidson import Approximation, davidson, start_width
 from ..._solvers.dense import leading
@@ -33,9 +34,14 @@ def _guess(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Appro
     work = functools.partial(scaled, compiled=problem.compiled)
     step = min(pivots.step(problem.request.memory_limit), 5 * panels.WIDTH)
     factor = host(rows.map(work, step=step, width=pivots.rank, dtype=np.float32))
-    factor -= centring.shares.astype(np.float32) @ factor
-    if problem.weights is not None:
-        factor *= np.sqrt(problem.weights, dtype=np.float32)[:, None]
+    mean = tall.inner(centring.shares[:, None].astype(np.float32), factor, rows.n_jobs)
+
+    def centre(cut: slice) -> None:
+        factor[cut] -= mean.astype(np.float32)
+        if problem.weights is not None:
+            factor[cut] *= np.sqrt(problem.weights[cut, None], dtype=np.float32)
+
+    in_order(centre, even_spans(problem.n, 2**19 // pivots.rank + 1), rows.n_jobs, shown=False)
     values, axes = leading(tall.inner(factor, factor, rows.n_jobs), None)
     kept = int((values > 1e-6 * values[0]).sum())
     return Approximation(factor, values[:kept], axes[:, :kept])

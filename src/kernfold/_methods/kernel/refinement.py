@@ -125,9 +125,10 @@ class Refinement:
         """Return the missed trace that rounding alone can give."""
         return 16 * UNIT * (1 + self.search.bias / 16) * self._history[0][1]
 
-    def _grow(self, most: int, target: float) -> bool:
+    def _grow(self, most: int, target: float, steering: bool = False) -> bool:
+        """Add a batch of pivots. Those that are only for `steering` make do with a smaller pool."""
         search = self.search
-        if 5 * search.rank > len(search.positions) and self._rate < 1:
+        if (3 if steering else 5) * search.rank > len(search.positions) and self._rate < 1:
             self._widen(self._problem.n if self._rate > 0.3 else len(search.positions))
         describe(f"rank {search.rank}")
         batch = min(most - search.rank, max(48, search.rank // 4) if search.rank else 20)
@@ -137,7 +138,7 @@ class Refinement:
 
     def reach(self, rank: int) -> None:
         """Grow to `rank`, or until there is nothing left to gain."""
-        while self.search.rank < rank and self._grow(rank, 0.0):
+        while self.search.rank < rank and self._grow(rank, 0.0, steering=True):
             pass
 
     def probe(self, rank: int) -> Probe:
@@ -175,7 +176,8 @@ class Refinement:
                 continue
             # The trend understates the pivots that are lacking, and those in hand cost less.
             lacking = 1.3 * (predicted_rank(self._history, needed) - search.rank)
-            hopeless = search.rank >= free and lacking + 0.6 * search.rank > most
+            doubtful = free < most and lacking + 0.6 * search.rank > most
+            hopeless = doubtful and search.rank >= free
             finished = search.missed_trace <= aim or search.rank >= most or hopeless
-            if finished or not self._grow(most, stage):
+            if finished or not self._grow(most, stage, steering=doubtful):
                 return search.missed_trace <= needed * math.sqrt(margin)
