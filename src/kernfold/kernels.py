@@ -25,10 +25,10 @@ _Block: _typing.TypeAlias = _arrays.Block
 _DOT, _CITYBLOCK, _SQUARES = range(3)
 """Pairings: the sum over the features of a b, of |a - b|, and of (a - b)²."""
 
-_IDENTITY, _EXPM1, _LOGISTIC, _POLYNOMIAL = range(4)
+_IDENTITY, _EXPM1, _LOGISTIC, _POLYNOMIAL, _EXP = range(5)
 """Curves of t = scale * pairing and s = t + biases, with coefficients c.
 
-They are t; exp(s) - 1; c₀ m / (1 + c₁ m) with m = exp(s) - 1; and c₀ t + c₁ s² + c₂ s³ + …
+They are t; exp(s) - 1; c₀ m / (1 + c₁ m) with m = exp(s) - 1; c₀ t + c₁ s² + c₂ s³ + …; exp(s).
 """
 
 

@@ -171,3 +171,31 @@ def test_blocks_of_many_tiles_with_a_ragged_edge(d):
     exact = Reference(rows(1531, d), rows(5, d, seed=1), gamma=0.8)
     exact.hold(KernelPCA(3, gamma=0.8))
     exact.hold(KernelPCA(3, gamma=0.8, memory_limit="3MB"))
+
+
+@pytest.mark.parametrize("route", ["dense", "kept"])
+@pytest.mark.parametrize("least", [0, 1])
+def test_weighted_eigenvectors_of_an_indefinite_kernel_keep_the_bound(route, least, force):
+    force(route)
+    X, counts, kernel = rows(150, 2), least + np.arange(150) % 3, {"kernel": "sigmoid"}
+    model = KernelPCA(30, **kernel).fit(X, sample_weight=counts)
+    assert 0 < model.eigenvalues_[model.eigenvalues_ > 0].min() < 1e-8 * model.eigenvalues_[0]
+    model.eigenvectors_ = model.eigenvectors_.repeat(counts, axis=0)
+    exact = Reference(X.repeat(counts, axis=0), X[:1], **kernel)
+    assert exact.residual(model) - 1e-15 <= model.solve_report_.residual <= 1e-10
+
+
+def test_transform_repeats_the_training_scores_of_tiny_components(force):
+    force("low rank")
+    X, model = 3 * np.random.default_rng(0).random((3000, 1)), KernelPCA(40, gamma=1.0)
+    scores = model.fit_transform(X)
+    assert np.abs(model.transform(X) - scores).max() <= 1e-10 * np.abs(scores).max()
+
+
+def test_float32_keeps_its_digits_on_sorted_rows_with_a_narrow_kernel():
+    X = np.arange(3000, dtype="f4")[:, None]
+    model = KernelPCA(2, gamma=0.01, tol=5e-6, eigen_solver="lanczos").fit(X)
+    images = np.exp(-0.01 * (X - X.T.astype(float)) ** 2) @ model.eigenvectors_.astype(float)
+    defects = images - images.mean(axis=0) - model.eigenvectors_ * model.eigenvalues_
+    residual = np.linalg.norm(defects, axis=0).max() / model.eigenvalues_[0]
+    assert residual <= model.solve_report_.residual <= 5e-6

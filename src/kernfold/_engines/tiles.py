@@ -1,5 +1,6 @@
 """Tiles of a kernel matrix: a kernel's form, evaluated on NumPy, sparse or PyTorch blocks."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,13 @@ class Tiler:
     def diagonal_cost(self) -> int:
         """The kernel values that `diagonal` computes for each row."""
         return _DIAGONAL_BLOCK if isinstance(self.kernel, kernels._Function) else 1
+
+    def plus_one(self) -> "Tiler":
+        """Return the tiler of a radial kernel with its constant 1 put back, for a `Gram`."""
+        twin, careful = copy.copy(self), self.form.by_differences
+        careful = careful and careful._replace(curve=kernels._EXP)
+        twin.form = self.form._replace(curve=kernels._EXP, by_differences=careful)
+        return twin
 
     def lift(self, block: Block) -> Lifted:
         """Prepare rows for `tile`."""
@@ -158,6 +166,8 @@ def _curve(form: kernels._Form, pairs: Block, biases: tuple[Block, ...]) -> Bloc
             series += coefficient
             series *= pairs
         return linear + series * pairs
+    if form.curve == kernels._EXP:  # denormal values would slow the products
+        return xp.exp(xp.clip(pairs, -50.0, None, out=pairs), out=pairs)
     if form.curve == kernels._EXPM1:
         if xp is np and _is_spread(pairs):
             return np.subtract(np.exp(pairs, out=pairs), 1, out=pairs)

@@ -60,7 +60,7 @@ def run(outputs: Outputs, report: Report) -> None:
     roll, along = make_swiss_roll(_ROLL_ROWS, noise=0.2, random_state=0)
     with report.part("digits"):
         digits_map = _kernel_pca("handwritten digits", digits, "scale", report)
-        report.say("note", "a first fit's time includes compiling or loading the kernel's code")
+        report.say("note", "a first fit's time includes compiling the kernel's loops")
     with report.part("digits_lda"):
         discriminant = _lda(digits, digit, report)
     with report.part("swiss_roll"):

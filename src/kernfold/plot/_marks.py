@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which readers with the common kinds of colour blindness tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
-BLUE, ORANGE, RED = PALETTE[0], PALETTE[1], PALETTE[5]
+BLUE, RED = PALETTE[0], PALETTE[5]
 MOST_POINTS = 20_000
 
 _GREY = "#A6A6A6"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ...kernels import _CITYBLOCK, _DOT, _EXPM1, _LOGISTIC, _POLYNOMIAL, _SQUARES
+from ...kernels import _CITYBLOCK, _DOT, _EXP, _EXPM1, _LOGISTIC, _POLYNOMIAL, _SQUARES
 from .blocks import HEIGHT, SLAT, SUMS, Term, across, down, outer_sums, shares
 from .code import Code, Function, lanes_of, on_demand
 from .values import Value
@@ -54,8 +54,8 @@ def _economised(terms: int) -> list[float]:
     return [float(c) / reach**j for j, c in enumerate(cut.coef)]
 
 
-def _expm1(x: Value) -> Value:
-    """Return exp(x) - 1 without a branch, for x below the overflow threshold."""
+def _exp(x: Value, less_one: bool) -> Value:
+    """Return exp(x) or exp(x) - 1 without a branch, for x below the overflow threshold."""
     mantissa, bias, terms = (52, 1023, 11) if x.bits == 64 else (23, 127, 6)
     x = x.at_least(-50.0)
     # Adding `magic` rounds to a whole number n, and leaves the exponent of 2ⁿ in the low bits.
@@ -67,7 +67,7 @@ def _expm1(x: Value) -> Value:
     for coefficient in reversed(lower):
         series = (series + coefficient) * rest
     power = rounded.on_bits("shl", mantissa)
-    return power * series + (power - 1.0)
+    return power * series + (power - 1.0 if less_one else power)
 
 
 def _square(a: Value, b: Value) -> Value:
@@ -87,10 +87,10 @@ def _curve(code: Code, shape: Shape, pair: Value, bias: Value | None, constants:
     lanes = pair.lanes
     scaled = pair * constants.spread(lanes)
     value = scaled if bias is None else scaled + bias
-    if shape.curve == _EXPM1:
-        return _expm1(value)
+    if shape.curve in (_EXP, _EXPM1):
+        return _exp(value, less_one=shape.curve == _EXPM1)
     if shape.curve == _LOGISTIC:
-        m = _expm1(value.at_most(700.0))
+        m = _exp(value.at_most(700.0), less_one=True)
         return m * (constants + 1).spread(lanes) / (m * (constants + 2).spread(lanes) + 1.0)
     if shape.curve != _POLYNOMIAL:
         return value

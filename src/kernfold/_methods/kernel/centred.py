@@ -59,13 +59,14 @@ class Centring:
     """The symmetric form S (I − 1pᵀ) K (I − p1ᵀ) S of weighted centring, over `scale`.
 
     S² holds the weights, and p is the weights over their sum. The scale keeps the squares of the
-    solvers' vectors in range.
+    solvers' vectors in range. The matrices that it is given have `level` added to every value.
     """
 
-    def __init__(self, problem: Problem, size: float) -> None:
+    def __init__(self, problem: Problem, size: float, level: float = 0.0) -> None:
         weights = np.ones(problem.n) if problem.weights is None else problem.weights
         self.shares, self.scale = weights / problem.total, size * problem.total / problem.n
         self._roots = None if problem.weights is None else np.sqrt(weights)[:, None]
+        self._level = level
         self.mean_image: Array | None = None
         """K p, once there has been a product."""
 
@@ -75,6 +76,12 @@ class Centring:
             return vectors - self.shares @ vectors
         vectors = vectors * self._roots
         return vectors - np.outer(self.shares, vectors.sum(axis=0))
+
+    def unweighted(self, vectors: Array) -> Array:
+        """Return S⁻¹ V, with 0 for a row that has no weight."""
+        if self._roots is None:
+            return vectors
+        return np.divide(vectors, self._roots, out=np.zeros_like(vectors), where=self._roots > 0)
 
     def centred(self, images: Array) -> Array:
         """Return S (I − 1pᵀ) images / scale, in place."""
@@ -89,7 +96,7 @@ class Centring:
         block = self.coefficients(vectors)
         if self.mean_image is None and exact:
             images = gram.multiply(np.column_stack([block, self.shares]))
-            self.mean_image, images = images[:, -1].copy(), images[:, :-1]
+            self.mean_image, images = images[:, -1] - self._level, images[:, :-1]
         else:
             images = gram.multiply(block)
         return self.centred(images)
@@ -142,7 +149,7 @@ def solution_of(
         trace,
         gram.entries + diagonal,
         pairs.products,
-        vectors=pairs.vectors[:, : len(values)] if problem.weights is None else None,
+        vectors=centring.unweighted(pairs.vectors[:, : len(values)]),
         scores=pairs.images[:, :live] * (scale / roots) if direct else None,
     )
 

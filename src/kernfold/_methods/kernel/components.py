@@ -10,7 +10,6 @@ from ..._arrays import Array, Block, beside, host, leading_signs, namespace
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.moments import Moments, block_moments
-from ..._engines.panels import is_large
 from .problem import Solution
 from .projection import Projection, in_range, project, with_zeros
 
@@ -63,6 +62,13 @@ def _orthonormal(vectors: Any, weights: Array | None, live: int, like: Rows) -> 
     return table.map(work, step=step, width=width, dtype=like.dtype)
 
 
+def _with_weightless(vectors: Array, counted: Array, from_scores: Array) -> Array:
+    """Return eigenvectors over all rows. Those that are not `counted` lie where they project."""
+    whole = with_zeros(from_scores, vectors.shape[1], vectors.dtype)
+    whole[counted] = vectors[counted] if len(vectors) == len(whole) else vectors
+    return whole
+
+
 def training_components(
     solution: Solution, rows: Rows, weights: Array | None, width: int, memory_limit: int
 ) -> tuple[Projection, Any, Any]:
@@ -73,13 +79,15 @@ def training_components(
     live = len(solution.projection.offset)
     projection, roots = solution.projection.widened(width), np.sqrt(solution.values[:live])
     if solution.scores is None:
-        scores = project(projection, rows, memory_limit, is_large(rows.shape[0]))
+        scores = project(projection, rows, memory_limit)
     else:
         scores = with_zeros(in_range(solution.scores, rows.dtype), width, rows.dtype)
         scores = rows.placed(scores)
     if solution.vectors is not None and solution.vectors.shape[1] == width:
         vectors = np.array(solution.vectors, rows.dtype, order="C")
         signs = leading_signs(vectors)
+        if weights is not None and not weights.all():
+            vectors = _with_weightless(vectors, weights > 0, host(scores)[:, :live] / roots)
         vectors = rows.placed(vectors)
     else:
         table, step = rows_of(scores, rows.n_jobs), rows_per_block(width, most=32768)

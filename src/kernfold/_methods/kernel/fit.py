@@ -100,7 +100,7 @@ def finish(problem: Problem, solution: Solution, rows: Rows, weights: Array | No
     request, live = problem.request, len(solution.projection.offset)
     width = request.count if isinstance(request.count, int) else max(live, 1)
     if rows is not problem.rows:
-        solution = solution._replace(vectors=None, scores=None)
+        solution = solution._replace(scores=None)
     projection, vectors, scores = training_components(
         solution, rows, weights, width, request.memory_limit
     )

@@ -85,7 +85,9 @@ def iterative(problem: Problem, plan: Plan, count: int, refinement: Refinement |
     fits = 8 * n * n <= request.memory_limit
     given = GivenGram(problem, plan.keep and fits) if problem.precomputed else None
     survey = survey_of(problem, given)
-    centring = Centring(problem, survey.size)
+    # Where most values are near -1, a product's sums would swell and round before they cancel.
+    narrow = tiler.is_radial and problem.sample_values.mean() < -0.5
+    centring = Centring(problem, survey.size, level=float(narrow))
     guess, expected = None, refinement.values() / centring.scale if refinement else None
     if refinement and plan.guess_rank:
         refinement.reach(plan.guess_rank)
@@ -95,12 +97,13 @@ def iterative(problem: Problem, plan: Plan, count: int, refinement: Refinement |
         guess = None
     single = _single_suffices(problem, survey, count, expected if guess is None else guess.values)
     options = GramOptions(plan.keep, single, request.memory_limit, plan.factored)
-    gram: Gram = given or rows.gram(tiler, options)
+    gram: Gram = given or rows.gram(tiler.plus_one() if narrow else tiler, options)
     apply, goal = functools.partial(centring.apply, gram), goal_of(problem, survey, count, single)
     rough, rough_gram = None, None
     if guess is not None and plan.rough and (error := _rough_error(problem, survey, guess, goal)):
         about_centre = rows.rescaled(tiler.centre, np.ones(rows.shape[1]))
         at_origin = Tiler(tiler.kernel, np.zeros(rows.shape[1]))
+        at_origin = at_origin.plus_one() if narrow else at_origin
         rough_gram = about_centre.gram(at_origin, options._replace(single=True))
         rough = Rough(functools.partial(centring.apply, rough_gram, exact=False), error)
     describe("iterating")

@@ -52,7 +52,7 @@ class Solution(NamedTuple):
     iterations: int = 1
     rank: int | None = None
     vectors: Array | None = None
-    """An eigenvector for each value, if the route has them without another pass."""
+    """An eigenvector for each value, over the problem's rows, if the route has them."""
     scores: Array | None = None
     """Likewise the training rows' scores, for the projection's columns."""
 

@@ -131,12 +131,9 @@ def block_scores(
         return in_range(scores - beside(block, projection.offset), dtype)
 
 
-def project(projection: Projection, rows: Rows, memory_limit: int, compiled: bool = False) -> Any:
-    """Return the scores of `rows`, in an array of their engine's kind.
-
-    `compiled` asks for the compiled loop even if this pass alone is not worth loading it.
-    """
-    compiled = compiled or projection.is_long(rows)
+def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
+    """Return the scores of `rows`, in an array of their engine's kind."""
+    compiled = projection.is_long(rows)
     work = functools.partial(block_scores, projection, compiled, memory_limit, rows.dtype)
     return rows.map(work, step=projection.step(rows), width=len(projection.offset))
 
