@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernfold import KernelPCA
 from kernfold._engines import machine
-from kernfold._engines.threads import even_spans
+from kernfold._engines.threads import even_spans, in_order, one_blas_thread
 
 
 def blas_threads():
@@ -127,3 +127,11 @@ def test_a_forked_child_can_fit():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         got = pool.apply_async(model.fit_transform, [rows(1500)]).get(60)
     np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.usefixtures("three_blas_threads")
+def test_an_inner_scope_that_ctrl_c_left_open_does_no_harm():
+    with one_blas_thread():
+        in_order(abs, range(9), n_jobs=2)
+        one_blas_thread().__enter__()
+        assert blas_threads() == {1}

@@ -74,6 +74,12 @@ def test_a_long_table_gives_the_formula(d, offset):
     assert_near(got, log_posteriors(X, y, X[:50]), 1e-8)
 
 
+@pytest.mark.parametrize("d", [100, 330])
+def test_a_long_table_by_columns_is_not_copied(d):
+    X = np.random.default_rng(0).standard_normal((d, 100_000)).T
+    assert peak_bytes(lambda: LDA(n_jobs=2).fit(X, np.arange(len(X)) % 3)) < X.nbytes / 8
+
+
 def test_qda_on_variances_that_span_ten_decades():
     X, y = load_breast_cancer(return_X_y=True)
     want = log_posteriors(X / X.std(axis=0), y, X / X.std(axis=0), pooling=0)

@@ -185,10 +185,10 @@ def test_weighted_eigenvectors_of_an_indefinite_kernel_keep_the_bound(route, lea
     assert exact.residual(model) - 1e-15 <= model.solve_report_.residual <= 1e-10
 
 
-def test_transform_repeats_the_training_scores_of_tiny_components(force):
-    force("low rank")
+def test_transform_repeats_the_training_scores_of_tiny_components():
     X, model = 3 * np.random.default_rng(0).random((3000, 1)), KernelPCA(40, gamma=1.0)
     scores = model.fit_transform(X)
+    assert model.solve_report_.route == "low rank"
     assert np.abs(model.transform(X) - scores).max() <= 1e-10 * np.abs(scores).max()
 
 

@@ -67,7 +67,8 @@ def _pooled_sums(
         everyone = np.arange(len(labels))
         sums, squares = scatter.sums_and_squares(block, everyone, labels, weights, origins)
         return [sums, squares[None]]
-    copied = isinstance(block, np.ndarray) and (weights is not None or origins.any())
+    copied = isinstance(block, np.ndarray)
+    copied = copied and (weights is not None or bool(origins.any()) or not block.flags.c_contiguous)
     totals: list[Any] = []
     for run in spans(len(labels), max(2**20 // block.shape[1], 4096) if copied else len(labels)):
         rows, own = block[run] if copied else block, None if weights is None else weights[run]

@@ -107,7 +107,7 @@ class CpuRows(Rows):
         if options.factored:
             return FactoredGram(tiler, rows, self.n_jobs)
         compiled = panels.is_large(n) and panels.suits(tiler, rows)
-        if compiled and SmallGram.suits(*rows.shape):
+        if compiled and SmallGram.suits(n, self.shape[1], options):
             return SmallGram(tiler, rows, options, self.n_jobs)
         if not compiled and options.keep and n < 1400 and 8 * n**2 <= options.memory_limit:
             return WholeGram(tiler, rows, False, self.n_jobs)

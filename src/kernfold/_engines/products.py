@@ -18,7 +18,11 @@ class KernelProduct:
     @functools.cached_property
     def _packed(self) -> panels.Packed:
         # Not before a product needs them: they may lie on a cluster, and the products run there.
-        return panels.Packed(self._tiler, self._tiler.lift(host(self._landmarks)))
+        rows = self._tiler.lift(host(self._landmarks))
+        packed = panels.Packed(self._tiler, rows)
+        if panels.suits(self._tiler, rows.raw):  # one copy serves NumPy and the compiled loop
+            packed.rows = rows._replace(coords=packed.side(False, False)[0][: rows.size])
+        return packed
 
     @property
     def step(self) -> int:

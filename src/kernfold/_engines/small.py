@@ -24,9 +24,9 @@ class SmallGram:
     """
 
     @staticmethod
-    def suits(n: int, d: int) -> bool:
-        """Tell whether a pass over such a table is short enough."""
-        return n <= 3000 and d <= DEEP
+    def suits(n: int, d: int, options: GramOptions) -> bool:
+        """Tell whether the pass is short enough, and whole, with room for each task's copies."""
+        return n <= 3000 and d <= DEEP and not options.split and options.memory_limit >= 2**24
 
     def __init__(self, tiler: Tiler, rows: Array, options: GramOptions, n_jobs: int | None) -> None:
         self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
@@ -71,7 +71,7 @@ class SmallGram:
             for call in calls:
                 call()
 
-        with one_blas_thread:
+        with one_blas_thread():
             team.share(drain, min(len(self._calls), thread_count(self._n_jobs)))
         self.entries += self._size * compute
         return self._sums.sum(axis=0)[:, :n].T

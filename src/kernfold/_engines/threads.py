@@ -1,20 +1,20 @@
-"""Threads that give the same bits however many there are, and the BLAS limit that they need."""
+"""Threads that give the same bits however many there are, and the scope that they run in."""
 
-import contextlib
+import functools
 import itertools
 import math
-import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from .._arrays import spans
-from . import machine
+from . import blas, machine
 from .progress import start_pass
 from .team import team
 
+P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -22,94 +22,56 @@ _MOST_THREADED = 15_000
 """On larger matrices OpenBLAS's threaded symmetric product can crash the process."""
 
 
-def _set_threads(blas: Any, count: int) -> None:
-    # threadpoolctl 3.8 heeds only the thread that first set a limit, until that is cleared.
-    release = getattr(blas, "clear_controlling_thread", lambda force: None)
-    release(force=True)
-    blas.set_num_threads(count)
-    release(force=True)
+class _Scope:
+    """A context, or a decorator, within which this thread holds the BLAS limit or does not.
 
-
-class _BlasLimit(contextlib.ContextDecorator):
-    """Holds BLAS to one thread for as long as any thread is inside, and keeps that one's helpers.
-
-    In most builds the setting belongs to the whole process, so the first to enter records it and
-    the last to leave puts it back. Where a later thread finds that the limit has not reached it,
-    the setting belongs to each thread, which then looks after its own.
+    It ends by restoring what it found, and counts nothing. So if Ctrl-C cuts an inner scope's end
+    short, the outer one still puts everything back.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._depths: dict[int, int] = {}
-        self._found: dict[int, dict[Any, int]] = {}
-        self._shared: dict[Any, int] = {}
+    def __init__(self, held: bool) -> None:
+        self._held = held
 
-    def _set_depth(self, depth: int) -> None:
-        me = threading.get_ident()
-        with self._lock:
-            self._depths[me] = depth
-            if depth and me not in self._found:
-                found = {blas: blas.get_num_threads() for blas in machine.blas_libraries()}
-                if not self._found:
-                    self._shared = dict(found)
-                self._found[me] = found
-                for blas in (blas for blas, count in found.items() if count != 1):
-                    if len(self._found) > 1:
-                        self._shared.pop(blas, None)
-                    _set_threads(blas, 1)
-            elif not depth:
-                for blas, count in self._found.get(me, {}).items():
-                    if len(self._found) == 1 or blas not in self._shared:
-                        _set_threads(blas, self._shared.get(blas, count))
-                self._found.pop(me, None)
-                del self._depths[me]
-
-    def _depth(self) -> int:
-        return self._depths.get(threading.get_ident(), 0)
+    def _restore(self) -> None:
+        if not self._found:
+            team.dismiss()
+        if self._found != blas.limit.is_held():
+            blas.limit.hold(self._found)
 
     def __enter__(self) -> None:
-        depth = self._depth()
+        self._found = blas.limit.is_held()
         try:
-            self._set_depth(depth + 1)
+            if self._held != self._found:
+                blas.limit.hold(self._held)
         except BaseException:  # Ctrl-C half way in: `__exit__` will not run
-            self._set_depth(depth)
+            self._restore()
             raise
 
     def __exit__(self, *_error: object) -> None:
-        depth = self._depth() - 1
         try:
-            if not depth:
-                team.dismiss()
-        finally:
-            self._set_depth(depth)
+            self._restore()
+        except BaseException:
+            self._restore()
+            raise
 
-    @contextlib.contextmanager
-    def lifted(self, size: int, n_jobs: int | None) -> Iterator[None]:
-        """Let LAPACK use its own threads on a matrix of `size` rows, if that is over 1,000."""
-        depth = self._depth()
-        try:
-            every_core = machine.thread_count(n_jobs) >= machine.thread_count(None)
-            if 1000 < size <= _MOST_THREADED and every_core:
-                self._set_depth(0)
-            yield
-        finally:
-            self._set_depth(depth)
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        @functools.wraps(function)
+        def within(*arguments: P.args, **options: P.kwargs) -> T:
+            with _Scope(self._held):
+                return function(*arguments, **options)
 
-    def after_fork(self) -> None:
-        """Forget the parent's other threads, which do not exist in a child process."""
-        me = threading.get_ident()
-        if self._found and me not in self._found:
-            for blas, count in self._shared.items():
-                _set_threads(blas, count)
-        self._lock, self._depths = threading.RLock(), {me: self._depth()}
-        self._found = {me: self._found[me]} if me in self._found else {}
+        return within
 
 
-one_blas_thread = _BlasLimit()
-"""A context manager and decorator. Every public call that computes runs inside it."""
+def one_blas_thread() -> _Scope:
+    """Hold BLAS to one thread, and keep helper threads. Every public call that computes does."""
+    return _Scope(held=True)
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=one_blas_thread.after_fork)
+
+def lapack_threads(size: int, n_jobs: int | None) -> _Scope:
+    """Let LAPACK use its own threads on a matrix of `size` rows, if that is over 1,000."""
+    every_core = machine.thread_count(n_jobs) >= machine.thread_count(None)
+    return _Scope(held=not (1000 < size <= _MOST_THREADED and every_core))
 
 
 def even_spans(n: int, longest: int) -> list[slice]:
@@ -145,7 +107,7 @@ def in_order(
         nonlocal collected
         index = -1
         try:
-            with one_blas_thread, np.errstate(**float_errors):  # neither reaches a new thread
+            with one_blas_thread(), np.errstate(**float_errors):  # neither reaches a new thread
                 while not errors and (index := next(tickets)) < len(tasks):
                     waiting[index] = work(tasks[index])
                     with lock:
@@ -159,7 +121,7 @@ def in_order(
             errors[index if isinstance(error, Exception) else -1] = error
 
     count = min(len(tasks), machine.thread_count(n_jobs)) if len(tasks) > 1 else 1
-    with one_blas_thread:
+    with one_blas_thread():
         try:
             team.share(drain, count)
         except BaseException as error:

@@ -134,7 +134,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         )
         if not _checks.is_number(rate) or not 0 < rate < 1:
             raise _checks.refuse("false_alarm_rate", rate, "a number above 0 and below 1")
-        with one_blas_thread, progress_bar("Novelty detector", bool(self.verbose)):
+        with one_blas_thread(), progress_bar("Novelty detector", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             if (n := rows.shape[0]) < max(folds, 4):
                 raise InvalidInputError(
@@ -161,7 +161,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         self._adopt(columns | learned)
         return self
 
-    @one_blas_thread
+    @one_blas_thread()
     def score_samples(self, X: Any) -> Any:
         """Return minus each row's reconstruction error: the lower, the more novel.
 
@@ -202,7 +202,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         """
         return 1 - 2 * (self.decision_function(X) < 0)
 
-    @one_blas_thread
+    @one_blas_thread()
     def contributions(self, X: Any) -> Any:
         """Share each row's reconstruction error among its features, to show which are to blame.
 

@@ -11,7 +11,7 @@ from .. import _checks
 from .._arrays import Array, host
 from .._engines import Rows
 from .._engines.moments import ClassMoments, Detail
-from .._engines.threads import one_blas_thread
+from .._engines.threads import lapack_threads, one_blas_thread
 from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
@@ -80,8 +80,8 @@ def detail_for(settings: Settings) -> Detail:
 def fitting(rows: Rows, size: int) -> Iterator[None]:
     """Hold the threads for a fit whose matrices have `size` rows. `describe` reports overflow."""
     with (
-        one_blas_thread,
-        one_blas_thread.lifted(size, rows.n_jobs),
+        one_blas_thread(),
+        lapack_threads(size, rows.n_jobs),
         np.errstate(over="ignore", invalid="ignore"),
     ):
         yield

@@ -29,7 +29,7 @@ class InverseMixin(Estimator):
         units = (None, None) if source is None else (source.shift, source.scale)
         spread = math.sqrt(self.explained_variance_.sum())
         limit = kernel_arguments.memory_limit(self.memory_limit)
-        with one_blas_thread, progress_bar("Pre-images", bool(self.verbose)):
+        with one_blas_thread(), progress_bar("Pre-images", bool(self.verbose)):
             return preimage.preimages(self._model_, spread, rows, limit, of_scores, units)
 
     def inverse_transform(self, Z: Any) -> Any:
@@ -110,5 +110,5 @@ class InverseMixin(Estimator):
         """
         rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
         novelty.check_kernel(self._model_.kernel)
-        with one_blas_thread, progress_bar("Reconstruction errors", bool(self.verbose)):
+        with one_blas_thread(), progress_bar("Reconstruction errors", bool(self.verbose)):
             return novelty.errors(self._model_, rows, limit)

@@ -166,12 +166,12 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         names, _, counts = labels.encode(y, rows.shape[0], weights)
         labels.refuse_continuous(names, counts)
         check_counts(names, counts, weights is not None)
-        with one_blas_thread, np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
             request = self._request(rows, weights)
             pivots, report = method.spanning_pivots(rows, weights, request)
         features = method.feature_rows(pivots, rows, request.memory_limit)
         learned = self._learn(features, y, weights, settings)
-        with one_blas_thread:
+        with one_blas_thread():
             axes, model = method.on_axes(
                 learned["_model_"], pivots, learned["xbar_"], learned["priors_"]
             )

@@ -176,7 +176,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         return Request(kernel, count, tol, limit, solver, max_iter, rank)
 
     def _fit(self, X: Any, sample_weight: Any) -> Any:
-        with one_blas_thread, progress_bar("Kernel PCA", bool(self.verbose)):
+        with one_blas_thread(), progress_bar("Kernel PCA", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             weights = inputs.weights(sample_weight, rows.shape[0])
             total = _counted(rows, weights)
@@ -246,11 +246,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         array of shape (m, k)
             float32 for float32 input, and otherwise float64.
         """
-        with one_blas_thread, progress_bar("Projecting", bool(self.verbose)):
+        with one_blas_thread(), progress_bar("Projecting", bool(self.verbose)):
             rows = self._new_rows(X)
             return project(self._model_, rows, kernel_arguments.memory_limit(self.memory_limit))
 
-    @one_blas_thread
+    @one_blas_thread()
     def _centred_kernel(self, X: Any) -> Array:
         """Return the kernel matrix of a few rows, centred with the training rows' means."""
         rows = self._new_rows(X)

@@ -110,7 +110,7 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
         rows = self._new_rows(X)
         if _checks.integer("rank", rank) > (most := len(self._model_.shares)):
             raise _checks.refuse("rank", rank, f"at most {most}, the number of discriminant axes")
-        with one_blas_thread:
+        with one_blas_thread():
             scorer = self._model_.reduced_scores(rank, self.priors_)
         codes = scores.apply(rows, scorer, len(self.classes_), scores.best)
         return labels.look_up(self.classes_, codes)
@@ -204,7 +204,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         solver = _checks.choice("solver", self.solver, ("svd", "eigen", "lsqr"))
         return replace(super()._settings(), solver=solver)
 
-    @one_blas_thread
+    @one_blas_thread()
     def summary(self) -> Summary:
         """Return the priors, means, standardized coefficients and Wilks' test.
 

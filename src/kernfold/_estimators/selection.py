@@ -158,7 +158,7 @@ def select_gamma(
     if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
         raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
     limit = kernel_arguments.memory_limit(None)
-    with one_blas_thread:
+    with one_blas_thread():
         sample = rows_of(rows.take(positions))
         tried = method.grid(family, rows, sample.data) if tried is None else tried
         trials = [Request(dataclasses.replace(family, gamma=g), count, _TOL, limit) for g in tried]
@@ -197,7 +197,7 @@ def class_separability(Z: Any, y: Any) -> float:
     """
     rows = inputs.table(Z, name="Z")
     codes, counts = _classes(y, rows.shape[0])
-    with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         between, within = method.scatter_traces(rows, codes, len(counts))
     if not math.isfinite(between + within):
         raise ComputationError("The squares of Z overflow. Divide it by its largest value.")

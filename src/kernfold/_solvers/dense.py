@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
-from .._engines.threads import one_blas_thread
+from .._engines.threads import lapack_threads
 
 
 def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[Array, Array]:
@@ -12,7 +12,7 @@ def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[A
     n = len(matrix)
     count = n if count is None else min(count, n)
     values: Array = np.empty(0)
-    with one_blas_thread.lifted(n, n_jobs):
+    with lapack_threads(n, n_jobs):
         if 0 < count <= n // 6:
             room = {"lwork": 64 * n, "liwork": 10 * n}
             values, vectors, found, _, failed = lapack.dsyevr(

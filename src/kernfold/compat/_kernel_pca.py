@@ -182,7 +182,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             rows.n_jobs = 1  # a function of two rows runs in Python, and may not expect threads
         return rows
 
-    @one_blas_thread
+    @one_blas_thread()
     def _fit(self, X: Any) -> Any:
         self._check_arguments()
         rows, learned = self._training_rows(X)
@@ -231,7 +231,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Find the components of the (n, d) rows `X`, and return their (n, k) scores."""
         return self._fit(X, **params)
 
-    @one_blas_thread
+    @one_blas_thread()
     def transform(self, X: Any) -> Any:
         """Return the (m, k) scores of the (m, d) rows `X`."""
         rows = self._threaded(self._new_rows(X))

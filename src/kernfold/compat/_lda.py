@@ -97,7 +97,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         # Not a property: a notebook reads every one of those to show the model.
         if name != "covariance_" or "_covariance_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        with one_blas_thread:
+        with one_blas_thread():
             self.covariance_ = self._covariance_.full()
         return self.covariance_
 

@@ -2,5 +2,5 @@
 
 Each loop is a Python function that emits LLVM's instructions for one kernel and one type. The
 result is called without the interpreter's lock. Nothing here checks bounds: `panels`, `triangular`
-and `scatter` lay out the operands, and are the only callers.
+and `scatter` make the calls, and every operand must be padded and sized by `panels`.
 """

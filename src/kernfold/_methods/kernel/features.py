@@ -119,8 +119,9 @@ def low_rank(problem: Problem, refinement: Refinement, most: int, free: int) -> 
         if not refinement.refine(most, free, margin) and request.rank is None:
             break
         pivots = search.features()
-        # A second sweep follows a wrong estimate, and so relies on none.
-        least = 0.0 if entries else float(refinement.values()[-1])
+        # Only the compiled loop can skip sums. A second sweep follows a wrong estimate: trust none.
+        skips = not entries and pivots.map.is_fused(problem.compiled, problem.sample)
+        least = float(refinement.values()[-1]) if skips else 0.0
         reach = staircase.reach(search.variances(), least, request.tol)
         moments, missed = sweep(problem, pivots, reach)
         entries += problem.n * (pivots.rank + 2)

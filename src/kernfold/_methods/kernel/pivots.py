@@ -72,7 +72,8 @@ class PivotFeatures:
         if not self.map.is_fused(problem.compiled, problem.sample):
             return self.step(problem.request.memory_limit)
         # The features then take no room, and only the copies of the rows limit a block.
-        most = min(8192, 2**19 // problem.rows.shape[1], 2**30 // (self.rank + 1) ** 2)
+        entries = min(2**19, problem.request.memory_limit // 32)
+        most = min(8192, entries // problem.rows.shape[1], 2**30 // (self.rank + 1) ** 2)
         return panels.rounded_up(max(min(max(-(-n // 8), 2048), most), 1), panels.WIDTH)
 
     def __call__(self, block: Block, compiled: bool = True) -> Block:

@@ -8,7 +8,7 @@ from scipy import linalg
 from ... import kernels
 from ..._arrays import Array
 from ..._engines import Rows
-from ..._engines.threads import one_blas_thread
+from ..._engines.threads import lapack_threads
 from .problem import Problem, Request
 from .projection import project
 from .routes import all_components
@@ -37,7 +37,7 @@ def dual_coefficients(
     if found is None or not 0 < found.values[0] < _LARGEST_CONDITION * penalty:
         matrix = values(data, data)
         matrix.flat[:: n + 1] += penalty
-        with one_blas_thread.lifted(n, rows.n_jobs):
+        with lapack_threads(n, rows.n_jobs):
             return linalg.solve(matrix, targets, assume_a="pos", overwrite_a=True)
     # K is Z Zᵀ + a 1ᵀ + 1 aᵀ, or U J Uᵀ where J swaps the last two columns of U = [Z a 1].
     scores = project(found.projection, rows, memory_limit)
