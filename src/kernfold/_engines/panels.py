@@ -50,9 +50,9 @@ def aligned(*shape: int, dtype: Any = np.float64, zeroed: bool = False) -> Array
     return spare[start : start + size].reshape(shape)
 
 
-def padded(rows: Array, multiple: int, dtype: Any = np.float64) -> Array:
+def padded(rows: Array, multiple: int, dtype: Any) -> Array:
     """Return a copy of `rows` with zero rows added, up to a multiple."""
-    out = aligned(rounded_up(len(rows), multiple), *rows.shape[1:], dtype=dtype)
+    out = np.empty((rounded_up(len(rows), multiple), *rows.shape[1:]), dtype)
     out[: len(rows)], out[len(rows) :] = rows, 0
     return out
 
@@ -89,8 +89,9 @@ class Packed:
             rows, multiple = self.rows, WIDTH if right else ROWS
             values = rows.raw if differences else rows.coords
             values = self._slats(values) if right else padded(values, multiple, self.dtype)
-            bias = np.zeros(rows.size) if differences or rows.bias is None else rows.bias
-            bias = padded(bias, multiple, self.dtype)
+            bias = np.zeros(rounded_up(rows.size, multiple), self.dtype)
+            if not differences and rows.bias is not None:
+                bias[: rows.size] = rows.bias
             self._sides[right, differences] = values, bias, len(bias)
         return self._sides[right, differences]
 
@@ -137,7 +138,7 @@ class Pairing(NamedTuple):
         if vectors[0].shape[1] < self.rows:
             raise ValueError("The vectors are shorter than the block.")
         strides = [pair[1].strides[0] // pair[1].itemsize for pair in (vectors, sums)]
-        tiles = aligned(native.TALL, WIDTH, dtype=self.shape.dtype) if kept is None else kept
+        tiles = aligned(self.shape.height, WIDTH, dtype=self.shape.dtype) if kept is None else kept
         return native.sweep(self.shape, len(sums[1]), compute).bound(
             *self.operands, *vectors, strides[0], *sums, strides[1], tiles, kept is not None, kind
         )

@@ -33,10 +33,9 @@ class SmallGram:
         self.dtype, self._keep = np.float32 if options.single else np.float64, options.keep
         n, lifted = len(rows), panels.Packed.of(tiler, rows).rows
         count = 2 * math.ceil(n * n / (4 * _TASK_ENTRIES))
-        starts = {
-            int(n * (1 - math.sqrt(1 - t / count)) / WIDTH + 0.5) * WIDTH for t in range(count)
-        }
-        cuts = sorted(start for start in starts if start < n)
+        # Rounding up gives more to the first task, whose thread is awake already.
+        tops = (math.ceil(n * (1 - math.sqrt(1 - t / count))) for t in range(count))
+        cuts = sorted({start for top in tops if (start := panels.rounded_up(top, WIDTH)) < n})
         self._parts, self._size = [], 0
         for start, stop in zip(cuts, [*cuts[1:], n], strict=True):
             block = slice(start, n), slice(start, stop)

@@ -5,12 +5,13 @@ import numpy as np
 from .._arrays import Array
 from .threads import even_spans, in_order
 
-_TASK_OPERATIONS = 2**20
+_TASK_NANOSECONDS = 150_000
+"""A shorter task does not repay the waking of a thread."""
 
 
 def _step(n: int, width: int, other: int) -> int:
     # A narrow operand does not make a row cheap: the wide one must still be read.
-    step = max(_TASK_OPERATIONS // max(width * max(other, 8), 1), 512)
+    step = max(int(_TASK_NANOSECONDS / (max(width, 1) * (0.4 + 0.03 * other))), 512)
     return step if n > 2 * step else n
 
 

@@ -20,10 +20,9 @@ WIDTH = 128
 """The side of a tile."""
 
 DEEP = 128
-"""Longer rows are paired this many features at a time, over `TALL` rows."""
+"""Longer rows are paired this many features at a time, over `_TALL` rows."""
 
-TALL = 256
-
+_TALL = 256
 _STRIP_BYTES = 2**15
 """So much of a tile stays in the first cache from one product to the other."""
 
@@ -38,6 +37,16 @@ class Shape(NamedTuple):
     """The number of the curve's coefficients."""
     deep: bool
     """Whether there are over `DEEP` features."""
+
+    @property
+    def strip(self) -> int:
+        """The rows of a tile that are multiplied at a time."""
+        return _STRIP_BYTES // (WIDTH * np.dtype(self.dtype).itemsize)
+
+    @property
+    def height(self) -> int:
+        """The rows of a tile that are computed at a time."""
+        return _TALL if self.deep else self.strip
 
 
 def slat_width(dtype: Any) -> int:
@@ -189,8 +198,7 @@ def sweep(shape: Shape, count: int, compute: bool) -> Function:
     )  # fmt: skip
     left, left_bias, rows, right, right_bias, columns, d, constants, *rest = code.arguments
     left_vectors, right_vectors, stride, left_sums, right_sums, apart, tiles, keep, kind = rest
-    strip = _STRIP_BYTES // (WIDTH * np.dtype(real).itemsize)
-    height, cursor = TALL if shape.deep and compute else strip, [tiles]
+    strip, height, cursor = shape.strip, shape.height if compute else shape.strip, [tiles]
     with code.loop(0, columns, WIDTH, cursor) as j:
         first = j.unless(kind.compare("!=", DIAGONAL), 0)
         mirrored_from = (j + WIDTH).unless(kind.compare("==", OFF_DIAGONAL), 0)

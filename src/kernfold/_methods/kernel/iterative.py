@@ -32,7 +32,10 @@ def _guess(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Appro
     describe(f"guess at rank {pivots.rank}")
     scaled = dataclasses.replace(pivots, mix=pivots.mix / root, origin=pivots.origin / root)
     work = functools.partial(scaled, compiled=problem.compiled)
-    step = min(pivots.step(problem.request.memory_limit), 5 * panels.WIDTH)
+    entries = min(2**16, problem.request.memory_limit // 64)
+    step = max(
+        min(pivots.step(problem.request.memory_limit), 5 * panels.WIDTH), entries // pivots.rank
+    )
     factor = host(rows.map(work, step=step, width=pivots.rank, dtype=np.float32))
     mean = tall.inner(centring.shares[:, None].astype(np.float32), factor, rows.n_jobs)
 

@@ -211,6 +211,8 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         plans += [iterative(sizes, 0, plan.keep, plan.factored, width) for plan in cheap]
     tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
+        if _pivots_cost(sizes, rank, 1.2) > min(plan.cost for plan in plans):
+            break
         plans += [iterative(sizes, rank, keep) for keep in sorted(tiled)]
         rank += rank // 2
     # A basis that holds a large share of all n directions is no smaller than the matrix.
@@ -244,7 +246,7 @@ def with_pivots(sizes: Sizes, best: Plan) -> Plan:
     """Return the plan with the ranks up to which the low-rank route may try to beat it."""
     room = min(sizes.rows / 3, pivot_room(sizes.memory_limit), _MOST_PIVOTS)
     # At about equal cost the low-rank route is the better, since its model is small.
-    most = _largest_rank(sizes, 1.25 * best.cost, room)
+    most = _largest_rank(sizes, 1.1 * best.cost, room)
     if most < max(100, 2 * sizes.components) or (
         best.route == "explicit" and sizes.features < 2 * most
     ):
