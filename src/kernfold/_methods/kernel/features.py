@@ -115,7 +115,7 @@ def low_rank(problem: Problem, refinement: Refinement, most: int, free: int) -> 
     error of every eigenvalue and residual.
     """
     request, search, entries = problem.request, refinement.search, 0
-    for margin in (3, 16, 64, 256):
+    for margin in (3, 6, 32, 256):
         if not refinement.refine(most, free, margin) and request.rank is None:
             break
         pivots = search.features()

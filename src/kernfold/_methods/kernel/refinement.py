@@ -171,7 +171,9 @@ class Refinement:
             stage = max(aim, min(1e4 * aim, 1e-4 * values[0])) if unscreened else aim
             if search.missed_trace <= stage and unscreened:
                 self._screened = True
-                if self.screen(_FIRST_SCREEN) > 12 and problem.n > 2 * _FIRST_SCREEN:
+                # The less of the table that the sample covers, the more a surprise in it implies.
+                bearable = max(2.5, 48 * _FIRST_SCREEN / problem.n)
+                if self.screen(_FIRST_SCREEN) > bearable and problem.n > 2 * _FIRST_SCREEN:
                     self.screen(problem.n)
                 continue
             # The trend understates the pivots that are lacking, and those in hand cost less.
