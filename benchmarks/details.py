@@ -9,8 +9,9 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 
-from measure import best_time, describe_machine, in_new_process
+from measure import best_time, best_times, describe_machine, in_new_process
 from sklearn import decomposition, discriminant_analysis
 from workloads import KERNEL_PCA, LDA, classes, mixture, roll
 
@@ -25,12 +26,17 @@ def threads_and_types():
     print("\n| workload | 2 threads over 1 | float32 over float64 |\n|---|---|---|")
     for name in ("local-20k", "table-16k", "wide-10k", "roll-1m"):
         make, k, gamma = KERNEL_PCA[name]
-        X, (one, two) = make(), (kernfold.KernelPCA(k, gamma=gamma, n_jobs=j) for j in (1, 2))
-        base, single = seconds(two.fit, X), seconds(two.fit, X.astype("f4"))
-        print(f"| {name} | {seconds(one.fit, X) / base:.2f} | {base / single:.2f} |", flush=True)
+        X = make()
+        fits = [
+            partial(kernfold.KernelPCA(k, gamma=gamma, n_jobs=threads).fit, X.astype(dtype))
+            for threads, dtype in ((1, "f8"), (2, "f8"), (2, "f4"))
+        ]
+        one, two, single = best_times(*fits)
+        print(f"| {name} | {one / two:.2f} | {two / single:.2f} |", flush=True)
     for name in ("lda-tall", "lda-784"):
-        data, (one, two) = LDA[name][0](), (kernfold.LDA(n_jobs=j) for j in (1, 2))
-        print(f"| {name} | {seconds(one.fit, *data) / seconds(two.fit, *data):.2f} | |", flush=True)
+        data = LDA[name][0]()
+        one, two = best_times(*(partial(kernfold.LDA(n_jobs=j).fit, *data) for j in (1, 2)))
+        print(f"| {name} | {one / two:.2f} | |", flush=True)
 
 
 def new_rows():

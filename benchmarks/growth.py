@@ -22,8 +22,10 @@ KINDS = {
 
 def time_fit(kind, n, who):
     make, gamma, k, _ = KINDS[kind]
-    X, model = make(n), kernfold.KernelPCA(k, gamma=gamma)
-    if who == "scikit-learn":
+    X = make(n)
+    if who == "kernfold":
+        model = kernfold.KernelPCA(k, gamma=gamma)
+    else:
         model = decomposition.KernelPCA(k, kernel="rbf", gamma=gamma, eigen_solver="arpack")
     return best_time(lambda: model.fit_transform(X), 0.5)[0]
 

@@ -25,6 +25,16 @@ def best_time(work, seconds=1.5):
     return best, result
 
 
+def best_times(*works, rounds=5):
+    """Return the least time of each, taking turns so that a slow spell falls on all alike."""
+    times = np.empty((rounds, len(works)))
+    for place in np.ndindex(times.shape):
+        before = time.perf_counter()
+        works[place[1]]()
+        times[place] = time.perf_counter() - before
+    return times.min(axis=0)
+
+
 def _peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

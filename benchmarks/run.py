@@ -18,8 +18,6 @@ from sklearn.pipeline import make_pipeline
 from workloads import KERNEL_PCA, LDA
 
 import kernfold
-from kernfold._engines.gram import HostGram
-from kernfold._engines.small import SmallGram
 
 LARGEST_FOR_PEER = 30_000
 EXPONENTIAL = 36
@@ -28,6 +26,10 @@ EXPONENTIAL = 36
 
 def kernel_pca_work(model, X):
     """Fit once more, and return the operations that the route needs: half for those in float32."""
+    # Imported here, so that they do not count towards scikit-learn's memory.
+    from kernfold._engines.gram import HostGram
+    from kernfold._engines.small import SmallGram
+
     (n, d), products = X.shape, []
 
     def counted(multiply):
@@ -74,8 +76,9 @@ def time_kernel_pca(name, who):
 def time_lda(name, who):
     make, shrinkage = LDA[name]
     X, y = make()
-    model = kernfold.LDA(shrinkage=shrinkage)
-    if who != "kernfold":
+    if who == "kernfold":
+        model = kernfold.LDA(shrinkage=shrinkage)
+    else:
         model = discriminant_analysis.LinearDiscriminantAnalysis(solver=who, shrinkage=shrinkage)
     seconds, _ = best_time(lambda: model.fit(X, y))
     return seconds, model.predict(X[:20_000]), (X.size * min(X.shape), X.nbytes)

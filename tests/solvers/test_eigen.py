@@ -113,3 +113,12 @@ def test_lanczos_and_lapack_count_every_copy_of_an_eigenvalue(levels, seed):
     found = SOLVERS["lanczos"](matrix, Goal(K, 1e-10, 100, noise=1e-13))
     np.testing.assert_allclose(found.values, want, atol=1e-9)
     np.testing.assert_allclose(leading(matrix, K)[0], want, atol=1e-12)
+
+
+@pytest.mark.parametrize("step", [0, 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_block_at_a_loose_tolerance_misses_no_value_of_a_cluster(step, seed):
+    spectrum = np.r_[1, 0.8 - step * np.arange(9), TAIL]
+    matrix = built(spectrum, seed)[0]
+    found = lanczos(matrix.__matmul__, random_block(N, 6), Goal(12, 1e-5, 100), N)
+    np.testing.assert_allclose(found.values, spectrum[:12], rtol=0, atol=1e-5)

@@ -27,7 +27,9 @@ def lanczos(
     if width >= goal.count:
         return pairs
     spreads = pairs.values[: goal.count - width + 1] - pairs.values[width - 1 :]
-    if (spreads > 1e3 * goal.allowed(pairs.values)[: len(spreads)]).all():
+    # To hide one more value, a cluster must fool every vector of the block at once.
+    margin = max(1e9 ** (1 / max(width, 3)), 30)
+    if (spreads > margin * goal.allowed(pairs.values)[: len(spreads)]).all():
         return pairs
     again = _search(apply, random_block(n, goal.count), goal, capacity, n_jobs)
     return again._replace(products=pairs.products + again.products)

@@ -205,10 +205,14 @@ def candidates(sizes: Sizes, solver: str = "auto") -> list[Plan]:
         return plans
     # Three vectors cost little more than one. Many cost more than further products of a few.
     cheap, count = [plan for plan in plans if plan.keep or plan.factored], sizes.components
-    # A loose tolerance cannot tell close eigenvalues from copies, so Lanczos would search twice.
-    widths = {max(3, count // 10), max(4, count // 4)} if sizes.digits > 7 else {max(3, count)}
+    widths = {max(3, count // 10), max(4, count // 4)}
+    if sizes.digits <= 7:  # a few close values would pass for copies, and Lanczos search twice
+        widths = {width for width in widths if width >= count or (width >= 6 and sizes.digits > 4)}
     for width in sorted(widths - {count}):
-        plans += [iterative(sizes, 0, plan.keep, plan.factored, width) for plan in cheap]
+        plans += [
+            iterative(sizes, 0, plan.keep, plan.factored, max(width, 4) if plan.factored else width)
+            for plan in cheap
+        ]
     tiled, rank = {plan.keep for plan in plans if not plan.factored}, probe_rank(sizes)
     while sizes.pivots and rank <= min(n / 4, limit / (16 * n), _MOST_PIVOTS / 2):
         if _pivots_cost(sizes, rank, 1.2) > min(plan.cost for plan in plans):
@@ -232,6 +236,8 @@ def _is_thrifty(sizes: Sizes, plan: Plan, plans: list[Plan]) -> bool:
 
 def choose(sizes: Sizes, solver: str = "auto") -> Plan:
     """Return the cheapest plan, with the ranks up to which pivots are worth trying first."""
+    # Rows that are their own features are a factor already: pivots would only find another.
+    sizes = sizes._replace(pivots=sizes.pivots and math.isinf(sizes.stored))
     plans = candidates(sizes, solver)
     best = min((plan for plan in plans if _is_thrifty(sizes, plan, plans)), key=lambda p: p.cost)
     return with_pivots(sizes, best) if solver == "auto" and sizes.pivots else best
