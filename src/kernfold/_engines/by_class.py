@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._arrays import Array, Block, beside, dense, host, is_tensor, scaled, spans, squared_norms
 from . import scatter
-from .moments import ClassMoments, Detail, block_moments, moved, outer_products, outer_sum
+from .moments import ClassMoments, Detail, block_moments, outer_products, outer_sum, shifted_powers
 
 _MOST_LOSS = 64
 """Squares are summed about 0 only if that is at most this many times their sum about the means."""
@@ -110,10 +110,10 @@ def _separate_sums(
     third, fourth = np.zeros((n_classes, size, width)), np.zeros((size, size))
     order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
     for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+        if not len(members):
+            continue
         totals = sums[label], squares[label], third[label], fourth
-        for parts in (
-            _own_sums(block, members, weights, origins[label], detail) if len(members) else ()
-        ):
+        for parts in _own_sums(block, members, weights, origins[label], detail):
             for total, part in zip(totals, parts, strict=False):
                 total += part
     return [sums, squares, third, fourth] if size else [sums, squares]
@@ -126,7 +126,11 @@ def _moments_about(
     sums, squares, *higher = summer(block, labels, weights, origins, detail)
     offsets = sums / np.where(counts > 0, counts, 1)[:, None]
     if higher:
-        higher = [*moved(ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums)]
+        higher = [
+            *shifted_powers(
+                ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums
+            )
+        ]
     squares -= outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
     return ClassMoments(counts, origins, offsets, squares, *higher)
 

@@ -16,7 +16,7 @@ from .gram import Gram, GramOptions, HostGram
 from .small import SmallGram
 from .threads import even_spans, in_order
 from .tiles import Tiler
-from .whole import WholeGram
+from .whole import WHOLE_BELOW, WholeGram
 
 _MOST_LANES = 256
 _BLOCKS_PER_LANE = 32
@@ -109,6 +109,6 @@ class CpuRows(Rows):
         compiled = panels.is_large(n) and panels.suits(tiler, rows)
         if compiled and SmallGram.suits(n, self.shape[1], options):
             return SmallGram(tiler, rows, options, self.n_jobs)
-        if not compiled and options.keep and n < 1400 and 8 * n**2 <= options.memory_limit:
+        if not compiled and options.keep and n < WHOLE_BELOW and 8 * n**2 <= options.memory_limit:
             return WholeGram(tiler, rows, False, self.n_jobs)
         return HostGram(tiler, rows, options, self.n_jobs)

@@ -89,7 +89,10 @@ class ClassMoments:
         scatter += other.scatter
         if self.third is None:
             return ClassMoments(counts, origins, offsets, scatter)
-        first, second = moved(self, -share * gaps), moved(other, (1 - share) * gaps)
+        first, second = (
+            shifted_powers(self, -share * gaps),
+            shifted_powers(other, (1 - share) * gaps),
+        )
         return ClassMoments(counts, origins, offsets, scatter, *map(np.add, first, second))
 
     def renumbered(self, places: Array, n_classes: int) -> "ClassMoments":
@@ -117,7 +120,9 @@ def outer_products(rows: Array, groups: int) -> Array:
     return rows[:, :, None] * rows[:, None, :]
 
 
-def moved(moments: ClassMoments, shifts: Array, sums: Array | None = None) -> tuple[Array, Array]:
+def shifted_powers(
+    moments: ClassMoments, shifts: Array, sums: Array | None = None
+) -> tuple[Array, Array]:
     """Return `third` and `fourth` once `shifts` is added to the rows, which sum to `sums` or 0."""
     assert moments.third is not None
     assert moments.fourth is not None

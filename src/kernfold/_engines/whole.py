@@ -8,6 +8,9 @@ from . import panels
 from .threads import in_order
 from .tiles import Tiler
 
+WHOLE_BELOW = 1400
+"""Without the compiled loops, fewer rows than this are quickest held whole."""
+
 
 class WholeGram:
     """`Gram` from one array, of which only the upper triangle is computed."""

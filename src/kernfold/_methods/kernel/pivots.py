@@ -193,12 +193,14 @@ class PivotSearch:
             larger[: self.rank, :filled] = self._factor[: self.rank]
             self._factor = larger
 
-    def _tile(self, a: Array, whole: bool) -> Array:
-        """Return the kernel's values of some rows of the pool, with all of it or themselves."""
-        left = panels.Packed(self._tiler, self._pool.rows.cut(a))
+    def _anchored(self, a: Array, whole: bool) -> Array:
+        """Return the anchored kernel of some rows of the pool, with all of it or themselves."""
+        left, anchor = panels.Packed(self._tiler, self._pool.rows.cut(a)), self._anchor
         right = self._pool if whole else left
         self.entries += len(a) * right.rows.size
-        return panels.tile(left, right, self._problem.compiled)
+        values = panels.tile(left, right, self._problem.compiled) - (anchor if whole else anchor[a])
+        values -= (anchor[a] - anchor[0])[:, None]
+        return values
 
     def grow(self, most: int, target: float) -> bool:
         """Add up to `most` pivots, and no more than bring `missed_trace` to `target`.
@@ -210,10 +212,7 @@ class PivotSearch:
             return False
         hits = chances.searchsorted(self._random.random(3 * most) * chances[-1], "right")
         drawn, known = np.flatnonzero(np.bincount(hits)), self._factor[: self.rank]
-        own, anchor = known.take(drawn, axis=1), self._anchor
-        # The anchored kernel's block, less what the pivots reproduce of it.
-        core = self._tile(drawn, False) - anchor[drawn]
-        core -= (anchor[drawn] - anchor[0])[:, None]
+        own, core = known.take(drawn, axis=1), self._anchored(drawn, whole=False)
         core -= own.T @ own
         # A pivot far weaker than another row on offer would magnify that row's rounding error.
         floor = max(1e-3 * core.diagonal().max(), np.sort(self._noise[drawn])[len(drawn) // 2])
@@ -222,8 +221,7 @@ class PivotSearch:
         if not len(taken := drawn[order]):
             self.missed[drawn] = 0
             return True
-        new = self._tile(taken, True) - anchor
-        new -= (anchor[taken] - anchor[0])[:, None]
+        new = self._anchored(taken, whole=True)
         new -= tall.combine(known.T, own[:, order], self._problem.rows.n_jobs).T
         self._make_room(self.rank + len(new), new.shape[1])
         rows = self._factor[self.rank : self.rank + len(new)]

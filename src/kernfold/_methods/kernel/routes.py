@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ... import kernels
+from ..._engines.whole import WHOLE_BELOW
 from ...errors import InvalidParameterError, MemoryLimitError, _warn
 from . import centred, features
 from . import plan as planner
@@ -32,7 +33,7 @@ def sizes_of(problem: Problem, count: int) -> planner.Sizes:
     factors = factors and 24 * problem.n * width <= problem.request.memory_limit
     # The products with a small matrix that is held cost less than pivots could save.
     quick = problem.compiled and not rows.sparse and rows.tile_room > 0
-    small = problem.n < (2400 if quick else 1400)
+    small = problem.n < (2400 if quick else WHOLE_BELOW)
     small = small and 24 * problem.n**2 <= problem.request.memory_limit
     return planner.Sizes(
         problem.n,
