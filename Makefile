@@ -7,13 +7,14 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/kernfold demo
 
+# The workers fill the cores, so the threads of the references' BLAS would only wait for each other.
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(PYTHON) .ci/oldest.py > .venv-oldest/constraints.txt
-	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[test,dask]'
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[test,dask,onnx]'
 	$(MAKE) test VENV=.venv-oldest --assume-old=.venv-oldest/.installed-test
 
 bench: $(VENV)/.installed

@@ -3,14 +3,19 @@ theme: readthedocs
 nav:
   - index.md
   - kernel-pca.md
+  - large-tables.md
+  - kernels.md
+  - explaining.md
   - discriminant.md
   - kernel-methods.md
   - command-line.md
+  - tables.md
   - plots.md
   - examples.md
   - coming-from.md
   - scaling.md
   - performance.md
+  - deploying.md
   - model-file.md
   - reference.md
   - design.md

@@ -1,19 +1,17 @@
-"""Threads, float32, single rows, start-up, and growth on the low-rank route.
+"""Threads, float32, single rows and start-up.
 
 Usage: python benchmarks/details.py
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from functools import partial
 
 from measure import best_time, best_times, describe_machine, in_new_process
 from sklearn import decomposition, discriminant_analysis
-from workloads import KERNEL_PCA, LDA, classes, mixture, roll
+from workloads import KERNEL_PCA, LDA, classes, mixture
 
 import kernfold
 
@@ -67,9 +65,7 @@ def start_up():
         )
         subprocess.run([sys.executable, "-c", script], check=True)
 
-    ours, theirs = (
-        best_time(lambda s=s: process(s), 8)[0] for s in ("kernfold", "sklearn.decomposition")
-    )
+    ours, theirs = best_times(*(partial(process, s) for s in ("kernfold", "sklearn.decomposition")))
     print(f"\nA new process that fits 1,000 rows: {ours:.2f} s; scikit-learn {theirs:.2f} s.")
     for name in ("roll-1k", "roll-20k", "table-16k"):
         cost = min(in_new_process(compiling, name)[0] for _ in range(3))
@@ -83,20 +79,9 @@ def compiling(name):
     return time.perf_counter() - started - seconds(model.fit, X)
 
 
-def low_rank_growth():
-    print("\n| rows | fit, s | transform of 10,000, s | compact file, bytes |\n|---|---|---|---|")
-    for n in (100_000, 1_000_000):
-        X, model = roll(n), kernfold.KernelPCA(gamma=1e-3)
-        fit, transform = seconds(model.fit, X), seconds(model.transform, X[:10_000])
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(path := os.path.join(folder, "model"), compact=True)
-            print(f"| {n:,} | {fit:.3g} | {transform:.2g} | {os.path.getsize(path):,} |")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", kernfold.BandwidthWarning)
     print(describe_machine())
     threads_and_types()
     new_rows()
     start_up()
-    low_rank_growth()

@@ -16,7 +16,7 @@ from sklearn import decomposition
 from workloads import mixture, roll
 
 import kernfold
-from kernfold._methods.kernel import plan
+from kernfold._methods.kernel.planning import plan
 
 SIZES = (300, 1000, 2000, 3000, 6000, 15000)
 # (features, kernel, gamma as a multiple of 1 / d, components)
@@ -45,26 +45,21 @@ SHAPES = [
 def label(route):
     if route.most_pivots:
         return "low rank"
-    if route.route != "iterative":
-        return route.route
-    tiles = "factored" if route.factored else "kept" if route.keep else "recomputed"
-    return (
-        f"{tiles}, guess {route.guess_rank}"
-        if route.guess_rank
-        else f"{tiles}, block {route.block}"
-    )
+    if not isinstance(route, plan.Iterative):
+        return str(route)
+    return f"{route.storage}, " + (f"rank {route.rank}" if route.rank else f"block {route.block}")
 
 
-def rivals(sizes, auto):
+def rivals(facts, auto):
     """Return the plans that are not plainly hopeless, and an all-out try for low rank."""
-    plans = plan.candidates(sizes)
+    plans = plan.candidates(facts)
     cheapest = min(plans, key=lambda route: route.cost)
     plans = [route for route in plans if route.cost < 2.5 * cheapest.cost]
-    plans = [route for route in plans if not route.guess_rank] + sorted(
-        (route for route in plans if route.guess_rank), key=lambda route: route.cost
+    plans = [route for route in plans if not route.rank] + sorted(
+        (route for route in plans if route.rank), key=lambda route: route.cost
     )[:8:2]
-    if sizes.pivots and auto.solve_report_.route != "low rank":
-        most = min(sizes.rows // 3, 1500)
+    if facts.pivots and auto.solve_report_.route != "low rank":
+        most = min(facts.rows // 3, 1500)
         plans.append(dataclasses.replace(cheapest, most_pivots=most, free_pivots=0))
     return plans
 
@@ -76,9 +71,8 @@ def run(n, d, kernel, gamma, k, verbose):
     with mock.patch.object(plan, "choose", wraps=plan.choose) as choose:
         auto.fit(X)
     seconds, times = best_time(lambda: auto.fit_transform(X), 0.2)[0], {}
-    # The planner passes pivots over for a small table, but they count among its rivals.
-    sizes = choose.call_args.args[0]._replace(pivots=kernel != "sigmoid")
-    for route in rivals(sizes, auto):
+    facts = choose.call_args.args[0]
+    for route in rivals(facts, auto):
         model = kernfold.KernelPCA(k, **arguments)
         with mock.patch.object(plan, "choose", lambda *_, route=route: route):
             taken = best_time(lambda model=model: model.fit_transform(X), 0.1)[0]

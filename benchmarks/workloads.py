@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn import datasets
+from sklearn.feature_extraction.image import extract_patches_2d
 
 
 def roll(n, noise=1.0):
@@ -18,6 +19,29 @@ def mixture(n, d):
     rows = random.standard_normal((n, d)) + random.standard_normal((20, d))[np.arange(n) % 20]
     spreads = np.arange(1, d + 1) ** -0.5
     return rows * (spreads * np.sqrt(d / 2 / (spreads @ spreads)))
+
+
+def patches():
+    """Every 3 × 3 patch of scikit-learn's two photographs."""
+    photos = datasets.load_sample_images().images
+    return np.vstack([extract_patches_2d(photo, (3, 3)).reshape(-1, 27) for photo in photos]) / 255
+
+
+def places(n):
+    """Points on a square map: most of them in 300 towns of very unequal size."""
+    random = np.random.default_rng(0)
+    towns, sizes = random.random((300, 2)), random.pareto(1.2, 300) + 1
+    town, points = random.choice(300, n, p=sizes / sizes.sum()), random.random((n, 2))
+    spreads = 0.006 * sizes[town, None] ** 0.3
+    urban = towns[town] + random.standard_normal((n, 2)) * spreads
+    return np.where(random.random((n, 1)) < 0.7, urban % 1, points)
+
+
+def sensors(n, seed=0):
+    """Twelve readings that depend smoothly on four hidden causes, with noise."""
+    mix, random = np.random.default_rng(0).standard_normal((4, 12)), np.random.default_rng(seed)
+    causes = random.standard_normal((n, 4)) * [1, 0.7, 0.4, 0.2]
+    return 1.5 * np.tanh(causes @ mix) + random.normal(0, 0.05, (n, 12))
 
 
 def classes(n, d, count):

@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +12,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from naive_kernels import rows
+from scipy.linalg import lapack
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernfold import KernelPCA
-from kernfold._engines import machine
-from kernfold._engines.threads import even_spans, in_order, one_blas_thread
+from kernfold._runtime import machine
+from kernfold._runtime.threads import even_spans, in_order, one_blas_thread
 
 
 def blas_threads():
@@ -76,7 +78,31 @@ def test_overlapping_fits():
     assert set().union(*seen) == {1}
 
 
-@pytest.mark.usefixtures("three_blas_threads")
+@pytest.fixture
+def ctrl_c_interrupts():
+    """A process that a script starts in the background ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("three_blas_threads", "ctrl_c_interrupts")
+def test_ctrl_c_comes_between_the_steps_of_a_large_dense_fit(monkeypatch):
+    reflections, reflect = [], lapack.dlarfg
+
+    def counted(*arguments):
+        reflections.append(1)
+        if len(reflections) == 20:
+            _thread.interrupt_main()
+        return reflect(*arguments)
+
+    monkeypatch.setattr(lapack, "dlarfg", counted)
+    with pytest.raises(KeyboardInterrupt):
+        KernelPCA(800, n_jobs=1).fit(np.random.default_rng(0).standard_normal((1600, 20)))
+    assert len(reflections) < 30  # of 1,599
+
+
+@pytest.mark.usefixtures("three_blas_threads", "ctrl_c_interrupts")
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
 def test_an_error_or_ctrl_c_stops_the_pass_after_the_tiles_in_hand(error):
     tiles = []
@@ -93,6 +119,16 @@ def test_an_error_or_ctrl_c_stops_the_pass_after_the_tiles_in_hand(error):
         model.fit(rows(20_000))
     assert len(tiles) < 300  # a pass has 3,160
     assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.usefixtures("three_blas_threads")
+@pytest.mark.parametrize("theirs", [1, 2])
+def test_another_threads_limit_that_ends_during_a_call(theirs):
+    with ThreadPoolExecutor(1) as other:
+        limit = other.submit(threadpool_limits, theirs, "blas").result()
+        with one_blas_thread():
+            other.submit(limit.restore_original_limits).result()
+    assert blas_threads() == {3}
 
 
 def test_a_blas_whose_limit_belongs_to_each_thread(monkeypatch):

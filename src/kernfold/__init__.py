@@ -16,6 +16,8 @@ _HOMES = {
     "KernelPCADetector": "_estimators.detector",
     "select_gamma": "_estimators.selection",
     "class_separability": "_estimators.selection",
+    "box_m": "_estimators.box",
+    "explain": "_estimators.explanation",
     "load": "_estimators.loading",
     "KernfoldError": "errors",
     "InvalidParameterError": "errors",
@@ -34,7 +36,9 @@ _MODULES = ("compat", "errors", "kernels", "plot")
 __all__ = list(_HOMES)
 
 if _TYPE_CHECKING:
+    from ._estimators.box import box_m as box_m
     from ._estimators.detector import KernelPCADetector as KernelPCADetector
+    from ._estimators.explanation import explain as explain
     from ._estimators.kernel_lda import KernelDiscriminantAnalysis as KernelDiscriminantAnalysis
     from ._estimators.kernel_pca import KernelPCA as KernelPCA
     from ._estimators.lda import LDA as LDA

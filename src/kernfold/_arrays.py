@@ -29,6 +29,11 @@ def is_dask(value: object) -> bool:
     return type(value).__module__.startswith("dask") and hasattr(value, "__dask_graph__")
 
 
+def is_series(value: object) -> bool:
+    """Tell whether `value` is a pandas series, without importing pandas."""
+    return isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
+
+
 def namespace(block: Block) -> Any:
     """Return the module, `numpy` or `torch`, whose functions take `block`."""
     return sys.modules["torch"] if is_tensor(block) else np
@@ -65,6 +70,21 @@ def host(block: Block) -> Any:
     return reachable(block).compute() if is_dask(block) else block
 
 
+def rounding_of(array: Any) -> float:
+    """Return the relative error of storing a number in the array's type, or in float64."""
+    is_float = array.dtype.is_floating_point if is_tensor(array) else array.dtype.kind == "f"
+    return max(float(namespace(array).finfo(array.dtype).eps) / 2 if is_float else 0, 2.0**-53)
+
+
+def floats(block: Block) -> Block:
+    """Return `block` as float64, without a copy if it is that."""
+    if is_tensor(block):
+        return block.double()
+    if sparse.issparse(block):
+        return block.astype(np.float64, copy=False)
+    return np.asarray(block, np.float64)
+
+
 def dense(block: Block) -> Block:
     """Return `block` with its zeros written out, if it is sparse."""
     return block.toarray() if sparse.issparse(block) else block
@@ -92,9 +112,28 @@ def stacked(*blocks: Block) -> Block:
 
 def squared_norms(block: Block) -> Block:
     """Return the sum of squares of each row."""
+    if isinstance(block, np.ndarray) and block.dtype.kind != "f":  # never widened as a whole
+        return np.einsum("ij,ij->i", block, block, dtype=np.float64)
+    if is_tensor(block) and not block.is_floating_point():
+        block = floats(block)
     if sparse.issparse(block):
-        return block.multiply(block).sum(axis=1)
+        return floats(block).multiply(block).sum(axis=1)
     return namespace(block).einsum("ij,ij->i", block, block)
+
+
+def mirrored(lower: Array) -> Array:
+    """Return the symmetric matrix that has this lower triangle."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def directions(block: Block) -> Block:
+    """Return each row over its length, or 0 for a row of zeros."""
+    xp = namespace(block)
+    # Dividing by the sum of magnitudes first keeps the squares within range.
+    for length in (lambda b: abs(b).sum(1), lambda b: squared_norms(b) ** 0.5):
+        lengths = length(block)
+        block = scaled(block, 1 / xp.where(lengths > 1e-300, lengths, 1.0))
+    return block
 
 
 def spans(n: int, step: int) -> list[slice]:

@@ -30,6 +30,10 @@ class Command:
     def warnings(self, *words):
         return " ".join(self.report(*words)["warnings"])
 
+    def result(self, words):
+        self.text(f"{words} -o result.csv")
+        return pd.read_csv("result.csv")
+
     def error(self, *words):
         before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
         result = self.run(*words)

@@ -9,8 +9,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 import kernfold
-from kernfold.cli import _accuracy, _lda
-from kernfold.cli._tables import binary, text
+from kernfold.cli import _folds, _trials
+from kernfold.cli._tables import base, text, typed
 
 FEATURES = ["a", "b", "c"]
 CHANCES = ["p_cat", "p_dog", "p_eel"]
@@ -73,7 +73,7 @@ def test_options_reach_the_estimator(cli, frame):
 
 @pytest.mark.parametrize("most_to_fold", [50_000, 10])
 def test_accuracy_comes_from_rows_left_out(cli, monkeypatch, most_to_fold):
-    monkeypatch.setattr(_accuracy, "_MOST_ROWS_TO_FOLD", most_to_fold)
+    monkeypatch.setattr(_folds, "_MOST_ROWS_TO_FOLD", most_to_fold)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 170))).add_prefix("x")
     noise.assign(y=np.arange(200) % 2).to_parquet("noise.parquet")
     report = cli.report("lda noise.parquet --label y -o out.csv")
@@ -107,9 +107,10 @@ def test_batches_change_nothing(cli, frame, monkeypatch, command, suffix):
     frame.loc[10:25, "a"] = np.nan
     getattr(frame, f"to_{suffix}")(f"t.{suffix}", index=False)
     cli.text(f"{command} t.{suffix} --label y -o whole.csv")
-    for module in (text, binary):
-        monkeypatch.setattr(module, "_BATCH_CELLS", 28)
-    monkeypatch.setattr(_lda, "_ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(text, "_BATCH_CELLS", 28)
+    monkeypatch.setattr(typed, "BATCH_CELLS", 28)
+    monkeypatch.setattr(base, "BATCH_CELLS", 12)
+    monkeypatch.setattr(_trials, "ROWS_AT_ONCE", 16)
     cli.text(f"{command} t.{suffix} --label y -o parts.{suffix}")
     parts = getattr(pd, f"read_{suffix}")(f"parts.{suffix}")
     pd.testing.assert_frame_equal(parts, pd.read_csv("whole.csv"), check_dtype=False, rtol=1e-8)
@@ -176,7 +177,8 @@ def test_a_class_of_one_row_is_located(cli, frame):
         ("kpca t.csv --gamma wide", "scale, auto, search"),
         ("kpca t.csv --kernel gauss", "--kernel"),
         ("kpca t.csv -k 61", "-k"),
-        ("kpca t.csv --columns a,y", "line 2: 'cat'"),
+        ("lda t.csv --label y --cv 1", "--cv must be"),
+        ("lda t.csv --label y --group y", "the same column"),
         ("kpca other.csv", "does not exist"),
     ],
 )

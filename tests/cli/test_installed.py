@@ -46,6 +46,7 @@ def test_the_demo(shell):
     report = json.loads(done.stdout)
     assert report["swiss_roll"]["rows"] == 200_000
     assert all(report[part]["error_bound"] <= 1e-10 for part in ("digits", "swiss_roll"))
+    assert report["patches"]["rows"] > 500_000 and report["patches"]["error_estimate"] <= 1e-4
     assert report["digits_lda"]["accuracy"] > 0.93
     assert os.listdir() == report["written"] == ["kernfold-demo.png"]
 

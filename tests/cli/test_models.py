@@ -49,6 +49,17 @@ def test_a_model_from_python_is_applied_and_described(cli, frame, kind):
     assert kind in cli.text("info m")
 
 
+def test_a_model_with_only_the_first_notes_is_applied(cli, frame):
+    fitted = cli.result("lda t.csv --label y --save m")
+    model = kernfold.load("m")
+    notes = model._source_.notes
+    for key in notes.keys() - {"label", "positions", "width", "low", "high", "typical"}:
+        del notes[key]
+    model.save("m")
+    pd.testing.assert_frame_equal(cli.result("apply m t.csv"), fitted)
+    assert cli.report("info m")["features"] == FEATURES
+
+
 def test_missing_columns_are_named_and_can_be_mapped(cli, frame):
     cli.text("lda t.csv --label y --save m -o fitted.csv")
     frame.rename(columns={"a": "first", "c": "third"}).to_csv("new.csv", index=False)

@@ -67,6 +67,11 @@ def test_a_result_can_be_read_again_without_losing_a_column(cli, frame):
     assert set(pd.read_csv("out.csv").predicted_2) == {"before"}
 
 
+def test_a_result_of_one_column_keeps_its_empty_rows(cli, frame):
+    frame.assign(a=frame.a.mask(frame.index == 3)).drop(columns="y").to_csv("t.csv", index=False)
+    assert list(cli.result("kpca t.csv -k 1").kpc1.isna()) == list(frame.index == 3)
+
+
 def test_a_dash_sends_the_result_to_standard_output(cli, frame):
     cli.text("lda t.csv --label y -o out.csv")
     result = cli.run("lda t.csv --label y -o - --json")

@@ -13,13 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernfold.cli._options import Reading
-from kernfold.cli._tables import binary, open_table, text
+from kernfold.cli._tables import open_table, parquet, text, typed
 
 
 def read(path, **options):
     """Return the names of the columns of numbers, and their values."""
-    with tempfile.TemporaryDirectory() as scratch:
-        table = open_table(Reading(Path(path), **options), Path(scratch))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        open_table(Reading(Path(path), **options), Path(scratch)) as table,
+    ):
         columns = table.numeric(range(len(table.names)))
         table.require_numbers(columns)
         values = np.vstack([table.numbers(span, columns) for span in table.spans])
@@ -96,7 +98,7 @@ def test_every_format_gives_the_same_numbers(frame, name):
 def test_numbers_are_read_to_the_last_bit(rows, marks):
     delimiter, decimal = marks
     pd.DataFrame(rows, columns=["a", "b"]).to_csv("h.csv", sep=delimiter, decimal=decimal)
-    np.testing.assert_array_equal(read("h.csv", decimal=decimal)[1][:, 1:], rows)
+    np.testing.assert_array_equal(read("h.csv", decimal=decimal)[1], rows)
 
 
 @pytest.mark.parametrize("line", [2, 30, 62])
@@ -135,6 +137,26 @@ def test_a_row_that_starts_with_a_missing_value_is_kept(frame, cell):
 def test_a_fraction_late_in_a_column_of_integers_is_not_rounded():
     Path("t.csv").write_text("a,b\n" + "1,2\n" * 30_000 + "1.6,2\n")
     assert read("t.csv")[1][-1, 0] == 1.6
+
+
+@pytest.mark.parametrize("gap", [" ", "\u00a0", "\u202f", "'"])
+@pytest.mark.parametrize("mark", [",", "."])
+def test_a_gap_for_thousands_settles_the_decimal_mark(gap, mark):
+    cells = ["1_208.575", "973.090", "12_001_300.250", "2_000"]
+    rows = (f"{cell.replace('.', mark).replace('_', gap)};1\n" for cell in cells)
+    Path("t.csv").write_text("a;b\n" + "".join(rows), "utf-8")
+    assert list(read("t.csv")[1][:, 0]) == list(map(float, cells))
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("lines", [[8], [1], range(1, 60), range(0, 60, 2)], ids=str)
+def test_doubled_tabs_get_advice_that_works(cli, frame, header, lines):
+    rows = frame.to_csv(sep="\t", index=False, header=header).splitlines()
+    for line in lines:
+        rows[line] = rows[line].replace("\t", "\t\t", 1)
+    Path("t.txt").write_text("\n".join(rows))
+    assert "--delimiter space" in cli.error("kpca t.txt")
+    np.testing.assert_array_equal(read("t.txt", delimiter="space")[1], frame[["a", "b", "c"]])
 
 
 def test_an_ambiguous_mark_asks_for_the_flag(cli):
@@ -181,8 +203,8 @@ def test_a_sheet_is_chosen_by_name_or_for_its_numbers(cli, frame):
 
 
 def test_a_wide_parquet_file_is_read_in_order(monkeypatch):
-    monkeypatch.setattr(binary, "_BATCH_CELLS", 5000)
-    monkeypatch.setattr(binary, "MOST_BATCH_ROWS", 16)
+    monkeypatch.setattr(typed, "BATCH_CELLS", 5000)
+    monkeypatch.setattr(parquet, "MOST_BATCH_ROWS", 16)
     X = np.random.default_rng(0).normal(size=(30, 600))
     pd.DataFrame(X).add_prefix("gene").to_parquet("t.parquet", row_group_size=20)
     np.testing.assert_array_equal(read("t.parquet")[1], X)

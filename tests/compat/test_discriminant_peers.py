@@ -64,7 +64,7 @@ def compare(name, arguments, X, y, new, layout=np.asarray, tol=1e-7):
         assert_same_axes(ours.scalings_[:, :k], theirs.scalings_[:, :k], tol)
         assert_same_axes(ours.transform(layout(new)), theirs.transform(new), tol)
         assert ours.transform(new).dtype == theirs.transform(new).dtype
-        assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+        assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out()[:k])
     for method in ("decision_function", "predict_proba"):
         got, want = getattr(ours, method)(layout(new)), getattr(theirs, method)(new)
         assert got.dtype == want.dtype

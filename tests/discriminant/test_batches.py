@@ -50,12 +50,12 @@ def test_batches_go_on_after_fit_and_load(kind, shrinkage, tmp_path):
 
 
 def test_the_model_waits_for_enough_rows_even_across_a_save(tmp_path):
-    model = LDA().partial_fit(X[Y < 2], Y[Y < 2], classes=[0, 1, 2])
+    model = LDA().partial_fit(X[Y == 1], Y[Y == 1], classes=[0, 1, 2])
     model.save(tmp_path / "model")
     model = kernfold.load(tmp_path / "model")
-    with pytest.raises(NotFittedError, match="Class 2 has only 0"):
+    with pytest.raises(NotFittedError, match="Class 0 has only 0"):
         model.predict(NEW)
-    assert_near(model.partial_fit(X[Y == 2], Y[Y == 2]).coef_, LDA().fit(X, Y).coef_)
+    assert_near(model.partial_fit(X[Y != 1], Y[Y != 1]).coef_, LDA().fit(X, Y).coef_)
 
 
 def test_a_refused_batch_is_not_counted():
@@ -74,11 +74,6 @@ def test_batches_say_why_they_cannot_go_on(tmp_path):
     LDA().fit(X, Y).save(tmp_path / "model", compact=True)
     with pytest.raises(InvalidInputError, match="compact"):
         kernfold.load(tmp_path / "model").partial_fit(X, Y)
-
-
-def test_weights_that_sum_to_one_get_advice():
-    with pytest.raises(InvalidInputError, match="rescale"):
-        LDA().fit(X, Y, sample_weight=np.full(len(Y), 1 / len(Y)))
 
 
 @pytest.mark.parametrize("detail", ["pooled", "classes", "norms", "squares"])

@@ -155,3 +155,23 @@ def test_sparse_data_that_is_large_both_ways_is_refused_at_once():
     for shape in [(1_000_000, 2_000_000), (2_000_000, 1_000_000)]:
         with pytest.raises(MemoryLimitError, match="1,000,000 × 1,000,000"):
             LDA().fit(sparse.eye_array(*shape, format="csr"), np.arange(shape[0]) % 2)
+
+
+def test_a_pooled_fit_holds_nothing_for_each_pair_of_classes():
+    X, y, _ = groups((3,) * 1000, 2)
+    assert peak_bytes(lambda: QDA(pooling=0.5).fit(X, y)) < 8 * 1000**2 / 3
+
+
+def test_a_distant_class_costs_the_others_no_digits_when_rows_are_left_out():
+    X, y, _ = groups()
+    near, far = (X + gap * (y == 2)[:, None] for gap in (50, 1e7))
+    found = (LDA(ridge=0).fit(rows, y).leave_one_out_proba(rows, y) for rows in (near, far))
+    assert_near(*found, 1e-7)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_wide_class_of_identical_rows(layout):
+    X, y, new = groups((4, 5, 6), 30)
+    X[y == 0] = X[y == 0][0]
+    found = QDA().fit(layout(X), y).predict_log_proba(new)
+    assert_near(found, log_posteriors(X, y, new, pooling=0.0), 1e-7)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from naive_gaussians import assert_near, groups
 from naive_kernels import rows
 from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
 
 import kernfold
 from kernfold import LDA, QDA, KernelPCA, KernelPCADetector
@@ -80,9 +81,9 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(received, model):
 
 
 def test_the_iterative_route_leaves_the_rows_on_the_workers(received):
-    X = np.outer(np.linspace(0, 2, 5200) ** 2, np.ones(60))
-    X += 1e-3 * rows(5200, 60)
-    options = {"n_components": 1, "kernel": "sigmoid", "gamma": 0.002, "coef0": -0.2}
+    X = np.outer(np.linspace(0, 2, 5200) ** 2, np.ones(300))
+    X += 1e-3 * rows(5200, 300)  # far wider than a block of the vectors, which do travel
+    options = {"n_components": 1, "kernel": "sigmoid", "gamma": 0.0004, "coef0": -0.2}
     model, plain = KernelPCA(**options).fit(uneven_chunks(X)), KernelPCA(**options).fit(X)
     assert model.solve_report_.route.startswith("iterative")
     assert_near(model.transform(uneven_chunks(X[:20])).compute(), plain.transform(X[:20]))
@@ -92,11 +93,11 @@ def test_the_iterative_route_leaves_the_rows_on_the_workers(received):
 
 @pytest.mark.parametrize(("n", "most"), [(10**4, 40), (10**6, 700)])
 def test_a_product_is_a_graph_of_modest_size(n, most):
-    from kernfold._engines.dask_gram import DaskGram
-    from kernfold._engines.gram import GramOptions
+    from kernfold._engines.dask.gram import DaskGram
+    from kernfold._tiles.gram import GramOptions
 
     with dask.config.set(scheduler="synchronous"):
-        gram = DaskGram(None, da.zeros((n, 1), chunks=1000), GramOptions(False, False, 2**30))
+        gram = DaskGram(None, da.zeros((n, 1), chunks=1000), GramOptions(None, "tiles kept", 2**30))
 
     def count(graph, _keys, **_options):
         raise StopIteration(len(graph.__dask_graph__()))
@@ -144,6 +145,14 @@ def test_a_filtered_frame_with_text_labels(cluster, label_type):
         with pytest.raises(kernfold.InvalidInputError, match="column 'kind'"):
             LDA().fit(lazy, lazy["kind"])
     assert (predicted.compute() == plain.predict(whole[list("abcd")])).all()
+
+
+@pytest.mark.parametrize("cv", [3, 11, StratifiedKFold(2)], ids=["3", "11", "splitter"])
+def test_other_folds_are_those_of_the_whole_table(one_thread, cv):
+    X, y, _ = groups()
+    lazy = [of_unknown_length(uneven_chunks(part)) for part in (X, y, np.arange(110) % 3)]
+    model = LDA(shrinkage="cv", cv=cv)
+    assert_near(model.fit(*lazy).cv_scores_, model.fit(X, y, np.arange(110) % 3).cv_scores_)
 
 
 def test_sparse_masked_and_object_chunks(one_thread):

@@ -10,6 +10,7 @@ import naive_kernels
 import numpy as np
 import pytest
 from engine_inputs import to_numpy
+from forcing import approximating
 from naive_gaussians import assert_near, groups
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -96,7 +97,7 @@ def test_a_callable_is_given_the_engines_own_blocks(engine):
 
 def test_weights_are_counts_in_kernel_pca(engine):
     X, counts = naive_kernels.rows(400), np.arange(400) % 3
-    model = KernelPCA(0.9, gamma="scale", rank=250).fit(engine(X), sample_weight=engine(counts))
+    model = KernelPCA(0.9, gamma="scale", rank=260).fit(engine(X), sample_weight=engine(counts))
     repeated = KernelPCA(0.9, gamma="scale", eigen_solver="dense").fit(X.repeat(counts, axis=0))
     assert_near(model.eigenvalues_, repeated.eigenvalues_)
     assert_near(model.transform(X), repeated.transform(X), 1e-7)
@@ -240,3 +241,17 @@ def test_pre_images_after_the_iterative_route(engine):
         expected = getattr(plain, method)(new)
         assert_near(fetched(engine, getattr(model, method)(engine(new))), expected, 1e-6)
         assert_near(getattr(model, method)(new), expected, 1e-6)
+
+
+@pytest.mark.parametrize("rank", ["auto", 60])
+def test_the_approximate_route(engine, rank):
+    truth, weights = reference(2500, 6, gamma=0.2), np.ones(2500) + (rank == 60)
+    model = KernelPCA(3, gamma=0.2, rank=rank, tol=1e-3 if rank == "auto" else None)
+    with approximating():
+        scores = fetched(engine, model.fit_transform(engine(truth.X), sample_weight=weights))
+    report, values = model.solve_report_, model.eigenvalues_ / weights[0]
+    vectors = fetched(engine, model.eigenvectors_) * np.sqrt(weights[0])
+    residual = np.linalg.norm(truth.matrix @ vectors - vectors * values, axis=0).max() / values[0]
+    assert residual <= report.estimate <= 8 * residual < report.residual
+    assert_near(scores, vectors * np.sqrt(values), 1e-9)
+    assert_near(model.transform(truth.X), scores, 1e-5)

@@ -44,11 +44,40 @@ def test_detector(engine):
     assert_agree(engine, fit, decision_function=NEW, predict=3 * NEW, contributions=30 * NEW)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "cosine"])
+def test_both_statistics(engine, kernel):
+    def detector():
+        return kf.KernelPCADetector(2, kernel=kernel, statistic="both", false_alarm_rate=0.1, cv=2)
+
+    here, there = detector(), detector()
+    assert_allclose(to_numpy(there.fit_predict(engine(X))), here.fit_predict(X))
+    for method in ("hotelling_t2", "score_samples", "contributions"):
+        found = to_numpy(getattr(there, method)(engine(NEW)))
+        assert_allclose(found, getattr(here, method)(NEW), atol=1e-5)
+
+
 def test_kernel_discriminant(engine):
     def fit(send):
         return kf.KernelDiscriminantAnalysis(tol=1e-12).fit(send(X), send(Y))
 
     assert_agree(engine, fit, predict_proba=NEW, transform=NEW, predict=NEW)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        kf.KernelPCA(2, kernel=kf.kernels.Matern().on([0, 1]) * kf.kernels.Tanimoto()),
+        kf.KernelPCA(2, kernel="cosine"),
+        kf.KernelPCA(2, kernel="poly", degree=2),
+        kf.KernelDiscriminantAnalysis(rank=20),
+        kf.LDA(),
+    ],
+    ids=["product", "cosine", "poly", "discriminant", "lda"],
+)
+def test_explanations(engine, model):
+    found, expected = kf.explain(model.fit(X, Y), engine(X)), kf.explain(model, X)
+    assert_allclose(found.correlations, expected.correlations, atol=1e-9)
+    assert_allclose(found.sensitivities, expected.sensitivities, atol=1e-9)
 
 
 def test_selection(engine):

@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
-from naive_gaussians import assert_near, groups
+from memory import peak_bytes
+from naive_gaussians import assert_near, class_means, groups
 from naive_kernels import rows
+from sklearn import clone, config_context
 
 import kernfold
-from kernfold import LDA, KernelPCA, kernels
+from kernfold import LDA, QDA, KernelPCA, compat, kernels
 from kernfold._engines import rows_of
-from kernfold._engines.gram import GramOptions
-from kernfold._engines.tiles import Tiler
+from kernfold._tiles.backends import Backend
+from kernfold._tiles.gram import GramOptions
+from kernfold.kernels._tiler import Tiler
 
 torch = pytest.importorskip("torch")
 
@@ -34,7 +37,9 @@ class Calls(torch.overrides.TorchFunctionMode):
 def product(X, device, single=False, keep=False, limit=2**30):
     """Return the calls that one product with the RBF matrix makes, and its relative error."""
     tiler, vectors = Tiler(kernels.RBF(0.2), np.zeros(X.shape[1])), rows(len(X), 2, seed=1)
-    gram = rows_of(torch.as_tensor(X, device=device)).gram(tiler, GramOptions(keep, single, limit))
+    backend = Backend(False, np.float32 if single else np.float64)
+    options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", limit)
+    gram = rows_of(torch.as_tensor(X, device=device)).gram(tiler, options)
     with Calls() as calls:
         got = gram.multiply(vectors)
     assert (gram.multiply(vectors) == got).all()
@@ -51,9 +56,26 @@ def test_the_host_waits_once_a_product(device, keep):
     assert error < 1e-13
 
 
-def test_tiles_fit_the_free_memory_of_the_device(device, monkeypatch):
+def report_memory(monkeypatch, device, free, reserved=0, allocated=0):
+    """Make the device answer as CUDA does: the driver's `free` leaves out all that is reserved."""
     module = torch.get_device_module(device)
-    monkeypatch.setattr(module, "mem_get_info", lambda _: (260_000, 2**33), raising=False)
+    monkeypatch.setattr(module, "mem_get_info", lambda _: (free, 2**35), raising=False)
+    monkeypatch.setattr(module, "memory_reserved", lambda _: reserved, raising=False)
+    monkeypatch.setattr(module, "memory_allocated", lambda _: allocated, raising=False)
+
+
+def test_memory_that_is_only_cached_is_free(device, monkeypatch):
+    X, routes = torch.as_tensor(rows(300), device=device), []
+    for allocated in (0, 2**30):
+        report_memory(monkeypatch, device, 260_000, reserved=2**30, allocated=allocated)
+        with Calls() as calls:
+            routes.append(KernelPCA(eigen_solver="lanczos").fit(X).solve_report_.route)
+        assert (max(size for *_, size in calls.results) > 260_000) == (not allocated)
+    assert ["recomputed" in route for route in routes] == [False, True]
+
+
+def test_tiles_fit_the_free_memory_of_the_device(device, monkeypatch):
+    report_memory(monkeypatch, device, 260_000)
     X = rows(300)
     with Calls() as calls:
         model = KernelPCA(eigen_solver="lanczos").fit(torch.as_tensor(X, device=device))
@@ -79,6 +101,76 @@ def test_products_of_reduced_precision_are_kept_out(device):
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision(before)
+
+
+class InTwoParts(torch.overrides.TorchFunctionMode):
+    """Multiplies float32 as the precision "high" may: each number as a sum of two shorter ones."""
+
+    def __init__(self, bits, rounding, sides):
+        super().__init__()
+        self.bits, self.rounding, self.sides = bits, rounding, sides
+
+    def short(self, x):
+        mantissa, exponent = torch.frexp(x)
+        return torch.ldexp(self.rounding(mantissa * 2**self.bits), exponent - self.bits)
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if "matmul" in getattr(function, "__name__", "") and args[0].dtype == torch.float32:
+            args = list(args)
+            for side in self.sides:
+                head = self.short(args[side])
+                args[side] = head + self.short(args[side] - head)
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("sides", [(0, 1), (0,), (1,)])
+@pytest.mark.parametrize("rounding", ["round", "trunc"])
+@pytest.mark.parametrize("bits", [8, 11], ids=["bfloat16", "TF32"])
+def test_products_in_two_parts_are_kept_out(device, bits, rounding, sides):
+    with InTwoParts(bits, getattr(torch, rounding), sides):
+        assert product(rows(100), device, single=True)[1] < 1e-13
+
+
+@pytest.mark.parametrize("model", [LDA(), QDA(), LDA(shrinkage="cv", cv=2)], ids=repr)
+def test_the_host_holds_no_matrix_of_rows_by_classes(device, model, monkeypatch):
+    monkeypatch.setattr("kernfold._engines.torch.rows.block_scale", lambda _: 64)  # as on a GPU
+    n, n_classes = 10_000, 100
+    y = np.arange(n) % n_classes
+    X, found = rows(n, 2) + y[:, None] % 7, []
+    tensor = torch.as_tensor(X, device=device)
+    peak = peak_bytes(lambda: found.append(model.fit(tensor, y).leave_one_out_proba(tensor, y)))
+    assert peak < 8 * n * n_classes / 4  # tracemalloc sees arrays, and no tensors
+    assert_near(model.means_, class_means(X, y))
+    assert_near(found[-1].cpu().numpy(), clone(model).fit(X, y).leave_one_out_proba(X, y))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        KernelPCA(),
+        LDA(),
+        kernfold.KernelDiscriminantAnalysis(),
+        compat.KernelPCA(2),
+        compat.LinearDiscriminantAnalysis(),
+    ],
+    ids=repr,
+)
+def test_a_frame_is_made_of_scores_that_lay_on_the_device(device, model, library, monkeypatch):
+    def refuse(*_, **__):
+        raise TypeError("This tensor is not on the host.")
+
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)  # as one on a GPU does
+    X, y, _ = groups()
+    tensor, want = torch.as_tensor(X, device=device), clone(model).fit_transform(X, y)
+    frames = [clone(model).set_output(transform=library).fit_transform(tensor, y)]
+    with config_context(transform_output=library):
+        frames.append((fitted := clone(model).fit(tensor, y)).transform(tensor))
+        assert torch.is_tensor(fitted.set_output(transform="default").transform(tensor))
+    for frame in frames:
+        assert type(frame).__module__.startswith(library)
+        assert list(frame.columns) == list(fitted.get_feature_names_out())
+        assert_near(frame.to_numpy(), want, 1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "uint8", "bool"])

@@ -16,7 +16,10 @@ X = rows(120)
 
 
 @pytest.mark.filterwarnings("ignore:.* rows are too few")
-@parametrize_with_checks([kf.KernelPCADetector()])
+@parametrize_with_checks(
+    [kf.KernelPCADetector()],
+    expected_failed_checks=lambda _: {"check_outliers_fit_predict": "it leaves each row out"},
+)
 def test_protocol(estimator, check):
     check(estimator)
 
@@ -99,6 +102,7 @@ def test_a_saved_detector_gives_the_same_bits(tmp_path):
     [
         *(("false_alarm_rate", rate) for rate in (0, 1, 5, "1%", np.nan)),
         *[("cv", 1), ("cv", 2.5), ("n_components", 121), ("kernel", "precomputed"), ("rank", 0)],
+        *[("statistic", "T2"), ("cv", "loo"), ("cv", [([0, 1, 2], [2, 3])]), ("cv", [([0], [1])])],
     ],
 )
 def test_a_bad_argument_is_named_and_changes_nothing(argument, value):

@@ -74,7 +74,7 @@ CASES = {
 def routes_of(kernel="rbf", coef0=1.0, **_):
     routes = ["dense", "kept", "narrow", "recomputed"]
     if kernel != "sigmoid" and coef0 >= 0:
-        routes += ["low rank", "guessed"] + (["rough"] if kernel == "rbf" else [])
+        routes += ["low rank", "preconditioned"] + ["mixed"] * (kernel in ("rbf", "laplacian"))
         routes += ["explicit"] if kernel in ("linear", "cosine", "poly") else []
     return routes + (["factored"] if kernel in ("linear", "cosine") else [])
 
@@ -103,8 +103,8 @@ def test_hard_input(case, route, compiled, force):
         ("low rank", "low rank"),
         ("kept", "iterative (Lanczos), tiles kept"),
         ("recomputed", "iterative (Lanczos), tiles recomputed"),
-        ("guessed", "iterative (Davidson), tiles kept"),
-        ("rough", "iterative (Davidson), tiles recomputed"),
+        ("preconditioned", "iterative (Davidson), tiles kept"),
+        ("mixed", "iterative (Davidson), tiles recomputed"),
         ("factored", "iterative (Lanczos), factored"),
     ],
 )
@@ -141,7 +141,7 @@ def test_sparse_rows_with_a_timestamp(kernel, solver):
     )
 
 
-@pytest.mark.parametrize("route", ["dense", "kept", "low rank", "guessed"])
+@pytest.mark.parametrize("route", ["dense", "kept", "low rank", "preconditioned"])
 @pytest.mark.parametrize("share", [0.3, 0.97, 0.99999])
 def test_a_fraction_takes_the_fewest_components(route, share, force):
     force(route)
@@ -196,6 +196,6 @@ def test_float32_keeps_its_digits_on_sorted_rows_with_a_narrow_kernel():
     X = np.arange(3000, dtype="f4")[:, None]
     model = KernelPCA(2, gamma=0.01, tol=5e-6, eigen_solver="lanczos").fit(X)
     images = np.exp(-0.01 * (X - X.T.astype(float)) ** 2) @ model.eigenvectors_.astype(float)
-    defects = images - images.mean(axis=0) - model.eigenvectors_ * model.eigenvalues_
-    residual = np.linalg.norm(defects, axis=0).max() / model.eigenvalues_[0]
+    residuals = images - images.mean(axis=0) - model.eigenvectors_ * model.eigenvalues_
+    residual = np.linalg.norm(residuals, axis=0).max() / model.eigenvalues_[0]
     assert residual <= model.solve_report_.residual <= 5e-6

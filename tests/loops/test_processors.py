@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kernfold._engines.native import code
+from kernfold._jit import code
 
 SCRIPT = """
 import sys, pytest
@@ -24,7 +24,19 @@ def test_narrower_registers(processor):
     if platform.machine() != "x86_64" or not all(map(code.FEATURES.get, processor.split()[1:])):
         pytest.skip("this processor cannot run those instructions")
     files = [str(Path(__file__).with_name(name)) for name in ("test_tiles.py", "test_sums.py")]
+    values = Path(__file__).parents[1] / "kernels" / "test_values.py"
+    files += [
+        f"{values}::test_the_loops_count_bits",
+        f"{values}::test_the_loops_sum_whole_abundances",
+    ]
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, processor, *files], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_loops_follow_numpy_in_leaving_out_avx512(monkeypatch):
+    everything = {"avx2": True, "avx512f": True, "avx512vl": True}
+    monkeypatch.setattr(code.binding, "get_host_cpu_features", everything.copy)
+    monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL")
+    assert code._host_features() == {"avx2": True, "avx512f": False, "avx512vl": False}

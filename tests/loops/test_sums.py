@@ -8,9 +8,10 @@ from naive_kernels import rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._engines import scatter
-from kernfold._engines.tiles import Tiler
 from kernfold._engines.triangular import TriangularMap
+from kernfold._jit import scatter
+from kernfold._tiles.backends import Backend
+from kernfold.kernels._tiler import Tiler
 
 LAYOUTS = {
     "by rows": np.ascontiguousarray,
@@ -52,15 +53,15 @@ def test_triangular_features_and_their_moments(compiled, m, rank, d, weighted):
     mix, origin = np.tril(random.standard_normal((rank, rank + 1)), 1), random.random(rank)
     mapping = TriangularMap(Tiler(kernels.RBF(0.2), np.zeros(d)), landmarks, mix, origin)
     values = np.expm1(-0.2 * cdist(X, landmarks, "sqeuclidean"))
-    features, mapped = values @ mix.T - origin, mapping(X, compiled, features=True)
+    features, mapped = values @ mix.T - origin, mapping(X, Backend(compiled), features=True)
     assert_close(mapped.features, features)
     assert_close(mapped.lengths, -2 * values[:, 0])
-    assert_close(mapped.missed, -2 * values[:, 0] - (features**2).sum(axis=1))
+    assert_close(mapped.residual_diagonal, -2 * values[:, 0] - (features**2).sum(axis=1))
 
-    weights, reach = random.random(m) if weighted else None, random.integers(rank + 1, size=rank)
+    weights, heights = random.random(m) if weighted else None, random.integers(rank + 1, size=rank)
     counts, order = np.ones(m) if weights is None else weights, np.arange(rank)
-    moments = mapping.moments(X, compiled, weights, reach)[1]
-    sure = (order[:, None] < np.minimum(reach, order)) | np.eye(rank, dtype=bool)
+    moments = mapping.moments(X, Backend(compiled), weights, heights)[1]
+    sure = (order[:, None] < np.minimum(heights, order)) | np.eye(rank, dtype=bool)
     assert moments.count == pytest.approx(counts.sum(), rel=1e-14)
     assert_close(moments.sums, counts @ features)
     assert_close(moments.squares[sure], ((features.T * counts) @ features)[sure])

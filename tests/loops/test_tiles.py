@@ -8,16 +8,16 @@ from naive_kernels import kernel_values, rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._engines import panels
-from kernfold._engines.gram import GramOptions, HostGram
-from kernfold._engines.small import SmallGram
-from kernfold._engines.tiles import Tiler
+from kernfold._tiles.backends import Backend, Packed
+from kernfold._tiles.gram import GramOptions, HostGram
+from kernfold._tiles.small import SmallGram
+from kernfold.kernels._tiler import Tiler
 
 FEATURES = st.sampled_from([1, 2, 6, 7, 30, 128, 129, 300])
 
 
 def tile(tiler, A, B, compiled=True):
-    return panels.tile(*(panels.Packed(tiler, tiler.lift(side)) for side in (A, B)), compiled)
+    return Backend(compiled).tile(*(Packed(tiler, tiler.prepare(side)) for side in (A, B)))
 
 
 def test_the_exponential_is_good_to_a_few_places_over_its_range():
@@ -50,10 +50,10 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
 def test_the_symmetric_pass_multiplies_by_the_matrix(kind, single, n, b, d, keep):
     X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
     tiler = Tiler(kernels.RBF(0.5 / d), np.zeros(d))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(panels, "COMPILE_FROM", 1)
-        gram = kind(tiler, X, GramOptions(keep, single, 2**30), n_jobs=2)
-        products = [gram.multiply(V[:, first:]) for first in (0, 0, b // 2)]
+    backend = Backend(True, np.float32 if single else np.float64)
+    options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", 2**30)
+    gram = kind(tiler, X, options, n_jobs=2)
+    products = [gram.multiply(V[:, first:]) for first in (0, 0, b // 2)]
     want = np.expm1(-0.5 / d * cdist(X, X, "sqeuclidean")) @ V
     for got in products:
         np.testing.assert_allclose(

@@ -53,3 +53,16 @@ def test_the_gamma_curve_shows_the_search():
     np.testing.assert_array_equal(display.line_.get_data(), [search.gammas, search.scores])
     assert display.ax_.lines[1].get_xdata()[0] == search.gamma
     assert display.ax_.get_ylabel().lower() == search.criterion.lower()
+
+
+def test_each_statistic_that_is_watched_has_a_panel():
+    rows = np.random.default_rng(0).normal(size=(220, 3)) * [3, 1, 1]
+    rows[200:210, 0], rows[210:, 2] = 30, 9
+    detector = kf.KernelPCADetector(1, kernel="linear", statistic="both").fit(rows[:200])
+    display = ControlChartDisplay.from_estimator(detector, rows, ax=axes())
+    error, t2 = ({*panel.alarms_.get_offsets()[:, 0]} for panel in (display, display.t2_panel))
+    assert error >= {*range(210, 220)} and t2 >= {*range(200, 210)}
+    assert error | t2 == {*np.flatnonzero(detector.predict(rows) == -1)}
+    assert [ax.get_ylabel() for ax in display.ax_] == ["Reconstruction error", "Hotelling's T²"]
+    detector.set_params(statistic="t2").fit(rows[:200])
+    assert "Hotelling's T²" in words(ControlChartDisplay.from_estimator(detector, rows).figure_)

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import linalg
 
-from kernfold._solvers.davidson import Approximation, davidson
+from kernfold._solvers import dense
+from kernfold._solvers.davidson import Preconditioner, davidson
 from kernfold._solvers.dense import leading
-from kernfold._solvers.eigen import Goal, Rough, norms, random_block
+from kernfold._solvers.eigen import Goal, LowPrecision, norms, random_block
 from kernfold._solvers.lanczos import lanczos
 from kernfold._solvers.power import power
 
@@ -28,25 +30,27 @@ def built(spectrum, seed=0):
     return (axes * spectrum[:N]) @ axes.T, axes
 
 
-def guess_of(matrix, rank=60):
+def nystrom_of(matrix, rank=60):
     """A Nyström approximation of the positive part."""
     values, axes = np.linalg.eigh(matrix)
     root = axes * np.sqrt(np.maximum(values, 1e-9))
     factor = root @ np.linalg.qr(root[:rank].T)[0]
-    return Approximation(factor.astype("f4"), *leading(factor.T @ factor, None))
+    return Preconditioner(factor.astype("f4"), *leading(factor.T @ factor, None))
 
 
-def rough_of(matrix, error=1e-6):
+def low_precision_of(matrix, error=1e-6):
     noise = np.random.default_rng(1).standard_normal((N, N))
-    return Rough((matrix + error * noise / np.linalg.norm(noise, 2)).__matmul__, error)
+    return LowPrecision((matrix + error * noise / np.linalg.norm(noise, 2)).__matmul__, error)
 
 
 SOLVERS = {
     "lanczos": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, N),
     "narrow": lambda A, goal: lanczos(A.__matmul__, random_block(N, 2), goal, N),
     "restarted": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, 5 * K),
-    "davidson": lambda A, goal: davidson(A.__matmul__, guess_of(A), goal, 40),
-    "rough": lambda A, goal: davidson(A.__matmul__, guess_of(A), goal, 40, rough=rough_of(A)),
+    "davidson": lambda A, goal: davidson(A.__matmul__, nystrom_of(A), goal, 40),
+    "mixed": lambda A, goal: davidson(
+        A.__matmul__, nystrom_of(A), goal, 40, low=low_precision_of(A)
+    ),
     "power": lambda A, goal: power(A.__matmul__, N, goal),
 }
 
@@ -60,7 +64,7 @@ def test_the_largest_pairs_are_found(name, solver):
     pairs = SOLVERS[solver](matrix, Goal(K, 1e-11, 20_000, noise=1e-14))
     np.testing.assert_allclose(pairs.values, SPECTRA[name][:K], rtol=0, atol=1e-10)
     np.testing.assert_allclose(
-        pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12 + np.max(pairs.blur)
+        pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12 + np.max(pairs.product_error)
     )
     projector = axes[:, :K] @ axes[:, :K].T
     np.testing.assert_allclose(pairs.vectors @ pairs.vectors.T, projector, rtol=0, atol=1e-8)
@@ -79,31 +83,31 @@ def test_each_method_converges_at_its_rate():
     assert lanczos(matrix.__matmul__, random_block(N, 1), goal, N).products < 1.3 * chebyshev
 
 
-def test_a_good_guess_saves_products():
+def test_a_good_preconditioner_saves_products():
     matrix, goal = built(0.85 ** np.arange(N))[0], Goal(K, 1e-10, 100)
     assert (
         2 * SOLVERS["davidson"](matrix, goal).products < SOLVERS["lanczos"](matrix, goal).products
     )
 
 
-def test_a_rough_operator_takes_most_products():
+def test_a_low_precision_operator_takes_most_products():
     matrix, exact = built(0.85 ** np.arange(N))[0], []
     found = davidson(
         lambda V: exact.append(1) or matrix @ V,
-        guess_of(matrix, 30),
+        nystrom_of(matrix, 30),
         Goal(K, 1e-10, 100),
         80,
-        rough=rough_of(matrix),
+        low=low_precision_of(matrix),
     )
     assert len(exact) == 1 < found.products - 2
-    assert (norms(found.images - matrix @ found.vectors) <= found.blur + 1e-15).all()
+    assert (norms(found.images - matrix @ found.vectors) <= found.product_error + 1e-15).all()
 
 
 @pytest.mark.parametrize("solver", sorted(set(SOLVERS) - {"narrow"}))
 def test_the_limit_on_products_is_kept(solver):
     pairs = SOLVERS[solver](built(SPECTRA["flat"])[0], Goal(K, 1e-10, 3))
     assert pairs.products == (3 * K if solver == "power" else 3)
-    assert norms(pairs.defects).max() > 1e-10
+    assert norms(pairs.residuals).max() > 1e-10
 
 
 @given(st.lists(st.integers(-3, 3), min_size=8, max_size=8), st.integers(0, 99))
@@ -122,3 +126,35 @@ def test_a_narrow_block_at_a_loose_tolerance_misses_no_value_of_a_cluster(step, 
     matrix = built(spectrum, seed)[0]
     found = lanczos(matrix.__matmul__, random_block(N, 6), Goal(12, 1e-5, 100), N)
     np.testing.assert_allclose(found.values, spectrum[:12], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-5, 1e-10])
+@pytest.mark.parametrize("hidden", [[1.001], [1.5], [9], [2.5, 2.5, 2.5], [1 + 1e-7, 0.99]])
+def test_davidson_finds_what_its_preconditioner_lacks_altogether(hidden, tol):
+    seen, extra = built(SPECTRA["falling"])[0], len(hidden)
+    matrix, preconditioner = linalg.block_diag(seen, np.diag(hidden)), nystrom_of(seen)
+    preconditioner = preconditioner._replace(
+        factor=np.pad(preconditioner.factor, [(0, extra), (0, 0)])
+    )
+    found = davidson(matrix.__matmul__, preconditioner, Goal(K, tol, 200), 40)
+    want = np.sort(np.r_[SPECTRA["falling"], hidden])[: -K - 1 : -1]
+    assert np.abs(found.values - want).max() <= norms(found.residuals).max() + found.unseen
+
+
+def test_a_search_that_is_cut_short_does_not_vouch_for_its_values():
+    matrix = built(SPECTRA["flat"])[0]
+    found = davidson(matrix.__matmul__, nystrom_of(matrix, 200), Goal(K, 0.05, 1), 40)
+    assert found.unseen == np.inf
+
+
+@pytest.mark.parametrize("count", [3, 70, None])
+@pytest.mark.parametrize("name", SPECTRA)
+def test_the_reduction_in_steps_gives_lapacks_pairs(name, count, monkeypatch):
+    monkeypatch.setattr(dense, "_ONE_CALL", 1)
+    monkeypatch.setattr(np.linalg, "eigh", None)
+    matrix = 1e200 * built(SPECTRA[name])[0]
+    values, vectors = leading(matrix, count)
+    want = np.sort(SPECTRA[name][:N])[::-1][:count]
+    np.testing.assert_allclose(values / 1e200, want, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(matrix @ vectors / 1e200, vectors * want, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(vectors.T @ vectors, np.eye(len(want)), rtol=0, atol=1e-12)

@@ -10,11 +10,11 @@ from .cpu import CpuRows
 def rows_of(data: Any, n_jobs: int | None = None) -> Rows:
     """Return the engine for a two-dimensional numeric array."""
     if is_tensor(data):
-        from .torch_rows import TorchRows
+        from .torch.rows import TorchRows
 
         return TorchRows(data, n_jobs)
     if is_dask(data):
-        from .dask_rows import DaskRows
+        from .dask.rows import DaskRows
 
         return DaskRows(data, n_jobs)
     return CpuRows(data, n_jobs)

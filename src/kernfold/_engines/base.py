@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -9,11 +10,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, beside, dense
+from .._arrays import Array, Block, beside, dense, floats
+from .._runtime.machine import thread_count
+from .._tiles.gram import Gram, GramOptions
 from ..errors import NonFiniteError
-from .gram import Gram, GramOptions
-from .machine import thread_count
-from .tiles import Tiler
+from ..kernels._tiler import Tiler
 
 T = TypeVar("T")
 
@@ -54,6 +55,7 @@ class Rows(ABC):
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     n_jobs: int | None
+    _index: Array | None = None
     _rescaling: tuple[Array, Array] | None = None
 
     @property
@@ -89,9 +91,15 @@ class Rows(ABC):
     def take(self, index: Array) -> Block:
         """Return a float64 copy of a few rows on this machine, as a NumPy or CSR array."""
 
-    @abstractmethod
     def subset(self, index: Array) -> Self:
-        """Return the table of the rows with these ascending positions, left where they are."""
+        """Return the table of the rows with these ascending positions, left where they are.
+
+        An engine either reads its data through `_index`, or overrides this.
+        """
+        twin = copy.copy(self)
+        twin._index = index if self._index is None else self._index[index]
+        twin.shape = (len(index), self.shape[1])
+        return twin
 
     @abstractmethod
     def reduce(
@@ -122,6 +130,13 @@ class Rows(ABC):
     def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
         """Return the kernel matrix of these rows, as an operator."""
 
+    def as_bytes(self) -> Any:
+        """Return a copy of dense rows as bytes, of the engine's kind, or None if that loses any."""
+        step = rows_per_block(self.shape[1])
+        if self.sparse or not self.reduce(_fits_bytes, operator.and_, step=step):
+            return None
+        return self.map(floats, step=step, width=self.shape[1], dtype=np.uint8)
+
     def placed(self, values: Array) -> Any:
         """Return an array of this machine, with an entry for each row, as this engine's kind."""
         return values
@@ -138,11 +153,21 @@ class Rows(ABC):
         """Return the table for a pass whose result shows any NaN, so that none is looked for."""
         return self
 
+    def within(self, memory_limit: int, task_bytes: float) -> Self:
+        """Return the table with so few threads that their tasks take at most half of the limit."""
+        twin = copy.copy(self)
+        twin.n_jobs = max(min(thread_count(self.n_jobs), int(memory_limit / 2 / task_bytes)), 1)
+        return twin
+
     def rescaled(self, shift: Array, scale: Array) -> Self:
         """Return the table ``(rows - shift) / scale``, worked out block by block."""
         twin = copy.copy(self)
         twin._rescaling = (shift, scale)
         return twin
+
+
+def _fits_bytes(block: Block) -> bool:
+    return bool((block == block.clip(0, 255).round()).all())
 
 
 def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
@@ -151,13 +176,6 @@ def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
         return block
     shift, scale = rescaling
     return (dense(block) - beside(block, shift)) / beside(block, scale)
-
-
-def floats(raw: Any) -> Block:
-    """Return a NumPy or CSR block as float64."""
-    return (
-        raw.astype(np.float64, copy=False) if sparse.issparse(raw) else np.asarray(raw, np.float64)
-    )
 
 
 def finite_floats(raw: Any, positions: range | Array) -> Block:

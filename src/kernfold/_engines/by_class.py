@@ -6,12 +6,35 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, beside, dense, host, is_tensor, scaled, spans, squared_norms
-from . import scatter
+from .. import _jit
+from .._arrays import (
+    Array,
+    Block,
+    beside,
+    dense,
+    floats,
+    host,
+    is_tensor,
+    scaled,
+    spans,
+    squared_norms,
+)
 from .moments import ClassMoments, Detail, block_moments, outer_products, outer_sum, shifted_powers
 
 _MOST_LOSS = 64
 """Squares are summed about 0 only if that is at most this many times their sum about the means."""
+
+_MOST_FEATURES = 320
+"""On wider rows BLAS's symmetric product is quicker by more than a second reading of them costs."""
+
+_MOST_INDICATORS = 2**21
+"""The entries of a classes × rows matrix on a device: 16 MB, which keeps a GPU busy."""
+
+
+def _is_compiled(block: Any) -> bool:
+    """Tell whether the compiled loop can sum a block, and the block is long enough to repay it."""
+    plain = isinstance(block, np.ndarray) and block.flags.aligned and block.dtype == np.float64
+    return plain and block.size >= 2**16 and block.shape[1] <= _MOST_FEATURES and _jit.available()
 
 
 def picked(block: Block, index: Array) -> Block:
@@ -21,17 +44,28 @@ def picked(block: Block, index: Array) -> Block:
     return block[beside(block, index)]
 
 
+def _device_sums(block: Block, labels: Array, weights: Array, n_classes: int) -> Array:
+    """Multiply by the classes' indicators: a scattered sum on a GPU adds in no fixed order."""
+    classes, total = beside(block, np.arange(n_classes))[:, None], 0
+    codes, amounts = beside(block, np.asarray(labels, np.intp)), floats(beside(block, weights))
+    for run in spans(len(labels), max(_MOST_INDICATORS // n_classes, 1)):
+        total += ((classes == codes[run]) * amounts[run]) @ block[run]
+    return host(total)
+
+
 def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
     """Return the weighted sum of the rows of each class, as a (C, d) array on this machine."""
     n = len(labels)
     values = np.ones(n) if weights is None else weights
+    if is_tensor(block):
+        return _device_sums(block, labels, values, n_classes)
     members: Any
-    if is_tensor(block) or (n_classes * block.size <= 2**19 and not sparse.issparse(block)):
+    if n_classes * block.size <= 2**19 and not sparse.issparse(block):
         members = np.zeros((n, n_classes))
         members[np.arange(n), labels] = values
     else:
         members = sparse.csr_array((values, labels, np.arange(n + 1)), shape=(n, n_classes))
-    return dense(host(beside(block, members).T @ block))
+    return dense(members.T @ block)
 
 
 def class_origins(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
@@ -63,9 +97,9 @@ def less_by_class(block: Block, points: Array, labels: Array) -> Block:
 def _pooled_sums(
     block: Block, labels: Array, weights: Array | None, origins: Array, _detail: Detail
 ) -> list[Any]:
-    if scatter.suits(block):
+    if _is_compiled(block):
         everyone = np.arange(len(labels))
-        sums, squares = scatter.sums_and_squares(block, everyone, labels, weights, origins)
+        sums, squares = _jit.scatter.sums_and_squares(block, everyone, labels, weights, origins)
         return [sums, squares[None]]
     copied = isinstance(block, np.ndarray)
     copied = copied and (weights is not None or bool(origins.any()) or not block.flags.c_contiguous)
@@ -83,9 +117,9 @@ def _own_sums(
 ) -> Iterator[list[Array]]:
     """Yield the sums and the squares, with any third and fourth moments, of runs of one class."""
     d = len(origin)
-    if scatter.suits(block) and detail != "squares":
+    if _is_compiled(block) and detail != "squares":
         own = np.zeros_like(members), None if weights is None else weights[members], origin[None]
-        sums, squares = scatter.sums_and_squares(block, members, *own, detail == "norms")
+        sums, squares = _jit.scatter.sums_and_squares(block, members, *own, detail == "norms")
         yield [sums[0], squares[:d, :d], squares[d:, :d], squares[d:, d:]]
         return
     # On a CPU a run of rows stays in cache from the subtraction to the last product.
@@ -137,7 +171,7 @@ def _moments_about(
 
 def _seems_near_zero(block: Block, labels: Array, origins: Array) -> bool:
     """Guess from a few rows of a large block whether it can be multiplied without a shift."""
-    if not isinstance(block, np.ndarray) or len(block) < 2048 or scatter.suits(block):
+    if not isinstance(block, np.ndarray) or len(block) < 2048 or _is_compiled(block):
         return False
     few = slice(None, None, len(block) // 64)
     gaps = less_by_class(block[few], origins, labels[few])  # with twice the classes' variance

@@ -8,15 +8,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, host, spans
-from . import panels
-from .base import Rows, T, finite_floats, floats, rescale
-from .factored import FactoredGram
-from .gram import Gram, GramOptions, HostGram
-from .small import SmallGram
-from .threads import even_spans, in_order
-from .tiles import Tiler
-from .whole import WHOLE_BELOW, WholeGram
+from .._arrays import Array, Block, floats, host, spans
+from .._runtime.threads import even_spans, in_order
+from .._tiles.factored import FactoredGram
+from .._tiles.gram import Gram, GramOptions, HostGram
+from .._tiles.small import SmallGram
+from ..kernels._tiler import Tiler
+from .base import Rows, T, finite_floats, rescale
 
 _MOST_LANES = 256
 _BLOCKS_PER_LANE = 32
@@ -28,7 +26,6 @@ class CpuRows(Rows):
     def __init__(self, data: Any, n_jobs: int | None = None) -> None:
         self.data, self.shape, self.n_jobs = data, data.shape, n_jobs
         self.dtype = np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
-        self._index: Array | None = None
         self._checked = True
 
     @property
@@ -51,13 +48,6 @@ class CpuRows(Rows):
     def take(self, index: Array) -> Block:
         """Return a copy of the rows at `index`."""
         return self._read(np.asarray(index))
-
-    def subset(self, index: Array) -> Self:
-        """Return the table of the rows at `index`, without copying them."""
-        twin = copy.copy(self)
-        twin._index = index if self._index is None else self._index[index]
-        twin.shape = (len(index), self.shape[1])
-        return twin
 
     def unchecked(self) -> Self:
         """Return the table with blocks that may hold NaN, which saves reading each twice."""
@@ -102,13 +92,9 @@ class CpuRows(Rows):
 
     def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, multiplied on this machine's threads."""
-        n = self.shape[0]
-        rows = self.take(np.arange(n))
-        if options.factored:
+        rows = self.as_bytes() if tiler.counts else None
+        rows = self.take(np.arange(self.shape[0])) if rows is None else rows
+        if options.storage == "factored":
             return FactoredGram(tiler, rows, self.n_jobs)
-        compiled = panels.is_large(n) and panels.suits(tiler, rows)
-        if compiled and SmallGram.suits(n, self.shape[1], options):
-            return SmallGram(tiler, rows, options, self.n_jobs)
-        if not compiled and options.keep and n < WHOLE_BELOW and 8 * n**2 <= options.memory_limit:
-            return WholeGram(tiler, rows, False, self.n_jobs)
-        return HostGram(tiler, rows, options, self.n_jobs)
+        small = SmallGram.suits(*self.shape, options) and options.backend.compiles(tiler, rows)
+        return (SmallGram if small else HostGram)(tiler, rows, options, self.n_jobs)

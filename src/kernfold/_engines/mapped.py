@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .._arrays import Array, Block
+from .._tiles.gram import Gram, GramOptions
+from ..kernels._tiler import Tiler
 from .base import Rows, T
-from .gram import Gram, GramOptions
-from .tiles import Tiler
 
 
 def _on_features(

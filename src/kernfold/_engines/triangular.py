@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Block, beside, host, namespace, spans, squared_norms
-from . import panels
+from .. import _jit
+from .._arrays import Array, Block, beside, is_tensor, namespace, spans, squared_norms
+from .._jit.layout import ROWS, rounded_up
+from .._tiles.backends import Backend, Packed
+from ..kernels._tiler import Prepared, Tiler
 from .moments import Moments, block_moments
-from .native import features as native
-from .tiles import Lifted, Tiler, moved
 
 _MOST_FUSED = 640
 """Beyond this many features a tile of them leaves the second cache, and BLAS is the quicker."""
@@ -22,7 +23,7 @@ class Mapped(NamedTuple):
     """The kernel's values with landmark 0."""
     lengths: Block
     """The squared distances from it."""
-    missed: Block
+    residual_diagonal: Block
     """What the features lack of each length, which rounding can make negative."""
     features: Block
     """They may be None if they were not asked for."""
@@ -33,45 +34,44 @@ class TriangularMap:
 
     def __init__(self, tiler: Tiler, landmarks: Block, mix: Array, origin: Array) -> None:
         self._tiler, self._mix, self._origin = tiler, mix, origin
-        self._landmarks = panels.Packed(tiler, tiler.lift(landmarks))
-        self._at_first = float(tiler.diagonal(self._landmarks.rows)[0])
+        self._landmarks = Packed(tiler, tiler.prepare(landmarks))
+        self.at_first = float(tiler.diagonal(self._landmarks.rows.cut(slice(1)))[0])
 
-    def is_fused(self, compiled: bool, *blocks: Block) -> bool:
+    def is_fused(self, backend: Backend, *blocks: Block) -> bool:
         """Tell whether one compiled loop does all the work, a tile of rows at a time."""
-        suits = panels.suits(self._tiler, self._landmarks.rows.raw, *blocks)
-        return compiled and suits and len(self._mix) < _MOST_FUSED
+        compiles = backend.compiles(self._tiler, self._landmarks.rows.raw, *blocks)
+        return compiles and len(self._mix) < _MOST_FUSED
 
-    def __call__(self, block: Block, compiled: bool, features: bool = False) -> Mapped:
+    def __call__(self, block: Block, backend: Backend, features: bool = False) -> Mapped:
         """Map a block. Its (m, r) `features` come only if they are asked for."""
-        if not self.is_fused(compiled, block):
-            return self._in_strips(block, compiled)
+        if not self.is_fused(backend, block):
+            return self._in_strips(block, backend)
         return self._fused(block, features)[0]
 
     def moments(
-        self, block: Block, compiled: bool, weights: Block | None, reach: Array
+        self, block: Block, backend: Backend, weights: Block | None, column_heights: Array
     ) -> tuple[Mapped, Moments]:
         """Map a block, and sum the weighted moments of its features.
 
-        Of column j of their `squares`, only the diagonal entry and the first ``reach[j]`` above it
-        are sure to be summed.
+        Of column j of their `squares`, only the diagonal entry and the first ``column_heights[j]``
+        above it are sure to be summed.
         """
-        if not self.is_fused(compiled, block):
-            mapped = self._in_strips(block, compiled)
+        if not self.is_fused(backend, block):
+            mapped = self._in_strips(block, backend)
             return mapped, block_moments(mapped.features, weights)
-        mapped, squares = self._fused(block, False, reach, weights)
+        mapped, squares = self._fused(block, False, column_heights, weights)
         return mapped, Moments(float(squares[0, 0]), squares[0, 1:], squares[1:, 1:])
 
-    def _mapped(self, rows: Lifted, firsts: Block, norms: Block, features: Block | None) -> Mapped:
-        lengths = self._tiler.diagonal(rows) - 2 * firsts + self._at_first
+    def _mapped(self, rows: Prepared, firsts: Block, norms: Block, features: Block) -> Mapped:
+        lengths = self._tiler.diagonal(rows) - 2 * firsts + self.at_first
         return Mapped(firsts, lengths, lengths - norms, features)
 
-    def _in_strips(self, block: Block, compiled: bool) -> Mapped:
+    def _in_strips(self, block: Block, backend: Backend) -> Mapped:
         """Multiply a strip of the mix at a time, which leaves out most of the triangle's zeros."""
-        rows, rank = self._tiler.lift(block), len(self._mix)
-        landmarks = self._landmarks
-        if not isinstance(block, np.ndarray):
-            landmarks = panels.Packed(self._tiler, moved(landmarks.rows, block))
-        values = panels.tile(landmarks, panels.Packed(self._tiler, rows), compiled)
+        rows, rank, landmarks = self._tiler.prepare(block), len(self._mix), self._landmarks
+        if is_tensor(block):
+            landmarks = Packed(self._tiler, landmarks.rows.beside(block))
+        values = backend.tile(landmarks, Packed(self._tiler, rows))
         xp, mix = namespace(block), beside(block, self._mix)
         features = xp.empty_like(values[1:])
         for strip in spans(rank, max(48, rank // 64 * 8)):
@@ -83,30 +83,17 @@ class TriangularMap:
     @functools.cached_property
     def _square(self) -> tuple[Array, Array]:
         """The mix and the origin for the compiled loop, whose feature 0 is 0."""
-        count, size = len(self._mix) + 1, panels.rounded_up(len(self._mix) + 1, panels.ROWS)
+        count, size = len(self._mix) + 1, rounded_up(len(self._mix) + 1, ROWS)
         mix, origin = np.zeros((size, size)), np.zeros(size)
         mix[1:count, :count], origin[1:count] = self._mix, self._origin
         return mix, origin
 
     def _fused(
-        self, block: Array, kept: bool, reach: Array | None = None, weights: Block | None = None
+        self, block: Array, keep: bool, heights: Array | None = None, weights: Array | None = None
     ) -> tuple[Mapped, Array]:
-        """Run the compiled loop, which either keeps the features or, with `reach`, may sum them."""
-        packed = panels.Packed.of(self._tiler, block)
-        pairing = panels.Pairing.of(self._landmarks, packed)
-        m, count, size = len(block), len(self._mix) + 1, pairing.rows
-        out = panels.aligned(size + 2, panels.pitch(m) if kept else native.PITCH)
-        out[size:] = 0
-        firsts, norms, roots = panels.aligned(3, pairing.columns, zeroed=True)
-        roots[:m] = 1 if weights is None else np.sqrt(host(weights))
-        squares = panels.aligned(size + 3, 1 if reach is None else size, zeroed=True)
-        heights = np.ones(size, np.int64)
-        heights[1:count] += 0 if reach is None else reach
-        native.features(pairing.shape, reach is not None)(
-            *pairing.operands, *self._square, panels.aligned(size, native.PITCH),
-            out, out.shape[1], kept, firsts, norms, roots, m if weights is None else 0,
-            heights.reshape(-1, panels.ROWS).max(axis=1), squares, squares[-1],
-        )  # fmt: skip
-        np.fill_diagonal(squares[:size], squares[-1])
-        features = out[1:count, :m].T if kept else None
-        return self._mapped(packed.rows, firsts[:m], norms[:m], features), squares[:count, :count]
+        packed, count = Packed.of(self._tiler, block), len(self._mix) + 1
+        firsts, norms, features, squares = _jit.features.mapped(
+            self._landmarks.times(packed), block.shape[0], *self._square, keep, heights, weights
+        )
+        mapped = self._mapped(packed.rows, firsts, norms, features[1:count].T if keep else None)
+        return mapped, squares[:count, :count]

@@ -1,17 +1,19 @@
 """What every estimator shares: checking rows, taking on a fit as a whole, and saving."""
 
-import os
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import __version__
-from .._arrays import Array, is_dask
+from .._arrays import Array, host, is_dask, is_tensor
 from .._engines import Rows
-from .._store import codec, file
+from .._store import codec, file, migrations, schema
+from .._store.schema import Source
 from ..errors import (
     DimensionMismatchError,
     InvalidInputError,
@@ -22,36 +24,63 @@ from ..errors import (
 from . import inputs
 
 
-@dataclass(frozen=True)
-class Source:
-    """What the command line knew of the table that a model was fitted to.
-
-    Attributes
-    ----------
-    shift, scale : ndarray of shape (d,), or None
-        The model was fitted to ``(X - shift) / scale``, and does the same to the rows it is given.
-    notes : dict
-        Plain values and arrays that only the command line reads, such as the columns' ranges.
-    """
-
-    shift: Array | None
-    scale: Array | None
-    notes: dict[str, Any]
-
-
 def _is_fitted_name(name: str) -> bool:
     return name.endswith("_") and not name.endswith("__")
+
+
+def _fit_for_a_frame(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Bring a method's tensor to this machine, if `set_output` is about to make a frame of it."""
+
+    @functools.wraps(method)
+    def fetching(self: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_tensor(scores := method(self, *arguments, **options)):
+            return scores
+        chosen = getattr(self, "_sklearn_output_config", {})
+        wanted = chosen.get("transform", get_config()["transform_output"])
+        return scores if wanted == "default" else host(scores)
+
+    return fetching
 
 
 class Estimator(BaseEstimator):
     """The base of the estimators.
 
-    Whatever a fit learns lies in attributes that end with an underscore, private ones too. A fit
-    works out all of them and calls `_adopt` last, so one that fails has changed nothing.
+    Whatever a fit learns lies in attributes that end with an underscore, private ones too, and
+    `_schema` names them. A fit works out all of them and calls `_adopt` last, so one that fails has
+    changed nothing.
     """
 
+    _schema: ClassVar[schema.Schema]
+    _own_attributes: ClassVar[frozenset[str]]
     _source_: Source
     n_features_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        is_ours = cls.__module__.startswith("kernfold.")
+        for name in {"transform", "fit_transform"} & set(vars(cls)) if is_ours else ():
+            setattr(cls, name, _fit_for_a_frame(vars(cls)[name]))  # inside scikit-learn's wrapper
+        super().__init_subclass__(**options)
+        entries = getattr(cls, "_schema", {}).items()
+        cls._own_attributes = frozenset(entry.attribute or name for name, entry in entries)
+        # An argument reads as its default in a pickle, or a subclass, from before it was added.
+        if is_ours:
+            for name, default in (getattr(cls.__init__, "__kwdefaults__", None) or {}).items():
+                setattr(cls, name, default)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Public attributes stay where the `__getstate__` of a subclass expects them.
+        entries = schema.entries_of(self._schema, self._learned())
+        state = {k: v for k, v in super().__getstate__().items() if not _is_fitted_name(k)}
+        state |= {name: entries.pop(name) for name in [*entries] if _is_fitted_name(name)}
+        return state | {"_stored": {"format": migrations.FORMAT_VERSION, "entries": entries}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        learned = {name: value for name, value in state.items() if _is_fitted_name(name)}
+        rest = {name: value for name, value in state.items() if name not in learned}
+        stored = rest.pop("_stored", {"format": 1, "learned": learned})
+        migrations.check_version(stored["format"], "The pickled model")
+        stored = migrations.upgraded(stored | {"entries": learned | stored.get("entries", {})})
+        super().__setstate__(rest | schema.attributes_of(self._schema, stored["entries"]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model_")
@@ -96,8 +125,9 @@ class Estimator(BaseEstimator):
         return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
 
     def _adopt(self, learned: dict[str, Any]) -> None:
-        """Forget the last fit, and take on these attributes in one step."""
-        kept = {name: value for name, value in vars(self).items() if not _is_fitted_name(name)}
+        """Forget the last fit, and take on these attributes in one step. A subclass's stay."""
+        own = self._own_attributes
+        kept = {name: value for name, value in vars(self).items() if name not in own}
         self.__dict__ = {**kept, **learned}
 
 
@@ -107,65 +137,58 @@ def _check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
     try:
         validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     except (TypeError, ValueError) as error:
+        inputs.refuse_repeated_names(X, "X")
         wrong_width = not reset and np.shape(X)[1:] != (estimator.n_features_in_,)
         raise (DimensionMismatchError if wrong_width else InvalidInputError)(str(error)) from error
 
 
 class SavableEstimator(Estimator):
-    """An estimator with `save`.
+    """An estimator with `save`."""
 
-    The names of its learned attributes, and the names and fields of its records, are part of the
-    file format: renaming one takes a new format version and a migration.
-    """
-
-    _records: ClassVar[tuple[type, ...]] = ()
-    """The dataclasses that may appear in its arguments and learned attributes."""
-
-    _bulky: ClassVar[tuple[str, ...]] = ()
-    """The learned attributes that new rows do not need."""
-
-    @classmethod
-    def _record_table(cls) -> dict[str, type]:
-        return {record.__name__: record for record in (Source, *cls._records)}
-
-    def save(self, path: str | os.PathLike[str], *, compact: bool = False) -> None:
+    def save(self, path: file.Place, *, compact: bool = False) -> None:
         """Write the fitted model to a file that `kernfold.load` opens.
 
         The file holds no code. If writing fails, an earlier file at `path` stays whole.
 
         Parameters
         ----------
-        path : str or path
-            The file to write.
+        path : str, path or binary file
+            The file to write. One that is open is written from where it stands, and left open.
         compact : bool, default=False
             Keep only what new rows need.
 
         Raises
         ------
         InvalidParameterError
-            If an argument of the model is code, such as a callable kernel.
+            If an argument of the model is code, such as a callable kernel or a splitter.
         ModelFileError
             If the file cannot be written.
         """
-        if not self._learned():
+        if not hasattr(self, "n_features_in_"):
             self._check_fitted()
         own = next(c for c in type(self).__mro__ if c.__module__.startswith("kernfold."))
         arguments = {name: getattr(self, name) for name in own._get_param_names()}  # type: ignore[attr-defined]
-        learned = {k: v for k, v in self._learned().items() if not (compact and k in self._bulky)}
+        bulky = [e.attribute or name for name, e in self._schema.items() if compact and e.bulky]
+        learned = {name: value for name, value in self._learned().items() if name not in bulky}
+        entries = schema.entries_of(self._schema, learned)
         arrays: dict[str, Array] = {}
         manifest: dict[str, Any] = {"class": own.__name__, "written_by": __version__}
         manifest["output"] = getattr(self, "_sklearn_output_config", {})
-        for part, values in (("arguments", arguments), ("learned", learned)):
+        for part, values in (("arguments", arguments), ("entries", entries)):
             manifest[part] = {}
             for name, value in values.items():
                 try:
-                    manifest[part][name] = codec.encode(value, arrays, self._record_table())
+                    manifest[part][name] = codec.encode(value, arrays, name)
                 except codec.UnsupportedValueError as error:
                     message = (
                         f"The model cannot be saved: {name} holds {error}, and a model file holds "
-                        "only numbers and text. Refit with a plain value, or use pickle."
+                        "only numbers and text. Give it a plain value, or use pickle."
                     )
                     if part == "arguments":
                         raise InvalidParameterError(message, name) from None
                     raise ModelFileError(message) from None
+        try:
+            manifest["sizes"] = schema.checked_sizes(self._schema, learned, {})
+        except ValueError as error:
+            raise ModelFileError(f"The model cannot be saved: {error}. Fit it again.") from None
         file.write(path, manifest, arrays)

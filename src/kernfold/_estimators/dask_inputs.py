@@ -9,12 +9,14 @@ import dask.array as da
 import numpy as np
 
 from .._arrays import Array
-from .._engines.dask_chunks import Chunks
+from .._engines.dask.chunks import Chunks
 from ..errors import InvalidInputError, _NotNumericError
+from .dask_order import refuse_loose
 
 
 def numeric(X: Any, name: str, convert: Callable[[Any, str], Any]) -> Any:
     """Return a Dask array or frame as a lazy numeric array. `convert` does that to one chunk."""
+    refuse_loose(X, name)
     if not isinstance(X, da.Array):
         if not hasattr(X, "to_dask_array"):
             raise InvalidInputError(f"{name} is a Dask {type(X).__name__}. Give an array or frame.")
@@ -40,6 +42,7 @@ def _floats(convert: Callable[[Any, str], Any], name: str, chunk: Any) -> Any:
 
 def column(y: Any, name: str) -> Chunks:
     """Return a Dask series, or an array or frame of one column, as chunks of NumPy arrays."""
+    refuse_loose(y, name)
     if not isinstance(y, da.Array) and hasattr(y, "map_partitions"):
         y = y.map_partitions(np.asarray, meta=np.asarray(y._meta))
     shape = getattr(y, "shape", ())
@@ -74,11 +77,13 @@ def dealt(keys: Any, count: int, deal: Callable[..., Array]) -> Any:
     ``deal(keys, shifts)`` deals one chunk, moving the rows with each key on by that key's shift.
     """
     chunks = Chunks(keys)
+    chunks.survey()
     work = functools.partial(_key_counts, int(keys.max().compute()) + 1)
     found = chunks.reduce(work, operator.or_)
     sizes = np.array(list(found.values()))
     totals = sizes.sum(axis=0)
     in_table = totals.cumsum() - totals + sizes.cumsum(axis=0) - sizes
-    shifts = ((in_table - (sizes.cumsum(axis=1) - sizes)) % count).astype(np.uint8)
+    dtype = np.min_scalar_type(2 * count)
+    shifts = ((in_table - (sizes.cumsum(axis=1) - sizes)) % count).astype(dtype)
     each = functools.partial(_dealt, deal, dict(zip(found, shifts, strict=True)))
-    return chunks.map(each, meta=np.empty(0, np.uint8))
+    return chunks.map(each, meta=np.empty(0, dtype))

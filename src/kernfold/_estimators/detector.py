@@ -1,24 +1,58 @@
 """The `KernelPCADetector` estimator."""
 
+import dataclasses
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import OutlierMixin
 
 from .. import _checks
-from .._engines.progress import progress_bar
-from .._engines.threads import one_blas_thread
+from .._arrays import Array, host, is_dask
 from .._methods.kernel import fit as method
-from .._methods.kernel import novelty, preimage
+from .._methods.kernel import monitor, novelty
 from .._methods.kernel.projection import Projection
-from ..errors import InvalidInputError
-from . import kernel_arguments
+from .._runtime.progress import part, progress_bar
+from .._runtime.threads import one_blas_thread
+from .._store import schema
+from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
+from . import folds, inputs, kernel_arguments
 from .base import SavableEstimator
 from .kernel_pca import KernelPCA
 
 
-class KernelPCADetector(OutlierMixin, SavableEstimator):
-    """Flags rows that lie far, in feature space, from the components of normal rows.
+def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
+    """Return the splits that leave out each of `count` runs of consecutive rows."""
+    if n < max(count, 4):
+        raise InvalidInputError(
+            f"Leaving out cv={count} runs of rows takes at least {max(count, 4)} rows; got {n} "
+            "sample(s). Give more rows."
+        )
+    positions = np.arange(n)
+    return ((np.delete(positions, run), run) for run in np.array_split(positions, count))
+
+
+def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Array, Array]]:
+    """Return the caller's splits. With `cover`, they must test every row."""
+    splits = list(folds.splits(cv, n, X, host(y)))
+    if any(train.min() == train.max() or np.isin(test, train).any() for train, test in splits):
+        raise InvalidParameterError(
+            "The limit comes from rows left out of a fit, so each split of cv must fit at least 2 "
+            "rows and test others. Use one such as KFold(5).",
+            "cv",
+        )
+    if cover and (count := n - len(np.unique(np.concatenate([test for _, test in splits])))):
+        raise InvalidParameterError(
+            f"fit_predict judges each row by a fit that left it out, but cv never tests {count:,} "
+            f"of the {n:,} rows. Use splits that cover them, such as KFold(5), or fit and predict.",
+            "cv",
+        )
+    return splits
+
+
+class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableEstimator):
+    """Flags rows that lie far, in feature space, from the components of normal rows, or along them.
 
     A training row lies closer to the components than a new row does, since it helped to shape
     them. So the limit comes from rows left out of the fit. They are left out in runs of consecutive
@@ -29,17 +63,23 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
     n_components : int or float, default=0.9
         A number of components, or the share of the variance in feature space that they explain.
     kernel : str, kernel object or callable, default="rbf"
-        As for `KernelPCA`, but not "precomputed".
+        As for `KernelPCA`, but neither "precomputed" nor ``Distance("precomputed")``.
     gamma : float, "scale" or "auto", default="scale"
     false_alarm_rate : float, default=0.01
         The share of normal rows to flag, above 0 and below 1. It takes at least
         1 / `false_alarm_rate` rows to tell where that limit lies.
-    cv : int, default=5
-        The number of runs, each of which costs one more fit.
+    statistic : {"error", "t2", "both"}, default="error"
+        The reconstruction error sees a move away from the components, and Hotelling's T² a move
+        along them. "both" raises an alarm for either, and gives each half of `false_alarm_rate`.
+        T² suits "linear" and "poly": under "rbf" it falls for rows far from all the others.
+    cv : int, splitter or list of splits, default=5
+        The number of runs, each of which costs one more fit. Or, as in scikit-learn, the rows to
+        fit and to leave out, so that they can follow batches or subjects.
     degree : int, default=3
     coef0 : float, default=1.0
     tol : float, optional
-    rank : int, optional
+    rank : int or "auto", optional
+        Approximate from at most this many pivots, or with "auto" from as few as meet `tol`.
     memory_limit : int or str, optional
     n_jobs : int, optional
     verbose : bool, default=False
@@ -48,7 +88,9 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
     Attributes
     ----------
     offset_ : float
-        Minus the limit on the reconstruction error.
+        Minus the limit on the statistic, or −1 for "both".
+    error_limit_, t2_limit_ : float or None
+        The limit on each statistic, or None for one that is not watched.
     gamma_ : float or None
     n_components_, n_samples_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
@@ -70,11 +112,14 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
     array([ 1, -1, -1])
     """
 
-    _records = KernelPCA._records
+    _schema = schema.DETECTOR
 
     _model_: Projection
     _spread_: float
+    _variances_: Array
     offset_: float
+    error_limit_: float | None
+    t2_limit_: float | None
     gamma_: float | None
     n_components_: int
     n_samples_: int
@@ -87,11 +132,12 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         kernel: Any = "rbf",
         gamma: float | str = "scale",
         false_alarm_rate: float = 0.01,
-        cv: int = 5,
+        statistic: str = "error",
+        cv: Any = 5,
         degree: int = 3,
         coef0: float = 1.0,
         tol: float | None = None,
-        rank: int | None = None,
+        rank: int | str | None = None,
         memory_limit: int | str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -100,6 +146,7 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         self.kernel = kernel
         self.gamma = gamma
         self.false_alarm_rate = false_alarm_rate
+        self.statistic = statistic
         self.cv = cv
         self.degree = degree
         self.coef0 = coef0
@@ -114,6 +161,49 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def _fit(self, X: Any, y: Any, judge: bool = False) -> Any:
+        """Fit. With `judge`, return `predict` for each row by the fits that left it out."""
+        arguments = {name: getattr(self, name) for name in KernelPCADetector._get_param_names()}
+        rate, cv = arguments.pop("false_alarm_rate"), folds.checked(arguments.pop("cv"))
+        statistic = _checks.choice("statistic", arguments.pop("statistic"), (*monitor.STATISTICS,))
+        if not _checks.is_number(rate) or not 0 < rate < 1:
+            raise _checks.refuse("false_alarm_rate", rate, "a number above 0 and below 1")
+        with one_blas_thread(), progress_bar("Novelty detector", bool(self.verbose)):
+            rows, columns = self._training_rows(X)
+            n = rows.shape[0]
+            if isinstance(cv, int):
+                splits: Iterable[tuple[Array, Array]] = _runs(count := cv, n)
+            else:
+                splits = _given_splits(cv, n, rows.data if is_dask(X) else X, y, cover=judge)
+                count = len(splits)
+            kernel = self._kernel(rows, None, columns.get("feature_names_in_"))
+            request = KernelPCA(**arguments)._request(rows, kernel, n)
+            novelty.check_kernel(request.kernel)
+            with part(1 / (count + 1)):
+                found = method.fit(rows, None, request)
+            projection, report, values = found.projection, found.report, found.values
+            del found  # its scores are as long as the table
+            if statistic == "error":
+                novelty.warn_if_blind(projection)
+            else:  # T² grows with the number of components, so each fit must have the same
+                request = dataclasses.replace(request, count=len(values))
+            held_out = monitor.held_out(rows, request, splits, count, monitor.STATISTICS[statistic])
+            limits = held_out.limits(rate)
+        learned = {
+            "_model_": projection,
+            "_spread_": math.sqrt(values.sum() / (n - 1)),
+            "_variances_": values / (n - 1),
+            "offset_": -limits.get(statistic, 1.0),
+            "error_limit_": limits.get("error"),
+            "t2_limit_": limits.get("t2"),
+            "gamma_": getattr(request.kernel, "gamma", None),
+            "n_components_": len(projection.offset),
+            "n_samples_": n,
+            "solve_report_": report,
+        }
+        self._adopt(columns | learned)
+        return rows.placed(1 - 2 * held_out.alarms(limits)) if judge else None
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of normal rows, and the limit.
 
@@ -121,49 +211,78 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         ----------
         X : array-like or sparse array of shape (n, d)
             Normal rows only: in time order if they have one, and otherwise shuffled.
-        y : ignored
+        y : array-like of shape (n,), optional
+            Only passed to a splitter.
 
         Returns
         -------
         self
         """
-        arguments = {name: getattr(self, name) for name in KernelPCADetector._get_param_names()}
-        rate, folds = (
-            arguments.pop("false_alarm_rate"),
-            _checks.integer("cv", arguments.pop("cv"), 2),
-        )
-        if not _checks.is_number(rate) or not 0 < rate < 1:
-            raise _checks.refuse("false_alarm_rate", rate, "a number above 0 and below 1")
-        with one_blas_thread(), progress_bar("Novelty detector", bool(self.verbose)):
-            rows, columns = self._training_rows(X)
-            if (n := rows.shape[0]) < max(folds, 4):
-                raise InvalidInputError(
-                    f"Leaving out cv={folds} runs of rows takes at least {max(folds, 4)} rows; got "
-                    f"{n} sample(s). Give more rows."
-                )
-            request = KernelPCA(**arguments)._request(rows, None, n)
-            novelty.check_kernel(request.kernel)
-            found = method.fit(rows, None, request)
-            projection, report = found.projection, found.report
-            spread = math.sqrt(found.values.sum() / (n - 1))
-            del found  # its scores are as long as the table
-            novelty.warn_if_blind(projection)
-            limit = novelty.limit(novelty.held_out_errors(rows, request, folds), rate)
-        learned = {
-            "_model_": projection,
-            "_spread_": spread,
-            "offset_": -limit,
-            "gamma_": getattr(request.kernel, "gamma", None),
-            "n_components_": len(projection.offset),
-            "n_samples_": n,
-            "solve_report_": report,
-        }
-        self._adopt(columns | learned)
+        # Splits are made for the rows in the order in which the caller sees them.
+        self._fit(inputs.in_step(X)[0] if _checks.is_integer(self.cv) else X, y)
         return self
 
+    def fit_predict(self, X: Any, y: Any = None) -> Any:
+        """Fit, and judge each row by the fit that left it out: +1 if normal, and −1 for an alarm.
+
+        ``fit(X).predict(X)`` misses outliers, since they shape the components. The limit comes from
+        these same rows, so the share that is flagged is at most about `false_alarm_rate`.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (n, d)
+        y : array-like of shape (n,), optional
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
+        return self._fit(X, y, judge=True)
+
+    def _watched(self) -> str:
+        """Return `statistic`, if the fit set its limits."""
+        self._check_fitted()
+        fitted = (
+            "error" if self.t2_limit_ is None else "t2" if self.error_limit_ is None else "both"
+        )
+        if self.statistic != fitted:
+            raise NotFittedError(
+                f"This detector has the limit for statistic={fitted!r}, and lacks that for "
+                f"{self.statistic!r}. Fit it again."
+            )
+        return fitted
+
+    def _monitor(self, statistic: str) -> tuple[monitor.Monitor, Any]:
+        """Return what computes a statistic, and the statistic as that takes it."""
+        if (variances := getattr(self, "_variances_", None)) is None and statistic != "error":
+            raise NotFittedError(
+                "This detector comes from a version of kernfold that kept no variances of the "
+                "components, which T² needs. Fit it again."
+            )
+        limits = {"error": self.error_limit_, "t2": self.t2_limit_}
+        memory = kernel_arguments.memory_limit(self.memory_limit)
+        found = monitor.Monitor(self._model_, variances, memory)
+        return found, limits if statistic == "both" else statistic
+
     @one_blas_thread()
+    def _values(self, X: Any, statistic: str) -> Any:
+        rows = self._new_rows(X)
+        found, which = self._monitor(statistic)
+        return found.values(which, rows)
+
+    def reconstruction_error(self, X: Any) -> Any:
+        """Return the (m,) errors of the (m, d) rows `X`, as `KernelPCA` does."""
+        return self._values(X, "error")
+
+    def hotelling_t2(self, X: Any) -> Any:
+        """Return the (m,) T² of the (m, d) rows `X`, as `KernelPCA` does."""
+        return self._values(X, "t2")
+
     def score_samples(self, X: Any) -> Any:
-        """Return minus each row's reconstruction error: the lower, the more novel.
+        """Return minus each row's statistic: the lower, the more novel.
+
+        For "both", the statistic is the greater of error / `error_limit_` and T² / `t2_limit_`.
 
         Parameters
         ----------
@@ -173,11 +292,10 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         -------
         array of shape (m,)
         """
-        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
-        return -novelty.errors(self._model_, rows, limit)
+        return -self._values(X, self._watched())
 
     def decision_function(self, X: Any) -> Any:
-        """Return the limit less each row's reconstruction error, which is negative for an alarm.
+        """Return the limit less each row's statistic, which is negative for an alarm.
 
         Parameters
         ----------
@@ -203,21 +321,27 @@ class KernelPCADetector(OutlierMixin, SavableEstimator):
         return 1 - 2 * (self.decision_function(X) < 0)
 
     @one_blas_thread()
-    def contributions(self, X: Any) -> Any:
-        """Share each row's reconstruction error among its features, to show which are to blame.
+    def contributions(self, X: Any, *, statistic: str | None = None) -> Any:
+        """Share each row's statistic among its features, to show which are to blame.
 
-        A feature's share is that of its squared gap from the denoised row, the pre-image of the
-        row's scores. For "linear" these are the squared residuals of PCA. For "laplacian" and a
-        callable, the training row whose image lies nearest stands in for the pre-image.
+        A feature's share of the error is that of its squared gap from the denoised row: for
+        "linear", the squared residuals of PCA. Its share of T² is that of its squared slope, for
+        the scores summed in proportion to their whitened values. A kernel without a gradient takes
+        gaps from a training row: the nearest in feature space, or for T² the most central.
 
         Parameters
         ----------
         X : array-like or sparse array of shape (m, d)
+        statistic : {"error", "t2"}, optional
+            By default the detector's own, which for "both" is the worse one in each row.
 
         Returns
         -------
         array of shape (m, d)
-            Dense. Each row sums to ``-score_samples(X)``.
+            Dense. Each row sums to that statistic: by default, to ``-score_samples(X)``.
         """
-        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
-        return preimage.contributions(self._model_, self._spread_, rows, limit)
+        rows = self._new_rows(X)
+        if statistic is not None:
+            _checks.choice("statistic", statistic, ("error", "t2"))
+        found, which = self._monitor(statistic or self._watched())
+        return found.contributions(which, self._spread_, rows)

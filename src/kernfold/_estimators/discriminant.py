@@ -8,17 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, host
+from .._arrays import Array, host, is_dask
 from .._engines import Rows
-from .._engines.moments import ClassMoments, Detail
-from .._engines.threads import lapack_threads, one_blas_thread
+from .._engines.moments import Detail
 from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
-from .._methods.discriminant.sample import KeptRows, Labelled, Sample, sample_of
+from .._methods.discriminant.sample import Labelled, Sample, sample_of
+from .._runtime.threads import lapack_threads, one_blas_thread
 from ..errors import InvalidInputError
-from . import inputs, labels
+from . import class_sizes, folds, inputs, labels, priors
 from .base import SavableEstimator
 from .scoring import ScoringClassifier
 
@@ -34,39 +34,6 @@ def _shrinkage(value: Any) -> float | str:
     if not _checks.is_number(value) or not 0 <= value <= 1:
         raise _checks.refuse("shrinkage", value, "None, a number from 0 to 1, 'auto' or 'cv'")
     return float(value)
-
-
-def _priors(value: Any) -> Array | None:
-    if value is None:
-        return None
-    with contextlib.suppress(TypeError, ValueError):
-        priors = np.array(host(value), dtype=np.float64)
-        if priors.ndim == 1 and (priors >= 0).all() and 0 < priors.sum() < np.inf:
-            return priors / priors.sum()
-    raise _checks.refuse("priors", value, "a non-negative number for each class, not all of them 0")
-
-
-def check_counts(names: Array, counts: Array, weighted: bool) -> None:
-    """Refuse classes that are too few or too small to fit."""
-    if weighted and not counts.any():
-        raise InvalidInputError("Every sample weight is zero. Give some rows a positive weight.")
-    if len(names) < 2:
-        raise InvalidInputError(
-            f"y has only 1 class, {labels.name_of(names[0])}, with {counts[0]:g} sample(s). "
-            "Discriminant analysis needs rows of at least 2 classes."
-        )
-    hint = " A weight is a count of rows: rescale sample_weight, for instance to average 1."
-    rescale = hint if weighted else ""
-    if counts.sum() <= len(names):
-        raise InvalidInputError(
-            f"There are {counts.sum():g} rows for {len(names)} classes, which leaves nothing to "
-            f"estimate a covariance from. Give more rows than classes.{rescale}"
-        )
-    if counts.min() <= 1 + 1e-9:
-        raise InvalidInputError(
-            f"Class {labels.name_of(names[counts.argmin()])} has only {counts.min():g} sample(s), "
-            f"and needs more than 1. Add rows to it, merge it with another, or drop it.{rescale}"
-        )
 
 
 def detail_for(settings: Settings) -> Detail:
@@ -94,8 +61,6 @@ class Classifier(ScoringClassifier, SavableEstimator):
     in its own `fit`, and returns one from `_new_rows`.
     """
 
-    _records: ClassVar[tuple[type, ...]] = (ClassMoments, KeptRows, Settings)
-    _bulky = ("_sample_",)
     _one_unit: ClassVar[bool] = False
     """Whether the features that are classified share a unit, and so their rounding error."""
 
@@ -103,25 +68,39 @@ class Classifier(ScoringClassifier, SavableEstimator):
     shrinkage_target: str
     priors: Any
     ridge: float
+    cv: Any
     priors_: Array
     means_: Array
     _sample_: Sample
+    _class_rows_: Array
     _settings_: Settings
 
     def _settings(self) -> Settings:
         """Check the arguments."""
         shrinkage, (target, ridge) = _shrinkage(self.shrinkage), self._target_and_ridge()
-        return Settings(shrinkage, target, ridge, _priors(self.priors))
+        folds.checked(self.cv)
+        priors.check(self.priors)
+        return Settings(shrinkage, target, ridge)
+
+    def _min_class_size(self) -> int | None:
+        """Return that argument, or None if there is no such choice."""
+        return None
 
     def _target_and_ridge(self) -> tuple[str, float]:
         target = _checks.choice("shrinkage_target", self.shrinkage_target, ("identity", "diagonal"))
         return target, _checks.number("ridge", self.ridge, 0)
 
-    def _check_class_count(self, settings: Settings, n_classes: int, width: int) -> None:
-        """Refuse arguments that do not suit so many classes and features."""
-        if settings.priors is not None and len(settings.priors) != n_classes:
-            wanted = f"one number for each of the {n_classes} classes"
-            raise _checks.refuse("priors", self.priors, wanted)
+    def _for_classes(self, settings: Settings, names: Array, width: int) -> Settings:
+        """Add the priors. Refuse arguments that do not suit these classes and so many features."""
+        given = priors.of_classes(self.priors, names)
+        return settings if given is None else replace(settings, priors=given)
+
+    def _tally(self, y: Any, n: int, weights: Any) -> labels.Tally:
+        """Check the labels of a whole fit."""
+        tally = class_sizes.as_counts(labels.tally(y, n, weights))
+        class_sizes.refuse_continuous(tally)
+        class_sizes.check(tally.names, tally.counts, tally.sizes, self._min_class_size())
+        return tally
 
     def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
         """Return `_model_`, and the fitted attributes that come from it."""
@@ -141,22 +120,28 @@ class Classifier(ScoringClassifier, SavableEstimator):
             "_settings_": settings,
         }
 
-    def _learn(self, rows: Rows, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
-        """Fit to all the rows, and return what to `_adopt`."""
-        n, width = rows.shape
-        weights = inputs.weights(sample_weight, n, y)
-        names, codes, counts = labels.encode(y, n, weights)
-        labels.refuse_continuous(names, counts)
-        check_counts(names, counts, weights is not None)
-        self._check_class_count(settings, len(names), width)
-        data, detail = Labelled(rows, codes, weights, len(names)), detail_for(settings)
+    def _cross_validated(
+        self, X: Any, data: Labelled, settings: Settings, detail: Detail
+    ) -> tuple[Sample, Array]:
+        """Return the sample, and the held-out accuracy of each shrinkage."""
+        cv, n = folds.checked(self.cv), data.rows.shape[0]
+        if isinstance(cv, int):
+            dealt = folds.dealt(data.labels, data.weights, min(cv, n))
+            return cross_validation.on_folds(data, dealt, min(cv, n), settings, detail)
+        splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, host(data.labels))
+        return cross_validation.on_splits(data, splits, settings, detail)
+
+    def _learn(self, X: Any, rows: Rows, tally: labels.Tally, settings: Settings) -> dict[str, Any]:
+        """Fit to the `rows` that were made of `X`, and return what to `_adopt`."""
+        (n, width), names = rows.shape, tally.names
+        settings = self._for_classes(settings, names, width)
+        data, detail = Labelled(rows, tally.codes, tally.weights, len(names)), detail_for(settings)
         if settings.shrinkage == "auto" and len(names) * width**2 > _SMALL_MOMENTS:
             detail = detail_for(replace(settings, shrinkage=0.0))
-        learned: dict[str, Any] = {"classes_": names}
+        learned: dict[str, Any] = {"classes_": names, "_class_rows_": tally.sizes}
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
-                folds = labels.folds(codes, weights, cross_validation.FOLDS)
-                sample, curve = cross_validation.cross_validate(data, folds, settings, detail)
+                sample, curve = self._cross_validated(X, data, settings, detail)
                 learned.update(cv_shrinkages_=cross_validation.GRID.copy(), cv_scores_=curve)
                 settings = replace(settings, shrinkage=cross_validation.best_shrinkage(curve))
             else:
@@ -173,15 +158,18 @@ class Classifier(ScoringClassifier, SavableEstimator):
         y : array-like of shape (n,)
             Labels of any type that can be sorted: at least two classes, of two rows or more.
         sample_weight : array-like of shape (n,), default=None
-            Counts: a weight of 2 means the row twice, and 0 no row.
+            Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
+            shares, and are scaled to average 1 over the rows that have any.
 
         Returns
         -------
         self
         """
         settings = self._settings()
+        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        self._adopt({**columns, **self._learn(rows, y, sample_weight, settings)})
+        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0], y))
+        self._adopt({**columns, **self._learn(X, rows, tally, settings)})
         return self
 
     def discriminant_scores(self, X: Any) -> Any:
@@ -209,7 +197,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return each training row's posteriors from a fit without that row, in closed form.
 
         The means and covariances lose the row. The priors, `shrinkage_`, the shrinkage target and
-        the ridge stay as they were in the whole fit.
+        the ridge stay as they were in the whole fit. The only row of a class takes it along.
 
         Parameters
         ----------
@@ -231,7 +219,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """
         rows = self._new_rows(X)
         sample = self._kept_sample("leave_one_out_proba")
-        names, codes, _ = labels.encode(y, rows.shape[0])
+        names, codes, *_ = labels.tally(y, rows.shape[0])
         codes = labels.look_up(labels.places(names, self.classes_), codes)
         with fitting(rows, min(rows.shape)):
             data = Labelled(rows, codes, None, len(self.classes_))

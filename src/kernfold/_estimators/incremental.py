@@ -1,5 +1,6 @@
 """Fitting a discriminant classifier in batches."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +22,8 @@ from ..errors import (
     InvalidParameterError,
     NotFittedError,
 )
-from . import inputs, labels
-from .discriminant import Classifier, check_counts, detail_for, fitting
+from . import class_sizes, inputs, labels
+from .discriminant import Classifier, detail_for, fitting
 
 _KEPT = ("n_features_in_", "feature_names_in_", "_source_")
 
@@ -36,6 +37,15 @@ def _check_detail(sample: Sample, detail: Detail) -> None:
             "large problem. Set shrinkage to a number, or give every batch to partial_fit.",
             "shrinkage",
         )
+
+
+def _ruling_out(unready: Array, priors: Array, settings: Settings) -> Settings:
+    """Return the settings under which some classes have probability 0, and add no axes."""
+    priors = np.where(unready, 0, priors)
+    if not priors.any():
+        raise InvalidInputError("Every class that has enough rows so far has a prior of 0.")
+    count = settings.n_components and min(settings.n_components, int((~unready).sum()) - 1)
+    return replace(settings, priors=priors / priors.sum(), n_components=count)
 
 
 class IncrementalClassifier(Classifier):
@@ -64,14 +74,19 @@ class IncrementalClassifier(Classifier):
         return names, True
 
     def _attempt(
-        self, sample: Sample, names: Array, settings: Settings, weighted: bool
+        self, sample: Sample, names: Array, sizes: Array, settings: Settings
     ) -> dict[str, Any]:
         """Return the fitted attributes, or in `_waiting_` what more rows may yet mend."""
         classes = describe(sample) if sample.counts.any() else None
+        counts, least = sample.counts[: len(names)], self._min_class_size()
+        ready = class_sizes.large_enough(counts, sizes, least)
         try:
-            check_counts(names, sample.counts[: len(names)], weighted or classes is None)
+            chosen = ready if ready.sum() > 1 else slice(None)
+            class_sizes.check(names[chosen], counts[chosen], sizes[chosen], least)
             assert classes is not None
-            self._check_class_count(settings, len(names), len(classes.total))
+            settings = self._for_classes(settings, names, len(classes.total))
+            if not ready.all():
+                settings = _ruling_out(~ready, classes.priors(settings), settings)
             return self._solved(classes, names, settings)
         except (InvalidInputError, InvalidParameterError, ComputationError) as error:
             return {"_waiting_": str(error)}
@@ -79,8 +94,9 @@ class IncrementalClassifier(Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows to those seen so far, by `fit` or by earlier calls.
 
-        Any split of the rows gives the model that `fit` gives. While they are too few to fit, as
-        when a class has had under two, the model is unfitted and `NotFittedError` says why.
+        Any split of the rows gives the model that `fit` gives. It predicts as soon as two classes
+        have enough rows, and gives the others probability 0 until they do. Before that it is
+        unfitted, and `NotFittedError` says why.
 
         Parameters
         ----------
@@ -90,7 +106,7 @@ class IncrementalClassifier(Classifier):
             Every label that will occur. Once it is given, any other label is refused. Without it,
             classes are added as they appear.
         sample_weight : array-like of shape (n,), default=None
-            Counts, as in `fit`.
+            Counts, as in `fit`, but never taken for shares.
 
         Returns
         -------
@@ -100,6 +116,7 @@ class IncrementalClassifier(Classifier):
         if settings.shrinkage == "cv":
             wanted = "None, a number or 'auto' for partial_fit, since 'cv' needs all the rows"
             raise _checks.refuse("shrinkage", "cv", wanted)
+        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         detail, earlier = detail_for(settings), None
         if hasattr(self, "classes_"):
             earlier = self._kept_sample("partial_fit")
@@ -110,14 +127,15 @@ class IncrementalClassifier(Classifier):
             rows, learned = self._training_rows(X)
         n, width = rows.shape
         weights = inputs.weights(sample_weight, n, y)
-        found, codes, counts = labels.encode(y, n, weights)
-        names, final = self._class_names(found, classes)
+        tally = labels.tally(y, n, weights)
+        names, final = self._class_names(tally.names, classes)
         if final:
-            self._check_class_count(settings, len(names), width)
-        elif len(found) > 20:
-            labels.refuse_continuous(found, counts)
-        if len(found):
-            codes = labels.look_up(labels.places(found, names), codes)
+            self._for_classes(settings, names, width)
+        elif len(tally.names) > class_sizes.MANY:
+            class_sizes.refuse_continuous(tally)
+        own, sizes = labels.places(tally.names, names), np.zeros(len(names))
+        sizes[own] = tally.sizes
+        codes = labels.look_up(own, tally.codes) if len(own) else tally.codes
         # Room for two classes from the start tells a scatter for each from one for all.
         batch = Labelled(rows, codes, weights, max(len(names), 2))
         with fitting(rows, min(width, n if earlier is None else max(n, int(earlier.counts.sum())))):
@@ -126,9 +144,13 @@ class IncrementalClassifier(Classifier):
             else:
                 places = np.arange(len(earlier.counts))
                 places[: len(self.classes_)] = labels.places(self.classes_, names)
+                # A model of format 1 kept only the weights.
+                seen = getattr(self, "_class_rows_", np.ceil(earlier.counts))[: len(self.classes_)]
+                sizes[places[: len(seen)]] += seen
                 if len(self.classes_) == 1:
                     places[1] = places[0] == 0
                 sample = extended(earlier.renumbered(places, batch.n_classes), batch, detail)
-            learned.update(self._attempt(sample, names, settings, weights is not None))
-        self._adopt({**learned, "classes_": names, "_sample_": sample, "_declared_": final})
+            learned.update(self._attempt(sample, names, sizes, settings))
+        learned.update(classes_=names, _class_rows_=sizes, _sample_=sample, _declared_=final)
+        self._adopt(learned)
         return self

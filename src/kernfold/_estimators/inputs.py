@@ -1,5 +1,6 @@
 """Checks of the data that callers bring. NaN is found later, by the pass that reads each row."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,31 @@ from ..errors import (
     NonFiniteError,
     _NotNumericError,
 )
+
+
+def refuse_repeated_names(X: Any, name: str) -> None:
+    """Refuse a frame with two columns of one name, which is why scikit-learn may have failed."""
+    names = (column for column in getattr(X, "columns", ()) if isinstance(column, str | int))
+    for column, count in Counter(names).items():
+        if count > 1:
+            raise InvalidInputError(
+                f"{name} has {count} columns named {column!r}. Rename them, or drop the duplicates "
+                f"with {name}.loc[:, ~{name}.columns.duplicated()]."
+            )
+
+
+def check_score_names(Z: Any, transformer: Any) -> None:
+    """Refuse a frame that has the name of one of the transformer's outputs in another's place."""
+    if not (columns := list(getattr(Z, "columns", ()))):
+        return
+    places = {name: place for place, name in enumerate(transformer.get_feature_names_out())}
+    for place, column in enumerate(columns):
+        # A ColumnTransformer or FeatureUnion puts its step's name first.
+        if (own := places.get(str(column).rpartition("__")[2], place)) != place:
+            raise InvalidInputError(
+                f"The scores have {column!r} as column {place}, but it is component {own} "
+                "(counting from 0). Put the columns in the order of get_feature_names_out()."
+            )
 
 
 def _numeric(X: Any, name: str) -> Any:
@@ -47,11 +73,27 @@ def _numeric(X: Any, name: str) -> Any:
         if array.dtype.kind not in "biuf":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
+        refuse_repeated_names(X, name)
         raise _NotNumericError(
             f"{name} must hold real numbers, the same count in each row: "
             f"{str(error).splitlines()[0].rstrip('.')}. Encode or drop what is not a number."
         ) from error
     return sparse.csr_array(array) if sparse.issparse(array) else array
+
+
+def in_step(X: Any, *columns: Any) -> list[Any]:
+    """Return `X` with its labels or weights, such that every pass meets the same rows in each.
+
+    It is for a call whose result has no row for each row of `X`. See `dask_order`.
+    """
+    values = [X, *columns]
+    if is_dask(X):
+        from . import dask_order
+
+        places = [at for at, v in enumerate(values) if not (v is None or _checks.is_number(v))]
+        for at, value in zip(places, dask_order.in_step([values[p] for p in places]), strict=True):
+            values[at] = value
+    return values
 
 
 def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Rows:
@@ -68,6 +110,8 @@ def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Ro
             "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one sample."
         )
     rows = rows_of(data.reshape(0, 0) if data.ndim == 1 else data, n_jobs)
+    if getattr(data.dtype, "char", "") == "f":
+        rows.dtype = np.dtype(np.float32)  # whichever its byte order
     sizes = rows.most_rows if lazy else rows.shape[0], rows.shape[1]
     for size, what in zip(sizes, ("sample(s)", "feature(s)"), strict=True):
         if size == 0:
@@ -87,11 +131,11 @@ def weights(sample_weight: Any, n: int, labels: Any = None) -> Array | None:
         return None
     if _checks.is_number(sample_weight):
         sample_weight = np.full(n, sample_weight)
-    if is_dask(sample_weight) and is_dask(labels):
+    if is_dask(sample_weight):
         from . import dask_inputs
 
         lazy = dask_inputs.checked(dask_inputs.column(sample_weight, "sample_weight"), _counts)
-        return _one_a_row(lazy, n)
+        return _one_a_row(lazy if is_dask(labels) else host(lazy), n)
     return _counts(_one_a_row(_numeric(host(sample_weight), "sample_weight"), n), 0)
 
 

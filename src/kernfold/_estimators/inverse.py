@@ -5,10 +5,10 @@ from typing import Any
 
 from .._arrays import Array
 from .._engines import Rows
-from .._engines.progress import progress_bar
-from .._engines.threads import one_blas_thread
 from .._methods.kernel import novelty, preimage
 from .._methods.kernel.projection import Projection
+from .._runtime.progress import progress_bar
+from .._runtime.threads import one_blas_thread
 from ..errors import DimensionMismatchError
 from . import inputs, kernel_arguments
 from .base import Estimator
@@ -35,13 +35,14 @@ class InverseMixin(Estimator):
     def inverse_transform(self, Z: Any) -> Any:
         """Return, for each row of scores, the input whose image lies nearest to it.
 
-        That is exact for "linear", and for "cosine", whose results have length 1. For "rbf",
-        "poly" and "sigmoid" it is a local search, from a training row with a near image. Other
-        kernels have no pre-images.
+        That is exact for "linear", and for "cosine", whose results have length 1. For other
+        smooth kernels it is a local search, from a training row with a near image. A kernel with no
+        gradient, such as "laplacian" or a callable, has no pre-images.
 
         Parameters
         ----------
         Z : array-like of shape (m, k)
+            Columns that have the components' names must be in their order.
 
         Returns
         -------
@@ -70,6 +71,7 @@ class InverseMixin(Estimator):
                 f"Z has {rows.shape[1]} columns, but the model has {count} components. Give scores "
                 "as transform returns them, or give rows of features to denoise."
             )
+        inputs.check_score_names(Z, self)
         return self._preimages(rows, of_scores=True)
 
     def denoise(self, X: Any) -> Any:

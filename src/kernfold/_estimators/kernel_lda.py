@@ -6,22 +6,22 @@ import numpy as np
 
 from .. import _checks
 from .._engines import Rows
-from .._engines.threads import one_blas_thread
 from .._methods.kernel import discriminant as method
 from .._methods.kernel.fit import SolveReport
 from .._methods.kernel.pivots import PivotFeatures
 from .._methods.kernel.problem import Request
 from .._methods.kernel.projection import Projection
+from .._runtime.threads import one_blas_thread
+from .._store import schema
 from ..errors import InvalidParameterError
-from . import inputs, kernel_arguments, labels
-from .discriminant import check_counts
+from . import inputs, kernel_arguments
 from .lda import LinearClassifier
 
 _OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
 """LDA's attributes that say nothing without the basis of the pivots."""
 
 
-class KernelDiscriminantAnalysis(LinearClassifier):
+class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassifier):
     """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
 
     Each row gets coordinates in the span of the images of a few rows, the pivots, and LDA is
@@ -32,20 +32,26 @@ class KernelDiscriminantAnalysis(LinearClassifier):
     n_components : int, default=None
         The axes that `transform` returns: at most C − 1. None is all that have not collapsed.
     kernel : str, kernel object or callable, default="rbf"
-        As for `KernelPCA`. It must be positive semi-definite, and cannot be "precomputed".
+        As for `KernelPCA`. It must be positive semi-definite, which few distances are, and cannot
+        be "precomputed".
     gamma : float, "scale" or "auto", default="scale"
     degree : int, default=3
     coef0 : float, default=1.0
     shrinkage : None, float in [0, 1], "auto" or "cv", default="auto"
         As for `LinearDiscriminantAnalysis`, towards the identity. More gives smoother boundaries.
-    priors : array-like of shape (C,), default=None
-        In the order of the sorted labels. None is the class frequencies.
+    priors : array-like of shape (C,), mapping, Series or "equal", default=None
+        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
+        frequencies.
     rank : int, default=None
         The most pivots. None is 2,000, or as many as `memory_limit` has room for if that is fewer.
     tol : float, default=1e-6
         The share of the variance in feature space that the pivots may miss.
     memory_limit : int or str, default=None
         Bytes, or text such as "2GB", that no matrix of the fit exceeds.
+    min_class_size : int, default=2
+        The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
+    cv : int, splitter or list of (train, test), default=5
+        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
     n_jobs : int, default=None
         Threads. None is every core.
 
@@ -83,12 +89,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
     'low rank, reached tol'
     """
 
-    _records = (
-        *LinearClassifier._records,
-        *(PivotFeatures, Projection, SolveReport),
-        *kernel_arguments.KERNEL_RECORDS,
-    )
-    _bulky = ("_sample_", "_pivots_")
+    _schema = schema.KERNEL_DISCRIMINANT
     _one_unit = True
 
     _axes_: Projection
@@ -109,6 +110,8 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         rank: int | None = None,
         tol: float = 1e-6,
         memory_limit: int | str | None = None,
+        min_class_size: int = 2,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -121,14 +124,16 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         self.rank = rank
         self.tol = tol
         self.memory_limit = memory_limit
+        self.min_class_size = min_class_size
+        self.cv = cv
         self.n_jobs = n_jobs
 
     def _target_and_ridge(self) -> tuple[str, float]:
         # The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage.
         return "identity", 1e-6 if self.shrinkage in (None, 0) else 1e-12
 
-    def _request(self, rows: Rows, weights: Any) -> Request:
-        if isinstance(self.kernel, str) and self.kernel == "precomputed":
+    def _request(self, rows: Rows, weights: Any, names: Any) -> Request:
+        if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
                 'The pivots need rows of features, so kernel cannot be "precomputed". Give a '
                 'callable, or fit LDA to the scores of KernelPCA(kernel="precomputed").',
@@ -136,9 +141,7 @@ class KernelDiscriminantAnalysis(LinearClassifier):
             )
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
         tol, limit = _checks.positive("tol", self.tol), self._memory_limit()
-        kernel = kernel_arguments.kernel_of(
-            self.kernel, self.gamma, self.degree, self.coef0, rows, weights
-        )
+        kernel = self._kernel(rows, weights, names)
         return Request(kernel, 1, tol, limit, rank=rank)
 
     def _memory_limit(self) -> int:
@@ -153,24 +156,24 @@ class KernelDiscriminantAnalysis(LinearClassifier):
         y : array-like of shape (n,)
             Labels of any type that can be sorted: at least two classes, of two rows or more.
         sample_weight : array-like of shape (n,), default=None
-            Counts: a weight of 2 means the row twice, and 0 no row.
+            Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
+            shares, and are scaled to average 1 over the rows that have any.
 
         Returns
         -------
         self
         """
         settings = self._settings()
+        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        weights = inputs.weights(sample_weight, rows.shape[0])
         # The labels are checked before the pivots are paid for.
-        names, _, counts = labels.encode(y, rows.shape[0], weights)
-        labels.refuse_continuous(names, counts)
-        check_counts(names, counts, weights is not None)
+        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0]))
+        weights = tally.weights
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            request = self._request(rows, weights)
+            request = self._request(rows, weights, columns.get("feature_names_in_"))
             pivots, report = method.spanning_pivots(rows, weights, request)
         features = method.feature_rows(pivots, rows, request.memory_limit)
-        learned = self._learn(features, y, weights, settings)
+        learned = self._learn(X, features, tally, settings)
         with one_blas_thread():
             axes, model = method.on_axes(
                 learned["_model_"], pivots, learned["xbar_"], learned["priors_"]

@@ -8,18 +8,27 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .. import _checks, kernels
 from .._arrays import Array
 from .._engines import Rows
-from .._engines.progress import progress_bar
-from .._engines.threads import one_blas_thread
 from .._methods.kernel import fit as method
+from .._methods.kernel.monitor import Monitor
 from .._methods.kernel.problem import Request
 from .._methods.kernel.projection import Projection, centred_kernel, project
+from .._runtime.progress import progress_bar
+from .._runtime.threads import one_blas_thread
+from .._store import schema
 from ..errors import InvalidInputError
 from . import inputs, kernel_arguments
 from .base import SavableEstimator
 from .inverse import InverseMixin
+from .kernel_arguments import KernelArguments
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin, SavableEstimator):
+class KernelPCA(
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    KernelArguments,
+    InverseMixin,
+    SavableEstimator,
+):
     """Exact principal components in a kernel's feature space, without the n × n matrix.
 
     The components are the eigenpairs of the centred kernel matrix HKH with the largest values.
@@ -31,13 +40,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         From 1 to the number of rows, or a fraction in (0, 1): the fewest components that explain
         that share of the variance in feature space. An indefinite kernel has no such shares.
     kernel : str, kernel object or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian" or "precomputed"; an object from
-        `kernfold.kernels`, which takes the place of `gamma`, `degree` and `coef0`; or a symmetric
-        ``kernel(A, B)`` that returns the ``len(A)`` × ``len(B)`` block. It is called from several
-        threads unless ``n_jobs=1``.
+        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern", "tanimoto", "chi2" or
+        "precomputed". Or an object from `kernfold.kernels`, such as a `Distance` or a sum, which
+        takes the place of `gamma`, `degree` and `coef0`: a search sets its ``kernel__gamma``. Or a
+        symmetric ``kernel(A, B)`` that returns the ``len(A)`` × ``len(B)`` block, and is called
+        from several threads unless ``n_jobs=1``.
     gamma : float, "scale" or "auto", default=0.1
-        For "rbf", "laplacian", "poly" and "sigmoid". "scale" is 1 / (d × the variance of all
-        entries of X), and "auto" is 1 / d.
+        For "rbf", "laplacian", "matern", "chi2", "poly" and "sigmoid". "scale" is 1 / (d × the
+        variance of all entries of X), and "auto" is 1 / d.
     degree : int, default=3
         For "poly".
     coef0 : float, default=1.0
@@ -46,11 +56,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         It changes the cost, not the answer.
     tol : float, optional
         The bound on each residual ‖HKHv − λv‖ / λ_max. By default 1e-10, or 1e-5 for float32.
+        With ``rank="auto"`` it applies to the measured `estimate`, and is by default 1e-4.
     max_iter : int, optional
         The most products with the matrix: by default 2,000, or for "power" 20,000 a component.
-    rank : int, optional
+    rank : int or "auto", optional
         Approximate from at most this many pivots, in time linear in n, whatever `eigen_solver`
-        is. The kernel must be positive semi-definite by its formula. The report gives the bound.
+        is. The kernel must be positive semi-definite. "auto" meets `tol` in the least time: with
+        as few pivots as that takes, or by an exact route. The report gives the error.
     memory_limit : int or str, optional
         Bytes, or text such as "2GB", that no matrix of the fit exceeds, apart from a few blocks of
         n × `n_components` and a copy of X. By default half of what the process may use.
@@ -69,7 +81,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
     explained_variance_ : ndarray of shape (k,)
         λ / (n − 1).
     explained_variance_ratio_ : ndarray of shape (k,)
-        λ / trace(HKH). NaN for an indefinite kernel.
+        λ / trace(HKH). NaN for an indefinite kernel, other than a `Distance`.
     gamma_ : float or None
         The gamma that was used. None for a kernel that has none.
     n_components_ : int
@@ -81,8 +93,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
     n_iter_ : int
         The products with the matrix, or 1 on a route that does not iterate.
     solve_report_ : record
-        Its `route` in words; `residual`, an upper bound on what `tol` bounds; `passes`, the kernel
-        values computed over n²; and `rank`, the pivots of the low-rank route or None.
+        Its `route` in words; `residual`, a proved bound on the error; `estimate`, the error as
+        measured, with a margin; `passes`, the kernel values computed over n²; and `rank`, the
+        pivots of the low-rank route or None.
 
     References
     ----------
@@ -100,8 +113,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
     True
     """
 
-    _records = (Projection, method.SolveReport, *kernel_arguments.KERNEL_RECORDS)
-    _bulky = ("eigenvectors_",)
+    _schema = schema.KERNEL_PCA
 
     _model_: Projection
     eigenvalues_: Array
@@ -125,7 +137,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         eigen_solver: str = "auto",
         tol: float | None = None,
         max_iter: int | None = None,
-        rank: int | None = None,
+        rank: int | str | None = None,
         memory_limit: int | str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -159,19 +171,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         wanted = f"an integer from 1 to the number of rows ({most:g}), or a fraction in (0, 1)"
         raise _checks.refuse("n_components", count, wanted)
 
-    def _request(self, rows: Rows, weights: Array | None, total: float) -> Request:
+    def _request(self, rows: Rows, kernel: kernels._Kernel, total: float) -> Request:
         count = self._count(max(rows.shape[0], total))
         solver = _checks.choice(
             "eigen_solver", self.eigen_solver, ("auto", "dense", "lanczos", "power")
         )
-        tol = kernel_arguments.tolerance(self.tol, rows)
         max_iter = None if self.max_iter is None else _checks.integer("max_iter", self.max_iter)
         limit = kernel_arguments.memory_limit(self.memory_limit)
-        kernel = kernel_arguments.kernel_of(
-            self.kernel, self.gamma, self.degree, self.coef0, rows, weights
-        )
         rank = kernel_arguments.rank_of(self.rank, kernel)
-        if rank is not None and rank < count:
+        tol = kernel_arguments.tolerance(self.tol, rows, rank)
+        if isinstance(rank, int) and rank < count:
             raise _checks.refuse("rank", rank, f"at least n_components ({count})")
         return Request(kernel, count, tol, limit, solver, max_iter, rank)
 
@@ -180,7 +189,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
             rows, columns = self._training_rows(X)
             weights = inputs.weights(sample_weight, rows.shape[0])
             total = _counted(rows, weights)
-            request = self._request(rows, weights, total)
+            kernel = self._kernel(rows, weights, columns.get("feature_names_in_"))
+            request = self._request(rows, kernel, total)
             found = method.fit(rows, weights, request)
         has_shares = np.isnan(found.trace) or found.values[0] > 0
         learned = {
@@ -214,7 +224,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
         -------
         self
         """
-        self._fit(X, sample_weight)
+        self._fit(*inputs.in_step(X, sample_weight))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -251,10 +261,28 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, InverseMixin,
             return project(self._model_, rows, kernel_arguments.memory_limit(self.memory_limit))
 
     @one_blas_thread()
+    def hotelling_t2(self, X: Any) -> Any:
+        """Return Hotelling's T²: each row's squared scores over `explained_variance_`, summed.
+
+        It measures a move along the components, and `reconstruction_error` one away from them.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, d)
+
+        Returns
+        -------
+        array of shape (m,)
+            A component whose eigenvalue is 0 adds nothing.
+        """
+        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
+        return Monitor(self._model_, self.explained_variance_, limit).values("t2", rows)
+
+    @one_blas_thread()
     def _centred_kernel(self, X: Any) -> Array:
         """Return the kernel matrix of a few rows, centred with the training rows' means."""
         rows = self._new_rows(X)
-        if isinstance(self._model_.kernel, kernels._Precomputed):
+        if self._model_.kernel._traits.precomputed:
             raise InvalidInputError(
                 "Rows of a precomputed matrix do not give their values with one another. Fit with "
                 "a named or callable kernel, or draw the matrix itself."

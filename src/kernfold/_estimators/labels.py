@@ -1,7 +1,8 @@
 """Class labels of any type, to and from the numbers 0 to C − 1."""
 
 import functools
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
@@ -10,13 +11,36 @@ from .._arrays import Array, beside, host, is_dask, is_tensor
 from ..errors import DimensionMismatchError, InvalidInputError, NonFiniteError
 
 
+class Tally(NamedTuple):
+    """The checked labels and weights of n rows.
+
+    Attributes
+    ----------
+    names : ndarray of shape (C,)
+        The sorted labels of the rows with a positive weight.
+    codes : array of shape (n,)
+        Each row's place in `names`, or 0 if it has none. It may be the caller's memory.
+    weights : array of shape (n,), or None
+    counts, sizes : ndarray of shape (C,)
+        The sum of the weights of each class, and the number of its rows that have any.
+    """
+
+    names: Array
+    codes: Any
+    weights: Any
+    counts: Array
+    sizes: Array
+
+
 def _column(y: Any, name: str) -> Array:
     if y is None:
         raise InvalidInputError(
             "A classifier requires y to be passed, but the target y is None. Give each row a label."
         )
     try:
-        labels = np.asarray(host(y))
+        labels = np.asarray(
+            y.tolist() if isinstance(y, np.ma.MaskedArray) and y.mask.any() else host(y)
+        )
         if labels.dtype.kind == "U" and isinstance(y, list | tuple):
             # NumPy would turn a NaN among words into the word "nan".
             labels = labels if all(isinstance(v, str) for v in y) else np.array(y, object)
@@ -33,7 +57,7 @@ def _is_missing(label: Any) -> bool:
 def _refuse_missing(labels: Array, name: str, first: int) -> None:
     if labels.dtype.kind in "fmM":
         missing = ~np.isfinite(labels)
-    elif labels.dtype.kind == "O":
+    elif labels.dtype.kind in "OT":
         missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
     else:
         return
@@ -54,6 +78,9 @@ def _numbered(labels: Array) -> tuple[Array, Array]:
             present = np.bincount(steps) > 0
             codes = steps if present.all() else (present.cumsum() - 1)[steps]
             return (np.flatnonzero(present) + low).astype(labels.dtype), codes
+    if labels.dtype.kind == "T":  # NumPy would sort its missing strings in with the others
+        classes, codes = _numbered(labels.astype(object))
+        return classes.astype(labels.dtype), codes
     if labels.dtype.kind == "O":
         classes = np.fromiter(sorted(set(labels)), object)
         places = {label: place for place, label in enumerate(classes)}
@@ -70,7 +97,7 @@ def _distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
         raise InvalidInputError(
             f"The labels in {name} cannot be sorted: {error}. Make them all numbers or all text."
         ) from error
-    if (classes.dtype.kind in "fmMO" and any(map(_is_missing, classes))) or _has_infinity(classes):
+    if (classes.dtype.kind in "fmMOT" and any(map(_is_missing, classes))) or _has_infinity(classes):
         _refuse_missing(labels, name, first)
     return classes, codes
 
@@ -84,28 +111,24 @@ def declared(classes: Any) -> Array:
     return _distinct(_column(classes, "classes"), "classes")[0]
 
 
-def encode(y: Any, n: int, weights: Any = None) -> tuple[Array, Any, Array]:
-    """Check the labels of `n` rows.
+def _totals(codes: Array, weights: Array | None) -> tuple[Array, Array]:
+    counts = np.bincount(codes, weights).astype(np.float64)
+    return counts, counts if weights is None else np.bincount(codes, weights > 0)
 
-    Returns
-    -------
-    classes : ndarray of shape (C,)
-        The sorted labels of the rows with a positive weight.
-    codes : array of shape (n,)
-        Each row's place in `classes`, or 0 if it has none. It may be the caller's memory.
-    counts : ndarray of shape (C,)
-        The sum of the weights of each class.
-    """
+
+def tally(y: Any, n: int, weights: Any = None) -> Tally:
+    """Check the labels of `n` rows, and count the classes."""
     if is_dask(y):
-        return _encode_lazily(y, n, weights)
+        return _tally_lazily(y, n, weights)
     labels = _column(y, "y")
     _check_length(len(labels), n)
-    classes, codes = _distinct(labels, "y")
-    counts = np.bincount(codes, weights).astype(np.float64)
-    if not counts.all():
-        kept = counts > 0
-        classes, codes, counts = classes[kept], (kept * (kept.cumsum() - 1))[codes], counts[kept]
-    return classes, codes, counts
+    names, codes = _distinct(labels, "y")
+    counts, sizes = _totals(codes, weights)
+    if counts.all():
+        return Tally(names, codes, weights, counts, sizes)
+    kept = counts > 0
+    codes = (kept * (kept.cumsum() - 1))[codes]
+    return Tally(names[kept], codes, weights, counts[kept], sizes[kept])
 
 
 def _check_length(length: int, n: int) -> None:
@@ -115,14 +138,15 @@ def _check_length(length: int, n: int) -> None:
         )
 
 
-def _tally(labels: Array, positions: range, weights: Array | None) -> tuple[Array, Array]:
+def _count(labels: Array, positions: range, weights: Array | None) -> tuple[Array, ...]:
     classes, codes = _distinct(labels, "y", positions.start)
-    return classes, np.bincount(codes, weights).astype(np.float64)
+    return classes, *_totals(codes, weights)
 
 
-def _merge_tallies(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
-    classes, codes = _distinct(np.concatenate([a[0], b[0]]), "y")
-    return classes, np.bincount(codes, np.concatenate([a[1], b[1]]))
+def _merge_counts(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+    labels, *totals = map(np.concatenate, zip(a, b, strict=True))
+    classes, codes = _distinct(labels, "y")
+    return classes, *(np.bincount(codes, total) for total in totals)
 
 
 def _codes(classes: Array, labels: Array, _positions: range) -> Array:
@@ -130,28 +154,16 @@ def _codes(classes: Array, labels: Array, _positions: range) -> Array:
     return places_or(0, found, classes)[codes]
 
 
-def _encode_lazily(y: Any, n: int, weights: Any) -> tuple[Array, Any, Array]:
-    """Do as `encode` does, and leave the labels and their codes on the workers."""
+def _tally_lazily(y: Any, n: int, weights: Any) -> Tally:
+    """Do as `tally` does, and leave the labels and their codes on the workers."""
     from . import dask_inputs
 
     chunks = dask_inputs.column(y, "y")
     _check_length(chunks.count(), n)
-    classes, counts = chunks.reduce(_tally, _merge_tallies, weights)
-    classes, counts = classes[counts > 0], counts[counts > 0]
-    return (
-        classes,
-        chunks.map(functools.partial(_codes, classes), meta=np.empty(0, np.intp)),
-        counts,
-    )
-
-
-def refuse_continuous(classes: Array, counts: Array) -> None:
-    """Refuse labels that are measurements: fractions, most of which occur once."""
-    if classes.dtype.kind == "f" and (classes % 1).any() and np.median(counts) <= 1:
-        raise InvalidInputError(
-            f"Unknown label type: y is continuous, with {len(classes)} different values such as "
-            f"{classes[(classes % 1).argmax()]}. Give class labels, or cut y into groups."
-        )
+    found = chunks.reduce(_count, _merge_counts, weights)
+    names, counts, sizes = (part[found[1] > 0] for part in found)
+    codes = chunks.map(functools.partial(_codes, names), meta=np.empty(0, np.intp))
+    return Tally(names, codes, weights, counts, sizes)
 
 
 def union(first: Array, second: Array) -> Array:
@@ -163,7 +175,7 @@ def union(first: Array, second: Array) -> Array:
     return joined.astype(np.result_type(first, second))
 
 
-def places_or(default: int, labels: Array, classes: Array) -> Array:
+def places_or(default: int, labels: Array, classes: Iterable[Any]) -> Array:
     """Return where each of some distinct `labels` stands in `classes`, or else `default`."""
     table = {label: place for place, label in enumerate(classes)}
     return np.array([table.get(label, default) for label in labels], np.intp)
@@ -196,20 +208,3 @@ def look_up(table: Array, codes: Any) -> Any:
     if is_tensor(codes) and table.dtype.kind in "biuf":
         return beside(codes, table)[codes]
     return table[host(codes)]
-
-
-def folds(codes: Any, weights: Any, count: int) -> Any:
-    """Deal the rows of each class in turn into `count` folds, passing over those of weight 0."""
-    keys = codes if weights is None else np.where(weights > 0, codes, codes.max() + 1)
-    if is_dask(keys):
-        from . import dask_inputs
-
-        return dask_inputs.dealt(keys, count, functools.partial(_deal, count))
-    return _deal(count, keys)
-
-
-def _deal(count: int, keys: Array, shifts: Array | None = None) -> Array:
-    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    dealt = np.empty(len(keys), np.uint8)
-    dealt[order] = np.arange(len(keys)) % count
-    return dealt if shifts is None else (dealt + shifts[keys]) % count

@@ -1,18 +1,18 @@
 """Linear discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .. import _checks
 from .._arrays import Array
-from .._engines.threads import one_blas_thread
-from .._methods.discriminant import scores
+from .._methods.discriminant import manova, scores
 from .._methods.discriminant.classes import Classes, Settings, describe
-from .._methods.discriminant.linear import Affine, LinearModel, check_components, fit_linear
-from .._methods.discriminant.manova import WilksTest, wilks_test
+from .._methods.discriminant.linear import LinearModel, check_components, fit_linear
+from .._runtime.threads import one_blas_thread
+from .._store import schema
 from . import labels
 from .discriminant import Classifier
 from .incremental import IncrementalClassifier
@@ -22,9 +22,8 @@ from .summary import Summary
 class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     """A classifier whose classes share one covariance, with the projection that this gives."""
 
-    _records: ClassVar[tuple[type, ...]] = (*Classifier._records, Affine, LinearModel)
-
     n_components: int | None
+    min_class_size: int
     n_components_: int
     scalings_: Array
     explained_variance_ratio_: Array
@@ -36,18 +35,22 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
         return tags
 
     def _settings(self) -> Settings:
-        count = self.n_components
-        count = None if count is None else _checks.integer("n_components", count)
+        if self.n_components is None:
+            return super()._settings()
+        count = _checks.integer("n_components", self.n_components)
         return replace(super()._settings(), n_components=count)
 
-    def _check_class_count(self, settings: Settings, n_classes: int, width: int) -> None:
-        super()._check_class_count(settings, n_classes, width)
-        check_components(settings.n_components, n_classes, width)
+    def _min_class_size(self) -> int:
+        return _checks.integer("min_class_size", self.min_class_size)
+
+    def _for_classes(self, settings: Settings, names: Array, width: int) -> Settings:
+        check_components(settings.n_components, len(names), width)
+        return super()._for_classes(settings, names, width)
 
     def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
         model = fit_linear(classes, settings)
         count = settings.n_components or len(model.shares)
-        coef, intercept = model.coefficients()
+        coef, intercept = model.coefficients(centered=settings.centered)
         return {
             "_model_": model,
             "coef_": coef,
@@ -132,14 +135,24 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         same at full rank, and is used there), by that from eigenvalues, or by iteration.
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
         Σ becomes (1 − α) Σ + α T. "auto" takes α from Ledoit and Wolf's formula, and "cv" from
-        five-fold cross-validation.
+        cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
         T is the mean variance times the identity, or the diagonal of Σ, which ignores units.
-    priors : array-like of shape (C,), default=None
-        In the order of the sorted labels, and scaled to sum to 1. None is the class frequencies.
+    priors : array-like of shape (C,), mapping, Series or "equal", default=None
+        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
+        frequencies.
     ridge : float, default=1e-6
         Each feature's variance gains this share of itself, or of a thousandth of its total
         variance if that is more. 0 gives the results of R's MASS.
+    centered : bool, default=False
+        Measure `coef_`, `intercept_` and `decision_function` from `xbar_`. Otherwise they carry a
+        term that all classes share, which is large for data far from 0. Predictions do not
+        change. **Set it** inside a tool that compares those numbers between rows or features, such
+        as `RFE`, `SelectFromModel`, `CalibratedClassifierCV` or a scorer of `decision_function`.
+    min_class_size : int, default=2
+        The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
+    cv : int, splitter or list of (train, test), default=5
+        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
     n_jobs : int, default=None
         Threads. None is every core.
 
@@ -154,7 +167,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     explained_variance_ratio_ : ndarray of shape (k,)
         Each axis's share of the between-class variance.
     coef_, intercept_ : ndarray of shape (C, d) and (C,)
-        Of `discriminant_scores`, for two classes too.
+        Of `discriminant_scores`, for two classes too. With `centered`, of
+        (x − x̄) Σ⁻¹ (μ − x̄) − ½ (μ − x̄) Σ⁻¹ (μ − x̄) + ln prior, where x̄ is `xbar_`.
     shrinkage_ : float
         The α that was used.
     cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
@@ -181,6 +195,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     0.0234
     """
 
+    _schema = schema.LDA
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -190,6 +206,9 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         shrinkage_target: str = "identity",
         priors: Any = None,
         ridge: float = 1e-6,
+        centered: bool = False,
+        min_class_size: int = 2,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -198,28 +217,45 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         self.shrinkage_target = shrinkage_target
         self.priors = priors
         self.ridge = ridge
+        self.centered = centered
+        self.min_class_size = min_class_size
+        self.cv = cv
         self.n_jobs = n_jobs
 
     def _settings(self) -> Settings:
         solver = _checks.choice("solver", self.solver, ("svd", "eigen", "lsqr"))
-        return replace(super()._settings(), solver=solver)
+        centered = _checks.flag("centered", self.centered)
+        return replace(super()._settings(), solver=solver, centered=centered)
+
+    def _decision_scores(self, X: Any) -> Any:
+        return self._scored(X) if self._settings_.centered else super()._decision_scores(X)
 
     @one_blas_thread()
     def summary(self) -> Summary:
-        """Return the priors, means, standardized coefficients and Wilks' test.
+        """Return the tables of a report: means, coefficients, the structure matrix and the tests.
 
         Returns
         -------
         Summary
-            A frozen record that prints as tables, with `priors`, `means`,
-            `standardized_coefficients`, `canonical_correlations`, `wilks`, `f`, `df1`, `df2` and
-            `p`. The last six are None where the test is not valid, and `note` then says why.
+            A frozen record that prints as tables. It has `priors`, `means`,
+            `standardized_coefficients` and `structure`; `canonical_correlations` and Wilks' test
+            (`wilks`, `f`, `df1`, `df2`, `p`); Bartlett's test of each axis (`axis_wilks`,
+            `axis_chi2`, `axis_df`, `axis_p`); and each feature's `feature_f` and `feature_p`. What
+            is not valid or not known is None, and `note` then says why.
         """
         self._check_fitted()
+        found: dict[str, Any]
         if hasattr(self, "_sample_"):
-            test = wilks_test(describe(self._sample_))
+            classes = describe(self._sample_)
+            f, p = manova.feature_tests(classes)
+            found = {"structure": manova.structure(classes, self.scalings_)}
+            found |= {"feature_f": f, "feature_p": p, **vars(manova.wilks_test(classes))}
         else:
-            test = WilksTest(note="Wilks' test needs statistics that save(compact=True) left out.")
+            note = (
+                "Wilks' test, the tests of the axes and features, and the structure matrix need "
+                "statistics that save(compact=True) left out. Fit the model again to get them."
+            )
+            found = vars(manova.WilksTest(note=note))
         numbered = [f"x{column}" for column in range(self.n_features_in_)]
         return Summary(
             classes=self.classes_.copy(),
@@ -228,7 +264,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
             means=self.means_.copy(),
             standardized_coefficients=self.scalings_ * self._model_.deviations[:, None],
             explained_variance_ratio=self.explained_variance_ratio_.copy(),
-            **vars(test),
+            **found,
         )
 
 

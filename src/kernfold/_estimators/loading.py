@@ -1,10 +1,9 @@
 """Opening a saved model."""
 
-import os
 from importlib import import_module
 from typing import Any
 
-from .._store import codec, file
+from .._store import codec, file, migrations, schema
 
 _MODULES = {
     "KernelPCA": "kernel_pca",
@@ -15,15 +14,15 @@ _MODULES = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: file.Place) -> Any:
     """Open a model that its `save` method or the command line wrote.
 
     The file holds no code, and none is run. The model gives the same bits as the one saved.
 
     Parameters
     ----------
-    path : str or path
-        The model file.
+    path : str, path or binary file
+        The model file. One that is open is read from where it stands to its end, and left open.
 
     Returns
     -------
@@ -39,11 +38,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         name = manifest["class"]
         kind = getattr(import_module(f".{_MODULES[name]}", __package__), name)
-        arguments, learned = (
-            {k: codec.decode(v, arrays, kind._record_table()) for k, v in manifest[part].items()}
-            for part in ("arguments", "learned")
-        )
-        model = kind(**arguments)
+        for part in manifest.keys() & {"arguments", "entries", "learned"}:
+            manifest[part] = {k: codec.decode(v, arrays) for k, v in manifest[part].items()}
+        stored = migrations.upgraded(manifest)
+        learned = schema.attributes_of(kind._schema, stored["entries"])
+        schema.checked_sizes(kind._schema, learned, stored["sizes"])
+        model = kind(**stored["arguments"])
         model._adopt(learned)
         if manifest["output"]:
             model.set_output(**manifest["output"])

@@ -6,14 +6,11 @@ from typing import Any
 from .. import _checks
 from .._arrays import Array
 from .._methods.discriminant.classes import Classes, Settings
-from .._methods.discriminant.covariance import SpanRoot
 from .._methods.discriminant.quadratic import (
-    QuadraticModel,
     SingularClassError,
-    Whitener,
     fit_quadratic,
 )
-from .._methods.discriminant.span import Span
+from .._store import schema
 from ..errors import ComputationError
 from . import labels
 from .incremental import IncrementalClassifier
@@ -29,16 +26,19 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     ----------
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
         Each covariance Σ becomes (1 − α) Σ + α T. "auto" takes one α for all classes from Ledoit
-        and Wolf's formula, and "cv" from five-fold cross-validation.
+        and Wolf's formula, and "cv" from cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
         T is Σ's mean variance times the identity, or its diagonal, which ignores units.
     pooling : float in [0, 1], default=0.0
         The weight of the pooled covariance in each class's. 1 gives LDA's posteriors.
-    priors : array-like of shape (C,), default=None
-        In the order of the sorted labels, and scaled to sum to 1. None is the class frequencies.
+    priors : array-like of shape (C,), mapping, Series or "equal", default=None
+        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
+        frequencies.
     ridge : float, default=1e-6
         Each feature's variance gains this share of its pooled variance, or of a thousandth of its
         total variance if that is more. 0 gives the results of R's MASS.
+    cv : int, splitter or list of (train, test), default=5
+        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
     n_jobs : int, default=None
         Threads. None is every core.
 
@@ -68,7 +68,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     array([0, 1])
     """
 
-    _records = (*IncrementalClassifier._records, QuadraticModel, Whitener, SpanRoot, Span)
+    _schema = schema.QDA
 
     def __init__(
         self,
@@ -78,6 +78,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         pooling: float = 0.0,
         priors: Any = None,
         ridge: float = 1e-6,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.shrinkage = shrinkage
@@ -85,6 +86,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         self.pooling = pooling
         self.priors = priors
         self.ridge = ridge
+        self.cv = cv
         self.n_jobs = n_jobs
 
     def _settings(self) -> Settings:

@@ -19,11 +19,13 @@ def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | No
     return float(right.sum() if weights is None else weights @ right)
 
 
-def _are_unusual(classes: Array) -> bool:
-    """Tell whether the labels are fractions, or objects other than text."""
+def _are_usual(classes: Array, y: Any) -> bool:
+    """Tell whether scikit-learn's metrics take the labels: whole numbers, or fixed-width text."""
+    if isinstance(y, np.ndarray) and y.dtype.kind in "ST":
+        return False
     if classes.dtype.kind == "O":
-        return not isinstance(classes[0], str)
-    return classes.dtype.kind == "f" and bool((classes % 1).any())
+        return isinstance(classes[0], str)
+    return classes.dtype.kind in "biuU" or (classes.dtype.kind == "f" and not (classes % 1).any())
 
 
 class ScoringClassifier(ClassifierMixin, Estimator):
@@ -37,13 +39,16 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _scored(self, X: Any, finish: scores.Scorer) -> Any:
+    def _scored(self, X: Any, finish: scores.Scorer | None = None) -> Any:
         rows = self._new_rows(X)
         return scores.apply(rows, self._model_.scores, len(self.classes_), finish)
 
     def _full_scores(self, X: Any) -> Any:
         rows = self._new_rows(X)
         return scores.apply(rows, self._model_.full_scores, len(self.classes_))
+
+    def _decision_scores(self, X: Any) -> Any:
+        return self._full_scores(X)
 
     def predict(self, X: Any) -> Any:
         """Return each row's most probable class.
@@ -74,15 +79,21 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         """
         self._check_fitted()
         elsewhere = any(is_dask(value) or is_tensor(value) for value in (X, y, sample_weight))
-        if not elsewhere and not _are_unusual(self.classes_):
+        if not elsewhere and _are_usual(self.classes_, y):
             return super().score(X, y, sample_weight)
         # scikit-learn would refuse the labels, or bring them and the predictions to this machine.
+        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows = self._new_rows(X)
         weights = inputs.weights(sample_weight, rows.shape[0], y)
-        names, codes, counts = labels.encode(y, rows.shape[0], weights)
+        names, codes, _, counts, _ = labels.tally(y, rows.shape[0], weights)
         if not len(names):
             raise InvalidInputError(
                 "Every sample weight is zero. Give some rows a positive weight."
+            )
+        if any(isinstance(names[0], t) != isinstance(self.classes_[0], t) for t in (str, bytes)):
+            raise InvalidInputError(
+                f"y holds labels such as {labels.name_of(names[0])}, but the classes are such as "
+                f"{labels.name_of(self.classes_[0])}. Give labels of the type that fit was given."
             )
         codes = labels.look_up(labels.places_or(-1, names, self.classes_), codes)
         work = functools.partial(_hits, self._model_.scores)
@@ -131,4 +142,4 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         self._check_fitted()
         if len(self.classes_) == 2:
             return self._scored(X, scores.difference)
-        return self._full_scores(X)
+        return self._decision_scores(X)

@@ -9,11 +9,11 @@ import numpy as np
 from .. import _checks, kernels
 from .._arrays import Array, host
 from .._engines import rows_of
-from .._engines.threads import one_blas_thread
 from .._methods.kernel import selection as method
 from .._methods.kernel.problem import Request, sampled_positions
+from .._runtime.threads import one_blas_thread
 from ..errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
-from . import inputs, kernel_arguments, labels
+from . import class_sizes, inputs, kernel_arguments, labels
 
 _MOST_ROWS = 2000
 _FOLDS = 5
@@ -50,10 +50,12 @@ def _family(kernel: Any, labelled: bool) -> Any:
     kind = kernels._BY_NAME.get(kernel) if isinstance(kernel, str) else None
     family = kernel if kind is None else kind()
     if not isinstance(family, kernels._Kernel) or not hasattr(family, "gamma"):
-        wanted = 'one with a gamma: "rbf", "laplacian", "poly", "sigmoid" or such a kernel object'
+        wanted = 'one with a single gamma, such as "rbf" or "chi2" (for several, use GridSearchCV)'
         raise _checks.refuse("kernel", kernel, wanted)
-    if not labelled and not isinstance(family, kernels._Radial):
-        wanted = '"rbf" or "laplacian" unless y is given, since the others\' variance only grows'
+    if not labelled and not all(
+        leaf._traits.stationary for leaf in family._leaves() if hasattr(leaf, "gamma")
+    ):
+        wanted = '"rbf" or the like unless y is given, since the variance of this one only grows'
         raise _checks.refuse("kernel", kernel, wanted + " with gamma")
     return family
 
@@ -67,8 +69,8 @@ def _given_grid(gammas: Any) -> Array:
 
 def _classes(y: Any, n: int) -> tuple[Any, Array]:
     """Return each row's class number, and the size of each class."""
-    names, codes, counts = labels.encode(y, n)
-    labels.refuse_continuous(names, counts)
+    names, codes, _, counts, _ = tally = labels.tally(y, n)
+    class_sizes.refuse_continuous(tally, strict=True)
     if not 1 < len(names) < n:
         raise InvalidInputError(
             f"y has {len(names)} class(es) in {n} row(s). Give at least 2 classes, and more rows "
@@ -117,11 +119,11 @@ def select_gamma(
     n_components : int, default=2
         The components that you mean to keep.
     kernel : str or kernel object, default="rbf"
-        "rbf" or "laplacian"; with labels also "poly" or "sigmoid". An object gives the other
-        arguments, such as the degree.
+        "rbf", "laplacian", "matern" or "chi2"; with labels also "poly" or "sigmoid". An object
+        gives the other arguments, such as the degree, and may have one part with a gamma.
     gammas : array-like of shape (g,), default=None
-        The values to try. None is 21 of them, from 1/100 to 1,000 times ``gamma="scale"``. For
-        "rbf" and "laplacian" they move up or down to suit the distances between the rows.
+        The values to try. None is 21 of them, from 1/100 to 1,000 times ``gamma="scale"``. Except
+        for "poly" and "sigmoid", they move up or down to suit the distances between the rows.
 
     Returns
     -------
@@ -145,6 +147,7 @@ def select_gamma(
     """
     family, count = _family(kernel, y is not None), _checks.integer("n_components", n_components)
     tried = None if gammas is None else _given_grid(gammas)
+    X, y = inputs.in_step(X, y)
     rows = inputs.table(X)
     if (n := rows.shape[0]) < 3:
         raise InvalidInputError(f"select_gamma needs at least 3 rows; got {n} sample(s).")
@@ -158,10 +161,11 @@ def select_gamma(
     if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
         raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
     limit = kernel_arguments.memory_limit(None)
+    family = family._bound(list(getattr(X, "columns", range(rows.shape[1]))), rows.adapted)
     with one_blas_thread():
         sample = rows_of(rows.take(positions))
         tried = method.grid(family, rows, sample.data) if tried is None else tried
-        trials = [Request(dataclasses.replace(family, gamma=g), count, _TOL, limit) for g in tried]
+        trials = [Request(family._replaced("gamma", float(g)), count, _TOL, limit) for g in tried]
         if y is None:
             criterion = "variance along the components"
             scores = tie_breaks = np.array([method.leading_variance(sample, t) for t in trials])
@@ -195,6 +199,7 @@ def class_separability(Z: Any, y: Any) -> float:
     >>> class_separability([[0], [2], [10], [12]], ["a", "a", "b", "b"])
     25.0
     """
+    Z, y = inputs.in_step(Z, y)
     rows = inputs.table(Z, name="Z")
     codes, counts = _classes(y, rows.shape[0])
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):

@@ -1,6 +1,6 @@
 """The record that `summary` returns, and its text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,15 @@ from .._arrays import Array
 _MOST_FEATURES = 30
 
 
-def _table(title: str, columns: Iterable[Any], rows: Iterable[Any], values: Array) -> str:
+def _p_text(p: float) -> str:
+    """Return a p-value as a report gives it, which is never as 0."""
+    return f"{p:.3g}" if p else "< 1e-300"
+
+
+def _table(title: str, columns: Iterable[Any], rows: Iterable[Any], values: Iterable[Any]) -> str:
     cells = [[title, *map(str, columns)]]
-    cells += [[str(r), *(f"{v:.6g}" for v in line)] for r, line in zip(rows, values, strict=True)]
+    for row, line in zip(rows, values, strict=True):
+        cells.append([str(row), *(v if isinstance(v, str) else f"{v:.6g}" for v in line)])
     # Labels are the user's text: keep line breaks and terminal codes in them from acting.
     cells = [[c if c.isprintable() else repr(c) for c in line] for line in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -27,8 +33,9 @@ def _table(title: str, columns: Iterable[Any], rows: Iterable[Any], values: Arra
 class Summary:
     """What an analyst reports of a linear discriminant analysis. It prints as tables.
 
-    The test and the canonical correlations describe the data, as a MANOVA does: priors, shrinkage
-    and the ridge play no part in them. Where they are not valid they are None, and `note` says why.
+    The tests and the canonical correlations describe the data, as a MANOVA does: priors, shrinkage
+    and the ridge play no part in them. What is not valid, or not in a compact file, is None, and
+    `note` says why.
 
     Attributes
     ----------
@@ -46,6 +53,13 @@ class Summary:
         Rao's F for the hypothesis that the class means are equal, its degrees of freedom, and the
         p-value.
     note : str
+    structure : ndarray of shape (d, k), or None
+        The pooled within-class correlation of each feature with each axis, or 0 for a feature that
+        does not vary within the classes.
+    axis_wilks, axis_chi2, axis_df, axis_p : ndarray like `canonical_correlations`, or None
+        Bartlett's test that the means do not differ along a canonical axis and those after it.
+    feature_f, feature_p : ndarray of shape (d,), or None
+        Each feature's one-way analysis of variance. NaN for a constant.
     """
 
     classes: Array
@@ -61,28 +75,54 @@ class Summary:
     df2: float | None
     p: float | None
     note: str
+    structure: Array | None = None
+    axis_wilks: Array | None = None
+    axis_chi2: Array | None = None
+    axis_df: Array | None = None
+    axis_p: Array | None = None
+    feature_f: Array | None = None
+    feature_p: Array | None = None
 
-    def _test(self) -> str:
-        if self.canonical_correlations is None:
-            return self.note
-        p = f"p = {self.p:.3g}" if self.p else "p < 1e-300"
-        return (
+    def _feature_tables(self, axes: list[str]) -> Iterator[str]:
+        coefficients, shares = self.standardized_coefficients, self.explained_variance_ratio
+        shown = np.sort(np.argsort(-(coefficients**2) @ shares, kind="stable")[:_MOST_FEATURES])
+        names = self.features[shown]
+        yield _table("Means", self.classes, names, self.means.T[shown])
+        yield _table("Standardized coefficients", axes, names, coefficients[shown])
+        if self.structure is not None:
+            yield _table("Structure matrix", axes, names, self.structure[shown])
+        if self.feature_f is not None and self.feature_p is not None:
+            tests = zip(self.feature_f[shown], map(_p_text, self.feature_p[shown]), strict=True)
+            yield _table("One-way ANOVA", ["F", "p"], names, tests)
+        if len(shown) < len(self.features):
+            yield (
+                f"These {len(shown)} of {len(self.features):,} features weigh most. The fields "
+                "means, standardized_coefficients, structure, feature_f and feature_p have all."
+            )
+
+    def _tests(self) -> Iterator[str]:
+        if self.canonical_correlations is None or self.p is None:
+            yield self.note
+            return
+        yield (
             f"Wilks' lambda = {self.wilks:.6g}, F({self.df1:.0f}, {self.df2:.1f}) = {self.f:.6g}, "
-            f"{p}\nCanonical correlations: "
+            f"p {'= ' if self.p else ''}{_p_text(self.p)}\nCanonical correlations: "
             + ", ".join(f"{value:.6g}" for value in self.canonical_correlations)
         )
+        if self.axis_p is not None:
+            last = len(self.axis_p)
+            spans = [f"{first} to {last}" for first in range(1, last)] + [str(last)]
+            columns: Any = self.axis_wilks, self.axis_chi2, self.axis_df, map(_p_text, self.axis_p)
+            titles = ["Wilks' lambda", "chi-squared", "df", "p"]
+            yield _table("Test of axes", titles, spans, zip(*columns, strict=True))
 
     def __repr__(self) -> str:
-        coefficients, shares = self.standardized_coefficients, self.explained_variance_ratio
+        shares = self.explained_variance_ratio
         axes = [f"LD{axis + 1}" for axis in range(len(shares))]
-        shown = np.sort(np.argsort(-(coefficients**2) @ shares, kind="stable")[:_MOST_FEATURES])
         parts = [
             _table("Class", self.classes, ["prior"], self.priors[None]),
-            _table("Means", self.classes, self.features[shown], self.means.T[shown]),
-            _table("Standardized coefficients", axes, self.features[shown], coefficients[shown]),
+            *self._feature_tables(axes),
             _table("Axis", axes, ["share of between-class variance"], shares[None]),
-            self._test(),
+            *self._tests(),
         ]
-        if len(shown) < len(self.features):
-            parts.insert(3, f"These {len(shown)} of {len(self.features):,} features weigh most.")
         return "\n\n".join(parts)

@@ -1,5 +1,6 @@
 """What the eigensolvers are asked, and what they answer."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ Operator = Callable[[Array], Array]
 """Maps an (n, b) block V to A V, for a symmetric A."""
 
 
-class Rough(NamedTuple):
+class LowPrecision(NamedTuple):
     """A cheaper operator, whose image of a unit vector is within `error` of the true one."""
 
     apply: Operator
@@ -33,7 +34,9 @@ def accuracy_needed(values: Array, tol: float) -> Array:
 class Goal:
     """The `count` largest eigenpairs, to `tol`, within `max_products` products.
 
-    Rounding makes the operator uncertain by ``noise + drift * λ_max``.
+    Rounding makes the operator uncertain by ``noise + drift * λ_max``. Davidson's method also
+    returns up to two further pairs, if their values are within `band` of the last one wanted. If
+    `early`, it stops where one more step should meet `tol`, for a caller who measures the result.
     """
 
     count: int
@@ -41,6 +44,8 @@ class Goal:
     max_products: int
     noise: float = 0.0
     drift: float = 2e-15
+    band: float = 0.0
+    early: bool = False
 
     def rounding(self, values: Array) -> float:
         """Return what rounding may add to a residual."""
@@ -62,11 +67,18 @@ class Eigenpairs(NamedTuple):
     images: Array
     """(n, k), the operator times `vectors`."""
     products: int
-    blur: Array | float = 0.0
-    """(k,), a bound on the error that rough products have left in each of `images`."""
+    product_error: Array | float = 0.0
+    """(k,), a bound on the error that low precision has left in each of `images`."""
+    ceiling: float = -math.inf
+    """What no further eigenvalue exceeds. Infinite if that is not known."""
 
     @property
-    def defects(self) -> Array:
+    def unseen(self) -> float:
+        """How far above the last value a further eigenvalue may lie."""
+        return max(self.ceiling - float(self.values[-1]), 0)
+
+    @property
+    def residuals(self) -> Array:
         """A v - λ v for each pair."""
         return self.images - self.vectors * self.values
 

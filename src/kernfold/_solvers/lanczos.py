@@ -1,7 +1,12 @@
-"""Block Lanczos with full reorthogonalisation and thick restarts."""
+"""Block Lanczos with full reorthogonalisation and thick restarts.
+
+See Wu and Simon, "Thick-restart Lanczos method for large symmetric eigenvalue problems", SIAM J.
+Matrix Anal. Appl. 22 (2000).
+"""
 
 from .._arrays import Array
 from .eigen import Eigenpairs, Goal, Operator, random_block
+from .guard import Guard
 from .subspace import Progress, Subspace
 
 
@@ -40,17 +45,23 @@ def _search(
 ) -> Eigenpairs:
     space, progress = Subspace(apply, len(start), capacity, n_jobs), Progress(goal)
     block, next_check = space.orthonormal(start), max(2 * goal.count / start.shape[1] - 1, 2)
+    guard = Guard(block, goal)
     while True:
         space.extend(block)
-        if space.products >= min(next_check, goal.max_products) or space.size == space.n:
+        is_last = space.products >= goal.max_products or space.size == space.n
+        if space.products >= next_check or is_last:
             pairs = space.best(goal.count)
-            progress.excess(pairs, pairs.defects)
-            if progress.is_over(space, pairs):
-                return pairs
+            progress.excess(pairs, pairs.residuals)
+            if settled := progress.is_settled(pairs):
+                guard.check(space, pairs)
+            if is_last or (settled and guard.is_clear):
+                return pairs._replace(ceiling=guard.ceiling)
             # Looking costs as much as a product when the operator is small.
             dear = space.n < max(1500, 150 * (space.size + start.shape[1]))
             next_check = space.products + (
                 min(progress.steps_left(), space.products + 1) if dear else 0
             )
         block = space.orthonormal(space.remainder(block.shape[1]))
-        space.make_room(block.shape[1], goal.count)
+        if space.is_full(block.shape[1]):
+            guard.carry_over(space, space.best(goal.count))
+            space.make_room(block.shape[1], goal.count)

@@ -1,10 +1,16 @@
 """Power iteration with deflation, one eigenpair at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._arrays import Array
 from .dense import leading
 from .eigen import Eigenpairs, Goal, Operator, random_block
+
+_LOOSEST = 1e-8
+"""A start holds about 1 / √n of each eigenvector, and a looser search could end before a larger
+eigenvalue has grown out of that."""
 
 
 def power(apply: Operator, n: int, goal: Goal) -> Eigenpairs:
@@ -19,6 +25,7 @@ def power(apply: Operator, n: int, goal: Goal) -> Eigenpairs:
     goal : Goal
         Its `max_products` is for each pair.
     """
+    asked, goal = goal, replace(goal, tol=min(goal.tol, _LOOSEST))
     vectors, images = np.empty((n, goal.count), order="F"), np.empty((n, goal.count), order="F")
     values, shift, products = np.zeros(goal.count), 0.0, 0
     for j, start in enumerate(random_block(n, goal.count).T):
@@ -38,7 +45,8 @@ def power(apply: Operator, n: int, goal: Goal) -> Eigenpairs:
             previous = vector, deflated
             vector = _unit(deflated + shift * vector, found)
     values, mix = leading((vectors.T @ images + images.T @ vectors) / 2, None)
-    return Eigenpairs(values, vectors @ mix, images @ mix, products)
+    unseen = float(asked.allowed(values)[-1]) / 2 * (asked.tol > goal.tol)
+    return Eigenpairs(values, vectors @ mix, images @ mix, products, ceiling=values[-1] + unseen)
 
 
 def _without(found: Array, vector: Array) -> Array:

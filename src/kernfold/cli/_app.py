@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .. import __version__
 from . import _flags as flag
-from ._options import Choice, Job, Outputs, Reading, UsageError
+from ._arguments import count, given, of_distance, of_kernel, refuse, standardizes, value, word
+from ._options import Choice, Job, Look, Outputs, Reading, UsageError, items, typed
 from ._report import reporting
 
 app = typer.Typer(
@@ -18,38 +20,12 @@ app = typer.Typer(
 )
 
 
-def _given(**arguments: Any) -> dict[str, Any]:
-    """Keep the arguments that the user gave, so that the estimators' defaults hold for the rest."""
-    return {name: value for name, value in arguments.items() if value is not None}
+class _Remembered(TyperCommand):
+    """A command that keeps its words, for the page to quote."""
 
-
-def _word(text: str | None) -> str | None:
-    return text and text.strip().lower()
-
-
-def _value(text: str | None, name: str, *words: str) -> Any:
-    """Read an option that takes a number or one of `words`."""
-    if text is None or _word(text) in words:
-        return _word(text)
-    try:
-        return int(text) if text.strip().isdecimal() else float(text)
-    except ValueError:
-        others = f" or one of {', '.join(words)}" if words else ""
-        raise UsageError(f"{name} must be a number such as 0.5{others}; got {text!r}.") from None
-
-
-def _kernel_arguments(kernel: str, gamma: str | None) -> dict[str, Any]:
-    if _word(kernel) == "precomputed":
-        raise UsageError("--kernel precomputed is for Python. Name a kernel, such as --kernel rbf.")
-    return {
-        "kernel": _word(kernel),
-        "gamma": _value(gamma or "scale", "--gamma", "scale", "auto", "search"),
-    }
-
-
-def _refuse(reason: str, **options: Any) -> None:
-    for name in _given(**options):
-        raise UsageError(f"--{name.replace('_', '-')} {reason}")
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.obj = " ".join(["kernfold", str(self.name), *map(typed, args)])
+        return super().parse_args(ctx, args)
 
 
 @app.callback(invoke_without_command=True)
@@ -71,23 +47,33 @@ def _kernfold(
         raise typer.Exit
 
 
-@app.command()
+@app.command(cls=_Remembered)
 def kpca(
+    context: typer.Context,
     table: flag.Table,
     label: flag.Label = None,
     columns: flag.Columns = None,
     ignore: flag.Ignore = None,
     merge_labels: flag.MergeLabels = False,
+    impute: flag.Impute = None,
     output: flag.Output = None,
+    page: flag.Page = None,
     plot: flag.Plot = None,
+    biplot: flag.Biplot = False,
+    ellipses: flag.Ellipses = False,
+    axes: flag.PlotAxes = None,
+    names: flag.Names = None,
+    title: flag.Title = None,
     save: flag.Save = None,
     compact: flag.Compact = False,
     json: flag.Json = False,
-    components: flag.Components = "2",
-    kernel: flag.Kernel = "rbf",
+    components: flag.Components = None,
+    kernel: flag.Kernel = None,
+    distance: flag.Distance = None,
     gamma: flag.Gamma = None,
     degree: flag.Degree = None,
     coef0: flag.Coef0 = None,
+    nu: flag.Nu = None,
     standardize: flag.Standardize = None,
     rank: flag.Rank = None,
     solver: flag.Solver = None,
@@ -100,6 +86,9 @@ def kpca(
     skip_rows: flag.SkipRows = None,
     header: flag.Header = None,
     sheet: flag.Sheet = None,
+    missing: flag.Missing = None,
+    not_missing: flag.NotMissing = None,
+    transpose: flag.Transpose = None,
     jobs: flag.Jobs = None,
     scheduler: flag.Scheduler = None,
     device: flag.Device = None,
@@ -113,41 +102,62 @@ def kpca(
     Examples:
       kernfold kpca penguins.csv --label species --ignore year --plot map.png
       kernfold kpca wine.csv -k 0.9 --gamma search -o scores.csv
-      kernfold kpca huge.parquet --rank 500 -o scores.parquet --save huge.model
+      kernfold kpca species.csv --distance braycurtis --plot sites.png
+      kernfold kpca huge.parquet --rank auto -o scores.parquet --save huge.model
     """  # noqa: D301
+    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
-        Reading(table, delimiter, decimal, encoding, skip_rows, header, sheet),
-        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
-        Outputs(output, plot, save, json, compact),
+        Reading(table, *form, items(missing), items(not_missing), transpose),
+        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute),
+        Outputs(
+            output, plot, save, json, compact, page, Look(biplot, ellipses, axes, names, title)
+        ),
         scheduler,
         device,
+        context.obj,
     )
     with reporting(job.outputs) as report:
-        arguments = _kernel_arguments(kernel or "", gamma) | _given(
-            n_components=_value(components, "-k"),
+        if distance is None:
+            arguments = of_kernel("rbf" if kernel is None else kernel, gamma, nu)
+        else:
+            others = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "nu": nu}
+            refuse("does not go with --distance.", **others)
+            arguments = of_distance(distance)
+        drawn = job.outputs.look.components or [0]
+        arguments |= given(
+            n_components=max(2, max(drawn) + 1) if components is None else value(components, "-k"),
             degree=degree,
             coef0=coef0,
-            rank=rank,
-            eigen_solver=_word(solver),
+            rank=count(rank, "--rank", 1, "pivots", "auto"),
+            eigen_solver=word(solver),
             tol=tol,
             max_iter=max_iter,
             memory_limit=int(memory_limit) if (memory_limit or "").isdecimal() else memory_limit,  # type: ignore[arg-type]
             n_jobs=jobs,
         )
+        scaled = standardizes(standardize, arguments)
         from ._kpca import run
 
-        run(job, arguments, standardize is not False, report)
+        run(job, arguments, scaled, report)
 
 
-@app.command()
+@app.command(cls=_Remembered)
 def lda(
+    context: typer.Context,
     table: flag.Table,
     label: flag.Label = None,
     columns: flag.Columns = None,
     ignore: flag.Ignore = None,
     merge_labels: flag.MergeLabels = False,
+    impute: flag.Impute = None,
     output: flag.Output = None,
+    page: flag.Page = None,
     plot: flag.Plot = None,
+    biplot: flag.Biplot = False,
+    ellipses: flag.Ellipses = False,
+    axes: flag.PlotAxes = None,
+    names: flag.Names = None,
+    title: flag.Title = None,
     save: flag.Save = None,
     compact: flag.Compact = False,
     json: flag.Json = False,
@@ -155,12 +165,16 @@ def lda(
     shrinkage: flag.Shrinkage = None,
     shrinkage_target: flag.ShrinkageTarget = None,
     priors: flag.Priors = None,
+    min_class_size: flag.MinClassSize = None,
     quadratic: flag.Quadratic = False,
     pooling: flag.Pooling = None,
+    cv: flag.Cv = None,
+    group: flag.Group = None,
     kernel: flag.Kernel = None,
     gamma: flag.Gamma = None,
     degree: flag.Degree = None,
     coef0: flag.Coef0 = None,
+    nu: flag.Nu = None,
     rank: flag.Rank = None,
     standardize: flag.Standardize = None,
     delimiter: flag.Delimiter = None,
@@ -169,6 +183,9 @@ def lda(
     skip_rows: flag.SkipRows = None,
     header: flag.Header = None,
     sheet: flag.Sheet = None,
+    missing: flag.Missing = None,
+    not_missing: flag.NotMissing = None,
+    transpose: flag.Transpose = None,
     jobs: flag.Jobs = None,
     scheduler: flag.Scheduler = None,
     device: flag.Device = None,
@@ -180,54 +197,72 @@ def lda(
 
     \b
     Examples:
-      kernfold lda penguins.csv --label species --plot classes.png
+      kernfold lda penguins.csv --label species --plot classes.png --biplot --ellipses
+      kernfold lda penguins.csv --label species --report penguins.html
       kernfold lda wdbc.data --label 2 --ignore 1 --shrinkage cv -o result.csv
+      kernfold lda spectra.csv --label oil --cv loo --group bottle -o result.csv
       kernfold lda letters.xlsx --label letter --kernel rbf --save letters.model
     """  # noqa: D301
+    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
-        Reading(table, delimiter, decimal, encoding, skip_rows, header, sheet),
-        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
-        Outputs(output, plot, save, json, compact),
+        Reading(table, *form, items(missing), items(not_missing), transpose),
+        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute, group),
+        Outputs(
+            output, plot, save, json, compact, page, Look(biplot, ellipses, axes, names, title)
+        ),
         scheduler,
         device,
+        context.obj,
     )
     with reporting(job.outputs) as report:
         if label is None:
             raise UsageError("lda needs the column of classes. Name it with --label.")
         if quadratic:
-            _refuse("does not go with --quadratic.", kernel=kernel, components=components)
+            others = {"kernel": kernel, "components": components, "min_class_size": min_class_size}
+            refuse("does not go with --quadratic.", **others)
         else:
-            _refuse("needs --quadratic.", pooling=pooling)
-        shrunk = _value(shrinkage, "--shrinkage", "auto", "cv", "none")
-        arguments = _given(
+            refuse("needs --quadratic.", pooling=pooling)
+        shrunk = value(shrinkage, "--shrinkage", "auto", "cv", "none")
+        arguments = given(
             n_components=components,
             shrinkage=0 if shrunk == "none" else shrunk,
-            shrinkage_target=_word(shrinkage_target),
-            priors=priors and [_value(p, "--priors", "equal") for p in priors.split(",")],
+            shrinkage_target=word(shrinkage_target),
+            priors=priors and [value(p, "--priors", "equal") for p in priors.split(",")],
             pooling=pooling,
+            min_class_size=min_class_size,
             n_jobs=jobs,
         )
-        of_kernel = _given(degree=degree, coef0=coef0, rank=rank)
+        more = given(degree=degree, coef0=coef0, rank=count(rank, "--rank", 1, "pivots", "auto"))
         if kernel is None:
-            _refuse("needs --kernel, such as --kernel rbf.", gamma=gamma, **of_kernel)
+            refuse("needs --kernel, such as --kernel rbf.", gamma=gamma, nu=nu, **more)
         else:
-            _refuse("does not go with --kernel.", shrinkage_target=shrinkage_target)
-            arguments |= _kernel_arguments(kernel, gamma) | of_kernel
+            refuse("does not go with --kernel.", shrinkage_target=shrinkage_target)
+            arguments |= of_kernel(kernel, gamma, nu) | more
+            if arguments.get("rank") == "auto":
+                del arguments["rank"]  # The discriminant chooses its own unless it is given one.
+        folds, scaled = count(cv, "--cv", 2, "folds", "loo"), standardizes(standardize, arguments)
         from ._lda import run
 
-        scaled = kernel is not None if standardize is None else standardize
-        run(job, arguments, quadratic, scaled, report)
+        run(job, arguments, quadratic, scaled, folds, report)
 
 
-@app.command()
+@app.command(cls=_Remembered)
 def apply(
+    context: typer.Context,
     model: flag.Model,
     table: flag.Table,
     label: flag.Label = None,
     columns: flag.Columns = None,
     ignore: flag.Ignore = None,
+    merge_labels: flag.MergeLabels = False,
     output: flag.Output = None,
+    page: flag.Page = None,
     plot: flag.Plot = None,
+    biplot: flag.Biplot = False,
+    ellipses: flag.Ellipses = False,
+    axes: flag.PlotAxes = None,
+    names: flag.Names = None,
+    title: flag.Title = None,
     json: flag.Json = False,
     delimiter: flag.Delimiter = None,
     decimal: flag.Decimal = None,
@@ -235,6 +270,9 @@ def apply(
     skip_rows: flag.SkipRows = None,
     header: flag.Header = None,
     sheet: flag.Sheet = None,
+    missing: flag.Missing = None,
+    not_missing: flag.NotMissing = None,
+    transpose: flag.Transpose = None,
     jobs: flag.Jobs = None,
     scheduler: flag.Scheduler = None,
     device: flag.Device = None,
@@ -242,19 +280,22 @@ def apply(
     """Score or classify new rows with a saved model.
 
     The model's columns are found by name, in any order. If they have other names in this table,
-    list them with --columns in the model's order.
+    list them with --columns in the model's order. The options that shaped its features, such as
+    --missing and --impute, are repeated.
 
     \b
     Examples:
       kernfold apply penguins.model new.xlsx -o predicted.csv
       kernfold apply huge.model more.parquet -o - | head
     """  # noqa: D301
+    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
-        Reading(table, delimiter, decimal, encoding, skip_rows, header, sheet),
-        Choice(label, tuple(columns or ()), tuple(ignore or ())),
-        Outputs(output, plot, None, json),
+        Reading(table, *form, items(missing), items(not_missing), transpose),
+        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
+        Outputs(output, plot, None, json, False, page, Look(biplot, ellipses, axes, names, title)),
         scheduler,
         device,
+        context.obj,
     )
     with reporting(job.outputs) as report:
         from ._apply import run
@@ -278,7 +319,7 @@ def info(model: flag.Model, json: flag.Json = False) -> None:
 
 @app.command()
 def demo(plot: flag.Plot = Path("kernfold-demo.png"), json: flag.Json = False) -> None:
-    """Fit and draw handwritten digits and a large Swiss roll.
+    """Fit half a million photo patches, and draw nested shells and handwritten digits.
 
     \b
     Example:

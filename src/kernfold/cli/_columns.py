@@ -1,6 +1,5 @@
 """Finding columns by the names and numbers that the user types."""
 
-import csv
 import difflib
 import re
 import unicodedata
@@ -8,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ._options import Choice, UsageError, listed, shown
+from ._options import Choice, UsageError, items, listed, shown, typed
 from ._report import Report
 from ._tables import Table
 
@@ -23,6 +22,7 @@ class Finder:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._exact = {name: j for j, name in enumerate(table.names)}
+        self._doubted: set[str] = set()
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
@@ -38,70 +38,101 @@ class Finder:
         found = self._loose.get(_loosely(name), [])
         return found[0] if len(found) == 1 else None
 
-    def one(self, text: str, flag: str) -> int:
+    def one(self, text: str, flag: str, report: Report) -> int:
         """Return the column with this name, or else with this number from 1."""
-        names = self.table.names
-        if (j := self.by_name(text)) is not None:
-            return j
-        if re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names):
-            return int(text) - 1
+        names, named = self.table.names, self.by_name(text)
+        counts = re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names)
+        numbered = int(text) - 1 if counts else None
+        if named is not None:
+            if numbered not in (None, named) and flag not in self._doubted:
+                self._doubted.add(flag)
+                other = names[int(text) - 1]
+                report.warn(
+                    f"In {flag}, {text.strip()} is taken as the name of the column in position "
+                    f"{named + 1}, since names come before positions. For the column in position "
+                    f"{text.strip()}, give its name: {flag} {typed(other)}."
+                )
+            return named
+        if numbered is not None:
+            return numbered
         if not self.table.named:
             hint = f"It has no header, so give a number from 1 to {len(names)}."
         else:
             close = difflib.get_close_matches(text, names, 1)
             hint = f"Did you mean {shown(close[0])}? " if close else ""
             hint += f"Its columns, numbered 1 to {len(names)}, are {listed(map(shown, names), 30)}."
-        raise UsageError(f"{flag} {shown(text)} is not a column of {self.table.path}. {hint}")
+        raise UsageError(
+            f"{flag} {shown(text)} is not a column of {self.table.path}. {hint}"
+            + self.turning_advice(text)
+        )
 
-    def many(self, texts: Iterable[str], flag: str) -> list[int]:
+    def turning_advice(self, name: str) -> str:
+        """Return a sentence for a message, if a missing column is the name of a row."""
+        table, wanted = self.table, _loosely(name)
+        # In Parquet, pandas puts the names of the rows last.
+        ends = sorted({0, len(table.names) - 1})
+        head = table.texts(slice(0, min(table.spans[0].stop, 1000)), ends).flat
+        skipped = any(_loosely(first) == wanted for first in table.skipped)
+        if not skipped and wanted not in map(_loosely, head):
+            return ""
+        if table.facts.get("transposed"):
+            return " If the samples are in rows here, give --no-transpose."
+        return f" A row is named {shown(name)}: if the samples are in columns, give --transpose."
+
+    def many(self, texts: Iterable[str], flag: str, report: Report) -> list[int]:
         """Return the columns in lists of names, numbers and ranges, in order and each once."""
         found: list[int] = []
         for text in texts:
-            for item in filter(None, [text] if self.by_name(text) is not None else _items(text)):
+            for item in filter(None, [text] if self.by_name(text) is not None else items([text])):
                 ends = re.fullmatch(r"(\d+)-(\d+)", item)
                 if ends and self.by_name(item) is None and int(ends[1]) <= int(ends[2]):
-                    found += range(self.one(ends[1], flag), self.one(ends[2], flag) + 1)
+                    first, last = (self.one(end, flag, report) for end in ends.groups())
+                    found += range(first, last + 1)
                 else:
-                    found.append(self.one(item, flag))
+                    found.append(self.one(item, flag, report))
         return list(dict.fromkeys(found))
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for row in csv.reader(text.splitlines()) for item in row]
 
 
 def typed_names(choice: Choice) -> frozenset[str]:
     """Return the names among the user's choices. A row that holds them is a header."""
-    texts = [choice.label or "", *(i for t in choice.columns + choice.ignore for i in _items(t))]
+    texts = [choice.label or "", choice.group or "", *items(choice.columns + choice.ignore)]
     return frozenset(text.casefold() for text in texts if not re.fullmatch(r"[\d\s-]*", text))
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The positions of the features, the label, and every column that is not a feature."""
+    """Positions of columns: the features, the text among them, the label, and all the others."""
 
     features: list[int]
+    textual: list[int]
     label: int | None
     carried: list[int]
 
 
-def chosen_features(table: Table, choice: Choice, label: int | None) -> list[int]:
-    """Return what --columns names or else every column of numbers, less --ignore and the label."""
+def chosen_features(
+    table: Table, choice: Choice, reserved: set[int | None], report: Report
+) -> list[int]:
+    """Return what --columns names or else every column of numbers, less --ignore and `reserved`."""
     finder = Finder(table)
-    left_out = {label, *finder.many(choice.ignore, "--ignore")}
+    left_out = {*reserved, *finder.many(choice.ignore, "--ignore", report)}
     if choice.columns:
-        return [j for j in finder.many(choice.columns, "--columns") if j not in left_out]
+        return [j for j in finder.many(choice.columns, "--columns", report) if j not in left_out]
     return table.numeric([j for j in range(len(table.names)) if j not in left_out])
 
 
-def settle(table: Table, features: list[int], label: int | None, report: Report) -> Roles:
-    """Check that the features are numbers, and pass on what reading had to warn of."""
+def settle(
+    table: Table, features: list[int], textual: list[int], label: int | None, report: Report
+) -> Roles:
+    """Check that the features are numbers unless `textual`, and pass on what reading warns of."""
+    carried = sorted(set(range(len(table.names))) - set(features))
+    table.check_carried(carried)
     report.warn(*table.warnings)
     if not features:
         raise UsageError(
             f"{table.path} has no column of numbers to use as a feature. Its columns were read as "
-            f"{listed(map(shown, table.names))}. Check --columns and --ignore, or give "
-            "--delimiter, --skip-rows or --sheet."
+            f"{listed(map(shown, table.names))}. To use columns of text, name them in --columns. "
+            "Otherwise check --ignore, or give --delimiter, --skip-rows or --sheet."
         )
-    table.require_numbers(features)
-    return Roles(features, label, sorted(set(range(len(table.names))) - set(features)))
+    coded = set(textual)
+    table.require_numbers([j for j in features if j not in coded])
+    return Roles(features, textual, label, carried)

@@ -4,21 +4,41 @@ import time
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits, make_swiss_roll
+from sklearn.datasets import load_digits, load_sample_images, make_swiss_roll
+from sklearn.feature_extraction.image import extract_patches_2d
 
-from .._arrays import Array
+from .._arrays import Array, directions
 from .._estimators.kernel_pca import KernelPCA
 from .._estimators.lda import LDA
 from ..plot import EmbeddingDisplay, PCAComparisonDisplay
-from ._accuracy import confusion, held_out_confusion
+from ._accuracy import held_out
 from ._describe import describe_kernel
+from ._folds import usual_scheme
 from ._options import Outputs
 from ._output import check_outputs, drafts
 from ._picture import figure
+from ._places import here
 from ._report import Report
+from ._trials import Sample, Trials
 
 _ROLL_ROWS = 200_000
 _ROLL_GAMMA = 0.002
+_SHELL_ROWS = 100_000
+
+
+def _patches() -> Array:
+    """Return every 3 × 3 patch of the two photographs that come with scikit-learn."""
+    photos = load_sample_images().images
+    return np.vstack([extract_patches_2d(photo, (3, 3)).reshape(-1, 27) for photo in photos]) / 255
+
+
+def _shells() -> tuple[Array, Array]:
+    """Return three nested spheres, turned into 12 noisy features. No plane shows them apart."""
+    random, shell = np.random.default_rng(0), np.arange(_SHELL_ROWS) % 3
+    points = directions(random.standard_normal((_SHELL_ROWS, 4))) * (0.5 + 1.25 * shell[:, None])
+    turn = np.linalg.qr(random.standard_normal((12, 4)))[0].T
+    noise = random.normal(0, 0.1, (_SHELL_ROWS, 12))
+    return points @ turn + noise, np.array(["inner", "middle", "outer"])[shell]
 
 
 def _timed_fit(model: Any, report: Report, *data: Array) -> None:
@@ -29,10 +49,10 @@ def _timed_fit(model: Any, report: Report, *data: Array) -> None:
     report.record(seconds=seconds)
 
 
-def _kernel_pca(title: str, X: Array, gamma: float | str, report: Report) -> KernelPCA:
+def _kernel_pca(title: str, X: Array, report: Report, **arguments: Any) -> KernelPCA:
     report.heading(f"Kernel PCA of {title}: {len(X):,} rows, {X.shape[1]} features")
     report.record(rows=len(X))
-    model = KernelPCA(2, gamma=gamma)
+    model = KernelPCA(**arguments)
     _timed_fit(model, report, X)
     describe_kernel(model, report)
     return model
@@ -42,14 +62,11 @@ def _lda(X: Array, y: Array, report: Report) -> LDA:
     report.heading("LDA of the same digits, with their labels")
     model, counts = LDA(), np.bincount(y)
     _timed_fit(model, report, X, y)
-
-    def test(X: Array, y: Array, X_test: Array, y_test: Array) -> Array:
-        return confusion(y_test, LDA().fit(X, y).predict(X_test), len(counts))
-
-    if tested := held_out_confusion(X, y, counts, test, report):
-        matrix, scheme = tested
-        report.say("accuracy", f"{np.trace(matrix) / matrix.sum():.1%} on rows {scheme}")
-        report.record(accuracy=np.trace(matrix) / matrix.sum())
+    trials = Trials(model, here, Sample(X, y, np.arange(len(y))), counts)
+    scheme = usual_scheme(y, counts, X.shape[1])
+    if tested := held_out(trials, scheme, None, model.classes_, report):
+        report.say("accuracy", f"{tested.accuracy:.1%} on rows {tested.scheme}")
+        report.record(accuracy=tested.accuracy)
     return model
 
 
@@ -57,25 +74,29 @@ def run(outputs: Outputs, report: Report) -> None:
     """Fit data that needs no download, and draw kernel PCA beside linear PCA."""
     check_outputs(outputs)
     digits, digit = load_digits(return_X_y=True)
-    roll, along = make_swiss_roll(_ROLL_ROWS, noise=0.2, random_state=0)
-    with report.part("digits"):
-        digits_map = _kernel_pca("handwritten digits", digits, "scale", report)
+    roll = make_swiss_roll(_ROLL_ROWS, noise=0.2, random_state=0)[0]
+    patches, (shells, shell) = _patches(), _shells()
+    with report.part("patches"):
+        _kernel_pca("photo patches", patches, report, n_components=10, gamma=0.33, rank="auto")
+        report.say("kernel matrix", f"{8 * len(patches) ** 2 / 1e12:.1f} TB, had it been built")
         report.say("note", "a first fit's time includes compiling the kernel's loops")
+    with report.part("shells"):
+        shells_map = _kernel_pca("nested shells", shells, report, gamma=0.25, rank="auto", tol=1e-3)
+    with report.part("swiss_roll"):
+        _kernel_pca("a Swiss roll", roll, report, gamma=_ROLL_GAMMA)
+    with report.part("digits"):
+        digits_map = _kernel_pca("handwritten digits", digits, report, gamma="scale")
     with report.part("digits_lda"):
         discriminant = _lda(digits, digit, report)
-    with report.part("swiss_roll"):
-        roll_map = _kernel_pca("a Swiss roll", roll, _ROLL_GAMMA, report)
-        report.say("kernel matrix", f"{8 * len(roll) ** 2 / 1e9:.0f} GB, had it been built")
 
     with drafts(outputs, report) as draft:
         assert draft.plot and outputs.plot
-        with figure(draft.plot, outputs.plot, (14, 8.6)) as page:
+        with figure(draft.plot, outputs.plot, (11, 8.6)) as page:
             halves = page.add_gridspec(2)
             top, bottom = page.add_subfigure(halves[0]), page.add_subfigure(halves[1])
-            top.suptitle("Handwritten digits, coloured by digit", weight="bold")
-            axes = top.subplots(1, 3)
-            PCAComparisonDisplay.from_estimator(digits_map, digits, digit, ax=axes[:2])
-            EmbeddingDisplay.from_estimator(discriminant, digits, digit, ax=axes[2])
-            axes[1].get_legend().remove()
-            bottom.suptitle("A Swiss roll, coloured by the place along it", weight="bold")
-            PCAComparisonDisplay.from_estimator(roll_map, roll, along, ax=bottom.subplots(1, 2))
+            top.suptitle("Three nested shells in 12 features", weight="bold")
+            PCAComparisonDisplay.from_estimator(shells_map, shells, shell, ax=top.subplots(1, 2))
+            bottom.suptitle("Handwritten digits, without their labels and with", weight="bold")
+            left, right = bottom.subplots(1, 2)
+            EmbeddingDisplay.from_estimator(digits_map, digits, digit, ax=left)
+            EmbeddingDisplay.from_estimator(discriminant, digits, digit, ax=right)

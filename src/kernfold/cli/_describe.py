@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .. import kernels
 from .._arrays import Array
 from .._estimators.loading import load
-from ._options import counted, listed
+from . import _findings as findings
+from ._options import counted, listed, typed
 from ._report import Report
+from ._trials import Sample
 
 _TITLES = {
     "KernelPCA": "Kernel PCA",
@@ -18,16 +21,15 @@ _TITLES = {
     "QuadraticDiscriminantAnalysis": "Quadratic discriminant analysis",
     "KernelDiscriminantAnalysis": "Kernel discriminant analysis",
 }
-_MOST_ROWS = 20
+STATISTICS = {"error": "the reconstruction error", "t2": "Hotelling's T²"}
+_REMEMBERED = ("missing", "not_missing", "impute", "transpose", "merge_labels", "sheet", "decimal")
 
 
-def _excerpt(header: list[Any], rows: list[list[Any]], report: Report) -> None:
-    rest = [[f"and {len(rows) - _MOST_ROWS:,} more", *[""] * (len(header) - 1)]]
-    report.table([header, *rows[:_MOST_ROWS], *(rest if len(rows) > _MOST_ROWS else [])])
-
-
-def _share(value: float) -> str:
-    return f"{value:.1%}" if np.isfinite(value) else "n/a"
+def title_of(model: Any) -> str:
+    """Return the name of a model's method."""
+    kind = type(model).__name__
+    coordinates = kind == "KernelPCA" and isinstance(model.kernel, kernels.Distance)
+    return "Principal coordinates analysis" if coordinates else _TITLES[kind]
 
 
 def describe_kernel(model: Any, report: Report) -> None:
@@ -35,10 +37,16 @@ def describe_kernel(model: Any, report: Report) -> None:
     text, gamma = str(model.kernel), getattr(model, "gamma_", None)
     if text in ("linear", "cosine", "precomputed"):
         gamma = None
-    elif isinstance(model.kernel, str):
-        rule = f" ({model.gamma})" if isinstance(model.gamma, str) else ""
-        text += f", gamma {gamma:.6g}{rule}"
-    report.say("kernel", text)
+    if isinstance(model.kernel, kernels.Matern):
+        text = f"matern, nu {model.kernel.nu:g}"
+    if gamma is not None and isinstance(model.kernel, str | kernels.Matern):
+        rule = notes_of(model).get("gamma_rule", model.gamma if text == model.kernel else None)
+        text += f", gamma {gamma:.6g}" + f" ({rule})" * isinstance(rule, str)
+    if isinstance(model.kernel, kernels.Distance):
+        report.say("distance", model.kernel.metric)
+        report.record(distance=model.kernel.metric)
+    else:
+        report.say("kernel", text)
     report.record(kernel=str(model.kernel), gamma=gamma)
     solved = model.solve_report_
     pivots = f", {counted(solved.rank, 'pivot')}" if solved.rank else ""
@@ -46,67 +54,36 @@ def describe_kernel(model: Any, report: Report) -> None:
     if hasattr(model, "classes_"):
         report.say("pivots miss", f"{solved.residual:.1e} of the variance in feature space")
     else:
-        report.say("error bound", f"{solved.residual:.1e}")
+        report.say("error bound", f"{solved.residual:.1e} of the largest eigenvalue, proved")
+        if solved.estimate < solved.residual:
+            how = "measured on a sample of rows, not proved: too low in about 1 fit of 1,000"
+            report.say("error estimate", f"{solved.estimate:.1e}, {how}")
+        report.record(error_estimate=solved.estimate)
     report.record(route=solved.route, error_bound=solved.residual, pivots=solved.rank)
 
 
-def _components(model: Any, report: Report) -> None:
-    values, shares = model.eigenvalues_, model.explained_variance_ratio_
-    report.record(n_components=len(values), eigenvalues=values, explained_variance_ratio=shares)
-    rows = [
-        [f"kpc{j + 1}", f"{value:.6g}", _share(share), _share(total)]
-        for j, (value, share, total) in enumerate(zip(values, shares, shares.cumsum(), strict=True))
-    ]
-    _excerpt(["", "eigenvalue", "variance explained", "cumulative"], rows, report)
-
-
-def _test(summary: Any, report: Report) -> None:
-    facts = ("canonical_correlations", "wilks", "f", "df1", "df2", "p", "note")
-    tables = ("means", "standardized_coefficients")
-    report.record(summary={name: getattr(summary, name) for name in facts + tables})
-    if summary.wilks is None:
-        report.say("Wilks' lambda", summary.note)
-        return
-    chance = f"p = {summary.p:.3g}" if summary.p else "p < 1e-300"
-    test = f"F({summary.df1:.0f}, {summary.df2:.1f}) = {summary.f:.6g}, {chance}"
-    report.say("Wilks' lambda", f"{summary.wilks:.4g}, {test}")
-    correlations = listed(f"{value:.4f}" for value in summary.canonical_correlations)
-    report.say("canonical corr.", correlations)
-
-
-def _coefficients(summary: Any, names: list[str], report: Report) -> None:
-    weights = summary.standardized_coefficients[:, :6]
-    order = np.argsort(-(weights**2) @ summary.explained_variance_ratio[:6], kind="stable")
-    order = order if len(order) > _MOST_ROWS else np.sort(order)
-    header = ["standardized coefficient", *(f"ld{j + 1}" for j in range(weights.shape[1]))]
-    _excerpt(header, [[names[j], *(f"{w:.3f}" for w in weights[j])] for j in order], report)
-    if len(summary.classes) <= 8:
-        means = [[names[j], *(f"{mean:.5g}" for mean in summary.means[:, j])] for j in order]
-        _excerpt(["mean", *summary.classes], means, report)
-
-
-def _classes(model: Any, counts: Array | None, report: Report) -> None:
+def _classes(model: Any, report: Report, sample: Sample | None, counts: Array | None) -> None:
     report.record(classes=model.classes_, priors=model.priors_, shrinkage=model.shrinkage_)
     if model.shrinkage is not None:
         rule = f" ({model.shrinkage})" if isinstance(model.shrinkage, str) else ""
         report.say("shrinkage", f"{np.mean(model.shrinkage_):.4g}{rule}")
-    if hasattr(model, "explained_variance_ratio_"):
-        shares = model.explained_variance_ratio_
-        report.record(n_components=len(shares), explained_variance_ratio=shares)
-        axes = listed((f"ld{j + 1} {_share(share)}" for j, share in enumerate(shares)), 6)
-        report.say("between classes", f"{axes} of the variance")
     summary = model.summary() if hasattr(model, "summary") else None
     if summary is not None:
-        _test(summary, report)
-    header = ["class", "prior"]
-    rows = [[name, f"{p:.3f}"] for name, p in zip(model.classes_, model.priors_, strict=True)]
-    if counts is not None:
-        report.record(class_counts=counts)
-        header.append("rows")
-        rows = [[*row, f"{count:,}"] for row, count in zip(rows, counts, strict=True)]
-    _excerpt(header, rows, report)
+        findings.wilks(summary, report)
+    if sample is not None and counts is not None and not hasattr(model, "kernel"):
+        findings.equal_covariances(sample.X, sample.y, counts, report)
+    if hasattr(model, "explained_variance_ratio_"):
+        findings.axes(model, summary, report)
+    findings.classes(model, counts, report)
     if summary is not None:
-        _coefficients(summary, feature_names(model), report)
+        findings.features(model, summary, feature_names(model), report)
+
+
+def limits_of(detector: Any) -> dict[str, float]:
+    """Return the limit on each statistic that a detector watches."""
+    if detector.statistic == "both":
+        return {"error": detector.error_limit_, "t2": detector.t2_limit_}
+    return {detector.statistic: -detector.offset_}
 
 
 def notes_of(model: Any) -> dict[str, Any]:
@@ -116,8 +93,14 @@ def notes_of(model: Any) -> dict[str, Any]:
 
 def feature_names(model: Any) -> list[str]:
     """Return the names of a model's features, or names from their places if it has none."""
-    places = notes_of(model).get("positions", range(model.n_features_in_))
-    return list(getattr(model, "feature_names_in_", [f"column{j + 1}" for j in places]))
+    notes = notes_of(model)
+    numbered = [f"column{j + 1}" for j in notes.get("positions", range(model.n_features_in_))]
+    return list(getattr(model, "feature_names_in_", notes.get("features") or numbered))
+
+
+def column_names(model: Any) -> list[str]:
+    """Return the names of the columns that a model needs. One of text gives several features."""
+    return notes_of(model).get("columns") or feature_names(model)
 
 
 def nameless(model: Any) -> Any:
@@ -127,22 +110,25 @@ def nameless(model: Any) -> Any:
     return model
 
 
-def describe(model: Any, report: Report, counts: Array | None = None) -> None:
-    """Report what a model of any class found. `counts` holds the rows of each class."""
+def describe(
+    model: Any, report: Report, sample: Sample | None = None, counts: Array | None = None
+) -> None:
+    """Report what a model of any class found. `counts` holds the classes' rows in `sample`."""
     scaled = hasattr(model, "_source_") and model._source_.shift is not None
     kind = type(model).__name__
-    report.heading(_TITLES[kind] + " of standardised features" * scaled)
+    report.heading(title_of(model) + " of standardised features" * scaled)
     report.record(model=kind, standardized=scaled)
     if hasattr(model, "kernel"):
         describe_kernel(model, report)
     if hasattr(model, "false_alarm_rate"):
         report.say("false alarm rate", f"{model.false_alarm_rate:g}")
-        report.say("limit", f"{-model.offset_:.6g}, on the reconstruction error")
-        report.record(false_alarm_rate=model.false_alarm_rate, limit=-model.offset_)
+        for name, limit in (limits := limits_of(model)).items():
+            report.say("limit", f"{limit:.6g}, on {STATISTICS[name]}")
+        report.record(false_alarm_rate=model.false_alarm_rate, limit=-model.offset_, limits=limits)
     elif hasattr(model, "classes_"):
-        _classes(model, counts, report)
+        _classes(model, report, sample, counts)
     else:
-        _components(model, report)
+        findings.components(model, scaled, report)
 
 
 def load_fitted(path: Path) -> Any:
@@ -152,16 +138,30 @@ def load_fitted(path: Path) -> Any:
     return model
 
 
+def _as_typed(name: str, value: Any) -> str:
+    flag = "--" + name.replace("_", "-")
+    if value is True:
+        return flag
+    return f"{flag}={typed(value if isinstance(value, str) else ','.join(value))}"
+
+
 def run(path: Path, report: Report) -> None:
     """Describe a saved model."""
     model = load_fitted(path)
-    names, label = feature_names(model), notes_of(model).get("label")
+    notes, report.rest = notes_of(model), "--json gives them all."
+    names, label = feature_names(model), notes.get("label")
     arguments = model.get_params()
     report.record(features=names, label=label, arguments=arguments)
     report.heading(f"{path} holds a {type(model).__name__}")
     report.say(counted(len(names), "feature"), listed(names, 100))
+    if notes.get("columns"):
+        report.say(counted(len(notes["columns"]), "column"), listed(notes["columns"], 100))
+        report.record(columns=notes["columns"])
     if label is not None:
         report.say("label", label)
+    if options := {name: notes[name] for name in _REMEMBERED if notes.get(name)}:
+        report.say("apply repeats", " ".join(_as_typed(*option) for option in options.items()))
+        report.record(options=options)
     if hasattr(model, "n_samples_"):
         report.say("fitted to", counted(model.n_samples_, "row"))
         report.record(rows_fitted=model.n_samples_)

@@ -1,18 +1,28 @@
 """`kernfold kpca`."""
 
+import contextlib
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, host
-from .._engines.progress import progress_bar
+from .._estimators.explanation import Explanation, explain
+from .._estimators.kernel_arguments import is_precomputed
 from .._estimators.kernel_pca import KernelPCA
+from .._methods import influence
+from .._methods.kernel.problem import sampled_positions
+from .._runtime.progress import progress_bar
 from ._describe import describe
+from ._distances import faults_located
+from ._findings import loadings
+from ._kernels import chosen_kernel, settled
 from ._labels import read_colours
-from ._options import Job
+from ._options import Job, UsageError
+from ._places import Send
 from ._report import Report
-from ._search import searched_gamma
+from ._scratch import Spool
 from ._session import Results, numbered, session
 from ._training import gather
 
@@ -20,25 +30,32 @@ from ._training import gather
 def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
     with session(job, report) as work:
-        roles, labels = work.roles(), None
-        searching = arguments["gamma"] == "search"
-        if roles.label is not None and (searching or job.outputs.plot):
+        kernel, searching = chosen_kernel(arguments), arguments.get("gamma") == "search"
+        roles, labels, square = work.roles(kernel), None, is_precomputed(kernel)
+        if square and job.outputs.look.biplot:
+            raise UsageError("--biplot draws features, and a table of distances has none.")
+        count = arguments["n_components"]
+        if isinstance(count, int) and count > 0:
+            job.outputs.look.check_axes(count, "Raise -k.")
+        if roles.label is not None and (searching or job.outputs.drawn):
             labels = read_colours(work.table, roles.label, job.choice.merge_labels, report)
         guide = labels if searching and labels and labels.classes is not None else None
-        training = gather(
-            work.table, roles, guide, report, standardize=standardize, supervised=False
-        )
-        model = KernelPCA(**arguments)
-        with progress_bar("Fitting", sys.stderr.isatty()):
-            if searching:
-                count = model.n_components if isinstance(model.n_components, int) else 2
-                model.gamma = searched_gamma(training, model.kernel, count, report)
+        training = gather(work, roles, guide, kernel, standardize=standardize, supervised=False)
+        count = count if isinstance(count, int) else 2
+        with (
+            progress_bar("Fitting", sys.stderr.isatty()),
+            faults_located(training.X, training.features) if square else contextlib.nullcontext(),
+        ):
+            model = KernelPCA(**settled(arguments, training, count, report))
             # On disk, the scores leave room for saving the model, which has as many eigenvectors.
-            path = work.table.scratch / "scores.npy"
-            np.save(path, host(model.fit_transform(work.send(training.X))))
-        scores = np.load(path, mmap_mode="r")
+            spool = Spool()
+            spool.add(host(model.fit_transform(work.send(training.X))))
+            scores = spool.finish()
+            found = None if square else _explained(model, work.send, training.X, scores)
         training.mark(model)
         describe(model, report)
+        if found is not None:
+            loadings(model, found, training.features.names, report)
         done = 0
 
         def next_scores(block: Array) -> Results:
@@ -46,4 +63,13 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) 
             done += len(block)
             return numbered("kpc", np.asarray(scores[done - len(block) : done]))
 
-        work.deliver(model, roles, labels, work.scored(roles, next_scores))
+        batches = work.scored(model, training.features, next_scores)
+        work.deliver(model, roles, training.features, labels, batches, found)
+
+
+def _explained(model: KernelPCA, send: Send, X: Array, scores: Array) -> Explanation:
+    """Explain the fitted rows without projecting them again, which can cost as much as the fit."""
+    if len(X) <= influence.MOST_ROWS:
+        return explain(model, send(X))
+    found = explain(model, send(X[sampled_positions(len(X), None, influence.MOST_ROWS, 0)]))
+    return replace(found, correlations=influence.correlations_of(X, scores))

@@ -2,70 +2,104 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 import kernfold
 
-from .._arrays import Array, host, spans
-from .._engines.progress import progress_bar
-from ._accuracy import confusion, held_out_confusion, report_accuracy
+from .._arrays import Array, spans
+from .._runtime.progress import progress_bar
+from ._accuracy import HeldOut, report_accuracy
 from ._describe import describe
+from ._findings import loadings
+from ._folds import read_groups
+from ._guards.reach import measure_reach
+from ._guards.separation import may_overfit, warn_of_constants, warn_of_overfit
+from ._kernels import chosen_kernel, settled
 from ._labels import MOST_CLASSES, Labels, read_classes
 from ._options import Job, UsageError, counted, listed, shown
-from ._places import Send, here
 from ._report import Report
-from ._search import searched_gamma
-from ._session import results_of, session
-from ._training import Training, gather
+from ._session import Session, results_of, session
+from ._training import KEEP_ROWS, Training, gather
+from ._trials import ROWS_AT_ONCE, Sample, best_classes, fitted
+from ._validation import choose_scheme, validate, with_held_out
 
-_ROWS_AT_ONCE = 2**22
+_MOST_ROWS_TO_RESCORE = 2000
 
 
 def run(
-    job: Job, arguments: dict[str, Any], quadratic: bool, standardize: bool, report: Report
+    job: Job,
+    arguments: dict[str, Any],
+    quadratic: bool,
+    standardize: bool,
+    cv: int | str | None,
+    report: Report,
 ) -> None:
     """Fit a discriminant to a table, test it on rows left out, and deliver the results."""
     with session(job, report) as work:
-        roles = work.roles()
+        kernel = chosen_kernel(arguments)
+        roles, group = work.roles(kernel), work.group()
         assert roles.label is not None
+        if group == roles.label:
+            raise UsageError(
+                "--group and --label name the same column. --group is for subjects or batches "
+                "that have several rows each."
+            )
         labels = read_classes(work.table, roles.label, job.choice.merge_labels, report)
         if labels is None:
             raise UsageError(
                 f"--label {shown(work.table.names[roles.label])} has over {MOST_CLASSES:,} "
                 "different values. Name a column of classes."
             )
-        training = gather(
-            work.table, roles, labels, report, standardize=standardize, supervised=True
-        )
-        classes, counts, y = _classes_in(training, labels, work.table.place, report)
+        training = gather(work, roles, labels, kernel, standardize=standardize, supervised=True)
+        features = training.features
+        classes, counts, y = _classes_in(training, labels, arguments.get("min_class_size"), report)
+        warn_of_constants(training.X, y, features, report)
+        groups = None if group is None else read_groups(work.table, group, training.rows, report)
+        sample = Sample(training.X, y, training.rows, groups)
+        scheme = choose_scheme(work, cv, training, sample, counts)
+        job.outputs.look.check_axes(len(classes) - 1, "There is one fewer than the classes.")
         if arguments.get("priors") == ["equal"]:
             arguments["priors"] = [1] * len(classes)
         with progress_bar("Fitting", sys.stderr.isatty()):
-            if arguments.get("gamma") == "search":
-                # Classes that only a kernel can part seldom lie along the first few components.
-                count = min(4 * len(classes), 40, len(y) // 4 + 1)
-                arguments["gamma"] = searched_gamma(training, arguments["kernel"], count, report)
-            blank = _estimator(arguments, quadratic)
-            model = _fitted(blank, work.send, classes, training.X, y)
-            if "n_components" in arguments:
-                blank.n_components = None
-
-            def test(X: Array, y: Array, X_test: Array, y_test: Array) -> Array:
-                trial = _fitted(blank, work.send, classes, X, y)
-                chances = host(trial.predict_proba(work.send(X_test)))
-                return confusion(y_test, chances.argmax(axis=1), len(classes))
-
-            tested = held_out_confusion(training.X, y, counts, test, report)
+            # Classes that only a kernel can part seldom lie along the first few components.
+            count = min(4 * len(classes), 40, len(y) // 4 + 1)
+            arguments = settled(arguments, training, count, report, groups)
+            model = fitted(_estimator(arguments, quadratic), work.send, classes, sample)
+            tested = validate(work, model, training, sample, counts, scheme)
+        caption = "" if tested is None else _overfit(work, model, sample, tested, quadratic)
+        if job.outputs.model:
+            training.source.notes["reach"] = vars(
+                measure_reach(sample.X, y, counts, training.two_valued)
+            )
+        found = None
+        if kernel is not None or (not quadratic and job.outputs.explained):
+            found = kernfold.explain(model, work.send(sample.X))
         training.mark(model)
-        describe(model, report, counts)
+        describe(model, report, sample, counts)
+        if found is not None and kernel is not None:
+            loadings(model, found, features.names, report)
         if tested is not None:
-            report_accuracy(*tested, classes, report)
-        batches = work.scored(roles, functools.partial(results_of, model, work.send))
-        work.deliver(model, roles, labels, batches)
+            report_accuracy(tested.matrix, tested.scheme, classes, report)
+        batches = work.scored(model, features, functools.partial(results_of, model, work.send))
+        if cv is not None or groups is not None:
+            batches = with_held_out(batches, tested, classes)
+        work.deliver(model, roles, features, labels, batches, found, caption)
+
+
+def _overfit(work: Session, model: Any, sample: Sample, tested: HeldOut, quadratic: bool) -> str:
+    """Warn if the fit knows its own rows much better than others, and return a plot's caption."""
+    if not may_overfit(sample.X.shape, len(model.classes_) ** quadratic, hasattr(model, "kernel")):
+        return ""
+    some = sample.only(slice(None, None, len(sample.y) // _MOST_ROWS_TO_RESCORE + 1))
+    seen = np.mean(best_classes(model, work.send, some.X) == some.y)
+    shrunk, plotted = bool(model.shrinkage), work.job.outputs.drawn
+    (n, d), kernel = sample.X.shape, hasattr(model, "kernel")
+    caption = warn_of_overfit(seen, tested.accuracy, (n, d), kernel, shrunk, plotted, work.report)
+    if not (caption or shrunk or kernel or quadratic) and d >= n:
+        return "With more features than rows, any classes shrink to points. Try --shrinkage auto"
+    return caption
 
 
 def _estimator(arguments: dict[str, Any], quadratic: bool) -> Any:
@@ -75,50 +109,47 @@ def _estimator(arguments: dict[str, Any], quadratic: bool) -> Any:
 
 
 def _classes_in(
-    training: Training, labels: Labels, place: Callable[[int], str], report: Report
+    training: Training, labels: Labels, fewest: int | None, report: Report
 ) -> tuple[Array, Array, Array]:
     """Return the classes that have rows to fit, their counts, and each row's place among them."""
     y, classes, name = training.y, labels.classes, shown(labels.name)
     assert y is not None and classes is not None
-    parts = spans(len(y), _ROWS_AT_ONCE)
+    table, parts = training.features.table, spans(len(y), ROWS_AT_ONCE)
+    labelled = sum(int((labels.values[span] >= 0).sum()) for span in table.spans)
+    gaps = f" {counted(labelled - len(y), 'row')} with a missing feature did not count. {KEEP_ROWS}"
+    gaps *= labelled > len(y)
     counts = np.sum([np.bincount(y[part], minlength=len(classes)) for part in parts], axis=0)
     present = counts > 0
     if not present.all():
         lost = listed(map(shown, classes[~present]))
-        report.warn(f"Every row of {lost} in --label {name} misses a feature, so it is no class.")
+        report.warn(
+            f"Every row of {lost} in --label {name} misses a feature, so it is no class. "
+            + KEEP_ROWS
+        )
     if present.sum() < 2:
         raise UsageError(
             f"--label {name} has only 1 class, {shown(classes[present][0])}, and at least 2 are "
-            "needed. Name another column, or add rows of another class."
+            f"needed. Name another column, or add rows of another class.{gaps}"
         )
-    if len(lone := np.flatnonzero(counts == 1)):
-        if 2 * len(lone) > present.sum() > 10:
+    if fewest != 1 and len(lone := np.flatnonzero(counts == 1)):
+        if 2 * len(lone) > present.sum() > 10 and 2 * len(y) > table.n_rows:
             raise UsageError(
                 f"--label {name} has {present.sum():,} different values in {len(y):,} rows, so it "
                 "looks like a measurement or an ID. Name a column of classes."
             )
-        found = (f"{shown(classes[c])} ({place(int((labels.values == c).argmax()))})" for c in lone)
+        found = (
+            f"{shown(classes[c])} ({table.place(training.rows[(y == c).argmax()])})" for c in lone
+        )
+        advice = (
+            "Correct the label, or empty it to have the row predicted. --merge-labels joins labels "
+            "that differ only by case or spaces. To fit such a class, give --min-class-size 1."
+        )
+        if len(lone) == present.sum() and labelled < table.n_rows:
+            advice = "If a label stands for the empty cells below it too, copy it into them."
         raise UsageError(
             f"In --label {name}, {counted(len(lone), 'class')} with only one row to fit: "
-            f"{listed(found, 5)}. A class needs two. Correct the label, or empty it to have the "
-            "row predicted. --merge-labels joins labels that differ only by case or spaces."
+            f"{listed(found, 5, len(lone))}. A class needs two. {advice}{gaps}"
         )
     for part in parts if not present.all() else ():
         y[part] = (present.cumsum() - 1)[y[part]]
     return classes[present], counts[present], y
-
-
-def _fitted(blank: Any, send: Send, classes: Array, X: Array, y: Array) -> Any:
-    """Fit a copy of `blank`. `y` holds places in `classes`."""
-    model = clone(blank)
-    if len(y) <= _ROWS_AT_ONCE // 16:
-        return model.fit(send(X), classes[y])
-    # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
-    in_parts = send is here and hasattr(model, "partial_fit") and model.shrinkage != "cv"
-    if in_parts and len(y) > _ROWS_AT_ONCE:
-        for part in spans(len(y), _ROWS_AT_ONCE):
-            model.partial_fit(X[part], y[part])
-    else:
-        model.fit(send(X), y)
-    model.classes_ = classes
-    return model

@@ -18,18 +18,20 @@ from .._store.atomic import replacing
 from ._options import Outputs, UsageError, listed, shown
 from ._report import Report
 from ._tables import Table
-from ._tables.base import distinct_names, file_literal, literal
+from ._tables.base import distinct_names
 from ._tables.cells import NUMBER
+from ._tables.sql import as_columns, file_literal, literal, mapped_cells
 
 _TABLE_FORMATS = (".csv", ".tsv", ".parquet")
 _PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+_FORMATS = {"-o": _TABLE_FORMATS, "--plot": _PLOT_FORMATS, "--report": (".html", ".htm")}
 _FORMULA = r"(?s)^(?:[\t\r]|\s*[-+=@].)"
 _HARMLESS = f"{NUMBER}|-inf"
 
 
 def _files(outputs: Outputs) -> dict[str, Path]:
     table = None if outputs.piped else outputs.table
-    paths = {"-o": table, "--plot": outputs.plot, "--save": outputs.model}
+    paths = {"-o": table, "--plot": outputs.plot, "--save": outputs.model, "--report": outputs.page}
     return {flag: path for flag, path in paths.items() if path is not None}
 
 
@@ -41,10 +43,13 @@ def _same(a: Path, b: Path) -> bool:
 
 def check_outputs(outputs: Outputs, *inputs: Path) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
+    for name, value in vars(outputs.look).items():
+        if value and not outputs.drawn:
+            raise UsageError(f"--{name} needs a picture. Add --plot FILE or --report FILE.html.")
     taken = dict.fromkeys(inputs, "an input, and would be overwritten")
     for flag, path in _files(outputs).items():
         folder = Path(os.path.realpath(path)).parent
-        formats = {"-o": _TABLE_FORMATS, "--plot": _PLOT_FORMATS}.get(flag)
+        formats = _FORMATS.get(flag)
         if clash := next((other for other in taken if _same(path, other)), None):
             fault = f"is {taken[clash]}. Choose another file"
         elif path == Path("-") or (path.exists() and not path.is_file()):
@@ -67,12 +72,15 @@ def drafts(outputs: Outputs, report: Report) -> Iterator[Outputs]:
     files = _files(outputs)
     with contextlib.ExitStack() as stack:
         made = {flag: stack.enter_context(replacing(path)) for flag, path in files.items()}
-        yield Outputs(made.get("-o", outputs.table), made.get("--plot"), made.get("--save"))
+        table, page = made.get("-o", outputs.table), made.get("--report")
+        yield Outputs(table, made.get("--plot"), made.get("--save"), page=page)
     report.record(written=[str(path) for path in files.values()])
     if files:
         report.heading(f"Wrote {listed(files.values())}")
     elif not outputs.piped:
-        report.heading("Nothing was written. Add -o FILE for the result, or --plot FILE.")
+        report.heading(
+            "Nothing was written. Add -o FILE for the result, --plot FILE or --report FILE.html."
+        )
 
 
 def _inert(text: str) -> str:
@@ -98,6 +106,7 @@ class ResultWriter:
         self._delimiter = "\t" if self._format == ".tsv" else ","
         self._names: list[str] = []
         self._parts: list[Path] = []
+        self._batch_rows = 0
 
     def _name_columns(self, results: Sequence[str]) -> None:
         before = [self._table.names[j] for j in self._carried]
@@ -115,32 +124,48 @@ class ResultWriter:
                 "ones end in _1, _2, ... Write a .csv file to keep their names."
             )
 
+    def _carried_query(self, span: slice) -> str:
+        if self._format == ".parquet":
+            return self._table.select(span, self._carried)
+        lists = self._table.text_lists(span, self._carried)
+        return as_columns(mapped_cells(lists, _inert_sql("cell")), self._carried)
+
     def add(self, span: slice, complete: Array, results: dict[str, Array]) -> None:
-        """Write a batch. `results` has entries for the `complete` rows, and the rest stay empty."""
+        """Write the `results` of the `complete` rows. Other rows, and masked cells, are empty."""
         if not self._names:
             self._name_columns(list(results))
+            self._batch_rows = len(complete)
         parquet = self._format == ".parquet"
-        cells = [f"c{j}" if parquet else _inert_sql(f"c{j}") for j in self._carried]
-        arrays = {"complete": complete}
+        cells = [f"c{j}" for j in self._carried]
+        arrays = {}
         for i, values in enumerate(results.values()):
-            is_text = values.dtype.kind not in "biuf"
-            arrays[f"r{i}"] = np.zeros(len(complete), object if is_text else values.dtype)
-            if is_text:
-                arrays[f"r{i}"][:], values = "", values.astype(str)
-            arrays[f"r{i}"][complete] = values
-            cell = f"CASE WHEN complete THEN r{i} END"
+            kind = values.dtype.kind
+            if kind == "f":
+                # DuckDB takes NumPy's NaN for an empty cell.
+                arrays[f"r{i}"] = np.full(len(complete), np.nan, values.dtype)
+                arrays[f"r{i}"][complete] = values
+                cells.append(f"r{i}")
+                continue
+            is_text = kind not in "biu"
+            empty = (
+                np.full(len(complete), "", object)
+                if is_text
+                else np.zeros(len(complete), values.dtype)
+            )
+            arrays[f"r{i}"], arrays[f"has{i}"] = empty, complete.copy()
+            arrays[f"r{i}"][complete] = np.asarray(values, str if is_text else None)
+            arrays[f"has{i}"][complete] = ~np.ma.getmaskarray(values)
+            cell = f"CASE WHEN has{i} THEN r{i} END"
             cells.append(_inert_sql(cell) if is_text and not parquet else cell)
         self._table.sql.register("results", arrays)
         rows = "results"
         if self._carried:
-            rows = f"({self._table.select(span, self._carried)}) POSITIONAL JOIN results"
+            rows = f"({self._carried_query(span)}) POSITIONAL JOIN results"
         options = "FORMAT parquet, COMPRESSION uncompressed"
         if not parquet:
-            # A lone empty cell would be a blank line, which readers skip.
-            empty = literal('""' if len(cells) == 1 else "")
-            options = (
-                f"FORMAT csv, HEADER false, DELIMITER {literal(self._delimiter)}, NULL {empty}"
-            )
+            options = f"FORMAT csv, HEADER false, DELIMITER {literal(self._delimiter)}"
+            # A lone empty cell would be a blank line, which readers skip. Empty text gets quotes.
+            cells = [f"coalesce({cells[0]}::VARCHAR, '')"] if len(cells) == 1 else cells
         self._parts.append(self._table.scratch / f"result{span.start}")
         columns = ", ".join(f"{cell} AS o{i}" for i, cell in enumerate(cells))
         query = f"SELECT {columns} FROM {rows}"
@@ -157,12 +182,11 @@ class ResultWriter:
             quoted = ['"' + name.replace('"', '""') + '"' for name in self._names]
             columns = ", ".join(f"o{i} AS {name}" for i, name in enumerate(quoted))
             parts = ", ".join(map(file_literal, self._parts))
-            rows = self._table.spans[0].stop
             # With more threads, those that run ahead hold their rows in memory.
             self._table.sql.execute(
                 f"SET threads = 1; COPY (SELECT {columns} FROM read_parquet([{parts}], "
                 f"hive_partitioning = false)) TO {literal(draft)} "
-                f"(FORMAT parquet, ROW_GROUP_SIZE {max(rows, 2048)})"
+                f"(FORMAT parquet, ROW_GROUP_SIZE {max(self._batch_rows, 2048)})"
             )
 
     def _copy_text(self, file: BinaryIO) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, spans
-from ._options import Job, UsageError, shown
+from ._options import Job, UsageError, extra, shown
 
 Send = Callable[[Array], Any]
 """Takes rows to the place, as the kind of array that makes an estimator work there."""
@@ -23,18 +23,8 @@ def here(rows: Array) -> Array:
     return rows
 
 
-def _extra(module: str, extra: str, flag: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise UsageError(
-            f"{flag} needs the package {module}, which is not installed. Install it with "
-            f"pip install '.[{extra}]' in kernfold's folder."
-        ) from error
-
-
 def _on_device(name: str) -> Send:
-    torch = _extra("torch", "torch", "--device")
+    torch = extra("torch", "torch", "--device")
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UsageError(
             f"--device {name}: PyTorch finds no CUDA device. Install a CUDA build of PyTorch on a "
@@ -62,7 +52,7 @@ def _on_device(name: str) -> Send:
 
 @contextlib.contextmanager
 def _on_cluster(address: str) -> Iterator[Send]:
-    distributed = _extra("distributed", "dask", "--scheduler")
+    distributed = extra("distributed", "dask", "--scheduler")
     import dask.array as da
 
     try:

@@ -10,8 +10,13 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, host
+from .._estimators.explanation import Explanation
+from .._estimators.kernel_arguments import is_precomputed
 from ._columns import Finder, Roles, chosen_features, settle, typed_names
 from ._describe import nameless
+from ._distances import square_roles
+from ._domains import takes_bits
+from ._features import Features, logical
 from ._labels import Labels
 from ._options import Job
 from ._output import ResultWriter, check_outputs, drafts
@@ -37,26 +42,59 @@ class Session:
 
     def label(self) -> int | None:
         """Return the position of --label."""
-        text = self.job.choice.label
-        return None if text is None else Finder(self.table).one(text, "--label")
+        return self._column(self.job.choice.label, "--label")
 
-    def roles(self) -> Roles:
+    def group(self) -> int | None:
+        """Return the position of --group."""
+        return self._column(self.job.choice.group, "--group")
+
+    def names(self) -> int | None:
+        """Return the position of --names."""
+        return self._column(self.job.outputs.look.names, "--names")
+
+    def _column(self, text: str | None, flag: str) -> int | None:
+        return None if text is None else Finder(self.table).one(text, flag, self.report)
+
+    def roles(self, kernel: Any) -> Roles:
         """Choose the columns for a fit."""
-        label = self.label()
-        features = chosen_features(self.table, self.job.choice, label)
-        return settle(self.table, features, label, self.report)
+        table, label, choice = self.table, self.label(), self.job.choice
+        names = self.names()
+        reserved = {label, self.group(), None if choice.columns else names}
+        if is_precomputed(kernel):
+            return square_roles(table, choice, label, self.report)
+        features = chosen_features(table, choice, reserved, self.report)
+        textual = table.textual(features) if choice.columns else []
+        if takes_bits(kernel) and not choice.columns:
+            taken = {
+                *reserved,
+                *features,
+                *Finder(table).many(choice.ignore, "--ignore", self.report),
+            }
+            textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
+            features = sorted(features + textual)
+        return settle(table, features, textual, label, self.report)
 
-    def scored(self, roles: Roles, score: Callable[[Array], Results]) -> Iterator[Batch]:
+    def scored(
+        self, model: Any, features: Features, score: Callable[[Array], Results]
+    ) -> Iterator[Batch]:
         """Pass over the table, and `score` the complete rows of each batch, which may be none."""
-        for span in self.table.batches("Scoring"):
-            block = self.table.numbers(span, roles.features)
+        for span in self.table.batches("Scoring", result_width(model)):
+            block = features.read(span)
             complete: Any = ~np.isnan(block).any(axis=1)
             yield span, complete, score(block if complete.all() else block[complete])
+        features.warn_of_unseen(self.report)
 
     def deliver(
-        self, model: Any, roles: Roles, labels: Labels | None, batches: Iterator[Batch]
+        self,
+        model: Any,
+        roles: Roles,
+        features: Features,
+        labels: Labels | None,
+        batches: Iterator[Batch],
+        found: Explanation | None = None,
+        caption: str = "",
     ) -> None:
-        """Write the result, the plot and the model: all of those asked for, or none."""
+        """Write the result, the plot, the page and the model: all of those asked for, or none."""
         wanted, writer = self.job.outputs, None
         if wanted.table:
             writer = ResultWriter(self.table, roles.carried, wanted.table, self.report)
@@ -65,11 +103,18 @@ class Session:
         with drafts(wanted, self.report) as draft:
             if draft.model:
                 model.save(draft.model, compact=wanted.compact)
-            if draft.plot and wanted.plot:
-                from ._picture import draw, figure  # Matplotlib takes a while to import.
+            if wanted.drawn:
+                from ._picture import Pictures  # Matplotlib takes a while to import.
 
-                with figure(draft.plot, wanted.plot, (7.5, 5.2)) as page:
-                    draw(model, self.table, roles.features, labels, page.add_subplot())
+                pictures = Pictures(
+                    model, features, labels, self.names(), found, wanted.look, caption
+                )
+            if draft.plot and wanted.plot:
+                pictures.of_rows().save(draft.plot, wanted.plot)
+            if draft.page:
+                from ._page import write_page
+
+                write_page(draft.page, self.job, model, pictures.for_page(), self.report)
             if writer and draft.table:
                 writer.finish(draft.table)
 
@@ -83,15 +128,22 @@ def session(
     with (
         tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
         place(job) as send,
+        open_table(job.reading, Path(scratch), expected | typed_names(job.choice)) as table,
     ):
-        table = open_table(job.reading, Path(scratch), expected | typed_names(job.choice))
-        with table.sql:
-            yield Session(job, table, send, report)
+        # They may explain an error that comes before the columns are settled.
+        report.warn(*table.warnings)
+        yield Session(job, table, send, report)
 
 
 def numbered(prefix: str, scores: Array) -> Results:
     """Name the columns of `scores` with `prefix` and a number from 1."""
     return {f"{prefix}{j + 1}": column for j, column in enumerate(scores.T)}
+
+
+def result_width(model: Any) -> int:
+    """Return about how many values a model takes or gives for a row, whichever are more."""
+    given = len(getattr(model, "classes_", ())) + getattr(model, "n_components_", 0)
+    return max(given, model.n_features_in_)
 
 
 def results_of(model: Any, send: Send, block: Array) -> Results:

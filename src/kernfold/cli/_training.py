@@ -1,6 +1,5 @@
 """The rows to fit, gathered in a file on disk that the estimators read as a memory map."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,57 +7,24 @@ import numpy as np
 
 from .._arrays import Array, spans
 from .._estimators.base import Source
+from .._estimators.kernel_arguments import is_precomputed
 from ._columns import Roles
-from ._labels import Labels
-from ._options import UsageError, counted, listed, shown
-from ._report import Report
-from ._tables import Table
+from ._distances import mirrored, refuse_gaps
+from ._domains import takes_bits
+from ._features import BIT, TRUTHS, Features, centres, learn_levels
+from ._guards.extremes import warn_of_extremes
+from ._guards.identifiers import warn_of_identifiers
+from ._guards.summaries import warn_of_summaries
+from ._labels import Labels, likeness
+from ._options import UsageError, counted, listed, shown, typed
+from ._profile import Profile, describe_reading
+from ._scratch import Spool
+from ._session import Session
 
-_ID_NAME = re.compile(
-    r"(.*[\W_])?(id|idx|index|key)|id[\W_].*|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)?"
-    r"|#|no\.?|nr\.?|unnamed: 0|__index_level_0__|.*(?-i:[a-z]I[Dd])",
-    re.IGNORECASE,
+KEEP_ROWS = (
+    "To keep them, fill the gaps with --impute median, or leave the emptiest columns out with "
+    "--ignore."
 )
-_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?", re.IGNORECASE)
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
-
-
-class Profile:
-    """What is known of each feature from the complete rows seen so far."""
-
-    def __init__(self, width: int) -> None:
-        self.count = 0
-        self.gaps = np.zeros(width, np.int64)
-        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
-        self.mean, self._squares = np.zeros(width), np.zeros(width)
-        self.typical = np.zeros(width)
-        """The median size of the values in the first batch."""
-
-    def add(self, block: Array) -> Array:
-        """Take in a batch, and return which of its rows are complete."""
-        missing = np.isnan(block)
-        complete: Any = ~missing.any(axis=1)
-        if not complete.all():
-            self.gaps += missing.sum(axis=0)
-            block = block[complete]
-        if len(block):
-            if not self.count:
-                self.typical = np.median(np.abs(block), axis=0)
-            np.minimum(self.low, block.min(axis=0), out=self.low)
-            np.maximum(self.high, block.max(axis=0), out=self.high)
-            mean = block.mean(axis=0)
-            centred, step = block - mean, mean - self.mean
-            share = len(block) / (self.count + len(block))
-            self._squares += np.einsum("ij,ij->j", centred, centred) + step**2 * self.count * share
-            self.mean += step * share
-            self.count += len(block)
-        return complete
-
-    def standardisation(self) -> tuple[Array, Array]:
-        """Return the shift and scale that give mean 0 and variance 1, or 0 for a constant."""
-        constant = self.low == self.high
-        deviation = np.sqrt(self._squares / self.count)
-        return np.where(constant, self.low, self.mean), np.where(constant, 1.0, deviation)
 
 
 @dataclass(frozen=True)
@@ -68,158 +34,187 @@ class Training:
     Attributes
     ----------
     X : memmap of shape (n, d)
-        Standardised if `source` says so.
+        Filled, and standardised if `source` says so.
+    raw : memmap of shape (n, d), or None
+        The same with its gaps and unscaled, if cells were filled or coded. A fold starts from it.
     y : memmap of shape (n,), or None
         The rows' entries of `Labels.values`.
+    rows : memmap of shape (n,)
+        Their positions in the table.
     source : Source
         What a saved model keeps of the table.
-    names : list of str, or None
-        The features' names, if the table has a header.
+    has_gaps : bool
+        Whether any cell was filled.
+    two_valued : ndarray of shape (d,)
+        Whether a feature runs from 0 to 1 with nothing between, as bits and coded text do.
     """
 
     X: Array
+    raw: Array | None
     y: Array | None
+    rows: Array
+    features: Features
     source: Source
-    names: list[str] | None
+    has_gaps: bool
+    two_valued: Array
+
+    def sole_holders(self) -> Array:
+        """Return the positions of the rows that are alone in having some value of text."""
+        if self.raw is None:
+            return np.empty(0, np.intp)
+        ones = (np.flatnonzero(self.raw[:, j] == 1) for j in np.flatnonzero(self.features.coded))
+        return np.unique(np.array([rows[0] for rows in ones if len(rows) == 1], np.intp))
 
     def mark(self, model: Any) -> None:
         """Make a model that was fitted to these rows take the table's own columns instead."""
         model._source_ = self.source
-        if self.names is not None:
-            model.feature_names_in_ = np.array(self.names, dtype=object)
+        if self.features.table.named:
+            model.feature_names_in_ = np.array(self.features.names, dtype=object)
 
 
 def gather(
-    table: Table,
+    work: Session,
     roles: Roles,
     labels: Labels | None,
-    report: Report,
+    kernel: Any,
     *,
     standardize: bool,
     supervised: bool,
 ) -> Training:
     """Set aside the rows that have every feature, and their label too if `supervised`."""
-    profile, unlabelled = Profile(len(roles.features)), 0
-    names = [table.names[j] for j in roles.features]
-    paths = table.scratch / "features", table.scratch / "targets"
-    with paths[0].open("wb") as features, paths[1].open("wb") as targets:
-        for span in table.batches("Reading features"):
-            block = table.numbers(span, roles.features)
-            if span.start == 0:
-                _warn_of_identifiers(block, table, roles.features, report)
-            wanted = profile.add(block)
-            if labels is not None:
-                if supervised:
-                    unlabelled += int((wanted & (labels.values[span] < 0)).sum())
-                    wanted &= labels.values[span] >= 0
-                targets.write(labels.values[span][wanted].data)
-            features.write(np.ascontiguousarray(block if wanted.all() else block[wanted]).data)
-    describe_reading(table, roles, profile, report)
-    n = profile.count - unlabelled
-    if n < 2:
-        raise UsageError(_too_few(table, names, profile, n))
-    if unlabelled:
-        report.say("no label", f"{counted(unlabelled, 'row')}, left out of the fit and predicted")
-    report.record(rows_fitted=n, rows_without_label=unlabelled, standardized=standardize)
-    _warn_of_contents(table, names, profile, block, report)
+    table, report, impute = work.table, work.report, work.job.choice.impute
+    needed = labels if supervised else None
+    features = mirrored(_features(work, roles, needed, kernel))
+    if is_precomputed(kernel):
+        refuse_gaps(features)
+    X, rows, profile = _set_aside(features, needed, keep_gaps=bool(impute))
+    raw, has_gaps = None, bool(impute and profile.rows_with_gaps)
+    _refuse_too_few(features, profile, len(X))
+    if not is_precomputed(kernel):
+        warn_of_identifiers(features, report)
+        summaries = warn_of_summaries(features, roles.carried, rows, report)
+        warn_of_extremes(X, rows, features, summaries, report)
+    if impute:
+        features.fill = _fill(X, features, impute)
+    if has_gaps or features.levels:
+        raw, (X, rows, profile) = X, _set_aside(features, needed, keep_gaps=False)
 
-    X = np.memmap(paths[0], np.float64, "r+", shape=(n, len(names)))
-    y = None if labels is None else np.memmap(paths[1], labels.values.dtype, "r+", shape=n)
+    describe_reading(features, roles, profile, impute, report)
+    if unlabelled := profile.count - len(X):
+        report.say("no label", f"{counted(unlabelled, 'row')}, left out of the fit and predicted")
+    report.record(rows_fitted=len(X), rows_without_label=unlabelled, standardized=standardize)
+    if 2 * profile.count < table.n_rows:
+        gaps = profile.emptiest(features)
+        report.warn(f"Most rows are left out for a missing feature ({gaps}). {KEEP_ROWS}")
+
     shift, scale = profile.standardisation() if standardize else (None, None)
     if shift is not None and scale is not None:
-        for span in spans(n, 2**18 // len(names) + 1):
+        for span in spans(len(X), 2**18 // X.shape[1] + 1):
             X[span] = (X[span] - shift) / scale
-    notes = {
+    y = None if labels is None else _taken(labels.values, rows)
+    source = Source(shift, scale, _notes(work, roles, features, profile))
+    return Training(X, raw, y, rows, features, source, has_gaps, profile.bits | features.coded)
+
+
+def _taken(values: Array, rows: Array) -> Array:
+    """Return ``values[rows]``, on disk."""
+    spool = Spool()
+    for part in spans(len(rows), 2**20):
+        spool.add(values[rows[part]])
+    return spool.finish()
+
+
+def _features(work: Session, roles: Roles, needed: Labels | None, kernel: Any) -> Features:
+    """Give each value of a column of text a feature, if a row to fit has that value."""
+    table, choice = work.table, work.job.choice
+    if not roles.textual:
+        return Features(table, roles.features, kernel=kernel)
+    numeric = sorted(set(roles.features) - set(roles.textual))
+
+    def fitted(span: slice) -> Array:
+        wanted = np.ones(span.stop - span.start, bool)
+        if needed is not None:
+            wanted &= needed.values[span] >= 0
+        if not choice.impute:
+            cells = table.texts(span, roles.textual)
+            gaps = set(filter(table.markers.hide, set(cells.flat)))
+            wanted &= [gaps.isdisjoint(row) for row in cells] if gaps else True
+            wanted &= ~np.isnan(table.numbers(span, numeric)).any(axis=1) if numeric else True
+        return wanted
+
+    merge = choice.merge_labels
+    levels = learn_levels(table, roles.features, roles.textual, fitted, merge, work.report)
+    if takes_bits(kernel):
+        levels |= {at: BIT for at, found in levels.items() if {*map(likeness, found)} <= {*TRUTHS}}
+    return Features(table, roles.features, levels, merge, kernel=kernel)
+
+
+def _set_aside(
+    features: Features, needed: Labels | None, keep_gaps: bool
+) -> tuple[Array, Array, Profile]:
+    """Return the rows that have a label if one is `needed`, and their positions in the table."""
+    width = len(features.names)
+    profile, values, rows = Profile(width), Spool(), Spool()
+    for span in features.table.batches("Reading features", width):
+        block, wanted = profile.add(features.with_gaps(span), features.fill)
+        wanted |= keep_gaps
+        if needed is not None:
+            wanted &= needed.values[span] >= 0
+        values.add(block if wanted.all() else block[wanted])
+        rows.add(span.start + np.flatnonzero(wanted))
+    return values.finish(), rows.finish(), profile
+
+
+def _refuse_too_few(features: Features, profile: Profile, n: int) -> None:
+    if n >= 2:
+        return
+    table, gaps = features.table, profile.gaps_by_column(features)
+    if empty := [name for name, count in gaps.items() if count == table.n_rows]:
+        raise _empty(empty)
+    if profile.count > n or (not gaps and table.n_rows > n):
+        advice = "The others have no label: check --label."
+    elif gaps:
+        advice = f"The others miss a feature ({profile.emptiest(features)}). {KEEP_ROWS}"
+    else:
+        advice = "Give a table with more rows."
+    raise UsageError(
+        f"{table.path} has {counted(n, 'row')} to fit, and at least 2 are needed. {advice}"
+    )
+
+
+def _empty(names: list[str]) -> UsageError:
+    return UsageError(
+        f"No row to fit has a value in {listed(map(shown, names))}. Leave such a column out, as "
+        f"with --ignore {typed(names[0])}."
+    )
+
+
+def _fill(X: Array, features: Features, rule: str) -> Array:
+    fill = centres(X, rule)
+    if empty := [features.column_of(j) for j in np.flatnonzero(np.isnan(fill)).tolist()]:
+        raise _empty(empty)
+    return fill
+
+
+def _notes(work: Session, roles: Roles, features: Features, profile: Profile) -> dict[str, Any]:
+    """Return what `apply` needs to know. An older model has only the first six entries."""
+    table, reading, choice = work.table, work.job.reading, work.job.choice
+    return {
         "label": None if roles.label is None else table.names[roles.label],
         "positions": np.array(roles.features),
         "width": len(table.names),
         "low": profile.low,
         "high": profile.high,
         "typical": profile.typical,
+        "columns": [table.names[j] for j in roles.features] if features.levels else None,
+        "features": features.names if features.levels else None,
+        "levels": features.levels,
+        "fill": features.fill,
+        "impute": choice.impute,
+        "merge_labels": choice.merge_labels,
+        "missing": reading.missing,
+        "not_missing": reading.not_missing,
+        "transpose": bool(reading.transpose),
+        "sheet": table.facts.get("sheet") if reading.sheet else None,
+        "decimal": reading.decimal,
     }
-    return Training(X, y, Source(shift, scale, notes), names if table.named else None)
-
-
-def _gaps(names: list[str], profile: Profile) -> str:
-    worst = np.argsort(-profile.gaps, kind="stable")[: np.count_nonzero(profile.gaps)]
-    return listed((f"{names[j]}: {profile.gaps[j]:,}" for j in worst), 5)
-
-
-def _too_few(table: Table, names: list[str], profile: Profile, n: int) -> str:
-    start = f"{table.path} has {counted(n, 'row')} to fit, and at least 2 are needed."
-    if profile.count > n:
-        return f"{start} The others have no label: check --label."
-    if profile.gaps.any():
-        return (
-            f"{start} The others miss a feature ({_gaps(names, profile)}). Leave the emptiest "
-            "columns out with --ignore."
-        )
-    return f"{start} Give a table with more rows."
-
-
-def describe_reading(table: Table, roles: Roles, profile: Profile, report: Report) -> None:
-    """Report what was read, and how."""
-    facts, incomplete = table.facts, table.n_rows - profile.count
-    features, carried = ([table.names[j] for j in part] for part in (roles.features, roles.carried))
-    label = None if roles.label is None else table.names[roles.label]
-    report.record(table=str(table.path), rows=table.n_rows, header=table.named, **facts)
-    report.record(features=features, carried=carried, label=label, rows_incomplete=incomplete)
-
-    report.heading(f"Read {counted(table.n_rows, 'row')} from {table.path}")
-    form = [f"sheet {shown(facts['sheet'])}"] if facts.get("sheet") else []
-    if delimiter := facts.get("delimiter"):
-        form.append(f"separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
-    form += ["decimal comma"] * (facts.get("decimal") == ",") + ["no header"] * (not table.named)
-    for kind in ("title", "footer"):
-        if count := facts.get(f"{kind}_rows_skipped"):
-            form.append(f"{counted(count, f'{kind} row')} skipped")
-    if form:
-        report.say("form", ", ".join(form))
-    report.say(counted(len(features), "feature"), listed(features))
-    report.say("carried through", listed(carried) or "no columns")
-    if incomplete:
-        text = f"{counted(incomplete, 'row')} with a missing feature ({_gaps(features, profile)})"
-        report.say("left out", text)
-
-
-def _warn_of_identifiers(block: Array, table: Table, columns: list[int], report: Report) -> None:
-    names, suspects = [table.names[j] for j in columns], []
-    whole = (np.isnan(block[:50]) | (block[:50] % 1 == 0)).all(axis=0)
-    for at in np.flatnonzero(whole).tolist():
-        values = block[:, at][~np.isnan(block[:, at])]
-        n = len(values)
-        if n < 5 or (values % 1).any():
-            continue
-        steps, distinct = np.diff(values), len(np.unique(values))
-        counts_up = (steps == 1).all() or (n >= 20 and (steps > 0).all())
-        # Measurements seldom all differ unless their range is far wider than their number.
-        shuffled = n >= 20 and distinct == n and np.ptp(values) < 2 * n
-        leads = n >= 20 and distinct == n and columns[at] == 0 and values.min() >= 1000
-        # Under a name of its own, such a first column is a measurement unless its width is fixed.
-        leads = leads and (not table.named or np.ptp(np.floor(np.log10(values))) == 0)
-        if counts_up or shuffled or leads or _ID_NAME.fullmatch(names[at]):
-            suspects.append((at, "a row number or an ID"))
-    suspects += [(at, "a date") for at, name in enumerate(names) if _DATE_NAME.fullmatch(name)]
-    for at, what in list(dict(suspects).items())[:5]:
-        word = names[at] if re.fullmatch(r"\w+", names[at]) else columns[at] + 1
-        report.warn(
-            f"Column {shown(names[at])} looks like {what}, but is used as a feature. "
-            f"Leave it out with --ignore {word}."
-        )
-
-
-def _warn_of_contents(
-    table: Table, names: list[str], profile: Profile, last_batch: Array, report: Report
-) -> None:
-    if 2 * profile.count < table.n_rows:
-        report.warn(
-            f"Most rows are left out for a missing feature ({_gaps(names, profile)}). To keep "
-            "them, leave the emptiest columns out with --ignore."
-        )
-    # A row of sums is half of the sum of all rows, itself included.
-    halves = np.isclose(2 * last_batch[-1], profile.mean * profile.count, rtol=1e-4, atol=0)
-    if profile.count > 5 and 2 * (halves & (last_batch[-1] != 0)).sum() > len(names):
-        report.warn(
-            f"The last row ({table.place(table.n_rows - 1)}) looks like the total of the others, "
-            "but is used as data. Remove it, or write Total in its first cell."
-        )

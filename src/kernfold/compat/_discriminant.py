@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, dense, host
+from .._arrays import Array, dense, host, is_series
 from .._engines import Rows
-from .._estimators import labels
+from .._estimators import inputs, labels
 from .._estimators.scoring import ScoringClassifier
 from .._methods.discriminant import likelihood
 from .._methods.discriminant.classes import Classes
 from .._methods.discriminant.covariance import Covariance
 from .._methods.discriminant.sample import Labelled
-from ..errors import InvalidInputError, InvalidParameterError
+from ..errors import InvalidInputError, InvalidParameterError, _warn
 
 
 class Discriminant(ScoringClassifier):
@@ -36,6 +36,8 @@ class Discriminant(ScoringClassifier):
             _checks.number("shrinkage", self.shrinkage, 0, 1)
         _checks.flag("store_covariance", self.store_covariance)
         name, estimator = "covariance_estimator", self.covariance_estimator
+        if isinstance(estimator, type):
+            raise _checks.refuse(name, estimator, f"an instance, such as {estimator.__name__}()")
         if estimator is not None and not callable(getattr(estimator, "fit", None)):
             raise _checks.refuse(name, estimator, "None or an object with a fit method")
         if self.solver == "svd" and self.shrinkage is not None:
@@ -54,12 +56,19 @@ class Discriminant(ScoringClassifier):
 
     def _labelled(self, X: Any, y: Any) -> tuple[Labelled, Array, dict[str, Any]]:
         """Return the data, each class's count, and the attributes that name columns and classes."""
+        X, y = inputs.in_step(X, y)
         rows, learned = self._training_rows(X)
-        names, codes, counts = labels.encode(y, rows.shape[0])
+        names, codes, _, counts, _ = labels.tally(y, rows.shape[0])
         if names.dtype.kind == "f" and (names % 1).any():
             raise InvalidInputError(
                 f"Unknown label type: y is continuous, with values such as "
                 f"{names[(names % 1).argmax()]}. Give whole numbers or text as labels."
+            )
+        index = list(self.priors.index) if is_series(self.priors) else []
+        if set(index) == set(names) and index != list(names):
+            _warn(
+                "priors is labelled in another order than the sorted classes, and is taken by "
+                "position, as scikit-learn takes it. Give priors.sort_index().",
             )
         return Labelled(rows, codes, None, len(names)), counts, {**learned, "classes_": names}
 
@@ -85,12 +94,14 @@ class Discriminant(ScoringClassifier):
             )
         return np.array(estimator.covariance_, np.float64, ndmin=2)
 
-    def _covariances(self, data: Labelled, classes: Classes, mixtures: Array) -> list[Covariance]:
-        """Return, for each row of `mixtures`, the classes' covariances summed with its weights."""
+    def _covariances(
+        self, data: Labelled, classes: Classes, mixtures: list[dict[int, float]]
+    ) -> list[Covariance]:
+        """Return, for each of `mixtures`, some classes' covariances summed with its weights."""
         if self.covariance_estimator is None:
             return likelihood.shrunk_averages(data, classes, self.shrinkage or 0.0, mixtures)
         sums = (
-            np.asarray(sum(mix[label] * self._estimated(data, label) for label in mix.nonzero()[0]))
+            np.asarray(sum(w * self._estimated(data, label) for label, w in mix.items() if w))
             for mix in mixtures
         )
         return [*map(likelihood.given, sums)]

@@ -5,20 +5,22 @@ import functools
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from .. import _checks, kernels
 from .._arrays import Array, Block, beside, host
 from .._engines import Rows, rows_of
-from .._engines.machine import default_memory_limit
-from .._engines.threads import one_blas_thread
 from .._estimators import inputs, kernel_arguments
 from .._estimators.base import Estimator
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
 from .._methods.kernel.projection import Projection, project
 from .._methods.kernel.ridge import dual_coefficients
+from .._runtime.machine import default_memory_limit
+from .._runtime.threads import one_blas_thread
+from .._store import schema
 from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
 
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
@@ -31,6 +33,12 @@ _THRESHOLDS = {8: (1e-12, 1e-5, 1e-10), 4: (2e-7, 5e-3, 1e-6)}
 def _values(kernel: Any, arguments: dict[str, Any], a: Block, b: Block) -> Array:
     a, b = (host(a), None) if a is b else (host(a), host(b))
     return pairwise_kernels(a, b, metric=kernel, filter_params=True, **arguments)
+
+
+def _on_matrices(values: Any, a: Block, b: Block) -> Array:
+    """Give `values` sparse blocks as SciPy's matrices, whose ``*`` is not that of its arrays."""
+    first, second = (sparse.csr_matrix(x) if sparse.issparse(x) else x for x in (a, b))
+    return values(first, first if a is b else second)
 
 
 def _regressed(values: Any, landmarks: Array, coefficients: Array, block: Block) -> Block:
@@ -87,6 +95,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     >>> KernelPCA().fit_transform(load_iris().data).shape
     (150, 4)
     """
+
+    _schema = schema.COMPAT_KERNEL_PCA
 
     _model_: Projection
     eigenvalues_: Array
@@ -168,10 +178,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         arguments = dict(self.kernel_params or {}) if callable(self.kernel) else named
         return functools.partial(_values, self.kernel, arguments)
 
-    def _kernel(self, gamma: float, rows: Rows) -> kernels._Kernel:
+    def _kernel(self, gamma: float, rows: Rows, is_matrix: bool) -> kernels._Kernel:
         is_power = self.kernel == "poly"
+        if callable(self.kernel) and is_matrix:
+            return kernels.Function(functools.partial(_on_matrices, self._pairwise(gamma)))
         if callable(self.kernel) or (is_power and self.degree % 1):
-            return kernels._Function(self._pairwise(gamma))
+            return kernels.Function(self._pairwise(gamma))
         if (self.kernel in ("rbf", "poly") and not gamma) or (is_power and not self.degree):
             return kernels.Sigmoid(gamma=0.0)  # constant, as these are
         degree = int(self.degree)
@@ -190,7 +202,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         gamma = 1 / rows.shape[1] if self.gamma is None else self.gamma
         count = None if self.n_components is None else min(int(self.n_components), rows.shape[0])
-        kernel, limit = self._kernel(gamma, rows), default_memory_limit()
+        is_matrix = isinstance(X, sparse.spmatrix)
+        kernel, limit = self._kernel(gamma, rows, is_matrix), default_memory_limit()
         tol = kernel_arguments.tolerance(None, rows)
         request = Request(kernel, count, tol, limit, symmetric=False)
         found = method.fit(self._threaded(rows), None, request, advise=False)
@@ -204,11 +217,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         live = (found.values > 0) & (found.values >= small * top)
         kept = slice(int(live.sum()) if self.remove_zero_eig or count is None else None)
         scores = (found.scores * beside(found.scores, live.astype(rows.dtype)))[:, kept]
+        table = sparse.csr_matrix(rows.data) if is_matrix else rows.data
         learned |= {
             "_model_": found.projection.masked(live),
             "eigenvalues_": (found.values * live)[kept].astype(rows.dtype),
             "eigenvectors_": found.vectors[:, kept],
-            "X_fit_": copy.deepcopy(rows.data) if self.copy_X else rows.data,
+            "X_fit_": copy.deepcopy(table) if self.copy_X else table,
             "gamma_": gamma,
         }
         if self.fit_inverse_transform:
@@ -224,7 +238,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of the (n, d) rows `X`. `y` is ignored."""
-        self._fit(X)
+        self._fit(*inputs.in_step(X))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
@@ -245,6 +259,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 "The fit_inverse_transform parameter was not set to True when the model was "
                 "fitted, so there is no inverse transform. Set it, and fit."
             )
+        inputs.check_score_names(X, self)
         rows, landmarks = self._threaded(inputs.table(X, self.n_jobs)), self.X_transformed_fit_
         work = functools.partial(
             _regressed, self._pairwise(self.gamma_), landmarks, self.dual_coef_

@@ -7,13 +7,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .. import _checks
 from .._arrays import Array
-from .._engines.threads import one_blas_thread
 from .._estimators.discriminant import fitting
 from .._methods.discriminant import likelihood, scores
 from .._methods.discriminant.classes import Classes, describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
 from .._methods.discriminant.linear import Affine
 from .._methods.discriminant.sample import Labelled, moments_of, sample_of
+from .._runtime.threads import one_blas_thread
+from .._store import schema
 from ..errors import InvalidInputError, _warn
 from ._discriminant import Discriminant
 
@@ -71,6 +72,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     0.98
     """
 
+    _schema = schema.COMPAT_LDA
+
     _covariance_: Covariance
     _projection_: Affine
     _n_axes_: int
@@ -103,7 +106,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     @property
     def _n_features_out(self) -> int:
-        return self._n_axes_
+        # There are fewer than `_n_axes_` where one has collapsed. "lsqr" has no projection.
+        return len(self._projection_.bias) if hasattr(self, "_projection_") else self._n_axes_
 
     def _priors(self, counts: Array) -> Array:
         priors = super()._priors(counts).astype(np.float64)
@@ -139,7 +143,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _solve(self, data: Labelled, classes: Classes, priors: Array, count: int) -> dict[str, Any]:
         learned: dict[str, Any] = {}
         if self.solver != "svd" or self.store_covariance:
-            learned["_covariance_"] = self._covariances(data, classes, priors[None])[0]
+            learned["_covariance_"] = self._covariances(data, classes, [dict(enumerate(priors))])[0]
         if self.solver == "svd":
             model, shares = likelihood.fit_truncated(classes, priors, self.tol)
             learned["xbar_"] = (classes.origin + classes.centre(priors)).astype(data.rows.dtype)
@@ -149,7 +153,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             model = likelihood.fit_shortest(classes, priors, learned["_covariance_"])
             if self.solver == "lsqr":
                 return {**learned, "_model_": model}
-            total = self._covariances(*likelihood.as_one_class(data, classes), np.ones((1, 1)))[0]
+            total = self._covariances(*likelihood.as_one_class(data, classes), [{0: 1.0}])[0]
             try:
                 shares, axes = likelihood.all_axes(learned["_covariance_"], total)
             except np.linalg.LinAlgError as error:

@@ -11,6 +11,7 @@ from .._methods.discriminant import likelihood
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
 from .._methods.discriminant.sample import moments_of
+from .._store import schema
 from ..errors import InvalidInputError
 from ._discriminant import Discriminant
 
@@ -61,6 +62,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     >>> QuadraticDiscriminantAnalysis().fit(X, y).score(X, y)
     0.98
     """
+
+    _schema = schema.COMPAT_QDA
 
     def __init__(
         self,
@@ -134,7 +137,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         priors = self._priors(counts)
         with fitting(data.rows, width):
             classes = describe(moments_of(data, "classes"))
-            own = [*map(self._regularized, self._covariances(data, classes, np.eye(len(names))))]
+            alone = [{label: 1.0} for label in range(len(names))]
+            own = [*map(self._regularized, self._covariances(data, classes, alone))]
             variances, axes = zip(*(one.principal_axes() for one in own), strict=True)
             for name, count, values in zip(names, counts, variances, strict=True):
                 if not values[-1] > self.tol:

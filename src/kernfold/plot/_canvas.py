@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,18 @@ from .._arrays import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.legend import Legend
+    from matplotlib.text import Annotation
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties that keep Matplotlib from reading a user's text as a formula."""
 
 _LEGEND_ROWS = 16
+
+_NARROW = 4.5
+"""The inches below which a figure is taken for one column of a journal, and gets smaller type."""
+
+_LETTERS = 125
+"""About how many letters of 1-point type fit in an inch."""
 
 
 def tidy(name: object, most: int = 60) -> str:
@@ -70,11 +78,35 @@ def panel(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return panels(ax, size, (1, 1))[0, 0]
 
 
-def label(ax: Any, title: str, *names: str) -> None:
-    """Give `ax` its title, and a name for each axis."""
-    ax.set_title(title, **PLAIN)
+def is_narrow(ax: Axes) -> bool:
+    """Tell whether the figure is about as wide as a journal's column."""
+    return bool(ax.figure.figure.get_figwidth() < _NARROW)
+
+
+def letters(text_size: float, inches: float) -> int:
+    """Return about how many letters of a size, in points, fit on a line."""
+    return max(int(inches * _LETTERS / text_size), 12)
+
+
+def _wrap(text: Any, inches: float) -> None:
+    """Break the lines that are too long. Matplotlib's own wrapping would read "$" as a formula."""
+    most = letters(text.get_fontsize(), inches)
+    lines = (tidy(line, 400) for line in text.get_text().split("\n"))
+    text.set_text("\n".join(textwrap.fill(s, most) if len(s) > most else s for s in lines))
+
+
+def label(ax: Any, title: str, *names: str, beside: int = 0) -> None:
+    """Give `ax` its title, and a name for each axis. So many letters stand `beside` it."""
+    narrow, (width, height) = is_narrow(ax), ax.figure.figure.get_size_inches()
+    room = 0.85 * width - beside * (7 if narrow else 8) / _LETTERS
+    _wrap(ax.set_title(title, **PLAIN, **({"size": "medium"} if narrow else {})), room)
     for letter, name in zip("xyz", names, strict=False):
-        getattr(ax, f"set_{letter}label")(name, **PLAIN)
+        text = getattr(ax, f"set_{letter}label")(name, **PLAIN)
+        if narrow:
+            text.set_size("small")
+            _wrap(text, room if letter == "x" else 0.65 * height)
+    if narrow:
+        ax.tick_params(labelsize="x-small")
 
 
 def _makes_room(ax: Axes) -> bool:
@@ -82,34 +114,38 @@ def _makes_room(ax: Axes) -> bool:
     return ax.figure.figure.get_layout_engine() is not None
 
 
-def note(ax: Axes, *lines: str) -> None:
+def note(ax: Axes, *lines: str) -> Annotation | None:
     """Say how the picture differs from the data: under `ax`, or else in its corner."""
     if not (text := "\n".join(filter(None, lines))):
-        return
-    style: dict[str, Any] = {"size": "small", "color": "0.3", "textcoords": "offset points"}
+        return None
+    style: dict[str, Any] = {"color": "0.3", "textcoords": "offset points"}
+    style["size"] = "x-small" if is_narrow(ax) else "small"
     if _makes_room(ax):
         style.update(xy=(0.5, 0), xycoords=ax.xaxis.label, xytext=(0, -3), ha="center", va="top")
     else:
         style.update(xy=(1, 0), xycoords=ax.transAxes, xytext=(-3, 3), ha="right", va="bottom")
         style["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
-    ax.annotate(text, **style, **PLAIN)
+    drawn = ax.annotate(text, **style, **PLAIN)
+    _wrap(drawn, 0.85 * ax.figure.figure.get_figwidth())
+    return drawn
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> Legend:
-    """Add a legend: beside `ax` where the figure will make room for it, and inside otherwise."""
-    place: dict[str, Any] = {"loc": "best"}
-    if _makes_room(ax):
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    """Add a legend: beside `ax`, or under a narrow figure, if it will make room, or else inside."""
+    owner: Any = ax
+    place: dict[str, Any] = {"loc": "best", "ncols": -(-len(names) // _LEGEND_ROWS)}
+    place.update(fontsize="small", alignment="left")
+    if is_narrow(ax) and len(ax.figure.axes) == 1 and ax.figure.get_constrained_layout():
+        owner, line = ax.figure, letters(7, ax.figure.figure.get_figwidth())
+        across = min(max(line // (max(map(len, names)) + 4), 1), len(names))
+        place = {"loc": "outside lower center", "ncols": across, "frameon": False, "borderpad": 0}
+        place.update(fontsize="x-small", title_fontsize="x-small", labelspacing=0.25)
+        place.update(columnspacing=1, handletextpad=0.3, handlelength=1.5)
+    elif _makes_room(ax):
+        place.update(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        place.update({"fontsize": "x-small", "handlelength": 1.2} if is_narrow(ax) else {})
     # Matplotlib drops an entry whose name starts with "_", so the names go in afterwards.
-    drawn = ax.legend(
-        handles,
-        ["name"] * len(names),
-        title=title or None,
-        ncols=-(-len(names) // _LEGEND_ROWS),
-        fontsize="small",
-        alignment="left",
-        **place,
-    )
+    drawn = owner.legend(handles, ["name"] * len(names), title=title or None, **place)
     drawn.get_title().set(**PLAIN)
     for text, name in zip(drawn.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN)

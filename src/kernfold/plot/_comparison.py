@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from .. import _checks
+from .._estimators import pipelines
 from ..errors import DimensionMismatchError
 from . import _canvas, _inputs, _models
 from ._embedding import EmbeddingDisplay
@@ -55,6 +56,9 @@ class PCAComparisonDisplay:
         color_type: str = "auto",
         title: str = "Kernel PCA",
     ) -> None:
+        kernel_scores, linear_scores, color = _inputs.together(
+            kernel_scores=kernel_scores, linear_scores=linear_scores, color=color
+        )
         kernel = _inputs.columns(kernel_scores, "kernel_scores")
         linear = _inputs.columns(linear_scores, "linear_scores")
         if len(kernel) != len(linear):
@@ -101,12 +105,13 @@ class PCAComparisonDisplay:
         model = _models.fitted(estimator, "eigenvalues_", "a KernelPCA")
         if model.kernel == "precomputed":
             raise _checks.refuse("estimator", model, "fitted to features, which linear PCA needs")
+        X, y = _inputs.together(X=X, y=y)
         X = _inputs.indexable(X)
         some, marks = sampled(X, y, color_name, color_type)
         kernel_scores = estimator.transform(some)
 
         def features(rows: Any) -> Any:
-            return _models.standardised(model, _models.last_input(estimator, rows))
+            return _models.standardised(model, pipelines.last_input(estimator, rows)[0])
 
         everything = features(X)
         count = min(2, len(model.eigenvalues_), everything.shape[1])

@@ -58,6 +58,7 @@ class DataEmbeddingDisplay:
         color_type: str = "auto",
         title: str = "Embedding",
     ) -> None:
+        data, scores, color = _inputs.together(data=data, scores=scores, color=color)
         data, scores = _inputs.indexable(data), _inputs.columns(scores, "scores")
         n, self._width = data.shape
         if n != len(scores):

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
+from .. import _checks
 from .._arrays import Array
 from ..errors import DimensionMismatchError, NonFiniteError
-from . import _canvas, _inputs, _models
-from ._marks import Marks, marks_of, sampled
+from . import _canvas, _ellipses, _inputs, _models
+from ._marks import MOST_NAMES, Marks, marks_of, sampled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +43,26 @@ def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
     return drawn
 
 
+def _chosen(components: Any, k: int) -> list[int]:
+    if components is None:
+        return list(range(min(k, 2)))
+    chosen = list(components) if np.iterable(components) else [components]
+    known = all(_checks.is_integer(axis) and 0 <= axis < k for axis in chosen)
+    if not (known and 1 <= len(set(chosen)) == len(chosen) <= 2):
+        wanted = f"one or two different axes of the {k}, counted from 0"
+        raise _checks.refuse("components", components, wanted)
+    return [int(axis) for axis in chosen]
+
+
+def _outermost(points: Array, among: Array) -> Array:
+    """Return the rows `among` the points in the order of their distance from the middle."""
+    spans = np.ptp(points, axis=0)
+    gaps = (points[among] - np.median(points, axis=0)) / np.where(spans > 0, spans, 1)
+    return among[np.argsort(-np.linalg.norm(gaps, axis=1), kind="stable")]
+
+
 class EmbeddingDisplay:
-    """Rows on their first two axes, coloured by class or by a number.
+    """Rows on two of their axes, coloured by class or by a number.
 
     One axis gives a histogram for each class, or a scatter plot against the number. Above 20,000
     rows a fixed random sample is drawn, which keeps some rows of every class in the legend.
@@ -65,6 +84,13 @@ class EmbeddingDisplay:
     color_type : {"auto", "class", "number"}, default="auto"
         "auto" takes fractions, and over 20 different whole numbers, as a number.
     title : str, default="Embedding"
+    components : pair of int, default=None
+        The horizontal and the vertical axis, counted from 0, or one alone. None is the first two.
+    names : array-like of shape (n,), default=None
+        Text to write beside each row, or None or "" for none. No name is printed over another:
+        the outermost 200 are tried, and the figure counts those that have no room.
+    ellipses : bool, default=False
+        Draw the ellipse that holds 95% of each class, if that is normal.
 
     Attributes
     ----------
@@ -73,6 +99,9 @@ class EmbeddingDisplay:
     artist_ : PathCollection, or list of StepPatch
         The points, or the histograms.
     key_ : Legend, Colorbar or None
+    ellipses_ : list of Ellipse
+    labels_ : list of Annotation
+        The names. They are placed, or hidden, whenever the figure is drawn.
     ax_ : Axes
     figure_ : Figure
 
@@ -86,6 +115,8 @@ class EmbeddingDisplay:
     'LD1 (99.1% of between-class variance)'
     """
 
+    labels_: list[Any]
+
     def __init__(
         self,
         scores: Any,
@@ -97,14 +128,20 @@ class EmbeddingDisplay:
         color_name: str | None = None,
         color_type: str = "auto",
         title: str = "Embedding",
+        components: Sequence[int] | None = None,
+        names: Any = None,
+        ellipses: bool = False,
     ) -> None:
+        scores, color, names = _inputs.together(scores=scores, color=color, names=names)
         scores = _inputs.columns(scores, "scores")
         n, k = scores.shape
-        self.scores, self._marks = marks_of(color, n, color_name, color_type).thin(scores)
+        marks = marks_of(color, n, color_name, color_type).named(names)
+        self.scores, self._marks = marks.thin(scores)
+        self.components, self.ellipses = _chosen(components, k), _checks.flag("ellipses", ellipses)
         self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
         if axis_names is None:
             axis_names = [f"Component {axis + 1}" for axis in range(k)]
-        if min(len(self.shares), len(axis_names)) < min(k, 2):
+        if min(len(self.shares), len(axis_names)) <= max(self.components):
             raise DimensionMismatchError(
                 f"scores has {k} columns, but there are {len(self.shares)} shares and "
                 f"{len(axis_names)} axis_names. Give one for each column."
@@ -112,7 +149,15 @@ class EmbeddingDisplay:
         self.axis_names, self.variance, self.title = list(axis_names), variance, title
 
     @classmethod
-    def _of(cls, estimator: Any, X: Any, marks: Marks) -> Self:
+    def _of(
+        cls,
+        estimator: Any,
+        X: Any,
+        marks: Marks,
+        title: str | None = None,
+        components: Sequence[int] | None = None,
+        ellipses: bool = False,
+    ) -> Self:
         """Project rows that are sampled already, and do not draw yet."""
         model = _models.fitted(estimator, "transform", "a model with transform")
         scores = _inputs.columns(estimator.transform(X), "scores")
@@ -123,7 +168,9 @@ class EmbeddingDisplay:
             shares=getattr(model, "explained_variance_ratio_", None),
             axis_names=[f"LD{i + 1}" for i in range(scores.shape[1])] if supervised else None,
             variance="between-class variance" if supervised else "variance",
-            title=_models.title(model),
+            title=_models.title(model) if title is None else title,
+            components=components,
+            ellipses=ellipses,
         )
 
     @classmethod
@@ -135,6 +182,10 @@ class EmbeddingDisplay:
         *,
         color_name: str | None = None,
         color_type: str = "auto",
+        components: Sequence[int] | None = None,
+        names: Any = None,
+        ellipses: bool = False,
+        title: str | None = None,
         ax: Any = None,
     ) -> Self:
         """Project rows with a fitted model, and draw them.
@@ -149,6 +200,12 @@ class EmbeddingDisplay:
         color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
             What `y` stands for and how to read it, as in the constructor.
+        components : pair of int, default=None
+        names : array-like of shape (n,), default=None
+        ellipses : bool, default=False
+            As in the constructor.
+        title : str, default=None
+            None names the method.
         ax : Axes, default=None
             None makes a figure with pyplot.
 
@@ -156,7 +213,8 @@ class EmbeddingDisplay:
         -------
         EmbeddingDisplay
         """
-        return cls._of(estimator, *sampled(X, y, color_name, color_type)).plot(ax)
+        some, marks = sampled(X, y, color_name, color_type, names=names)
+        return cls._of(estimator, some, marks, title, components, ellipses).plot(ax)
 
     def _axis_label(self, axis: int) -> str:
         name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]
@@ -179,9 +237,24 @@ class EmbeddingDisplay:
         """
         return self._draw(ax, key)
 
-    def _draw(self, ax: Any, key: bool, remark: str = "") -> Self:
-        points, marks = self.scores[:, :2], self._marks
-        names = [self._axis_label(axis) for axis in range(points.shape[1])]
+    def _tag(self, points: Array, names: Array | None, note: Any) -> None:
+        """Write the names of the rows, and keep count in the `note` of any that have no room."""
+        from ._tags import Tags
+
+        if points.shape[1] == 1:  # they stand on the floor of the histograms
+            points = np.column_stack([points, np.zeros(len(points))])
+        self._tags, named = Tags(self.ax_, points), np.zeros(0, int)
+        if names is not None:
+            named = _outermost(points, np.flatnonzero(names != ""))
+            tried, narrow = named[:MOST_NAMES], _canvas.is_narrow(self.ax_)
+            texts = [_canvas.tidy(name, 16 if narrow else 24) for name in names[tried]]
+            size = "xx-small" if narrow else "x-small"
+            self.labels_ = self._tags.add(texts, points[tried], size=size, color="0.25")
+        self._tags.count_in(note, len(named[MOST_NAMES:]))
+
+    def _draw(self, ax: Any, key: bool, remark: str = "", tagged: bool = False) -> Self:
+        points, marks = self.scores[:, self.components], self._marks
+        names = [self._axis_label(axis) for axis in self.components]
         if len(names) == 1 and marks.groups:
             names.append("Share of rows" if marks.plain else "Share of the class's rows")
         elif len(names) == 1:
@@ -193,12 +266,21 @@ class EmbeddingDisplay:
         gaps = "" if kept.all() else f"Rows with a missing value, not drawn: {(~kept).sum():,}"
         self.ax_ = _canvas.panel(ax)
         self.figure_ = self.ax_.figure
-        _canvas.label(self.ax_, self.title, *names)
-        _canvas.note(self.ax_, remark, marks.caption(), gaps)
+        beside = key and not _canvas.is_narrow(self.ax_)
+        longest = max((len(group.name) for group in marks.groups), default=0)
+        _canvas.label(self.ax_, self.title, *names, beside=beside * longest)
         points, marks = points[kept], marks.take(kept)
         if points.shape[1] == 1:
             self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
         else:
             self.artist_ = marks.scatter(self.ax_, points)
+        self.ellipses_, about = (
+            _ellipses.draw(self.ax_, points, marks) if self.ellipses else ([], "")
+        )
+        tagged |= marks.names is not None
+        note = _canvas.note(self.ax_, remark, about, marks.caption(), gaps, " " * tagged)
+        self.labels_ = []
+        if tagged:
+            self._tag(points, marks.names, note)
         self.key_ = marks.key(self.ax_, self.artist_) if key else None
         return self

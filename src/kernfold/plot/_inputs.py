@@ -9,6 +9,17 @@ from .._estimators import inputs
 from ..errors import DimensionMismatchError, EmptyInputError, InvalidInputError
 
 
+def together(**given: Any) -> list[Any]:
+    """Return a table and its columns, any of them None, such that their rows stay in one order."""
+    values = inputs.in_step(*given.values())
+    if sum(value is not None for value in values) > 1 and any(map(is_dask, values)):
+        from .._estimators.dask_order import refuse_loose
+
+        for name, value in zip(given, values, strict=True):
+            refuse_loose(value, name)
+    return values
+
+
 def numbers(values: Any, name: str) -> Array:
     """Return a copy of `values` in float64 on this machine, and refuse an empty one."""
     array = np.array(dense(inputs._numeric(host(values), name)), dtype=np.float64, ndmin=1)
@@ -61,4 +72,16 @@ def column_names(X: Any, count: int) -> list[str]:
     names = list(getattr(X, "columns", ()))
     if names and all(isinstance(name, str) for name in names):
         return names
-    return [f"Feature {place + 1}" for place in range(count)]
+    return feature_names(None, count)
+
+
+def feature_names(names: Any, count: int) -> list[str]:
+    """Return the caller's names for `count` features, or numbers for them."""
+    if names is None:
+        return [f"Feature {place + 1}" for place in range(count)]
+    if np.shape(names) != (count,):
+        raise DimensionMismatchError(
+            f"There are {count} features, but feature_names has shape {np.shape(names)}. Give one "
+            "name for each."
+        )
+    return [str(name) for name in names]

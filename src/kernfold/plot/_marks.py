@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
 BLUE, RED = PALETTE[0], PALETTE[5]
 MOST_POINTS = 20_000
+MOST_NAMES = 200
 
 _GREY = "#A6A6A6"
 _SHAPES = (("o", "-"), ("^", "--"), ("s", ":"), ("P", "-."))
@@ -53,6 +54,8 @@ class Marks:
         The number of rows before any sampling.
     known : tuple of int
         The place in `groups` of each class that `marks_of` was told about.
+    names : ndarray of shape (m,), or None
+        What to write beside each row, which is "" for nothing.
     """
 
     values: Array
@@ -60,6 +63,7 @@ class Marks:
     name: str
     total: int
     known: tuple[int, ...] = ()
+    names: Array | None = None
 
     @property
     def plain(self) -> bool:
@@ -68,10 +72,22 @@ class Marks:
 
     def take(self, rows: Array) -> Marks:
         """Return the marks of some of the rows."""
-        return replace(self, values=self.values[rows])
+        names = None if self.names is None else self.names[rows]
+        return replace(self, values=self.values[rows], names=names)
+
+    def named(self, names: Any) -> Marks:
+        """Return the marks with a caller's name for each row, if any are given."""
+        if names is None:
+            return self
+        given = _column(names, len(self.values), "names")
+        texts = ["" if labels._is_missing(name) else _text(name).strip() for name in given]
+        return replace(self, names=np.array(texts, object))
 
     def sample(self, most: int = MOST_POINTS) -> Array:
-        """Return at most `most` rows, ascending: a fixed random draw that keeps rare classes."""
+        """Return at most `most` rows, ascending: a fixed random draw that keeps rare classes.
+
+        If few rows have names, it keeps those too.
+        """
         if len(self.values) <= most:
             return np.arange(len(self.values))
         order = np.random.default_rng(0).permutation(len(self.values))
@@ -80,6 +96,8 @@ class Marks:
         for place in range(len(self.groups)):
             least = min(_RARE, most // (4 * len(self.groups)))
             first[np.flatnonzero(shuffled == place)[:least]] = True
+        if self.names is not None and (named := self.names[order] != "").sum() <= MOST_NAMES:
+            first |= named
         return np.sort(np.concatenate([order[first], order[~first]])[:most])
 
     def thin(self, X: Any, most: int = MOST_POINTS) -> tuple[Any, Marks]:
@@ -102,7 +120,7 @@ class Marks:
         order = np.random.default_rng(0).permutation(len(points))
         values = self.values[order]
         style: dict[str, Any] = {
-            "s": np.clip(700 / np.sqrt(len(points)), 4, 30),
+            "s": np.clip(700 / np.sqrt(len(points)), 4, 30) / (1 + 1.5 * _canvas.is_narrow(ax)),
             "linewidths": 0,
             "rasterized": len(points) > 5000,
         }
@@ -141,17 +159,24 @@ class Marks:
             bar = ax.figure.colorbar(drawn, ax=ax)
             gaps = "(grey: missing)" if np.isnan(self.values).any() else ""
             bar.set_label(f"{self.name} {gaps}".strip(), **_canvas.PLAIN)
+            if _canvas.is_narrow(ax):
+                bar.ax.tick_params(labelsize="x-small")
+                bar.ax.yaxis.label.set_fontsize("small")
             return bar
         dots = [Line2D([], [], color=g.color, marker=g.marker, linestyle="") for g in self.groups]
         handles = drawn if isinstance(drawn, list) else dots
         return _canvas.legend(ax, handles, [group.name for group in self.groups], self.name)
 
 
+def _text(label: Any) -> str:
+    whole = isinstance(label, float | np.floating) and float(label).is_integer()
+    return f"{label:.15g}" if whole else str(label)
+
+
 def _class_group(label: Any, place: int) -> Group:
     """Return the look of a class. When the colours run out they return with another shape."""
-    whole = isinstance(label, float | np.floating) and float(label).is_integer()
     lap, color = divmod(place, len(PALETTE))
-    name = _canvas.tidy(f"{label:.15g}" if whole else label, 32)
+    name = _canvas.tidy(_text(label), 32)
     return Group(name, PALETTE[color], *_SHAPES[lap % len(_SHAPES)])
 
 
@@ -188,7 +213,7 @@ def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
     return places[codes], tuple(groups)
 
 
-def _column(color: Any, n: int) -> Array:
+def _column(color: Any, n: int, what: str = "labels") -> Array:
     color = host(color)
     if np.ma.isMaskedArray(color):
         color = np.where(np.ma.getmaskarray(color), np.array(None), color.data)
@@ -196,7 +221,7 @@ def _column(color: Any, n: int) -> Array:
     values = np.asarray(color, dtype=object if isinstance(color, list | tuple) else None)
     if values.shape not in ((n,), (n, 1)):
         raise DimensionMismatchError(
-            f"There are {n} rows, but the labels have shape {values.shape}. Give one for each row."
+            f"There are {n} rows, but the {what} have shape {values.shape}. Give one for each row."
         )
     return values.reshape(n)
 
@@ -243,8 +268,9 @@ def marks_of(
 
 
 def sampled(
-    X: Any, y: Any, name: str | None, kind: str, most: int = MOST_POINTS
+    X: Any, y: Any, name: str | None, kind: str, most: int = MOST_POINTS, names: Any = None
 ) -> tuple[Any, Marks]:
     """Return the rows of a caller's table that will be drawn, and their marks."""
+    X, y, names = _inputs.together(X=X, y=y, names=names)
     X = _inputs.indexable(X)
-    return marks_of(y, X.shape[0], name, kind).thin(X, most)
+    return marks_of(y, X.shape[0], name, kind).named(names).thin(X, most)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._estimators import pipelines
 from ..errors import DimensionMismatchError
 from . import _canvas, _inputs, _models
 from ._marks import Marks, marks_of, sampled
@@ -58,6 +59,7 @@ class KernelMatrixDisplay:
         color_type: str = "auto",
         title: str = "Centred kernel matrix",
     ) -> None:
+        matrix, labels, scores = _inputs.together(matrix=matrix, labels=labels, scores=scores)
         matrix = _inputs.indexable(matrix)
         n = matrix.shape[0]
         first = np.zeros(n) if scores is None else _inputs.columns(scores, "scores")[:, 0]
@@ -114,7 +116,7 @@ class KernelMatrixDisplay:
         """
         model = _models.fitted(estimator, "_centred_kernel", "a KernelPCA from kernfold")
         some, marks = sampled(X, y, color_name, color_type, _MOST_ROWS)
-        return cls._of(model, _models.last_input(estimator, some), marks).plot(ax)
+        return cls._of(model, pipelines.last_input(estimator, some)[0], marks).plot(ax)
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:
         """Draw the heat map, on a scale that is white at zero.

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._estimators.base import Estimator
+from .._estimators.pipelines import last_step
 from . import _canvas, _inputs
 
 _METHODS = {
@@ -15,18 +15,6 @@ _METHODS = {
     "QuadraticDiscriminantAnalysis": "QDA",
     "KernelDiscriminantAnalysis": "Kernel LDA",
 }
-
-
-def last_step(estimator: Any) -> Any:
-    """Return `estimator`, or its last step if it is a pipeline."""
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def last_input(estimator: Any, X: Any) -> Any:
-    """Return what the last step of `estimator` receives when it is given `X`."""
-    if not isinstance(estimator, Pipeline):
-        return X
-    return last_input(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
 
 
 def standardised(model: Any, X: Any) -> Any:

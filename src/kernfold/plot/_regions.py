@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from .. import _checks
 from .._arrays import Array
-from .._estimators import labels
+from .._estimators import labels, pipelines
 from .._estimators.lda import LinearClassifier, LinearDiscriminantAnalysis
 from .._methods.discriminant.scores import log_of
 from ..errors import DimensionMismatchError, InvalidInputError
@@ -50,9 +50,9 @@ def _nearest_centroid(model: LinearClassifier, points: Array) -> Array:
 
 def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDisplay, _Rule, str]:
     """Choose the axes. Return the rows on them, the rule there, and what the figure must admit."""
-    model = _models.last_step(estimator)
+    model = pipelines.last_step(estimator)
     some, marks = marks.thin(X)
-    inner = _models.last_input(estimator, some)
+    inner = pipelines.last_input(estimator, some)[0]
     for classifier, rows in ((estimator, some), (model, inner)):
         if rows.shape[1] <= 2:
             names = _inputs.column_names(rows, 2) if rows is some else None
@@ -62,7 +62,7 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
         remark = f"Regions from {shown} of the {total} discriminant axes" if shown < total else ""
         embedding = EmbeddingDisplay._of(model, inner, marks)
         return embedding, lambda points: _nearest_centroid(model, points), remark
-    everything = _models.last_input(estimator, X)
+    everything = pipelines.last_input(estimator, X)[0]
     axes = LinearDiscriminantAnalysis().fit(everything, y)
     scores = _inputs.columns(axes.transform(everything), "X")[:, :2]
     copy = clone(model).fit(scores, labels._column(y, "y"))
@@ -134,6 +134,7 @@ class DecisionRegionDisplay:
         axis_names: Sequence[str] | None = None,
         title: str = "Decision regions",
     ) -> None:
+        points, y = _inputs.together(points=points, y=y)
         points, self.classes = _inputs.columns(points, "points"), np.array(classes)
         marks = _class_marks(y, len(points), self.classes)
         self.embedding = EmbeddingDisplay(points, marks, axis_names=axis_names, title=title)
@@ -169,6 +170,7 @@ class DecisionRegionDisplay:
         DecisionRegionDisplay
         """
         model = _models.fitted(estimator, "classes_", "a classifier")
+        X, y = _inputs.together(X=X, y=y)
         X = _inputs.indexable(X)
         marks = _class_marks(y, X.shape[0], model.classes_)
         embedding, rule, remark = _view(estimator, X, y, marks)

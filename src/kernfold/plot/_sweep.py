@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .. import _checks
+from .._estimators import pipelines
 from ..errors import BandwidthWarning, DimensionMismatchError
 from . import _canvas, _inputs, _models
 from ._embedding import EmbeddingDisplay
@@ -99,13 +100,15 @@ class GammaSweepDisplay:
         -------
         GammaSweepDisplay
         """
-        model = _models.last_step(estimator)
+        model = pipelines.last_step(estimator)
         if not hasattr(model, "_centred_kernel") or not _models.has_gamma(model):
             raise _checks.refuse("estimator", model, "a KernelPCA whose kernel has a gamma")
         if gammas is not None and len(gammas := _inputs.vector(gammas, "gammas")) > _MOST_GAMMAS:
             raise _checks.refuse("gammas", gammas, f"at most {_MOST_GAMMAS} numbers, a column each")
         some, marks = sampled(X, y, color_name, color_type, _MOST_FITTED)
-        some = _inputs.indexable(_models.standardised(model, _models.last_input(estimator, some)))
+        some = _inputs.indexable(
+            _models.standardised(model, pipelines.last_input(estimator, some)[0])
+        )
         fewer = marks.thin(some, _MOST_IN_MATRIX)
         count = 1 if model.n_components == 1 else 2
         with warnings.catch_warnings():

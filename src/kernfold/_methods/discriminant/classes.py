@@ -1,7 +1,9 @@
 """The classes' means and spreads, and the covariances that the settings make of them."""
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,29 @@ class Settings:
     pooling: float | None = None
     solver: str = "svd"
     n_components: int | None = None
+    centered: bool = False
+
+
+class Loads(NamedTuple):
+    """A covariance, as a multiple of the pooled scatter plus multiples of some classes' own."""
+
+    pooled: float
+    own: Mapping[int, float] = {}
+
+    def times(self, factor: float) -> "Loads":
+        """Return the loads of that multiple of the covariance."""
+        return Loads(factor * self.pooled, {label: factor * v for label, v in self.own.items()})
+
+    def of(self, label: int) -> float:
+        """Return the whole multiple of one class's scatter."""
+        return self.pooled + self.own.get(label, 0.0)
+
+    def mix(self, pooled: Array, by_class: Array) -> Array:
+        """Return the sum of these multiples of the scatters, or of their diagonals."""
+        total = self.pooled * pooled
+        for label, load in self.own.items():
+            total += load * by_class[label]
+        return total
 
 
 @dataclass(frozen=True)
@@ -38,20 +63,26 @@ class Classes:
     spread : ClassMoments or Span
     squares : ndarray of shape (1, d) or (C, d)
         The diagonal of the scatter, of all classes or of each.
+    pooled_squares : ndarray of shape (d,)
+        Their sum.
     origin : ndarray of shape (d,)
         About the mean for a feature far from 0, and otherwise 0, which keeps sparse rows sparse.
     means : ndarray of shape (C, d)
-        Relative to `origin`.
+        Relative to `origin`. A class with no rows lies at the mean of all.
     within, total : ndarray of shape (d,)
         Each feature's pooled within-class variance, and its variance over all rows.
+    freedom : float
+        The degrees of freedom within the classes, n − C.
     """
 
     spread: ClassMoments | Span
     squares: Array
+    pooled_squares: Array
     origin: Array
     means: Array
     within: Array
     total: Array
+    freedom: float
 
     @property
     def counts(self) -> Array:
@@ -60,41 +91,51 @@ class Classes:
 
     @property
     def plain_means(self) -> Array:
-        """The class means, relative to 0."""
-        return self.spread.origins + self.spread.offsets
+        """The class means, relative to 0. NaN for a class with no rows."""
+        means = self.spread.origins + self.spread.offsets
+        means[self.counts == 0] = np.nan
+        return means
 
     @property
     def varying(self) -> Array:
         """Which features are not constant."""
         return self.total > 0
 
-    @property
-    def freedom(self) -> float:
-        """The degrees of freedom within the classes, n − C."""
-        return _freedom(self.counts)
+    @functools.cached_property
+    def pooled_scatter(self) -> Array:
+        """The sum of the classes' scatters, for a sample that is moments."""
+        assert isinstance(self.spread, ClassMoments)
+        scatter = self.spread.scatter
+        return scatter[0] if len(scatter) == 1 else scatter.sum(axis=0)
 
     def priors(self, settings: Settings) -> Array:
         """Return the given priors, or the class frequencies."""
         return self.counts / self.counts.sum() if settings.priors is None else settings.priors
 
+    def poolings(self, settings: Settings) -> list[float | None]:
+        """Return each class's `pooling`. One whose prior is 0 needs no scatter of its own."""
+        return [settings.pooling if prior else None for prior in self.priors(settings)]
+
     def centre(self, weights: Array) -> Array:
         """Return the weighted mean of `means`."""
         return weights @ self.means / weights.sum()
 
-    def loads(self, pooling: float | None = None, label: int = 0, less: int = -1) -> Array:
-        """Return the multiple of each class's scatter in the unshrunk covariance of class `label`.
+    def loads(self, pooling: float | None = None, label: int = 0, less: int | None = None) -> Loads:
+        """Return the unshrunk covariance of class `label`, or without `pooling` that of all.
 
         With `less`, the divisors are those of a sample with one row fewer in that class.
         """
-        counts = self.counts - (np.arange(len(self.counts)) == less)
-        share = 1.0 if pooling is None else pooling
-        loads = np.full(len(counts), share / _divisor(_freedom(counts)))
-        loads[label] += (1 - share) / _divisor(counts[label] - 1)
-        return loads
+        freedom = _divisor(self.freedom - (less is not None))
+        if pooling is None:
+            return Loads(1 / freedom)
+        # Rows that together weigh no more than one have no degree of freedom to lose.
+        count = self.counts[label] - (less == label)
+        own = (1 - pooling) / _divisor(count - 1 if count > 1 + 1e-9 else count)
+        return Loads(pooling / freedom, {label: own})
 
-    def target(self, loads: Array, settings: Settings) -> Array:
+    def target(self, loads: Loads, settings: Settings) -> Array:
         """Return the diagonal matrix that a covariance with these `loads` is shrunk towards."""
-        variances = loads[: len(self.squares)] @ self.squares
+        variances = loads.mix(self.pooled_squares, self.squares)
         if settings.target == "diagonal":
             return variances
         return self.varying * (variances.sum() / max(self.varying.sum(), 1))
@@ -103,28 +144,25 @@ class Classes:
         """Return what the ridge adds to each feature's variance."""
         return settings.ridge * np.maximum(self.within, self.total / 1000)
 
-    def added(self, loads: Array, settings: Settings) -> Array:
+    def added(self, loads: Loads, settings: Settings) -> Array:
         """Return what shrinkage by a number and the ridge add to the diagonal."""
+        if not settings.shrinkage:
+            return self.ridge(settings)
         return settings.shrinkage * self.target(loads, settings) + self.ridge(settings)
 
-    def covariance(self, loads: Array, added: Array) -> Covariance:
-        """Return the sum of the classes' scatters times their `loads`, plus a diagonal."""
-        own = loads[: len(self.squares)]
-        if isinstance(self.spread, Span):
-            by_row = loads[self.spread.labels] * self.spread.weights
-            return SpanCovariance(self.spread, by_row, own @ self.squares, added)
-        matrix = np.zeros(self.spread.scatter.shape[1:])
-        for label in np.flatnonzero(own):
-            matrix += own[label] * self.spread.scatter[label]
-        return DenseCovariance(matrix, added)
+    def covariance(self, loads: Loads, added: Array) -> Covariance:
+        """Return the covariance with these `loads`, plus a diagonal."""
+        if isinstance(self.spread, ClassMoments):
+            return DenseCovariance(loads.mix(self.pooled_scatter, self.spread.scatter), added)
+        by_class = np.full(len(self.counts), loads.pooled)
+        by_class[list(loads.own)] += list(loads.own.values())
+        by_row = by_class[self.spread.labels] * self.spread.weights
+        diagonal = loads.mix(self.pooled_squares, self.squares)
+        return SpanCovariance(self.spread, by_row, diagonal, added)
 
-    def regularized(self, loads: Array, settings: Settings) -> Covariance:
+    def regularized(self, loads: Loads, settings: Settings) -> Covariance:
         """Return the covariance with these `loads`, shrunk by a number and ridged."""
-        return self.covariance((1 - settings.shrinkage) * loads, self.added(loads, settings))
-
-
-def _freedom(counts: Array) -> float:
-    return float(counts.sum() - np.count_nonzero(counts))
+        return self.covariance(loads.times(1 - settings.shrinkage), self.added(loads, settings))
 
 
 def _divisor(count: float) -> float:
@@ -160,4 +198,9 @@ def describe(sample: Sample) -> Classes:
     mean = anchor + centre
     origin = np.where((total > 0) & (np.abs(mean) > _FAR * np.sqrt(total)), mean, 0)
     means = (spread.origins - origin) + spread.offsets
-    return Classes(spread, squares, origin, means, pooled / _divisor(_freedom(counts)), total)
+    if (present := np.count_nonzero(counts)) < len(counts):
+        means[counts == 0] = mean - origin
+    freedom = float(n - present)
+    return Classes(
+        spread, squares, pooled, origin, means, pooled / _divisor(freedom), total, freedom
+    )

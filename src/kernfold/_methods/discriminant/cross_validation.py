@@ -6,23 +6,26 @@ diagonal T + R is the identity, every α has the eigenvectors of Σ + R.
 
 import functools
 import operator
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, host, namespace, shifted
+from ..._arrays import Array, Block, beside, dense, floats, host, namespace, shifted
 from ..._engines.by_class import class_moments, picked
 from ..._engines.moments import ClassMoments, Detail
-from .classes import Classes, Settings, describe
+from ...errors import InvalidParameterError
+from .classes import Classes, Loads, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine
-from .sample import KeptRows, Labelled, Sample, keep_rows, moments_step
+from .sample import KeptRows, Labelled, Sample, keep_rows, moments_of, moments_step
 from .scores import Scorer, log_of
 from .span import Span
 
-FOLDS = 5
+_MOST_AT_ONCE = 10
+"""Up to this many folds share their two passes. Each holds its moments and its scorer meanwhile."""
+
 GRID = np.concatenate([np.logspace(-8, -1, 22)[:-1], np.logspace(-1, 0, 11)])
 """Three steps a decade from 1e-8, and ten in the last, where the covariance changes most."""
 
@@ -50,7 +53,7 @@ class _Path:
         return lengths + np.outer(rows**2 @ self.scale**2, self.outside)
 
 
-def _path(classes: Classes, loads: Array, settings: Settings) -> _Path:
+def _path(classes: Classes, loads: Loads, settings: Settings) -> _Path:
     ridge = classes.ridge(settings)
     scale = inverse_roots(classes.target(loads, settings) + ridge)
     covariance = classes.covariance(loads, ridge)
@@ -63,10 +66,11 @@ def _path(classes: Classes, loads: Array, settings: Settings) -> _Path:
     ratios = (ridge * scale**2)[scale > 0]
     floor = (1 - GRID) * (np.median(ratios) if len(ratios) else 0) + GRID
     values, vectors = covariance.spectrum(scale)
+    used = np.flatnonzero(vectors.any(axis=1))
     shrunk = np.outer(values, 1 - GRID) + floor
     log_dets = np.log(shrunk / floor).sum(axis=0) + len(ratios) * np.log(floor) + log_units(scale)
     gains = (GRID - 1) / (shrunk * floor)
-    return _Path(scale, vectors, gains, log_dets, covariance.span, 1 / floor)
+    return _Path(scale, vectors[used], gains, log_dets, covariance.span.only(used), 1 / floor)
 
 
 def _wide_linear_scores(
@@ -77,33 +81,46 @@ def _wide_linear_scores(
     return inner(path.along(rows)) + plain.reshape(len(rows), -1)
 
 
-def _quadratic_scores(
-    paths: list[_Path], origin: Array, means: Array, bias: Array, block: Block
+def _linear_best(scorer: Scorer, block: Block) -> Block:
+    return scorer(block).reshape(block.shape[0], len(GRID), -1).argmax(2)
+
+
+def _quadratic_best(
+    paths: list[_Path], origin: Array, means: Array, costs: Array, block: Block
 ) -> Block:
-    rows = shifted(dense(block), origin)
-    lengths = [p.squared_lengths(shifted(rows, m)) for p, m in zip(paths, means, strict=True)]
-    return beside(rows, bias) - namespace(rows).stack(lengths, 2) / 2
+    """Keep the best class so far, so that a block takes no more room for many classes than few."""
+    rows, xp = shifted(dense(block), origin), namespace(block)
+    least = xp.full((len(rows), len(GRID)), np.inf, dtype=rows.dtype, device=rows.device)
+    best = xp.zeros_like(least)
+    for label, path in enumerate(paths):
+        cost = path.squared_lengths(shifted(rows, means[label])) + beside(rows, costs[label])
+        best[cost < least] = label
+        xp.minimum(least, cost, out=least)
+    return best
 
 
 def _scorer(training: Sample, settings: Settings) -> Scorer:
-    """Return the function that gives a row's scores for each α and class, in that order."""
+    """Return the function that gives a row's most probable class for each α."""
     classes = describe(training)
     priors = classes.priors(settings) * (classes.counts > 0)
     if settings.pooling is not None:
         loads = [classes.loads(settings.pooling, label) for label in range(len(priors))]
         paths = [_path(classes, own, settings) for own in loads]
-        bias = log_of(priors) - np.stack([path.log_dets for path in paths], axis=1) / 2
-        return functools.partial(_quadratic_scores, paths, classes.origin, classes.means, bias)
+        costs = np.array([path.log_dets for path in paths]) - 2 * log_of(priors)[:, None]
+        return functools.partial(_quadratic_best, paths, classes.origin, classes.means, costs)
     path = _path(classes, classes.loads(), settings)
     centre = classes.centre(classes.counts)
     gaps = (classes.means - centre) * classes.varying
     bias = (log_of(priors) - path.squared_lengths(gaps).T / 2).ravel()
     table = (path.gains[:, :, None] * path.along(gaps).T[:, None, :]).reshape(-1, len(bias))
-    if path.span is not None:
+    scores: Scorer
+    if path.span is None:
+        weights = path.vectors @ table
+        scores = Affine.about(classes.origin, weights, bias - centre @ weights)
+    else:
         inner = Affine(None, table, bias)
-        return functools.partial(_wide_linear_scores, path, classes.origin + centre, gaps, inner)
-    weights = path.vectors @ table
-    return Affine.about(classes.origin, weights, bias - centre @ weights)
+        scores = functools.partial(_wide_linear_scores, path, classes.origin + centre, gaps, inner)
+    return functools.partial(_linear_best, scores)
 
 
 def _block_hits(
@@ -113,23 +130,25 @@ def _block_hits(
     weights = np.ones(len(labels)) if weights is None else host(weights)
     for fold, scorer in scorers.items():
         if len(held := np.flatnonzero((folds == fold) & (weights > 0))):
-            scores = scorer(picked(block, held)).reshape(len(held), len(GRID), -1)
-            hits += weights[held] @ (host(scores.argmax(2)) == labels[held, None])
+            own = beside(block, labels[held, None].astype(np.intp))
+            right = floats(scorer(picked(block, held)) == own)
+            hits += host(floats(beside(block, weights[held])) @ right)
     return hits
 
 
-def _hits(data: Labelled, folds: Any, scorers: Mapping[int, Scorer]) -> Array:
+def _hits(data: Labelled, folds: Any, scorers: Mapping[int, Scorer], settings: Settings) -> Array:
     """Return, for each α, the weight of the rows that their fold's scorer gets right."""
-    step = max(64, min(8192, 2**21 // (data.rows.shape[1] + len(GRID) * data.n_classes // FOLDS)))
+    outputs = len(GRID) * (data.n_classes if settings.pooling is None else 1)
+    step = max(64, min(8192, 2**21 // (data.rows.shape[1] + outputs // len(scorers))))
     work = functools.partial(_block_hits, scorers)
     return data.rows.reduce(work, operator.add, data.labels, data.weights, folds, step=step)
 
 
 def _fold_moments(
-    n_classes: int, detail: Detail, block: Block, labels: Block, weights: Block | None, folds: Block
+    n_classes: int, detail: Detail, count: int, block: Block, *columns: Any
 ) -> list[ClassMoments]:
-    counts = 1.0 if weights is None else host(weights)
-    shares = [counts * (host(folds) == fold) for fold in range(FOLDS)]
+    labels, weights, folds = map(host, columns)
+    shares = [(1.0 if weights is None else weights) * (folds == fold) for fold in range(count)]
     return [class_moments(block, labels, share, n_classes, detail) for share in shares]
 
 
@@ -137,40 +156,62 @@ def _merge_folds(first: list[ClassMoments], second: list[ClassMoments]) -> list[
     return list(map(ClassMoments.merge, first, second))
 
 
-def _wide_hits(kept: KeptRows, folds: Array, settings: Settings, n_jobs: int | None) -> Array:
-    """Score one fold at a time, since each scorer holds a copy of its training rows."""
-    hits = np.zeros(len(GRID))
-    for fold in np.unique(folds):
-        held = folds == fold
-        scorers = {fold: _scorer(kept.only(~held), settings)}
-        hits += _hits(kept.only(held).labelled(n_jobs), folds[held], scorers)
-        del scorers
-    return hits
-
-
-def cross_validate(
-    data: Labelled, folds: Any, settings: Settings, detail: Detail
+def on_splits(
+    data: Labelled, splits: Iterable[tuple[Array, Array]], settings: Settings, detail: Detail
 ) -> tuple[Sample, Array]:
     """Return the sample of all the rows, and the held-out accuracy for each α of `GRID`.
 
-    `folds` gives each row's fold. Tall data takes two passes: the folds' moments, then scoring.
+    Each split, the positions of the rows to fit and to test, takes two passes of its own.
     """
-    if data.wide:
-        kept, folds = keep_rows(data), host(folds)
-        folds = folds if data.weights is None else folds[host(data.weights) > 0]
-        return kept, _wide_hits(kept, folds, settings, data.rows.n_jobs) / kept.counts.sum()
-    work = functools.partial(_fold_moments, data.n_classes, detail)
-    step = moments_step(data, detail, copies=FOLDS)
+    n, hits, tested = data.rows.shape[0], np.zeros(len(GRID)), 0.0
+    weights = np.ones(n) if data.weights is None else host(data.weights)
+    whole = keep_rows(data) if data.wide else moments_of(data, detail)
+    for split in splits:
+        train, test = (weights * np.bincount(rows, minlength=n) for rows in split)
+        if not (train.any() and test.any()):
+            continue
+        sample: Sample
+        if isinstance(whole, KeptRows):
+            sample = whole.weighted(train[weights > 0])
+            held = whole.weighted(test[weights > 0]).labelled(data.rows.n_jobs)
+        else:
+            sample, held = (
+                moments_of(replace(data, weights=train), detail),
+                replace(data, weights=test),
+            )
+        hits += _hits(
+            held, np.zeros(held.rows.shape[0], np.uint8), {0: _scorer(sample, settings)}, settings
+        )
+        tested += test.sum()
+        del sample, held  # of wide data, they are copies of the rows
+    if not tested:
+        raise InvalidParameterError(
+            "No split of cv has rows with a weight both to fit and to test. Give other splits.",
+            "cv",
+        )
+    return whole, hits / tested
+
+
+def on_folds(
+    data: Labelled, folds: Any, count: int, settings: Settings, detail: Detail
+) -> tuple[Sample, Array]:
+    """Do as `on_splits` does, where `folds` gives each row's fold, of `count`."""
+    if data.wide or count > _MOST_AT_ONCE:
+        folds = host(folds)
+        splits = ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count))
+        return on_splits(data, splits, settings, detail)
+    work = functools.partial(_fold_moments, data.n_classes, detail, count)
+    step = moments_step(data, detail, copies=count)
     parts = data.rows.reduce(work, _merge_folds, data.labels, data.weights, folds, step=step)
     scorers = {
         fold: _scorer(
             functools.reduce(ClassMoments.merge, parts[:fold] + parts[fold + 1 :]), settings
         )
-        for fold in range(FOLDS)
+        for fold in range(count)
         if parts[fold].counts.any()
     }
     whole = functools.reduce(ClassMoments.merge, parts)
-    return whole, _hits(data, folds, scorers) / whole.counts.sum()
+    return whole, _hits(data, folds, scorers, settings) / whole.counts.sum()
 
 
 def best_shrinkage(accuracies: Array) -> float:

@@ -7,18 +7,23 @@ does not depend on the row, less a term of rank one, and Sherman and Morrison's 
 
 import functools
 import operator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
-from ..._engines.by_class import class_sums, less_by_class
+from ..._engines.by_class import class_sums, less_by_class, picked
 from ...errors import ComputationError, InvalidInputError
 from . import scores
 from .classes import Classes, Settings
-from .quadratic import Whitener, comparable_roots, whitening_root
+from .linear import fit_linear
+from .quadratic import Whitener, comparable_roots, fit_quadratic, whitening_root
 from .sample import Labelled
+
+_MOST_CANCELLED = 1e5
+"""Squared distances from a longer point come from differences: the expansion would err by 1e-11."""
 
 
 @dataclass(frozen=True)
@@ -46,48 +51,75 @@ class _Downdate:
         return left
 
 
+def _squared_gaps(points: Array) -> Array:
+    """Return the squared distance between each pair of points, which lie about 0."""
+    lengths = squared_norms(points)
+    gaps = points @ (-2 * points.T)
+    gaps += lengths
+    gaps += lengths[:, None]
+    for far in np.flatnonzero(lengths > _MOST_CANCELLED):
+        gaps[far] = squared_norms(points - points[far])
+    return gaps
+
+
 def _linear_scores(
     parts: _Downdate, load: float, white_means: Array, bias: Array, block: Block, *columns: Any
 ) -> Block:
+    """Return the scores less ‖z‖² / 2. Row c of `bias` holds those of the mean of class c."""
     labels = np.asarray(host(columns[0]), np.intp)
     white = parts.whitener(0, parts.residuals(block, labels))
     rows, own = beside(white, np.arange(len(labels))), beside(white, labels)
     growth, lengths = beside(white, parts.growth[labels]), squared_norms(white)
-    # The row's gap from class j is z + (μ_c − μ_j), whitened.
-    toward = white @ beside(white, white_means.T)
-    toward = toward[rows, own][:, None] - toward
-    apart = np.stack([squared_norms(white_means - white_means[c]) for c in np.unique(labels)])
-    apart = beside(white, apart[np.unique(labels, return_inverse=True)[1]])
-    overlaps, distances = lengths[:, None] + toward, lengths[:, None] + 2 * toward + apart
-    overlaps[rows, own], distances[rows, own] = growth * lengths, growth**2 * lengths
     left = parts.remaining(load * growth * lengths, columns[1])
-    return beside(white, bias) - (distances + (load * growth / left)[:, None] * overlaps**2) / 2
+    # The row's gap from class j is z + (μ_c − μ_j), whitened. These are its products with z.
+    overlaps = white @ beside(white, -white_means.T)
+    overlaps += (lengths - overlaps[rows, own])[:, None]
+    out = overlaps * (-load * growth / left / 2)[:, None]
+    out -= 1
+    out *= overlaps
+    out[rows, own] = -(1 + growth**2 / left) * lengths / 2
+    out += beside(white, bias)[own]
+    return out
 
 
 def _quadratic_scores(
     parts: _Downdate, loads: Array, bias: Array, block: Block, *columns: Any
 ) -> Block:
-    labels = np.asarray(host(columns[0]), np.intp)
-    residuals, positions = parts.residuals(block, labels), np.asarray(host(columns[1]))
-    xp, n_classes = namespace(residuals), len(parts.means)
-    out = beside(residuals, np.empty((len(labels), n_classes)))
-    for number, load in enumerate(loads):
-        label, is_own = number % n_classes, number >= n_classes
-        chosen = np.flatnonzero((labels == label) == is_own)
-        if not len(chosen):
-            continue
-        at, theirs = beside(residuals, chosen), labels[chosen]
-        growth = beside(residuals, parts.growth[theirs])
-        if is_own:
-            white = parts.whitener(number, residuals[at])
-            gaps = growth[:, None] * white
-        else:
-            gaps = less_by_class(residuals[at], parts.means[label] - parts.means, theirs)
-            gaps = parts.whitener(number, gaps)
-            white = parts.whitener(number, residuals[at]) if load else 0 * gaps
-        left = parts.remaining(load * growth * squared_norms(white), positions[chosen])
-        distances = squared_norms(gaps) + load * growth / left * (white * gaps).sum(1) ** 2
-        out[at, label] = bias[number] - (distances + xp.log(left)) / 2
+    labels, positions = np.asarray(host(columns[0]), np.intp), np.asarray(host(columns[1]))
+    rows, n_classes = shifted(dense(block), parts.origin), len(parts.means)
+    residuals, growth = less_by_class(rows, parts.means, labels), beside(rows, parts.growth[labels])
+
+    def score(number: int, gaps: Block, white: Block, gains: Block, places: Array) -> Block:
+        left = parts.remaining(gains * squared_norms(white), places)
+        overlaps = namespace(gaps).einsum("ij,ij->i", white, gaps)
+        distances = squared_norms(gaps) + gains / left * overlaps**2
+        return bias[number] - (distances + namespace(gaps).log(left)) / 2
+
+    out = namespace(rows).empty((n_classes, len(labels)), dtype=rows.dtype, device=rows.device)
+    for label, mean in enumerate(parts.means):
+        gaps, is_own = parts.whitener(label, shifted(rows, mean)), labels == label
+        if loads[label]:
+            gains = loads[label] * growth * beside(rows, ~is_own)
+            out[label] = score(label, gaps, parts.whitener(label, residuals), gains, positions)
+        else:  # without pooling, the other classes' rows are no part of this covariance
+            out[label] = bias[label] - squared_norms(gaps) / 2
+        if is_own.any():
+            number, at = n_classes + label, beside(rows, np.flatnonzero(is_own))
+            white, gains = parts.whitener(number, residuals[at]), loads[number] * growth[at]
+            out[label, at] = score(
+                number, parts.growth[label] * white, white, gains, positions[is_own]
+            )
+    return out.T
+
+
+def _with_lone_rows(
+    left_out: Callable[..., Block], whole: scores.Scorer, lone: Array, block: Block, *columns: Any
+) -> Block:
+    """Score the only row of a class by the whole fit, to which it adds nothing but that class."""
+    labels, out = np.asarray(host(columns[0]), np.intp), left_out(block, *columns)
+    if len(rows := np.flatnonzero(lone[labels])):
+        out[beside(out, rows)] = whole(picked(block, rows))
+        out[beside(out, rows), beside(out, labels[rows])] = -np.inf
     return out
 
 
@@ -124,31 +156,36 @@ def leave_one_out(data: Labelled, classes: Classes, settings: Settings, one_unit
     _check_training_rows(data, classes, scores.scoring_step(data.rows, n_classes), one_unit)
     log_priors = scores.log_of(classes.priors(settings))
 
+    lone = classes.counts < 1.5
+
     def downdate(roots: list[Any]) -> _Downdate:
-        growth = classes.counts / (classes.counts - 1)
+        growth = np.divide(classes.counts, classes.counts - 1, np.zeros(n_classes), where=~lone)
         least = 1e-11 if settings.ridge or settings.shrinkage else 1e-7
         return _Downdate(classes.origin, classes.means, growth, Whitener.of(roots, classes), least)
 
     if settings.pooling is None:
-        loads = keep * classes.loads(less=0)
+        loads = classes.loads(less=0).times(keep)
         covariance = classes.covariance(loads, classes.added(classes.loads(), settings))
         root = whitening_root(covariance, classes)
         white_means = root.whiten(classes.means - classes.means.mean(axis=0))
-        work = functools.partial(
-            _linear_scores, downdate([root]), loads[0], white_means, log_priors
-        )
+        bias = log_priors - _squared_gaps(white_means) / 2
+        work = functools.partial(_linear_scores, downdate([root]), loads.pooled, white_means, bias)
     else:
         # One covariance for each class when another class loses the row, then when it does itself.
         pairs, downdates = [], []
         for step in (1, 0):
-            for label in range(n_classes):
+            for label, pooling in enumerate(classes.poolings(settings)):
                 loser = (label + step) % n_classes
-                loads = keep * classes.loads(settings.pooling, label, less=loser)
-                added = classes.added(classes.loads(settings.pooling, label), settings)
+                loads = classes.loads(pooling, label, less=loser).times(keep)
+                added = classes.added(classes.loads(pooling, label), settings)
                 pairs.append((loads, added))
-                downdates.append(loads[loser])
+                downdates.append(loads.of(loser))
         roots = comparable_roots(pairs, classes, settings)
         bias = np.tile(log_priors, 2) - np.array([root.log_det for root in roots]) / 2
         work = functools.partial(_quadratic_scores, downdate(roots), np.array(downdates), bias)
+    if lone.any():
+        plain = replace(settings, solver="svd", n_components=None)
+        whole = (fit_linear if settings.pooling is None else fit_quadratic)(classes, plain)
+        work = functools.partial(_with_lone_rows, work, whole.scores, lone)
     columns = (data.labels, data.rows.positions())
     return scores.apply(data.rows, work, n_classes, scores.softmax, columns)

@@ -56,7 +56,7 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
     if isinstance(spread, Span):
         squares, fourth = _span_sums(spread, scale, slice(None))
     else:
-        squares = _squared_entries(spread.scatter.sum(axis=0), scale)
+        squares = _squared_entries(classes.pooled_scatter, scale)
         if spread.fourth is None:
             assert data is not None
             fourth = fourth_powers(data, spread, scale[None]).sum()
@@ -66,7 +66,7 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
                 raise out_of_range(column, "small" if scale[column] > 1 else "large")
             factors = scale**2 if len(spread.fourth) > 1 else scale.max(keepdims=True) ** 2
             fourth = factors @ spread.fourth @ factors
-    trace = classes.squares.sum(axis=0) @ scale**2
+    trace = classes.pooled_squares @ scale**2
     return intensity(classes.counts.sum(), int(np.count_nonzero(scale)), trace, squares, fourth)
 
 

@@ -4,14 +4,14 @@ A class's scatter is divided by its count, constant features count towards d, an
 shrunk by itself before the priors average them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import linalg
 
 from ..._arrays import Array
 from ..._engines.moments import ClassMoments
-from .classes import Classes, describe
+from .classes import Classes, Loads, describe
 from .covariance import Covariance, DenseCovariance, inverse_roots
 from .ledoit_wolf import class_intensities
 from .linear import LinearModel, between_axes, linear_model, right_sides
@@ -22,10 +22,9 @@ from .scores import log_of
 
 def as_one_class(data: Labelled, classes: Classes) -> tuple[Labelled, Classes]:
     """Return the same rows and their moments without the labels, with no new pass."""
-    assert isinstance(classes.spread, ClassMoments)
     centre = classes.centre(classes.counts)
     gaps = (classes.means - centre) * classes.varying
-    scatter = classes.spread.scatter.sum(axis=0) + (gaps.T * classes.counts) @ gaps
+    scatter = classes.pooled_scatter + (gaps.T * classes.counts) @ gaps
     # A constant feature's value stands as it is, since an average of it would be rounded.
     origin = np.where(classes.varying, classes.origin, classes.means[0])
     parts = (classes.counts.sum(), origin, centre * classes.varying, scatter)
@@ -34,9 +33,12 @@ def as_one_class(data: Labelled, classes: Classes) -> tuple[Labelled, Classes]:
 
 
 def shrunk_averages(
-    data: Labelled, classes: Classes, shrinkage: float | str, mixtures: Array
+    data: Labelled,
+    classes: Classes,
+    shrinkage: float | str,
+    mixtures: Sequence[Mapping[int, float]],
 ) -> list[Covariance]:
-    """Return, for each row of `mixtures`, the classes' shrunk covariances summed with its weights.
+    """Return, for each of `mixtures`, some classes' shrunk covariances summed with its weights.
 
     A number shrinks towards the mean variance, and "auto" is Ledoit–Wolf on each class's
     standardised rows. Pooled moments serve only for a number with the class frequencies as weights.
@@ -49,10 +51,13 @@ def shrunk_averages(
     else:
         alphas = np.full(len(counts), shrinkage)
         targets = np.broadcast_to(variances.mean(1, keepdims=True), classes.means.shape)
-    return [
-        classes.covariance(weights * (1 - alphas) / counts, weights * alphas @ targets)
-        for weights in mixtures
-    ]
+    kept, found = (1 - alphas) / counts, []
+    for weights in mixtures:
+        own = {label: weight * kept[label] for label, weight in weights.items()}
+        added = sum(weight * alphas[label] * targets[label] for label, weight in weights.items())
+        loads = Loads(0.0, own) if groups > 1 else Loads(own[0])
+        found.append(classes.covariance(loads, np.asarray(added)))
+    return found
 
 
 def fit_truncated(classes: Classes, priors: Array, tol: float) -> tuple[LinearModel, Array]:
@@ -60,7 +65,7 @@ def fit_truncated(classes: Classes, priors: Array, tol: float) -> tuple[LinearMo
 
     Also return the share of each axis, kept or not.
     """
-    loads = np.full(len(priors), 1 / classes.counts.sum())
+    loads = Loads(1 / classes.counts.sum())
     root = classes.covariance(loads, np.zeros_like(classes.total)).root("eigen", least=tol**2)
     gaps = right_sides(classes, priors)[:-1]
     spreads, axes = between_axes(root, root.whiten(gaps), priors)

@@ -78,13 +78,16 @@ class LinearModel:
         """Return x Σ⁻¹ μ − ½ μ Σ⁻¹ μ + ln prior for each class."""
         return self.scores(block) + self.common(block)
 
-    def coefficients(self, contrast: bool = False) -> tuple[Array, Array]:
+    def coefficients(self, contrast: bool = False, centered: bool = False) -> tuple[Array, Array]:
         """Return the (C, d) slopes and the intercepts of `full_scores`.
 
-        With `contrast`, return those of each class less the one before it.
+        With `contrast`, return those of each class less the one before it, and with `centered`
+        those of `scores`.
         """
         if contrast:
             slopes, intercepts = np.diff(self.scores.weights), np.diff(self.scores.bias)
+        elif centered:
+            slopes, intercepts = self.scores.weights.copy(), self.scores.bias.copy()
         else:
             slopes = self.scores.weights + self.common.weights
             intercepts = self.scores.bias + self.common.bias

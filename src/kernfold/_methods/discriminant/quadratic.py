@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
 from ...errors import ComputationError
-from .classes import Classes, Settings
+from .classes import Classes, Loads, Settings
 from .covariance import Covariance, Root, SpanRoot
 from .scores import log_of
 from .span import Span
@@ -40,7 +40,9 @@ class Whitener:
         """Whiten a dense block with one of the roots."""
         root = self.roots[number]
         if isinstance(root, SpanRoot) and self.span is not None:
-            return beside(block, replace(root, span=self.span).whiten(host(block)))
+            used = np.flatnonzero(root.vectors.any(axis=1))  # without pooling, its own class
+            root = replace(root, span=self.span.only(used), vectors=root.vectors[used])
+            return beside(block, root.whiten(host(block)))
         return block @ beside(block, root)
 
 
@@ -81,7 +83,7 @@ class SingularClassError(ComputationError):
 
 
 def comparable_roots(
-    covariances: Sequence[tuple[Array, Array]], classes: Classes, settings: Settings
+    covariances: Sequence[tuple[Loads, Array]], classes: Classes, settings: Settings
 ) -> list[Root]:
     """Return a root for each pair of loads and added diagonal, all on one subspace.
 
@@ -101,8 +103,8 @@ def comparable_roots(
 
 def fit_quadratic(classes: Classes, settings: Settings) -> QuadraticModel:
     """Factorise each class's covariance. `settings.shrinkage` is a number."""
-    loads = [classes.loads(settings.pooling, label) for label in range(len(classes.counts))]
-    pairs = [((1 - settings.shrinkage) * own, classes.added(own, settings)) for own in loads]
+    loads = [classes.loads(share, label) for label, share in enumerate(classes.poolings(settings))]
+    pairs = [(own.times(1 - settings.shrinkage), classes.added(own, settings)) for own in loads]
     roots = comparable_roots(pairs, classes, settings)
     bias = log_of(classes.priors(settings)) - np.array([root.log_det for root in roots]) / 2
     return QuadraticModel(classes.origin, classes.means, Whitener.of(roots, classes), bias)

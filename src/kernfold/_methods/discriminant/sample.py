@@ -12,8 +12,8 @@ from ..._arrays import Array, Block, beside, dense, host, namespace
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.by_class import class_moments, less_by_class, rows_per_moments_block
-from ..._engines.machine import default_memory_limit, thread_count
 from ..._engines.moments import ClassMoments, Detail
+from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
 
 
@@ -45,9 +45,10 @@ class KeptRows:
         """Return the same rows with class j as number ``places[j]`` of `n_classes`."""
         return _kept(self.rows, places[self.labels], self.weights, n_classes)
 
-    def only(self, chosen: Array) -> "KeptRows":
-        """Return the rows where `chosen` is true."""
-        return _kept(self.rows[chosen], self.labels[chosen], self.weights[chosen], len(self.counts))
+    def weighted(self, weights: Array) -> "KeptRows":
+        """Return the rows with these weights, less those of weight 0."""
+        chosen = weights > 0
+        return _kept(self.rows[chosen], self.labels[chosen], weights[chosen], len(self.counts))
 
     def labelled(self, n_jobs: int | None) -> Labelled:
         """Return the rows as a table for a pass."""
@@ -83,7 +84,7 @@ def keep_rows(data: Labelled) -> KeptRows:
     weights = np.ones(n) if data.weights is None else np.array(host(data.weights))
     labels = np.array(host(data.labels), np.intp)
     kept = _kept(data.rows.take(np.arange(n)), labels, weights, data.n_classes)
-    return kept if weights.all() else kept.only(weights > 0)
+    return kept if weights.all() else kept.weighted(weights)
 
 
 def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:

@@ -73,7 +73,9 @@ def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: 
 
 def scoring_step(rows: Rows, n_outputs: int) -> int:
     """Return how many rows to score at a time."""
-    return max(16, min(16384, 2**18 // max(rows.shape[1], n_outputs)))
+    # Python's share of a block grows with the classes, so a block of many may outgrow the cache.
+    for_classes = max(2**18 // max(n_outputs, 1), min(512, 2**22 // max(n_outputs, 1)))
+    return max(16, min(16384, 2**18 // rows.shape[1], for_classes))
 
 
 def apply(

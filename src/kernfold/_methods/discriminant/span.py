@@ -40,6 +40,14 @@ class Span:
             rows = less_by_class(rows, offsets, labels)
         return cls(rows, labels, weights, counts, origins, offsets)
 
+    def only(self, chosen: Array) -> "Span":
+        """Return the span of the rows at these ascending positions."""
+        if len(chosen) == len(self.labels):
+            return self
+        present, labels = np.unique(self.labels[chosen], return_inverse=True)
+        by_class = (part[present] for part in (self.counts, self.origins, self.offsets))
+        return Span(self.rows[chosen], labels, self.weights[chosen], *by_class)
+
     @property
     def pending(self) -> Array:
         """What each class's rows have yet to lose: subtracting it would fill sparse rows in."""

@@ -1,6 +1,7 @@
 """From a route's solution to the training rows' eigenvectors and scores, on any engine."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,30 @@ from ..._arrays import Array, Block, beside, host, leading_signs, namespace
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.moments import Moments, block_moments
+from ..._jit.layout import rounded_up
+from ..._runtime.threads import even_spans, in_order
 from .problem import Solution
 from .projection import Projection, in_range, project, with_zeros
 
 
+def _folded(block: Block) -> Block:
+    """Return many rows to a row. NumPy works along short rows several times slower."""
+    return block.reshape(-1, math.gcd(len(block), 128) * block.shape[1])
+
+
+def _times(factors: Array, block: Block) -> Block:
+    """Return each column times its factor."""
+    folded = _folded(block)
+    return (folded * beside(block, np.resize(factors, folded.shape[1]))).reshape(block.shape)
+
+
 def _peaks(block: Block) -> Array:
     """Return each column's first entry of largest magnitude."""
-    return host(block[abs(block).argmax(0), beside(block, np.arange(block.shape[1]))])
+    xp, width = namespace(block), block.shape[1]
+    most, least = (host(end(_folded(block), 0)).reshape(-1, width) for end in (xp.amax, xp.amin))
+    if ((most := most.max(axis=0)) != -(least := least.min(axis=0))).all():
+        return _larger(most, least)
+    return host(block[abs(block).argmax(0), beside(block, np.arange(width))])
 
 
 def _larger(a: Array, b: Array) -> Array:
@@ -29,36 +47,39 @@ def _counted_peaks(block: Block, weights: Block | None) -> Array:
 
 def _filled(roots: Array, block: Block, positions: Any) -> Block:
     """Return scores over `roots`, with fixed noise in the columns that have no root."""
-    live, first = len(roots), int(positions[0])
-    vectors = namespace(block).empty_like(block)
-    vectors[:, :live] = block[:, :live] / beside(block, roots)
-    if dead := block.shape[1] - live:
+    nonzero, first = len(roots), int(positions[0])
+    vectors = _times(np.r_[1 / roots, np.zeros(block.shape[1] - nonzero)], block)
+    if dead := block.shape[1] - nonzero:
         source = np.random.Generator(np.random.PCG64(0).advance(first * dead))
-        vectors[:, live:] = beside(block, source.random((len(block), dead)) - 0.5)
+        vectors[:, nonzero:] = beside(block, source.random((len(block), dead)) - 0.5)
     return vectors
 
 
-def _affine(mix: Array, origin: Array, block: Block) -> Block:
+def affine(mix: Array, origin: Array, block: Block) -> Block:
+    """Return ``block @ mix - origin``."""
     return block @ beside(block, mix) - beside(block, origin)
 
 
-def _orthonormal(vectors: Any, weights: Array | None, live: int, like: Rows) -> Any:
+_affine = affine  # the name in pickled Dask graphs of format 1
+
+
+def _orthonormal(vectors: Any, weights: Array | None, nonzero: int, like: Rows) -> Any:
     """Centre the columns, and make each orthogonal to those before it.
 
     That takes the rounding of the large components out of the small ones, and makes null vectors of
-    the noise in the columns past `live`. If there is no room for all, the last one is constant.
+    the noise in the columns past `nonzero`. If there is no room for all, the last one is constant.
     """
     table, width = rows_of(vectors, like.n_jobs), vectors.shape[1]
     step = rows_per_block(width, least=512)
     moments = table.reduce(block_moments, Moments.merge, weights, step=step)
     present = table.shape[0] if weights is None else np.count_nonzero(weights)
-    room = max(min(width, present - 1), live)
+    room = max(min(width, present - 1), nonzero)
     mix = np.zeros((width, width))
     if room:
         mix[:room, :room] = linalg.inv(linalg.cholesky(moments.scatter[:room, :room]))
     origin = moments.mean @ mix
     origin[room : room + 1] = -(moments.count**-0.5)
-    work = functools.partial(_affine, mix, origin)
+    work = functools.partial(affine, mix, origin)
     return table.map(work, step=step, width=width, dtype=like.dtype)
 
 
@@ -69,6 +90,29 @@ def _with_weightless(vectors: Array, counted: Array, from_scores: Array) -> Arra
     return whole
 
 
+def _widened(scores: Any, width: int, like: Rows) -> Any:
+    """Return scores with columns of zeros added, in the type of the results."""
+    table = rows_of(scores, like.n_jobs)
+    if (table.shape[1], table.dtype) == (width, like.dtype):
+        return scores
+    work = functools.partial(affine, np.eye(table.shape[1], width), np.zeros(width))
+    return table.map(work, step=rows_per_block(width), width=width, dtype=like.dtype)
+
+
+def _flipped(array: Any, signs: Array, n_jobs: int | None) -> Any:
+    """Multiply each column by its sign, in place."""
+    if not (isinstance(array, np.ndarray) and array.flags.c_contiguous):
+        array *= beside(array, signs)
+        return array
+
+    def flip(cut: slice) -> None:
+        folded = _folded(array[cut])
+        folded *= np.resize(signs, folded.shape[1])
+
+    in_order(flip, even_spans(len(array), 32768), n_jobs, shown=False)
+    return array
+
+
 def training_components(
     solution: Solution, rows: Rows, weights: Array | None, width: int, memory_limit: int
 ) -> tuple[Projection, Any, Any]:
@@ -76,10 +120,12 @@ def training_components(
 
     With weights, an eigenvector has unit length once each row is repeated by its weight.
     """
-    live = len(solution.projection.offset)
-    projection, roots = solution.projection.widened(width), np.sqrt(solution.values[:live])
+    nonzero = solution.numerical_rank
+    projection, roots = solution.projection.widened(width), np.sqrt(solution.values[:nonzero])
     if solution.scores is None:
         scores = project(projection, rows, memory_limit)
+    elif solution.vectors is None:  # they are the route's own, in an array of the engine's kind
+        scores = _widened(solution.scores, width, rows)
     else:
         scores = with_zeros(in_range(solution.scores, rows.dtype), width, rows.dtype)
         scores = rows.placed(scores)
@@ -87,18 +133,22 @@ def training_components(
         vectors = np.array(solution.vectors, rows.dtype, order="C")
         signs = leading_signs(vectors)
         if weights is not None and not weights.all():
-            vectors = _with_weightless(vectors, weights > 0, host(scores)[:, :live] / roots)
+            vectors = _with_weightless(vectors, weights > 0, host(scores)[:, :nonzero] / roots)
         vectors = rows.placed(vectors)
     else:
-        table, step = rows_of(scores, rows.n_jobs), rows_per_block(width, most=32768)
+        table, step = (
+            rows_of(scores, rows.n_jobs),
+            rounded_up(rows_per_block(width, most=32768), 128),
+        )
         work = functools.partial(_filled, roots)
         vectors = table.map(work, table.positions(), step=step, width=width)
-        if live < width or roots[-1] < 0.2 * roots[0]:
-            vectors = _orthonormal(vectors, weights, live, rows)
-        peaks = rows_of(vectors, rows.n_jobs).reduce(_counted_peaks, _larger, weights, step=step)
+        # A route's own scores are orthogonal already, unless they span many digits.
+        if nonzero < width or roots[-1] < (0.2 if solution.scores is None else 1e-3) * roots[0]:
+            vectors = _orthonormal(vectors, weights, nonzero, rows)
+        table = rows_of(vectors, rows.n_jobs).unchecked()
+        peaks = table.reduce(_counted_peaks, _larger, weights, step=step)
         signs = np.where(peaks < 0, -1.0, 1.0)
-    vectors *= beside(vectors, signs.astype(rows.dtype))
-    signs[live:] = 1
+    vectors = _flipped(vectors, signs.astype(rows.dtype), rows.n_jobs)
+    signs[nonzero:] = 1
     projection.flip(signs)
-    scores *= beside(scores, signs.astype(rows.dtype))
-    return projection, vectors, scores
+    return projection, vectors, _flipped(scores, signs.astype(rows.dtype), rows.n_jobs)

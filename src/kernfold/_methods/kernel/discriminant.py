@@ -9,50 +9,43 @@ import numpy as np
 from ..._arrays import Array, Block, beside, host
 from ..._engines import Rows
 from ..._engines.mapped import MappedRows
-from ..._engines.panels import is_large
-from ..._engines.progress import describe
-from ...errors import ComputationError, InvalidInputError, InvalidParameterError, MemoryLimitError
+from ..._runtime.progress import describe
+from ..._tiles.backends import Backend
+from ...errors import ComputationError, InvalidInputError, InvalidParameterError
 from ..discriminant.linear import Affine, LinearModel
-from .features import on_landmarks
-from .fit import SolveReport, pose
+from .fit import SolveReport, pose, warn_if_cramped
 from .gamma import check_bandwidth
+from .miniature import Miniature
+from .pivot_search import PivotSearch
 from .pivots import PivotFeatures
-from .plan import pivot_room
 from .problem import Problem, Request, check_finite
 from .projection import Projection, block_scores
-from .refinement import Refinement
 
 USUAL_RANK = 2000
 """The most pivots, unless a rank is given."""
 
+_COARSE = 1e-3
+"""Pivots that miss more than this share of the variance do better at the means of their rows."""
 
-def _most_pivots(n: int, request: Request) -> int:
-    """Return the rank to stop at."""
-    limit = request.memory_limit
-    room = max(limit // (16 * n), pivot_room(limit))
-    if request.rank is not None and min(request.rank, n) > room:
-        raise MemoryLimitError(
-            f"memory_limit is {limit:,} bytes, which has room for {room} pivots of {n:,} rows, and "
-            f"not for rank={request.rank}. Lower the one or raise the other."
-        )
-    return request.rank or max(min(USUAL_RANK, room), 1)
+_FEWEST = 3
+"""Means of so few rows already miss 15 to 27% less variance, on the letters and satellite sets."""
 
 
 def _block_sums(
-    pivots: PivotFeatures, compiled: bool, block: Block, weights: Block | None
+    pivots: PivotFeatures, backend: Backend, block: Block, weights: Block | None
 ) -> Array:
-    _, lengths, missed, features = pivots.map(block, compiled, features=True)
+    _, lengths, left, features = pivots.map(block, backend, features=True)
     counts = np.ones(len(lengths)) if weights is None else host(weights)
-    missed, sums = host(abs(missed)), beside(block, counts) @ features
-    return np.r_[counts @ missed, counts @ host(lengths), host(sums)]
+    left, sums = host(abs(left)), beside(block, counts) @ features
+    return np.r_[counts @ left, counts @ host(lengths), host(sums)]
 
 
 def _coverage(problem: Problem, pivots: PivotFeatures) -> tuple[float, float]:
     """Return the traces of what the pivots miss, and of the centred kernel matrix."""
     describe(f"checking rank {pivots.rank}")
-    work = functools.partial(_block_sums, pivots, problem.compiled)
+    work = functools.partial(_block_sums, pivots, problem.backend)
     step = pivots.step(problem.request.memory_limit)
-    sums = problem.rows.reduce(work, operator.add, problem.weights, step=step)
+    sums = pivots.within(problem).reduce(work, operator.add, problem.weights, step=step)
     check_finite(sums)
     return float(sums[0]), float(sums[1] - sums[2:] @ (sums[2:] / problem.total))
 
@@ -68,28 +61,37 @@ def spanning_pivots(
             'such as "rbf", or fit LDA to the scores of KernelPCA.',
             "kernel",
         )
-    most, refinement, entries = _most_pivots(problem.n, request), Refinement(problem), 0
+    most, search = problem.most_pivots(USUAL_RANK), PivotSearch(problem)
     for margin in (4, 16, 64, 256):
-        refinement.refine(most, most, margin)
-        if not (pivots := refinement.search.features()).rank:
+        search.refine(most, most, margin)
+        if not (pivots := search.cholesky.features()).rank:
             raise InvalidInputError(
                 "The kernel cannot tell any of these rows apart. Check that X varies."
             )
-        missed, trace = _coverage(problem, pivots)
-        entries += problem.n * (pivots.rank + 1)
-        if missed <= max(request.tol * trace, 4 * refinement.floor()) or pivots.rank >= most:
+        coarse = search.cholesky.residual_trace > _COARSE * problem.total * problem.sample_variance
+        if coarse and most <= pivots.rank < problem.n // _FEWEST:
+            pivots = Miniature(problem).settled(pivots, _FEWEST)
+        left, trace = _coverage(problem, pivots)
+        problem.entries += problem.n * (pivots.rank + 1)
+        if left <= max(request.tol * trace, 4 * search.floor()) or pivots.rank >= most:
             break
-        refinement.screen(problem.n)
+        search.screen(problem.n)
     check_bandwidth(problem, trace)
+    warn_if_cramped(problem, pivots.rank, left / trace)
     ending = "stopped at rank" if pivots.rank >= most else "stopped at rounding"
-    route = "low rank, " + ("reached tol" if missed <= request.tol * trace else ending)
-    entries += refinement.spent + rows.shape[0] * (pivots.rank + 1)
-    return pivots, SolveReport(route, missed / trace, entries / problem.n**2, pivots.rank)
+    route = "low rank, " + ("reached tol" if left <= request.tol * trace else ending)
+    entries = problem.entries + rows.shape[0] * (pivots.rank + 1)
+    return pivots, SolveReport(
+        route, left / trace, entries / problem.n**2, pivots.rank, left / trace
+    )
 
 
 def feature_rows(pivots: PivotFeatures, rows: Rows, memory_limit: int) -> Rows:
     """Return the table of the rows' pivot features."""
-    feature_map = functools.partial(pivots, compiled=is_large(rows.shape[0]) and rows.compiles)
+    feature_map = functools.partial(
+        pivots, backend=Backend.of(rows.shape[0] ** 2 / 2, rows.compiles)
+    )
+    rows = rows.within(memory_limit, pivots.task_bytes(memory_limit))
     return MappedRows(rows, feature_map, pivots.rank, pivots.step(memory_limit))
 
 
@@ -115,11 +117,11 @@ def on_axes(
         deviations=np.ones(count),
     )
     reduced = dataclasses.replace(reduced, scores=reduced.reduced_scores(count, priors))
-    return on_landmarks(pivots, model.axes.weights * signs, centre), reduced
+    return pivots.projection(model.axes.weights * signs, centre), reduced
 
 
 def axis_rows(projection: Projection, rows: Rows, memory_limit: int) -> Rows:
     """Return the table of the rows' places on the discriminant axes."""
-    compiled = projection.is_long(rows)
-    work = functools.partial(block_scores, projection, compiled, memory_limit, rows.dtype)
+    backend = projection.backend(rows)
+    work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
     return MappedRows(rows, work, len(projection.offset), projection.step(rows))

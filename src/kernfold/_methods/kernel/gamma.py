@@ -55,9 +55,9 @@ def check_bandwidth(problem: Problem, trace: float) -> None:
         sample = dense(sample[:, np.unique(sample.indices)])
     kernel = problem.tiler.kernel
     if (better := kernel._better_gamma(sample, spread, bool(isolated))) is not None:
-        state = "the identity" if problem.tiler.is_radial and spread >= 1e-3 else "constant"
+        state = "the identity" if problem.tiler.traits.stationary and spread >= 1e-3 else "constant"
         _warn(
-            f"With gamma={kernel.gamma:.3g} the kernel matrix is nearly {state}, so it says little "  # type: ignore[attr-defined]
+            f"With gamma={kernel.gamma:.3g} the kernel matrix is nearly {state}, so it says little "
             f"about the data. The result is still exact. Try gamma={better:.3g}, or select_gamma.",
             BandwidthWarning,
         )

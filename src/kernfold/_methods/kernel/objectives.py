@@ -10,13 +10,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ... import _monomials, kernels
-from ..._arrays import Array, Block, beside, dense, host, squared_norms
+from ..._arrays import Array, Block, beside, dense, directions, floats, host, squared_norms
 from ..._engines.by_class import class_sums
-from ..._engines.tiles import Lifted, moved
 from ..._solvers.descent import Probe
+from ..._tiles.backends import ARRAYS
+from ...kernels import Polynomial, _monomials
+from ...kernels._gradient import gradient
+from ...kernels._tiler import Prepared, Tiler
+from .bounds import UNIT
 from .novelty import scores_and_distances
-from .problem import UNIT, sampled_positions
+from .problem import sampled_positions
 from .projection import Projection
 
 _TOL = 1e-8
@@ -38,9 +41,9 @@ class _Objective:
         weights, mean = self.projection.weights, self.projection.mean
         return scores @ beside(scores, weights).T + beside(scores, mean)
 
-    def _tolerances(self, curvatures: Array, blur: Array) -> Array:
-        """Return the step that `_TOL` allows, plus what rounding `blur`s the gradient by."""
-        return _TOL * self.spread / np.sqrt(curvatures / 2) + 8 * UNIT * blur / curvatures
+    def _tolerances(self, curvatures: Array, gradient_error: Array) -> Array:
+        """Return the step that `_TOL` allows, plus what rounding adds to the gradient."""
+        return _TOL * self.spread / np.sqrt(curvatures / 2) + 8 * UNIT * gradient_error / curvatures
 
 
 def _resolvable(gradients: Array, curvatures: Array, points: Array) -> Array:
@@ -52,23 +55,33 @@ class OverLandmarks(_Objective):
     """k(x, x) − 2 Σ a k(x, l), for the target with amounts a of the landmarks' images."""
 
     @functools.cached_property
-    def _landmarks(self) -> tuple[Lifted, float]:
-        lifted = self.projection.tiler.lift(host(self.projection.landmarks))
-        return lifted, float(squared_norms(lifted.coords).max()) ** 0.5
+    def _landmarks(self) -> Prepared:
+        return self.projection.tiler.prepare(floats(host(self.projection.landmarks)))
 
     @functools.cached_property
     def _offers(self) -> tuple[Array, Array, Array]:
         """Return the places of some landmarks, their scores and their distances from the mean."""
-        projection, landmarks = self.projection, self._landmarks[0]
+        projection, landmarks = self.projection, self._landmarks
         most = min(_MOST_STARTS, max(self.memory_limit // (32 * len(projection.offset)), 16))
         places = sampled_positions(landmarks.size, None, most, seed=0)
-        found = scores_and_distances(projection, landmarks.raw[places], False, self.memory_limit)
-        return places, *found[:2]
+        found = scores_and_distances(projection, landmarks.raw[places], ARRAYS, self.memory_limit)
+        return places, found[0], np.where(self._is_dead_end[places], np.inf, found[1])
 
-    def _values(self, targets: Block, points: Lifted) -> tuple[Block, Array, Array]:
+    @functools.cached_property
+    def _is_dead_end(self) -> Array:
+        """Tell which landmarks no search can leave: Tanimoto's kernel jumps at a row of zeros."""
+
+        def empty(tiler: Tiler, rows: Prepared) -> Any:
+            if tiler.parts:
+                return np.any([*map(empty, tiler.parts, rows.parts)], axis=0)
+            return rows.bias == 0 if tiler.counts else np.zeros(rows.size, bool)
+
+        return empty(self.projection.tiler, self._landmarks)
+
+    def _values(self, targets: Block, points: Prepared) -> tuple[Block, Array, Array]:
         """Return the kernel's values with the landmarks, the objective, and its rounding."""
         tiler = self.projection.tiler
-        tile = tiler.tile(points, moved(self._landmarks[0], targets))
+        tile = tiler.tile(points, self._landmarks.beside(targets))
         own, terms = host(tiler.diagonal(points)), targets * tile
         noise = 16 * UNIT * (abs(own) + 2 * host(abs(terms).sum(1)))
         return tile, own - 2 * host(terms.sum(1)), noise
@@ -77,34 +90,27 @@ class OverLandmarks(_Objective):
         """Return a landmark for each target: the nearest of a sample, or else the heaviest."""
         places, offered, distances = self._offers
         nearest = places[(distances - 2 * host(scores) @ offered.T).argmin(axis=1)]
-        rows, lift = self._landmarks[0].raw, self.projection.tiler.lift
+        rows, prepare = self._landmarks.raw, self.projection.tiler.prepare
         if len(places) < rows.shape[0]:
             heaviest = host(targets.argmax(1))
             first, second = (
-                self._values(targets, lift(beside(targets, rows[which])))[1]
+                self._values(targets, prepare(beside(targets, rows[which])))[1]
                 for which in (nearest, heaviest)
             )
-            nearest = np.where(second < first, heaviest, nearest)
+            nearest = np.where((second < first) & ~self._is_dead_end[heaviest], heaviest, nearest)
         return dense(rows[nearest])
 
     def probe(self, targets: Block, points: Array, which: Array) -> Probe:
         """Evaluate the objective of the targets numbered `which`, each at its own point."""
-        kernel: Any = self.projection.kernel
-        targets, centre = targets[beside(targets, which)], self.projection.centre
-        lifted = self.projection.tiler.lift(beside(targets, points))
-        landmarks, reach = moved(self._landmarks[0], targets), self._landmarks[1]
-        tile, values, noise = self._values(targets, lifted)
-        pulls, own = kernel._pulls(targets, tile, lifted.raw, landmarks.raw)
-        own, excess, strength = host(own), host(own - pulls.sum(1)), host(abs(pulls).sum(1))
-        coords = points - centre
-        slopes = own[:, None] * coords + excess[:, None] * centre - host(pulls @ landmarks.coords)
-        blur = 2 * strength * (reach + np.linalg.norm(coords, axis=1))
-        if self.projection.tiler.is_radial:
-            curvatures = 2 * own  # the plain step is then that of the fixed-point iteration
-        else:
-            curvatures, blur = 2 * abs(own), blur + 2 * strength * np.linalg.norm(centre)
-        gradients = _resolvable(2 * slopes, curvatures, points)
-        return Probe(values, noise, gradients, curvatures, self._tolerances(curvatures, blur))
+        targets, tiler = targets[beside(targets, which)], self.projection.tiler
+        prepared, landmarks = (
+            tiler.prepare(beside(targets, points)),
+            self._landmarks.beside(targets),
+        )
+        tile, values, noise = self._values(targets, prepared)
+        slopes, curvatures, sizes = gradient(tiler, prepared, landmarks, targets, 1, tile)
+        gradients = _resolvable(slopes, curvatures, points)
+        return Probe(values, noise, gradients, curvatures, self._tolerances(curvatures, sizes))
 
     def is_faint(self, at: Probe) -> Array:
         """Tell where the fixed point's denominator has all but vanished.
@@ -112,12 +118,13 @@ class OverLandmarks(_Objective):
         It is the overlap of the image with its target, and among the training rows the mean's
         overlap with itself is typical of it.
         """
-        if not isinstance(kernel := self.projection.kernel, kernels.RBF):
+        if not self.projection.tiler.traits.stationary:
             return np.zeros(len(at.values), bool)
-        return at.curvatures / (4 * kernel.gamma) < 0.01 * (1 + self.projection.mean_norm)
+        itself = 2 * self.projection.kernel._pulls(*np.r_[1.0, 0, 0, 0].reshape(4, 1, 1))[1]
+        return at.curvatures / itself < 0.01 * (1 + self.projection.mean_norm)
 
 
-def _feature_gradients(kernel: kernels.Polynomial, points: Array, amounts: Array) -> Array:
+def _feature_gradients(kernel: Polynomial, points: Array, amounts: Array) -> Array:
     """Return the gradient of ``amounts · features`` at each point, by the chain rule in reverse."""
     root, d = kernel.gamma**0.5, points.shape[1]
     degrees = list(_monomials.by_degree(d, kernel._taylor(np.float64(kernel.coef0))))
@@ -137,8 +144,8 @@ class OverMonomials(_Objective):
     """‖F(x) − target‖², for the explicit features F of a polynomial kernel."""
 
     @property
-    def _kernel(self) -> kernels.Polynomial:
-        assert isinstance(self.projection.kernel, kernels.Polynomial)
+    def _kernel(self) -> Polynomial:
+        assert isinstance(self.projection.kernel, Polynomial)
         return self.projection.kernel
 
     def starts(self, scores: Block, targets: Block) -> Array:
@@ -152,7 +159,7 @@ class OverMonomials(_Objective):
         points = np.tile(centre if centre.any() else 2 + np.cos(np.arange(d)), (len(targets), 1))
         for _ in range(3):
             along = _feature_gradients(kernel, points, targets)
-            points = kernels.Cosine._directions(along)
+            points = directions(along)
         size = np.vecdot(kernel._features(points, origin), targets) / kernel.gamma**kernel.degree
         return points * (np.sign(size) * abs(size) ** (1 / kernel.degree))[:, None]
 

@@ -1,60 +1,82 @@
 """What a kernel PCA is asked, and what a look at a few rows tells every route."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ... import kernels
-from ..._arrays import Array, Block, dense
-from ..._engines import Rows, panels
-from ..._engines.tiles import Tiler, function_centre
-from ...errors import ComputationError, InvalidInputError
+from ..._arrays import Array, Block, rounding_of
+from ..._engines import Rows
+from ..._tiles.backends import Backend
+from ..._tiles.nearby import has_gaps
+from ...errors import ComputationError, InvalidInputError, InvalidParameterError, MemoryLimitError
+from ...kernels._base import Kernel
+from ...kernels._tiler import Tiler
+from . import bounds
+from .planning.plan import Plan, pivot_room
 from .projection import Projection
 
-UNIT = 2.0**-53
-"""The relative rounding error of one operation in float64."""
-
-NEGLIGIBLE = 1e-12
-"""The share of the largest eigenvalue at or below which a component is a column of zeros."""
+_SAMPLE = 65
+"""The rows that give the centre, and a first look at the kernel. It is odd, for their median."""
 
 
 @dataclass(frozen=True)
 class Request:
     """The checked arguments of a fit."""
 
-    kernel: kernels._Kernel
+    kernel: Kernel
     count: int | float | None
     """How many components: a number, a share of the variance, or None for all that are not 0."""
     tol: float
     memory_limit: int
     solver: str = "auto"
     max_iter: int | None = None
-    rank: int | None = None
+    rank: Any = None
+    """None, a number of pivots, or "auto"."""
     symmetric: bool = True
     """Whether to refuse a precomputed matrix that is not. Its symmetric part is what is used."""
+
+    @property
+    def number(self) -> int | None:
+        """The number of components, if that is how they were asked for."""
+        return self.count if isinstance(self.count, int) else None
 
 
 class Solution(NamedTuple):
     """The answer of every route."""
 
-    route: str
+    plan: Plan
+    """The one that ran."""
     values: Array
     """Descending. Fewer than were asked for if the rest are zero."""
     projection: Projection
     """With a column for each value that is more than rounding noise."""
-    error: float
-    """A bound on ‖HKHv − λv‖ for those columns."""
+    bound: bounds.ErrorBound
     trace: float
-    entries: int
-    """The kernel values that were computed."""
     iterations: int = 1
-    rank: int | None = None
     vectors: Array | None = None
     """An eigenvector for each value, over the problem's rows, if the route has them."""
     scores: Array | None = None
     """Likewise the training rows' scores, for the projection's columns."""
+    complete: bool = True
+    """False if the iteration ended before it had shown that no eigenvalue is skipped."""
+    estimate: float = math.inf
+    """The residual as it was measured on exact rows, with a margin, if the route did so."""
+
+    def relative_estimate(self, dtype: Any) -> float:
+        """Return the lesser of the estimate and the bound, over λ_max, for results of `dtype`."""
+        if not self.numerical_rank:
+            return 0.0
+        measured = self.estimate / self.values[0] + bounds.output(dtype)
+        return float(min(measured, self.bound.relative(self.values[0], dtype)))
+
+    @property
+    def numerical_rank(self) -> int:
+        """The number of values that are more than rounding noise."""
+        return len(self.projection.offset)
 
 
 def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Array:
@@ -62,6 +84,13 @@ def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Ar
     present = n if weights is None or weights.all() else np.flatnonzero(weights)
     count = n if isinstance(present, int) else len(present)
     return np.sort(np.random.default_rng(seed).choice(present, min(size, count), replace=False))
+
+
+def variates(seed: int, positions: Any) -> Array:
+    """Return a uniform variate for each of some consecutive rows, the same under any chunking."""
+    return np.random.Generator(np.random.PCG64(seed).advance(int(positions[0]))).random(
+        len(positions)
+    )
 
 
 def check_finite(*values: Any) -> None:
@@ -82,58 +111,116 @@ class Problem:
         The sum of the weights.
     sample : block
         A few rows, on this machine.
+    width : float
+        The numbers that one of them stores.
+    pivot_room : int
+        The most pivots that the memory limit allows.
     sample_values : ndarray
         Their kernel matrix, less terms that centring removes.
     size : float
         The largest magnitude in that matrix.
-    grain : float
+    input_error : float
         The absolute error of a value that the user supplied, by a callable or in a matrix.
+    quantum : float
+        The last decimal place of such values, if they seem to have been rounded to one.
     definite : bool
         False if the kernel may have negative eigenvalues by its formula, or has on the sample.
+    entries : int
+        The kernel values computed so far, to which every pass adds.
     """
 
     def __init__(self, rows: Rows, weights: Array | None, request: Request) -> None:
         self.rows, self.weights, self.request = rows, weights, request
         self.n, kernel = rows.shape[0], request.kernel
         self.total = float(self.n if weights is None else weights.sum())
-        self.compiled = panels.is_large(self.n) and rows.compiles
-        self.precomputed = isinstance(kernel, kernels._Precomputed)
-        if self.precomputed and rows.shape[1] != self.n:
+        self.backend, traits = Backend.of(self.n**2 / 2, rows.compiles), kernel._traits
+        if traits.precomputed and rows.shape[1] != self.n:
             raise InvalidInputError(
-                f'kernel="precomputed" takes the square matrix of the training rows; got shape '
+                f"A precomputed kernel takes the square matrix of the training rows; got shape "
                 f'{rows.shape}. For a table of features, name a kernel such as "rbf".'
             )
-        positions = sampled_positions(self.n, weights, 65, seed=0)
-        self.sample: Block = rows.take(positions)
-        self.grain, self.definite = 0.0, kernel._definite
-        if self.precomputed:
-            centre = dense(rows.take(np.zeros(1, int)))[0]
-            self._take_given(dense(self.sample)[:, positions], rows.dtype)
-        elif isinstance(kernel, kernels._Function):
-            centre, given = function_centre(kernel, self.sample)
-            self._take_given(given, given.dtype)
-        else:
-            centre = kernel._centre(self.sample)
+        positions = sampled_positions(self.n, weights, _SAMPLE, seed=0)
+        self.sample: Block = (sample := rows.take(positions))
+        self.width = (sample.nnz if sparse.issparse(sample) else sample.size) / len(positions)
+        self.pivot_room = pivot_room(request.memory_limit, self.width)
+        self.entries = 0 if traits.precomputed else len(positions) ** 2
+        self.input_error, self.quantum, self.definite = 0.0, 0.0, traits.definite
+        supplied = kernel._supplied(sample, positions)
+        centre = kernel._centre(rows.take(np.zeros(1, int)) if traits.precomputed else sample)
         self.tiler = Tiler(kernel, centre)
-        if not (self.precomputed or isinstance(kernel, kernels._Function)):
-            lifted = self.tiler.lift(self.sample)
-            self.sample_values: Array = self.tiler.tile(lifted, lifted)
+        if supplied is None:
+            prepared = self.tiler.prepare(sample)
+            self.sample_values: Array = self.tiler.tile(prepared, prepared)
+        else:
+            unit = rounding_of(rows.data if traits.precomputed else supplied)
+            self._take_supplied(np.asarray(supplied, np.float64), unit)
         self.size = float(np.abs(self.sample_values).max())
         check_finite(self.size)
+        if traits.declared:
+            self.check_declaration(self.sample_spectrum()[-1] / len(positions))
 
-    def _take_given(self, values: Array, dtype: Any) -> None:
-        largest = float(np.abs(values).max())
-        check_finite(largest)
-        self.grain = largest * (2.0**-24 if dtype == np.float32 else UNIT)
-        self.sample_values = values.astype(np.float64) - float(values[0, 0])
-        spectrum = self.sample_spectrum()
+    def check_declaration(self, least: float) -> None:
+        """Refuse a kernel that was declared definite, if a squared length is plainly negative."""
+        if self.tiler.traits.declared and least < -(1e-6 * self.size + 4 * self.input_error):
+            raise InvalidParameterError(
+                "The kernel was declared definite, but on these rows it has a negative eigenvalue. "
+                "Check the function, or leave out definite=True and any rank.",
+                "kernel",
+            )
+
+    def _take_supplied(self, values: Array, unit: float) -> None:
+        check_finite(largest := float(np.abs(values).max()))
+        self.input_error = bounds.supplied_rounding(values, unit)
+        self.sample_values = values - values[0, 0]
         # Values that passed through float32 on their way here do not make a kernel indefinite.
-        self.definite = bool(spectrum[-1] >= -1e-6 * largest * math.sqrt(len(values)))
+        noise = max(1e-6 * largest * math.sqrt(len(values)), self.input_error * len(values))
+        least, self.quantum = self.sample_spectrum()[-1], bounds.quantum(values, unit)
+        if noise < -least <= noise + self.quantum / 2 * len(values):  # the entries were rounded
+            self.input_error, noise = self.input_error + self.quantum / math.sqrt(12), -least
+        self.definite = bool(least >= -noise)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether most values are near -1, so that sums would swell before they cancel."""
+        return self.tiler.traits.stationary and bool(self.sample_values.mean() < -0.5)
+
+    @functools.cached_property
+    def near_pairs(self) -> float:
+        """The share of the pairs of rows whose value is not negligible, where tiles can tell."""
+        tiler, least = self.tiler, bounds.negligible_value(self.request.tol, self.n)
+        if not (self.is_narrow and self.backend.compiled and has_gaps(tiler, self.sample)):
+            return 1.0
+        rows = tiler.prepare(self.sample)
+        return float((Tiler(tiler.kernel, tiler.centre, True).tile(rows, rows) > least).mean())
+
+    def single_rounding(self, rows: Block) -> float:
+        """Return the relative error of float32 values near any of some rows, at the worst."""
+        if not self.tiler.suits_single:
+            return math.inf
+        prepared = self.tiler.prepare(rows)
+        bias = self.backend.lost_to_bias(self.tiler, rows, prepared.max_bias)
+        return bounds.single_rounding(self.tiler.exposure(prepared), bias)
+
+    @property
+    def sample_variance(self) -> float:
+        """The sample's estimate of the variance in feature space."""
+        values = self.sample_values
+        return float(values.trace() - values.sum() / len(values)) / max(len(values) - 1, 1)
 
     def sample_spectrum(self) -> Array:
         """Return the eigenvalues of the sample's centred kernel matrix, descending."""
         values = self.sample_values - self.sample_values.mean(axis=0)
         return np.linalg.eigvalsh(values - values.mean(axis=1, keepdims=True))[::-1]
+
+    def most_pivots(self, usual: int) -> int:
+        """Return the rank that was asked, or else the `usual` one, as far as memory allows."""
+        rank, limit = self.request.rank, self.request.memory_limit
+        if isinstance(rank, int) and 16 * min(rank, self.n) ** 2 > limit:
+            raise MemoryLimitError(
+                f"memory_limit is {limit:,} bytes, which has room for {self.pivot_room:,} pivots, "
+                f"and is far too little for rank={rank}. Lower the one or raise the other."
+            )
+        return min(rank or usual, self.pivot_room)
 
     def count_in(self, values: Array, trace: float) -> int:
         """Return how many of these descending eigenvalues the request keeps, at most."""
@@ -143,12 +230,12 @@ class Problem:
             return min(int(short.sum()) + 1, len(values))
         return len(values) if count is None else min(count, len(values))
 
-    def live_count(self, values: Array, noise: float) -> int:
+    def numerical_rank(self, values: Array, noise: float) -> int:
         """Return how many of these descending eigenvalues are more than rounding noise."""
-        kernel_noise = self.total * self.rows.shape[1] * self.tiler.kernel._grain**2
-        floor = max(NEGLIGIBLE * values.max(initial=0), noise, kernel_noise)
-        return int((values > max(floor, self.grain * self.total)).sum())
+        kernel_noise = self.total * self.rows.shape[1] * self.tiler.traits.input_error**2
+        floor = max(bounds.NEGLIGIBLE * values.max(initial=0), noise, kernel_noise)
+        return int((values > max(floor, self.input_error * self.total)).sum())
 
-    def grain_error(self, top: float) -> float:
+    def coordinate_rounding(self, top: float) -> float:
         """Return what the rounding of the kernel's coordinates adds to a residual."""
-        return self.tiler.kernel._grain * math.sqrt(self.total * max(top, 0))
+        return bounds.coordinate_rounding(self.tiler.traits.input_error, self.total, top)

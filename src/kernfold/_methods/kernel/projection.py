@@ -8,13 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ... import kernels
 from ..._arrays import Array, Block, beside, dense
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ..._engines.products import KernelProduct
-from ..._engines.tiles import Tiler
+from ..._tiles.backends import ARRAYS, Backend
+from ..._tiles.products import KernelProduct
 from ...errors import ComputationError
+from ...kernels._base import Kernel
+from ...kernels._tiler import Tiler
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """Return the state of a dataclass, without what it has cached."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Projection:
         The kernel's value of that mean with itself.
     """
 
-    kernel: kernels._Kernel
+    kernel: Kernel
     centre: Array
     landmarks: Block | None
     weights: Array
@@ -48,8 +54,7 @@ class Projection:
     mean: Array
     mean_norm: float
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    __getstate__ = fields_of
 
     @functools.cached_property
     def tiler(self) -> Tiler:
@@ -60,25 +65,40 @@ class Projection:
     def _product(self) -> KernelProduct:
         return KernelProduct(self.tiler, self.landmarks)
 
+    @property
+    def n_features(self) -> int:
+        """The width of a row."""
+        return len(self.centre) if self.landmarks is None else int(self.landmarks.shape[1])
+
     def step(self, rows: Rows) -> int:
         """Return the rows of a block that suit a pass over `rows`."""
         if self.landmarks is not None:
             return self._product.step
-        return 4096 if rows.sparse and self.kernel._stays_sparse else rows_per_block(len(self.mean))
+        return (
+            4096 if rows.sparse and self.kernel._traits.linear else rows_per_block(len(self.mean))
+        )
 
-    def is_long(self, rows: Rows) -> bool:
-        """Tell whether a pass over `rows` is worth the compiled loop."""
-        return self.landmarks is not None and self._product.is_long(rows.most_rows)
+    def backend(self, rows: Rows) -> Backend:
+        """Return the backend for a pass over `rows`. A few would be mostly padding in the loops."""
+        long = self.landmarks is not None and rows.most_rows >= 32
+        return Backend.of(rows.most_rows * len(self.mean) if long else 0, rows.compiles)
 
-    def combine(self, block: Block, weights: Array, compiled: bool, memory_limit: int) -> Block:
+    def combine(self, block: Block, weights: Array, backend: Backend, memory_limit: int) -> Block:
         """Return ``basis(block) @ weights``."""
         if self.landmarks is None:
             return self.kernel._features(block, self.centre) @ beside(block, weights)
-        return self._product(block, weights, compiled, memory_limit)
+        return self._product(block, weights, backend, memory_limit)
 
     def masked(self, kept: Array) -> "Projection":
         """Return the projection with columns of zeros where `kept` is False."""
         return dataclasses.replace(self, weights=self.weights * kept, offset=self.offset * kept)
+
+    def leading(self, count: int) -> "Projection":
+        """Return the projection on the first `count` axes."""
+        if count == len(self.offset):
+            return self
+        weights, offset = self.weights[:, :count].copy(), self.offset[:count]
+        return dataclasses.replace(self, weights=weights, offset=offset)
 
     def flip(self, signs: Array) -> None:
         """Multiply each axis by ±1, in place: for a projection that is still being built."""
@@ -88,7 +108,7 @@ class Projection:
     def widened(self, width: int) -> "Projection":
         """Return the projection with columns of zeros added, and no landmarks it can do without."""
         weights, mean, landmarks = self.weights, self.mean, self.landmarks
-        if landmarks is not None and isinstance(self.kernel, kernels.Linear):
+        if landmarks is not None and self.kernel._traits.linear:
             work = functools.partial(_in_features, self.kernel, self.centre)
             both = np.column_stack([weights, mean])
             table = rows_of(landmarks, 1)
@@ -101,7 +121,7 @@ class Projection:
         )
 
 
-def _in_features(kernel: kernels._Kernel, centre: Array, block: Block, amounts: Array) -> Array:
+def _in_features(kernel: Kernel, centre: Array, block: Block, amounts: Array) -> Array:
     return dense(kernel._features(block, centre).T @ amounts)
 
 
@@ -123,18 +143,18 @@ def in_range(values: Block, dtype: Any) -> Block:
 
 
 def block_scores(
-    projection: Projection, compiled: bool, memory_limit: int, dtype: Any, block: Block
+    projection: Projection, backend: Backend, memory_limit: int, dtype: Any, block: Block
 ) -> Block:
     """Return the scores of one block, which must be within the range of `dtype`."""
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = projection.combine(block, projection.weights, compiled, memory_limit)
+        scores = projection.combine(block, projection.weights, backend, memory_limit)
         return in_range(scores - beside(block, projection.offset), dtype)
 
 
 def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     """Return the scores of `rows`, in an array of their engine's kind."""
-    compiled = projection.is_long(rows)
-    work = functools.partial(block_scores, projection, compiled, memory_limit, rows.dtype)
+    backend = projection.backend(rows)
+    work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
     return rows.map(work, step=projection.step(rows), width=len(projection.offset))
 
 
@@ -143,6 +163,6 @@ def centred_kernel(projection: Projection, block: Block) -> Array:
     if projection.landmarks is None:
         features = dense(projection.kernel._features(block, projection.centre)) - projection.mean
         return features @ features.T
-    rows = projection.tiler.lift(block)
-    means = projection.combine(block, projection.mean[:, None], False, 2**30)
+    rows = projection.tiler.prepare(block)
+    means = projection.combine(block, projection.mean[:, None], ARRAYS, 2**30)
     return projection.tiler.tile(rows, rows) - means - means.T + projection.mean_norm

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from ... import kernels
 from ..._arrays import Array
 from ..._engines import Rows
-from ..._engines.threads import lapack_threads
+from ..._runtime.threads import lapack_threads
+from ...kernels._base import Kernel
 from .problem import Problem, Request
 from .projection import project
-from .routes import all_components
+from .solve import all_components
 
 _LARGEST_CONDITION = 1e7
 """Components are dropped at 1e-12 of the largest, so past this the penalty would notice."""
@@ -19,7 +19,7 @@ _LARGEST_CONDITION = 1e7
 
 def dual_coefficients(
     rows: Rows,
-    kernel: kernels._Kernel,
+    kernel: Kernel,
     values: Callable[[Array, Array], Array],
     targets: Array,
     penalty: float,

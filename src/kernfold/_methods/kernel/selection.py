@@ -3,14 +3,15 @@
 import functools
 import math
 import operator
+from typing import Any
 
 import numpy as np
 
-from ... import kernels
 from ..._arrays import Array, Block, dense, host, shifted, squared_norms
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._engines.by_class import class_moments, class_sums, less_by_class
+from ...kernels._reductions import L1
 from ..discriminant.classes import Settings, describe
 from ..discriminant.linear import fit_linear
 from .fit import fit
@@ -22,17 +23,25 @@ _STEPS = 4
 """The steps of the grid in a factor of 10."""
 
 
-def grid(kernel: kernels._Kernel, rows: Rows, sample: Block) -> Array:
+def grid(kernel: Any, rows: Rows, sample: Block) -> Array:
     """Return gammas from 1/100 to 1,000 times a typical one, in steps from the rule "scale".
 
     That rule is the typical one, but for a kernel of distances: those ignore the columns' means,
     which the rule counts as variance, and the Laplacian's are not squared.
     """
+    if kernel._parts:  # the part with the gamma, on its own columns
+        part, sample = (
+            next(p for p in kernel._parts if hasattr(p, "gamma")),
+            kernel._selected(sample),
+        )
+        return grid(part, rows_of(sample), sample)
     scale, shift = scale_rule(rows, None), 0
     centred = shifted(sample, dense(sample[[0]])[0])
     spread = squared_norms(centred).mean() - (centred.mean(axis=0) ** 2).sum()
-    if isinstance(kernel, kernels._Radial) and spread > 0:
-        typical = math.sqrt(spread * rows.shape[1]) if type(kernel) is kernels.Laplacian else spread
+    if kernel._traits.stationary and spread > 0:
+        typical = math.sqrt(spread * rows.shape[1]) if kernel._reduction == L1 else spread
+        if not kernel._reduction.power:
+            typical = float(kernel._reduction.sums(sample[:99], sample[:99]).mean()) / 2 or spread
         shift = round(-_STEPS * math.log10(typical * scale))
     return scale * 10.0 ** ((shift + np.arange(-2 * _STEPS, 3 * _STEPS + 1)) / _STEPS)
 

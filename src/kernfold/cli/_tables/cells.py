@@ -8,15 +8,8 @@ import enum
 import re
 from collections import Counter
 
-from .base import literal
-
-NO_LABEL = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"])
-"""Spellings of a missing label. "None" and "-" are not among them: they make good class names."""
-
-NO_NUMBER = NO_LABEL | {
-    *("-", "--", "–", "—", ".", "..", "...", "none", "nil", "missing", "n.d.", "#na", "#nv"),
-    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
-}
+from .missing import NO_NUMBER
+from .sql import literal, literals
 
 STORED_NUMBER = "\f"
 """Follows a number that a workbook stores as one, whose point is therefore a decimal point."""
@@ -34,9 +27,10 @@ def _dressed(digits: str) -> str:
 
 
 def _spelling(decimal: str, thousands: str) -> str:
-    mark = f"[{thousands}{_GAP}]"
+    # One number has one kind of thousands mark, so that 1 208,575 has a decimal comma.
+    groups = f"(?:[{thousands}][0-9]{{3}})+|(?:[{_GAP}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if thousands == "," else ""
-    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+{lakhs}"
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{groups}){lakhs}"
     return _dressed(f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
@@ -77,9 +71,8 @@ class Form(enum.IntEnum):
     OPEN_COMMA = 7  # 1,234
 
 
-def reading_query(cells: str) -> str:
+def reading_query(cells: str, missing: frozenset[str]) -> str:
     """Return a query for the `form` and `value` of each `cell`. An open mark counts as decimal."""
-    missing = ", ".join(map(literal, sorted(NO_NUMBER)))
     # The patterns are slow, so the cases are ordered for ordinary numbers to meet none of them.
     return f"""
         WITH tried AS (
@@ -90,7 +83,7 @@ def reading_query(cells: str) -> str:
             SELECT cell, quick, CASE
                 WHEN isnan(quick) THEN {Form.MISSING}
                 WHEN quick IS NULL AND NOT regexp_full_match(cell, {literal(NUMBER)}) THEN
-                    if(lower(trim(cell, {literal(PADDING)})) IN ({missing}),
+                    if(lower(trim(cell, {literal(PADDING)})) IN {literals(missing)},
                         {Form.MISSING}, {Form.TEXT})
                 WHEN suffix(cell, {literal(STORED_NUMBER)}) THEN {Form.PLAIN}
                 WHEN NOT contains(cell, '.') AND NOT contains(cell, ',') THEN

@@ -5,6 +5,7 @@ A title or a note may be passed over, and the report says so. A row of data neve
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,11 @@ Record = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 _TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|std?\.? ?dev|sd)"
-    r"( *\(.*\))?:?",
+    r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|minimum|maximum"
+    r"|std?\.? ?dev|standard deviation|sd)\.?( *\(.*\))?:?",
     re.IGNORECASE,
 )
+_SHORT_TOTAL = re.compile(r"(min|max|std|s\.d|sem?|n|count|range|variance)\.?:?", re.IGNORECASE)
 _NOTE = re.compile(r"[#*(`©]|(notes?|sources?|end|generated|exported)\b|[^:]*\w: ", re.IGNORECASE)
 
 
@@ -39,7 +41,9 @@ class Layout:
     numeric : list of int
         The columns whose first rows are mostly numbers.
     row_names : bool
-        Whether the header had no cell for the first column, as R writes it.
+        Whether the first column is an index with no name, as R and pandas write it.
+    doubts : list of (int, str)
+        Lines that may have been misjudged, with the rest of a sentence about each.
     """
 
     titles: list[Record]
@@ -49,7 +53,8 @@ class Layout:
     width: int
     length: int
     numeric: list[int]
-    row_names: bool
+    row_names: bool = False
+    doubts: Sequence[tuple[int, str]] = ()
 
 
 def filled(cells: list[str]) -> list[str]:
@@ -110,24 +115,57 @@ def find_layout(head: list[Record], reading: Reading, expected: frozenset[str]) 
         top = top % len(rows)
         named = bool(reading.header)
         if reading.header is None:
-            named = not numeric or _is_numeric_header(head[top:], numeric, reading, expected)
+            named = (
+                _is_numeric_header(head[top:], numeric, reading, expected)
+                if numeric
+                else not _recurs(rows[top], rows[top + 1 :])
+            )
 
     below = [cells for cells in rows[top + named :] if len(cells) == length]
     width = max(map(extent, below), default=0)
     if not named:
-        return Layout(head[:top], None, [], top, width or length, length, numeric, False)
+        return Layout(head[:top], None, [], top, width or length, length, numeric)
     header = [" ".join(cell.split()) for cell in rows[top]]
     # NumPy writes its header as a comment.
     header = header[1:] if header[0] == "#" and len(header) > length else header
     header[0] = header[0].removeprefix("# ")
-    row_names = len(header) + 1 == width and len(below) == len(with_numbers) == len(
-        {cells[0] for cells in below}
-    )
-    header = [""] * row_names + header
+    firsts = [cells[0].strip() for cells in below]
+    distinct = len(set(firsts)) == len(firsts)
+    short = len(header) + 1 == width and distinct and len(body) == len(with_numbers)
+    header = [""] * short + header
+    unnamed = header[0] in ("", "Unnamed: 0") and all(header[1:2])
+    index = unnamed and distinct and all(cell.isdecimal() or is_word(cell) for cell in firsts)
     width = max(extent(header), min(width, len(header)))
     units = [r for r in head[top + 1 : top + 2] if _is_units(r[1], numeric) and top + 1 < first]
     start = top + 1 + len(units)
-    return Layout(head[:top], header[:width], units, start, width, length, numeric, row_names)
+    doubts = _doubts(head[top:start], head[start:], numeric, bool(reading.transpose))
+    if short and not index:
+        doubt = "is one name short, so the first column is taken for row names."
+        doubts.append((head[top][0], doubt))
+    names = header[:width]
+    return Layout(head[:top], names, units, start, width, length, numeric, short or index, doubts)
+
+
+def _recurs(top: list[str], rest: list[list[str]]) -> bool:
+    """Tell whether nearly every cell of a first row of words comes again in its column."""
+    again = [any(cells[j : j + 1] == [cell] for cells in rest) for j, cell in enumerate(top)]
+    return sum(again) > 0.8 * len(top)
+
+
+def _doubts(
+    headers: list[Record], data: list[Record], numeric: list[int], turned: bool
+) -> list[tuple[int, str]]:
+    """Find a row of classes that was taken for a header, and a header that was taken for data."""
+    found = []
+    for line, cells in [] if turned else headers:
+        words = Counter(cells[j].strip() for j in numeric if j < len(cells))
+        if cells[0].strip() and len(words) > 1 and min(words.values()) > 2:
+            found.append((line, "may hold classes. If samples are in columns, give --transpose."))
+    scale = len(data) > 3 and len(numeric) > 3 and _steps(data[0][1], numeric) == 2
+    if scale and not any(_steps(cells, numeric) for _, cells in data[1:]):
+        doubt = "runs in equal steps, but is used as data. If it is a second header, delete it."
+        found.append((data[0][0], doubt))
+    return found
 
 
 def _fit_as_header(cells: list[str], length: int, expected: frozenset[str]) -> tuple[int, ...]:
@@ -205,6 +243,10 @@ def footer_length(tail: list[Record], head: list[Record], layout: Layout) -> int
         once = firsts[first.casefold()] == 1
         if once and _TOTAL.fullmatch(first):
             count = len(tail) - i
+        elif once and _SHORT_TOTAL.fullmatch(first):
+            # Max is also a name, so it goes only with a total above it, or with its like below.
+            if any(_SHORT_TOTAL.fullmatch(filled(row)[0]) for _, row in tail[i + 1 : i + 2]):
+                count = len(tail) - i
         elif not is_wordy(cells):
             break
         elif once:

@@ -15,10 +15,12 @@ import numpy as np
 
 from ..._arrays import Array
 from .._options import Reading, UsageError, counted, shown
-from .base import MOST_BATCH_ROWS, Table, file_literal, literal, progress
-from .cells import PADDING, Form, reading_query, shared_unit
-from .layout import Record, extent, find_layout, footer_length
+from .base import MOST_BATCH_ROWS, Table, progress
+from .cells import PADDING, Form, is_number, reading_query, shared_unit
+from .layout import Record, extent, filled, find_layout, footer_length
+from .missing import NO_NUMBER
 from .records import CELL_END, Packed, Records
+from .sql import as_columns, file_literal, literal, mapped_cells
 
 _ROW_END = "\x1e"
 _BATCH_CELLS = 2**19
@@ -31,14 +33,15 @@ class TextTable(Table):
     def __init__(
         self, records: Records, reading: Reading, scratch: Path, expected: frozenset[str]
     ) -> None:
-        super().__init__(reading.path, scratch)
+        super().__init__(reading, scratch)
         self._reading, self._delimiter = reading, records.delimiter
-        self._unit = "line" if records.sheet is None else "row"
+        self.unit = records.unit
+        self.warnings += records.warnings
         self.spans = []
         # CELL_END counts as white space, so this drops rows of bare delimiters too.
         rows = (record for record in records.rows if record[1].strip())
         first = _head(rows)
-        head = _unpacked(first)
+        head = self._unpacked(first)
         if not head:
             return
         self._layout = layout = find_layout(head, reading, expected)
@@ -46,21 +49,31 @@ class TextTable(Table):
         self._counts = np.zeros((layout.width, len(Form)), np.int64)
         self._first_rows = [cells for _, cells in head[layout.start :]]
         self._marks: dict[int, str] = {}
-        self.facts = {
+        self.facts |= {
             "sheet": records.sheet,
             "delimiter": records.delimiter,
-            "title_rows_skipped": len(layout.titles) + (reading.skip_rows or 0),
+            "title_rows_skipped": len(layout.titles) + records.titles + (reading.skip_rows or 0),
         }
-        if layout.row_names:
-            self.warnings.append(
-                "The header is one name short, so the first column was taken for row names."
-            )
+        self.warnings += [f"{self.unit.title()} {line} {doubt}" for line, doubt in layout.doubts]
         self._pass_over(layout.units, "a row of units")
         self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
 
+    def _unpacked(self, rows: list[Packed]) -> list[Record]:
+        """Split rows for the search of their layout, which knows only the usual missing values."""
+        words, records = self.markers.words - NO_NUMBER, []
+        for line, row in rows:
+            cells = row.split(CELL_END)
+            marked = [cell.strip().lower() in words for cell in cells]
+            # One such word in a row with no numbers is the name of a column.
+            if sum(marked) > 1 or (any(marked) and any(map(is_number, cells))):
+                cells = ["NA" if gap else cell for cell, gap in zip(cells, marked, strict=True)]
+            records.append((line, cells))
+        return records
+
     def _pass_over(self, records: list[Record], what: str) -> None:
+        self.skipped += [cells[0] for _, cells in records]
         self.warnings += [
-            f"Skipped {self._unit} {line} as {what}: {self._row_text(cells)}."
+            f"Skipped {self.unit} {line} as {what}: {self._row_text(cells)}."
             for line, cells in records
         ]
 
@@ -81,8 +94,10 @@ class TextTable(Table):
                 pending = pending[size:]
                 pending += itertools.islice(rows, size)
             last.result()
-        kept = len(pending) - footer_length(_unpacked(pending[-_TAIL_ROWS:]), head, self._layout)
-        self._pass_over(_unpacked(pending[kept:]), "a total or a note")
+        kept = len(pending) - footer_length(
+            self._unpacked(pending[-_TAIL_ROWS:]), head, self._layout
+        )
+        self._pass_over(self._unpacked(pending[kept:]), "a total or a note")
         self.facts["footer_rows_skipped"] = len(pending) - kept
         if kept:
             self._read_cells(*self._store(pending[:kept]))
@@ -94,11 +109,26 @@ class TextTable(Table):
         if used == width or (used < width <= len(cells) and len(cells) >= self._layout.length):
             return CELL_END.join(cells[:width])
         usual = max(width, self._layout.length) if used < width else width
+        advice = (
+            "Correct the row, and put quotes around any cell that holds the delimiter. If the "
+            "layout was misjudged, give --delimiter or --skip-rows."
+        )
+        if self._delimiter == "\t" and self._is_aligned(cells):
+            advice = (
+                "If tabs or spaces were added to line the columns up, give --delimiter space, "
+                "which takes any run of them for one. Cells that hold a space then need quotes."
+            )
         raise UsageError(
-            f"{self.path}, {self._unit} {line}: the row has {counted(len(cells), 'cell')} where "
-            f"the table has {usual}: {self._row_text(cells)}. Correct the row, and put quotes "
-            "around any cell that holds the delimiter. If the layout was misjudged, give "
-            "--delimiter or --skip-rows."
+            f"{self.path}, {self.unit} {line}: the row has {counted(len(cells), 'cell')} where "
+            f"the table has {usual}: {self._row_text(cells)}. {advice}"
+        )
+
+    def _is_aligned(self, cells: list[str]) -> bool:
+        """Tell whether a ragged row has as many cells as the first, but for runs of white space."""
+        first = self._layout.header or self._first_rows[0]
+        words = len(" ".join(cells).split())
+        return len(filled(first)) in (len(filled(cells)), words) and (
+            words >= len(cells) or "" in cells[: extent(cells)] or "" in first
         )
 
     def _file(self, span: slice, suffix: str) -> Path:
@@ -111,7 +141,7 @@ class TextTable(Table):
         rows = [r if r.count(CELL_END) == regular else self._squared(n, r) for n, r in records]
         if line := next((line for line, row in records if _ROW_END in row), None):
             raise UsageError(
-                f"{self.path}, {self._unit} {line} holds the control character U+001E. Remove it."
+                f"{self.path}, {self.unit} {line} holds the control character U+001E. Remove it."
             )
         span = slice(self.n_rows, self.n_rows + len(rows))
         self.spans.append(span)
@@ -121,75 +151,105 @@ class TextTable(Table):
     def _read_cells(self, span: slice, lines: list[int]) -> None:
         """Find the form and the value of each cell of a batch, once and for all."""
         cells = f"SELECT unnest(cells) AS cell FROM ({self._rows_query(span)})"
-        found = self.sql.execute(reading_query(cells)).fetchnumpy()
+        found = self.sql.execute(reading_query(cells, self.markers.words)).fetchnumpy()
         forms, values = (np.reshape(found[key], (len(lines), -1)) for key in ("form", "value"))
         np.savez(self._file(span, ".npz"), forms=forms, values=values, lines=lines)
         for form in Form:
             self._counts[:, form] += (forms == form).sum(axis=0)
 
+    def _batch_of(self, row: int) -> slice:
+        return self.spans[bisect.bisect_right(self.spans, row, key=lambda span: span.stop)]
+
     def _load(self, span: slice, key: str) -> Array:
-        with np.load(self._file(span, ".npz")) as arrays:
-            return arrays[key]
+        batch = self._batch_of(span.start)
+        with np.load(self._file(batch, ".npz")) as arrays:
+            return arrays[key][span.start - batch.start : span.stop - batch.start]
 
     def _rows_query(self, span: slice) -> str:
+        batch = self._batch_of(span.start)
+        part = f"[{span.start - batch.start + 1}:{span.stop - batch.start}]" * (span != batch)
+        file = file_literal(self._file(batch, ".txt"))
         return (
-            f"SELECT string_split(unnest(string_split(content, {literal(_ROW_END)})), "
-            f"{literal(CELL_END)}) AS cells "
-            f"FROM read_text({file_literal(self._file(span, '.txt'))})"
+            f"SELECT string_split(unnest(string_split(content, {literal(_ROW_END)}){part}), "
+            f"{literal(CELL_END)}) AS cells FROM read_text({file})"
         )
+
+    def _chosen_query(self, span: slice, columns: Sequence[int]) -> str:
+        places = literal([j + 1 for j in columns])
+        return (
+            f"SELECT list_select(cells, {places}::INT[]) AS cells FROM ({self._rows_query(span)})"
+        )
+
+    def text_lists(self, span: slice, columns: Sequence[int]) -> str:
+        """Give the cells without their padding."""
+        bare = f"nullif(trim(cell, {literal(PADDING)}), '')"
+        return mapped_cells(self._chosen_query(span, columns), bare)
 
     def select(self, span: slice, columns: Sequence[int]) -> str:
         """Give the cells without their padding."""
-        cells = ", ".join(
-            f"nullif(trim(cells[{j + 1}], {literal(PADDING)}), '') AS c{j}" for j in columns
-        )
-        return f"SELECT {cells} FROM ({self._rows_query(span)})"
+        return as_columns(self.text_lists(span, columns), columns)
 
-    def texts(self, span: slice, column: int) -> list[str]:
+    def texts(self, span: slice, columns: Sequence[int]) -> Array:
         """Give the cells with their padding."""
-        query = f"SELECT cells[{column + 1}] AS t FROM ({self._rows_query(span)})"
-        return list(self.sql.execute(query).fetchnumpy()["t"])
+        query = f"SELECT unnest(cells) AS t FROM ({self._chosen_query(span, columns)})"
+        return np.reshape(self.sql.execute(query).fetchnumpy()["t"], (-1, len(columns)))
 
-    def place(self, row: int) -> str:
+    def position(self, row: int) -> int:
         """Give the line of the file, or the row of the sheet."""
-        span = self.spans[bisect.bisect_right(self.spans, row, key=lambda s: s.stop)]
-        return f"{self._unit} {self._load(span, 'lines')[row - span.start]}"
+        return int(self._load(slice(row, row + 1), "lines")[0])
 
-    def _first(self, column: int, *forms: Form) -> tuple[int, str]:
-        """Find the first cell of a column that has one of `forms`: its row, and words for it."""
+    def _first_row(self, column: int, *forms: Form) -> int:
         hits = ((span, np.isin(self._load(span, "forms")[:, column], forms)) for span in self.spans)
-        span, found = next(hit for hit in hits if hit[1].any())
-        row = int(found.argmax())
-        text = shown(self.texts(span, column)[row].strip())
-        place = self.place(span.start + row)
-        return span.start + row, f"{place}: {text} in column {shown(self.names[column])}"
+        return next(span.start + int(found.argmax()) for span, found in hits if found.any())
+
+    def _first(self, column: int, *forms: Form) -> str:
+        """Return words for the first cell of a column that has one of `forms`."""
+        return self.cell(self._first_row(column, *forms), column)[1]
+
+    def _tally(self, columns: Sequence[int]) -> dict[int, Array]:
+        words, numbers = self._counts[:, Form.TEXT], self._counts[:, Form.PLAIN :].sum(axis=1)
+        return dict(zip(columns, np.column_stack([numbers, words])[list(columns)], strict=True))
 
     def numeric(self, columns: Sequence[int]) -> list[int]:
         """Take a column that is at least half numbers, unless they are codes such as 007."""
-        chosen = []
+        chosen, codes, mixed, units = [], [], [], {}
         for j in columns:
             if j == 0 and self._layout.row_names:
                 continue
             counts = self._counts[j]
-            numbers, name = counts[Form.PLAIN :].sum(), shown(self.names[j])
+            numbers = counts[Form.PLAIN :].sum()
             if counts[Form.ZERO_LED] and not counts[Form.POINT :].any():
-                self.warnings.append(
-                    f"Column {name} has leading zeros, like an ID, so it is carried through as "
-                    "text. Say so with --ignore, or make it a feature with --columns."
-                )
+                codes.append(j)
             elif numbers >= max(counts[Form.TEXT], 1):
                 chosen.append(j)
             elif numbers:
-                self.warnings.append(
-                    f"Column {name} has {counted(numbers, 'number')} but is mostly text "
-                    f"({self._first(j, Form.TEXT)[1]}), so it is carried through. Correct it, or "
-                    "name it in --ignore."
-                )
+                mixed.append(j)
             elif unit := shared_unit([row[j] for row in self._first_rows if j < len(row)]):
-                self.warnings.append(
-                    f"Column {name} has the unit {shown(unit)} in its cells, so it is carried "
-                    "through as text. Move the unit to the header, or name the column in --ignore."
-                )
+                units[j] = unit
+        self._warn_of(
+            codes,
+            lambda j: (
+                f"Column {shown(self.names[j])} has leading zeros, like an ID, so it is carried "
+                "through as text. Say so with --ignore, or make it a feature with --columns."
+            ),
+        )
+        self._warn_of(
+            mixed,
+            lambda j: (
+                f"Column {shown(self.names[j])} has "
+                f"{counted(self._counts[j, Form.PLAIN :].sum(), 'number')} but is mostly text "
+                f"({self._first(j, Form.TEXT)}), so it is carried through. Correct it, name its "
+                "markers in --missing, or name the column in --ignore or --columns."
+            ),
+        )
+        self._warn_of(
+            list(units),
+            lambda j: (
+                f"Column {shown(self.names[j])} has the unit {shown(units[j])} in its cells, so it "
+                "is carried through as text. Move the unit to the header, or name the column in "
+                "--ignore."
+            ),
+        )
         return chosen
 
     def require_numbers(self, columns: Sequence[int]) -> None:
@@ -198,18 +258,21 @@ class TextTable(Table):
         for j in columns:
             counts = self._counts[j]
             if counts[Form.TEXT]:
-                row, cell = self._first(j, Form.TEXT)
-                hint = " If that row is a header or a title, give --header or --skip-rows."
-                raise UsageError(
-                    f"{self.path}, {cell} is not a number. Correct the cell, empty it, or leave "
-                    f"the column out with --ignore.{hint if row < 3 else ''}"
+                row = self._first_row(j, Form.TEXT)
+                hint = (
+                    " If that row is a header or a title, give --header or --skip-rows, or "
+                    "--transpose if the samples are in columns."
+                )
+                words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
+                raise self._no_number(
+                    row, j, hint * bool(row < 3 or words.sum() > max(2, len(words) / 2))
                 )
             mark = self._reading.decimal or _commoner_mark(counts) or overall
             # Where semicolons part the cells, a point is as likely to set off thousands.
             doubts = [Form.OPEN_COMMA] + [Form.OPEN_POINT] * (self._delimiter == ";")
-            if mark is None and counts[doubts].any():
+            if mark is None and counts[doubts].any() and not (mark := self._reading.usual_decimal):
                 raise UsageError(
-                    f"{self.path}, {self._first(j, *doubts)[1]} is ambiguous: the mark could set "
+                    f"{self.path}, {self._first(j, *doubts)} is ambiguous: the mark could set "
                     "off decimals or thousands. Name the decimal mark with --decimal . or "
                     "--decimal ,"
                 )
@@ -217,7 +280,7 @@ class TextTable(Table):
             other = Form.COMMA if mark == "." else Form.POINT
             if counts[other]:
                 raise UsageError(
-                    f"{self.path}, {self._first(j, other)[1]} is not a number with the column's "
+                    f"{self.path}, {self._first(j, other)} is not a number with the column's "
                     f"decimal mark, {mark!r}. Correct the cell, or name the mark with --decimal."
                 )
         self.facts["decimal"] = "," if "," in self._marks.values() else "."
@@ -234,10 +297,6 @@ def _commoner_mark(counts: Array) -> str | None:
     if not counts[Form.POINT] and not counts[Form.COMMA]:
         return None
     return "." if counts[Form.POINT] >= counts[Form.COMMA] else ","
-
-
-def _unpacked(rows: list[Packed]) -> list[Record]:
-    return [(line, row.split(CELL_END)) for line, row in rows]
 
 
 def _head(rows: Iterator[Packed]) -> list[Packed]:

@@ -1,0 +1,1 @@
+"""The engine for PyTorch tensors."""

@@ -1,0 +1,108 @@
+"""The engine for PyTorch tensors, on whatever device they live."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._arrays import Array, Block, beside, host, is_tensor, spans
+from ..._runtime.devices import block_scale, free_memory
+from ..._runtime.progress import start_pass
+from ..._tiles.gram import Gram, GramOptions
+from ...errors import InvalidInputError
+from ...kernels._tiler import Tiler
+from ..base import Rows, T, non_finite, rescale
+from .gram import TorchGram
+
+
+def _on_device(device: torch.device, function: Callable[..., Any], *blocks: Block) -> Any:
+    with torch.no_grad():
+        return function(*(beside(torch.empty(0, device=device), block) for block in blocks))
+
+
+class TorchRows(Rows):
+    """A dense tensor. Blocks are float64 on its device, so no product of theirs can be TF32."""
+
+    compiles = False
+
+    def __init__(self, data: torch.Tensor, n_jobs: int | None = None) -> None:
+        if data.layout != torch.strided or data.device.type in ("meta", "mps"):
+            raise InvalidInputError(
+                f"A tensor must be dense, and on a device that computes in float64; got "
+                f"{data.layout} on {data.device}. Use to_dense() or cpu(), or for sparse rows a "
+                "SciPy array."
+            )
+        self.data, self.shape, self.n_jobs = data.detach(), (len(data), data.shape[1]), n_jobs
+        self.dtype = np.dtype(np.float32 if data.dtype == torch.float32 else np.float64)
+
+    @property
+    def speed(self) -> float:
+        """A guess: PyTorch's unfused tiles are slower than the compiled loop, but for a GPU."""
+        return torch.get_num_threads() / 4 if self.data.device.type == "cpu" else 32
+
+    @property
+    def tile_room(self) -> float:
+        """Half of the device's free memory."""
+        return free_memory(self.data.device) / 2
+
+    def _read(self, where: slice | Array) -> Block:
+        if self._index is not None:
+            where = self._index[where]
+        block = self.data[where if isinstance(where, slice) else beside(self.data, where)]
+        block = block.to(torch.float64)
+        if not (finite := block.isfinite()).all():
+            row, column = (~finite).nonzero()[0].tolist()
+            position = where.start + row if isinstance(where, slice) else where[row]
+            raise non_finite(float(block[row, column]), position, column)
+        return rescale(block, self._rescaling)
+
+    def _results(
+        self, work: Callable[..., T], columns: tuple[Any, ...], step: int
+    ) -> Iterator[tuple[slice, T]]:
+        cuts = spans(self.shape[0], step * block_scale(self.data.device))
+        columns = tuple(column if is_tensor(column) else host(column) for column in columns)
+        advance = start_pass(len(cuts))
+        for span in cuts:
+            yield span, work(self._read(span), *(None if c is None else c[span] for c in columns))
+            advance()
+
+    def take(self, index: Array) -> Block:
+        """Return a copy of the rows at `index`, on this machine."""
+        return host(self._read(np.asarray(index)))
+
+    def reduce(
+        self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
+    ) -> T:
+        """Merge the blocks' results in order."""
+        return functools.reduce(merge, (part for _, part in self._results(work, columns, step)))
+
+    def map(
+        self,
+        work: Callable[..., Block],
+        *columns: Any,
+        step: int,
+        width: int | None,
+        dtype: Any = None,
+    ) -> torch.Tensor:
+        """Fill a new tensor on the device, block by block."""
+        n, kind = self.shape[0], getattr(torch, np.dtype(dtype or self.dtype).name)
+        out = self.data.new_empty((n,) if width is None else (n, width), dtype=kind)
+        for span, part in self._results(work, columns, step):
+            out[span] = beside(out, part)
+        return out
+
+    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+        """Return the kernel matrix of a copy of the rows, multiplied on the device."""
+        rows = self.as_bytes() if tiler.counts else None
+        rows = self._read(np.arange(self.shape[0])) if rows is None else rows
+        return TorchGram(tiler, rows, options)
+
+    def placed(self, values: Array) -> torch.Tensor:
+        """Return `values` as a tensor on the device."""
+        return beside(self.data, values)
+
+    def adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return the user's function of tensors as one that takes this machine's arrays too."""
+        return functools.partial(_on_device, self.data.device, function)

@@ -1,0 +1,168 @@
+"""A block of a kernel's values.
+
+The left-hand rows are contiguous. The right-hand ones come transposed, in micro-panels that stay in
+the first cache while left-hand rows pass over them, as in Goto and van de Geijn, "Anatomy of
+high-performance matrix multiplication", ACM Trans. Math. Software 34 (2008).
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+from . import maths
+from .blocks import HEIGHT, PANEL, Lines, outer_sums, totals
+from .code import Code, Function, lanes_of, on_demand
+from .layout import DEEP, ROWS, WIDTH, aligned, padded, pitch, rounded_up
+from .values import Value
+
+
+class Side(NamedTuple):
+    """The rows of one side of a block, with their padding."""
+
+    coords: Any
+    bias: Any
+    size: Any
+
+    @classmethod
+    def of(cls, coords: Array, bias: Array | None, right: bool, dtype: Any) -> "Side":
+        """Lay rows out for the right-hand side, or for the left."""
+        (n, d), width = coords.shape, PANEL * lanes_of(dtype)
+        biases = aligned(rounded_up(n, WIDTH if right else ROWS), dtype=dtype, zeroed=True)
+        biases[:n] = 0 if bias is None else bias
+        if not right:
+            fits = n == len(biases) and coords.dtype == dtype and coords.flags.c_contiguous
+            return cls(coords if fits else padded(coords, ROWS, dtype), biases, len(biases))
+        out = aligned(len(biases) // width, d, width, dtype=dtype)
+        whole, left_over = divmod(n, width)
+        out[:whole] = coords[: whole * width].reshape(whole, width, d).transpose(0, 2, 1)
+        out[whole:] = 0
+        out[whole : whole + 1, :, :left_over] = coords[whole * width :].T
+        return cls(out, biases, len(biases))
+
+    def trimmed(self, n: int) -> "Side":
+        """Return a right-hand side of `n` rows with no more padding than a micro-panel needs."""
+        return self._replace(size=rounded_up(n, self.coords.shape[2]))
+
+
+@on_demand
+def _centre() -> Function:
+    """Return the function that moves rows to a centre, rounds them, and sums their squares."""
+    code = Code(np.float64, int, int, int, np.float64, np.float32, np.float32)
+    (rows, m, d, whole, centre, coords, squares), lanes = code.arguments, lanes_of(np.float64)
+    with code.loop(0, m) as i:
+        total = code.zeros(np.float32).pick([0])
+        for first, last, width in (0, whole, lanes), (whole, d, 1):
+            sums = [code.zeros(np.float32).pick(range(width))]
+            with code.loop(first, last, width, sums) as f:
+                gap = (rows + i * d + f).load(width) - (centre + f).load(width)
+                (coords + i * d + f).store(gap := gap.cast(np.float32))
+                sums[0] += gap * gap
+            total += totals(sums)
+        (squares + i).store(total)
+    return code.finish()
+
+
+def centred(rows: Array, centre: Array) -> tuple[Array, Array]:
+    """Return ``rows - centre`` as float32, and the sum of squares of each row of that."""
+    (m, d), rows = rows.shape, np.ascontiguousarray(rows, np.float64)
+    if centre.shape != (d,):
+        raise ValueError("The centre does not match the rows.")
+    coords, squares = np.empty((m, d), np.float32), np.empty(m, np.float32)
+    whole = d - d % lanes_of(np.float64)
+    _centre()(rows, m, d, whole, np.ascontiguousarray(centre), coords, squares)
+    return coords, squares
+
+
+class Operands(NamedTuple):
+    """What the values of a block come from."""
+
+    left: Side
+    right: Side
+    d: Any
+    constants: Any
+
+    def part(self, top: Any, rows: Any, first: Any, columns: Any) -> "Operands":
+        """Return the operands of some rows and columns, inside a loop."""
+        cuts = (self.left, top, rows), (self.right, first, columns)
+        left, right = (Side(s.coords + self.d * at, s.bias + at, size) for s, at, size in cuts)
+        return self._replace(left=left, right=right)
+
+
+class Formula(NamedTuple):
+    """What a loop is written for: a kernel's functions, and the rows' type and length."""
+
+    dtype: Any
+    term: Callable[..., Value]
+    finish: Callable[..., Value]
+    profile: Callable[..., Value]
+    constants: int
+    deep: bool
+
+    @property
+    def kinds(self) -> Operands:
+        """The types of the operands."""
+        side = Side(self.dtype, self.dtype, int)
+        return Operands(side, side, int, self.dtype)
+
+
+class PackedBlock(NamedTuple):
+    """The block K(left, right), as every compiled loop takes it."""
+
+    formula: Formula
+    operands: Operands
+
+    @classmethod
+    def of(cls, left: Side, right: Side, constants: Array, *functions: Any) -> "PackedBlock":
+        """Pair two sides, under a kernel's term, finish and profile."""
+        if (d := left.coords.shape[1]) != right.coords.shape[1]:
+            raise ValueError("The two sides of a block differ in their features.")
+        term, finish, profile = functions
+        formula = Formula(constants.dtype.type, term, finish, profile, len(constants), d > DEEP)
+        return cls(formula, Operands(left, right, d, constants))
+
+    def values(self, out: Array | None = None) -> Array:
+        """Return the values, with their padding, in the contiguous lines of any `out`."""
+        left, right, *_ = self.operands
+        if out is None:
+            out = aligned(left.size, pitch(right.size), dtype=self.formula.dtype)
+        elif len(out) < left.size or out.shape[1] < right.size:
+            raise ValueError("There is too little room for the block's values.")
+        fill(self.formula)(Lines.of(out), self.operands)
+        return out
+
+
+@on_demand
+def fill(formula: Formula) -> Function:
+    """Return the function that writes a block's values into some lines."""
+    code, width = Code(Lines(formula.dtype, int), formula.kinds), PANEL * lanes_of(formula.dtype)
+    out, (left, right, d, constants) = code.arguments
+
+    def finish(i: Value, j: Value, total: Value) -> None:
+        c = [(constants + at).spread(width) for at in range(formula.constants)]
+        rest = (left.bias + i).spread(width), (right.bias + j).load(width), c
+        out.at(i, j).start.store(formula.profile(maths, formula.finish(total, *rest), *rest))
+
+    with (
+        code.loop(0, d if formula.deep else 1, DEEP) as start,
+        code.loop(0, right.size, width) as j,
+        code.loop(0, left.size, HEIGHT) as top,
+    ):
+        places = [out.at(top + i, j).start for i in range(HEIGHT)]
+        sums = [code.zeros(formula.dtype, PANEL)] * HEIGHT
+        if formula.deep:
+            sums = [place.load(width).unless(start.compare("==", 0), sums[0]) for place in places]
+        own, others = [left.coords + (top + i) * d for i in range(HEIGHT)], right.coords + j * d
+
+        def operands(f: Value) -> tuple[list[Value], list[Value]]:
+            return [row + f for row in own], [others + f * width]
+
+        steps, term = (start, (start + DEEP).at_most(d), 1), functools.partial(formula.term, maths)
+        for i, total in enumerate(outer_sums(code, sums, steps, operands, term=term)):
+            places[i].store(total) if formula.deep else finish(top + i, j, total)
+    if formula.deep:
+        with code.loop(0, left.size) as row, code.loop(0, right.size, width) as j:
+            finish(row, j, out.at(row, j).start.load(width))
+    return code.finish()

@@ -1,0 +1,135 @@
+"""How the features go with the scores, and how strongly they move them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, Block, beside, dense, host, shifted, spans, squared_norms
+from .._engines import Rows
+from ..errors import ComputationError
+from .discriminant.linear import Affine
+from .discriminant.scores import scoring_step
+from .kernel.jacobian import constant_slopes, jacobian_of, squared_sums
+from .kernel.problem import sampled_positions
+from .kernel.projection import Projection, block_scores
+
+MOST_ROWS = 3000
+"""The rows whose derivatives are averaged, which gives a root mean square to a few percent."""
+
+_LEAST_STEP = 256
+"""So many rows repay the merging of a block's (d, k) sums."""
+
+
+class Influence(NamedTuple):
+    """The numbers of an explanation. Without a gradient, there are only correlations."""
+
+    correlations: Array
+    sensitivities: Array | None
+    importances: Array | None
+
+
+class _Sums(NamedTuple):
+    """Moments about the mean of the features and then the scores. Two results merge into one.
+
+    The mean is ``origin + offset``, where the origin is a row, so a constant has exactly 0.
+    """
+
+    rows: int
+    origin: Array
+    offset: Array
+    squares: Array
+    products: Array
+    """Of shape (k, d)."""
+    slopes: Array | float
+
+    def merge(self, other: "_Sums") -> "_Sums":
+        """Return the sums of both sets of rows (Chan, Golub and LeVeque, 1979)."""
+        rows, d = self.rows + other.rows, self.products.shape[1]
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        share = gap * (other.rows / rows)
+        return _Sums(
+            rows,
+            self.origin,
+            self.offset + share,
+            self.squares + other.squares + self.rows * share * gap,
+            self.products + other.products + np.outer(gap[d:], self.rows * share[:d]),
+            self.slopes + other.slopes,
+        )
+
+
+def _sums(block: Block, scores: Block, slopes: Array | float = 0.0) -> _Sums:
+    m, first, start = block.shape[0], dense(host(block[:1]))[0], host(scores[0])
+    x, z = shifted(block, first), host(scores) - start
+    totals = host(beside(block, np.vstack([z.T, np.ones(m)])) @ x)
+    sums = np.concatenate([totals[-1], z.sum(axis=0)])
+    squares = np.concatenate([host(squared_norms(x.T)), squared_norms(z.T)]) - sums * (sums / m)
+    products = totals[:-1] - np.outer(sums[len(first) :] / m, totals[-1])
+    return _Sums(m, np.concatenate([first, start]), sums / m, squares, products, slopes)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _of_scores(scorer: Callable[[Block], Block], block: Block) -> _Sums:
+    return _sums(block, scorer(block))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _with_slopes(jacobian: Callable[[Block], Any], block: Block) -> _Sums:
+    scores, groups = jacobian(block)
+    return _sums(block, scores, squared_sums(groups))
+
+
+def _ratio(top: Array, bottom: Array | float) -> Array:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+
+
+def _influence(sums: _Sums, slopes: Array | None) -> Influence:
+    """`slopes` holds the root mean squares of the derivatives."""
+    if not np.isfinite(sums.squares).all() or not (slopes is None or np.isfinite(slopes).all()):
+        raise ComputationError(
+            "The variances of these rows, or of their scores, overflow. Check that they are on the "
+            "scale of the training rows, or scale the features and fit again."
+        )
+    features, scores = np.split(np.sqrt(sums.squares.clip(0)), [sums.products.shape[1]])
+    per_score = _ratio(np.ones_like(scores), scores)[:, None]
+    correlations = _ratio(sums.products * per_score, features).clip(-1, 1).T
+    if slopes is None:
+        return Influence(correlations, None, None)
+    sensitivities = np.ascontiguousarray(slopes.T) * features * per_score
+    weights = _ratio(scores, scores.max(initial=0)) ** 2 @ sensitivities**2
+    return Influence(correlations, sensitivities.T, _ratio(weights, weights.sum()))
+
+
+def correlations_of(X: Array, scores: Array) -> Array:
+    """Return the correlations alone, of rows whose scores are known."""
+    parts = spans(len(X), max(2**20 // X.shape[1], _LEAST_STEP))
+    sums = (_sums(np.asarray(X[part]), np.asarray(scores[part])) for part in parts)
+    return _influence(functools.reduce(_Sums.merge, sums), None).correlations
+
+
+def of_affine(axes: Affine, rows: Rows) -> Influence:
+    """Explain a linear map, in one pass."""
+    work, step = functools.partial(_of_scores, axes), scoring_step(rows, len(axes.bias))
+    sums = rows.reduce(work, _Sums.merge, step=max(step, _LEAST_STEP * rows.sparse))
+    return _influence(sums, abs(axes.weights))
+
+
+def of_projection(projection: Projection, rows: Rows, memory_limit: int) -> Influence:
+    """Explain a kernel's projection: in one pass, and for a long table a second over a sample."""
+    if projection.kernel._traits.linear:
+        projection = projection.widened(len(projection.offset))
+    n, backend, constant = rows.shape[0], projection.backend(rows), constant_slopes(projection)
+    varies = constant is None and not projection.kernel._traits.no_gradient
+    slopes = None if constant is None else abs(constant)
+    if varies:
+        jacobian = jacobian_of(projection, rows, memory_limit)
+        sample = rows if n <= MOST_ROWS else rows.subset(sampled_positions(n, None, MOST_ROWS, 0))
+        work = functools.partial(_with_slopes, jacobian)
+        sums = sample.reduce(work, _Sums.merge, step=jacobian.step)
+        slopes = np.sqrt(sums.slopes / sums.rows)
+    if not varies or n > MOST_ROWS:
+        scorer = functools.partial(block_scores, projection, backend, memory_limit, np.float64)
+        work = functools.partial(_of_scores, scorer)
+        sums = rows.reduce(work, _Sums.merge, step=projection.step(rows))
+    return _influence(sums, slopes)

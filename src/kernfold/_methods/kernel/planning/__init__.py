@@ -1,0 +1,1 @@
+"""The choice of a route. Nothing here touches the data."""

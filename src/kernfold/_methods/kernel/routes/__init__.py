@@ -1,0 +1,1 @@
+"""The routes, each of which carries out one kind of plan."""

@@ -1,0 +1,203 @@
+"""What each class stores: the names, types and shapes of the entries. See docs/model-file.md.
+
+The names are the format. An attribute or a field may be renamed, if its entry then names it.
+"""
+
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .. import kernels
+from .._arrays import Array
+from .._engines.moments import ClassMoments
+from .._methods.discriminant.classes import Settings
+from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
+from .._methods.discriminant.linear import Affine, LinearModel
+from .._methods.discriminant.quadratic import QuadraticModel, Whitener
+from .._methods.discriminant.sample import KeptRows
+from .._methods.discriminant.span import Span
+from .._methods.kernel.fit import SolveReport
+from .._methods.kernel.pivots import PivotFeatures
+from .._methods.kernel.projection import Projection
+from .entries import ABSENT, REQUIRED, Entry, Schema, build, measure, walk
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the command line knew of the table that a model was fitted to.
+
+    Attributes
+    ----------
+    shift, scale : ndarray of shape (d,), or None
+        The model was fitted to ``(X - shift) / scale``, and does the same to the rows it is given.
+    notes : dict
+        Plain values and arrays that only the command line reads, such as the columns' ranges.
+    """
+
+    shift: Array | None
+    scale: Array | None
+    notes: dict[str, Any]
+
+
+def _entry(spec: Entry | str | type) -> Entry:
+    """Spell an entry out. Text is the shape of an array of numbers, optional if it ends in "?"."""
+    if isinstance(spec, str):
+        return Entry("float|int", spec.rstrip("?"), ABSENT if "?" in spec else REQUIRED)
+    return spec if isinstance(spec, Entry) else Entry(spec)
+
+
+def _group(*others: Schema, **specs: Entry | str | type) -> Schema:
+    return dict(ChainMap({name: _entry(spec) for name, spec in specs.items()}, *map(dict, others)))
+
+
+def _record(kind: type, attribute: str = "", *others: Schema, **specs: Any) -> Entry:
+    return Entry(kind, attribute=attribute, parts=_group(*others, **specs))
+
+
+def _optional(spec: Entry | type, bulky: bool = False) -> Entry:
+    return _entry(spec)._replace(default=ABSENT, bulky=bulky)
+
+
+_ALL = _group(
+    n_features_in_=Entry(Integral, "d"),
+    feature_names_in_=Entry(object, "d", ABSENT),
+    source=_optional(_record(Source, "_source_", shift="d?", scale="d?", notes=dict)),
+)
+
+_KERNEL = _group(kernel=kernels._Kernel, centre="c")
+_BASIS = _group(_KERNEL, landmarks="L d?", weights="L a", offset="a", mean="L", mean_norm=Real)
+_EXPANSION = _record(Projection, "_model_", _BASIS)
+_ESTIMATE = Entry(Real, default=lambda report: report["residual"])
+_REPORT = _group(
+    route=str, residual=Real, passes=Real, rank=_optional(Integral), estimate=_ESTIMATE
+)
+_SOLVED = _group(gamma_=_optional(Real), report=_record(SolveReport, "solve_report_", _REPORT))
+_SIZES = _group(n_components_=Entry(Integral, "a"), n_samples_=Entry(Real, "n"))
+_COMPONENTS = _group(_ALL, _SOLVED, _SIZES, expansion=_EXPANSION)
+
+KERNEL_PCA = _group(
+    _COMPONENTS,
+    eigenvalues_="a",
+    eigenvectors_=_optional(Entry("float", "n a"), bulky=True),
+    explained_variance_="a",
+    explained_variance_ratio_="a",
+    n_iter_=Integral,
+)
+DETECTOR = _group(
+    _COMPONENTS,
+    spread=Entry(Real, attribute="_spread_"),
+    offset_=Real,
+    variances=Entry("float", "a", ABSENT, "_variances_"),
+    error_limit_=Entry(Real, default=lambda model: -model["offset_"]),
+    t2_limit_=Entry(Real, default=None),
+)
+
+_CLASSES = _group(_ALL, classes_=Entry(object, "C"), priors_="C")
+_LABELS = _group(labels=Entry("int", "m"), weights="m")
+_AXES = _group(n_components_=Entry(Integral, "k"), explained_variance_ratio_="k")
+_SETTINGS = _group(
+    shrinkage=Real,
+    target=str,
+    ridge=Real,
+    priors="C?",
+    pooling=_optional(Real),
+    solver=str,
+    n_components=_optional(Integral),
+    centered=_optional(bool),
+)
+
+
+def _classifier(w: str, g: str) -> Schema:
+    """Return the entries of a classifier of `w` features, which keeps `g` scatter matrices."""
+    means = _group(counts="S", origins=f"S {w}", offsets=f"S {w}")
+    moments = _group(means, scatter=f"{g} {w} {w}", third=f"S q {w}?", fourth="q q?")
+    return _group(
+        _CLASSES,
+        shrinkage_=Real,
+        cv_shrinkages_="s?",
+        cv_scores_="s?",
+        settings=_record(Settings, "_settings_", _SETTINGS),
+        declared=Entry(bool, "", ABSENT, "_declared_"),
+        waiting=Entry(str, "", ABSENT, "_waiting_"),
+        class_rows=Entry("float|int", "C", ABSENT, "_class_rows_", bulky=True),
+        moments=_optional(_record(ClassMoments, "_sample_", moments), bulky=True),
+        rows=_optional(_record(KeptRows, "_sample_", _LABELS, rows=f"m {w}", counts="S"), True),
+    )
+
+
+def _affine(w: str, outputs: str, attribute: str = "") -> Entry:
+    return _record(Affine, attribute, origin=f"{w}?", weights=f"{w} {outputs}", bias=outputs)
+
+
+def _linear(w: str) -> Schema:
+    maps = _group(scores=_affine(w, "C"), common=_affine(w, "1"), axes=_affine(w, "a"))
+    return {"": _record(LinearModel, "_model_", maps, centroids="C a", shares="a", deviations=w)}
+
+
+_LINEAR = _group(_linear("d"), means_="C d", coef_="C d", intercept_="C")
+LDA = _group(_classifier("d", "g"), _LINEAR, _AXES, xbar_="d", scalings_="d k")
+
+_PIVOTS = _record(PivotFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
+KERNEL_DISCRIMINANT = _group(
+    *(_classifier("r", "g"), _linear("a"), _AXES, _SOLVED),
+    expansion=_record(Projection, "_axes_", _BASIS),
+    nystrom=_optional(_PIVOTS, bulky=True),
+)
+
+_SPAN = _optional(_record(Span, "", _LABELS, rows="m d", counts="C", origins="C d", offsets="C d"))
+_ROOT = _group(scale="d", rank=Integral, log_det=Real, vectors="m #", gains="#", outside=Real)
+_ROOTS = Entry(list, "C", parts={"#": Entry(SpanRoot, "d #", parts=_group(_ROOT, span=_SPAN))})
+_WHITENER = {"": _record(Whitener, "whitener", span=_SPAN, roots=_ROOTS)}
+_QUADRATIC = {"": _record(QuadraticModel, "_model_", _WHITENER, origin="d", means="C d", bias="C")}
+QDA = _group(_classifier("d", "S"), _QUADRATIC, means_="C d")
+
+# These are only pickled, and a pickle's shapes are not checked: its owner may have changed them.
+_COMPAT = _group(_CLASSES, means_="C d", dtype=Entry(np.dtype, attribute="_dtype_"))
+_COVARIANCE = _record(SpanCovariance, "_covariance_", span=_SPAN, loads="m", own="d", added="d")
+COMPAT_KERNEL_PCA = _group(
+    _group(_ALL, eigenvalues_="k", eigenvectors_="n k", X_fit_="n d", gamma_=Real),
+    _group(expansion=_EXPANSION, X_transformed_fit_="n k?", dual_coef_="n d?"),
+)
+COMPAT_LDA = _group(
+    _group(_COMPAT, _linear("d"), coef_="e d", intercept_="e", covariance_="d d?", xbar_="d?"),
+    _group(scalings_="d r?", explained_variance_ratio_="k?", covariance=_optional(_COVARIANCE)),
+    projection=_optional(_affine("d", "p", "_projection_")),
+    n_axes=Entry(Integral, attribute="_n_axes_"),
+)
+COMPAT_QDA = _group(
+    _COMPAT, _QUADRATIC, scalings_=object, rotations_=object, covariance_=_optional(object)
+)
+
+
+def entries_of(schema: Schema, learned: Mapping[str, Any]) -> dict[str, Any]:
+    """Return fitted attributes as entries. One that the schema does not know keeps its name."""
+    known = {entry.attribute for entry in schema.values()}
+    entries = {name: value for name, _, value in walk(schema, learned) if value is not ABSENT}
+    return {name: value for name, value in learned.items() if name not in known} | entries
+
+
+def attributes_of(schema: Schema, entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `entries_of`."""
+    return {k: v for k, v in entries.items() if k.endswith("_")} | build(schema, entries)
+
+
+def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:
+    """Return the size of each symbol, or raise ValueError if shapes or `stated` sizes disagree."""
+    sizes, entries = {"1": 1, **stated}, entries_of(schema, learned)
+    measure(schema, learned, sizes, whole="waiting" not in entries)
+    implied = {"S": max(sizes.get("C", 0), 2)}
+    implied["g"] = implied["S"] if "q" in sizes else 1
+    if "expansion/kernel" in entries:
+        implied["c"] = entries["expansion/kernel"]._centre_length(sizes["d"])
+    if entries.get("expansion/landmarks") is not None:  # they are some of the n rows
+        implied["n"] = max(sizes.get("n", 0), sizes["L"])
+    # The classes' roots have one rank. A constant feature may add a column of zeros to some.
+    ranks = {v.any(axis=0).sum() for k, v in entries.items() if re.fullmatch(r"roots/\d+", k)}
+    if len(ranks) > 1 or any(sizes.get(symbol, size) != size for symbol, size in implied.items()):
+        raise ValueError("the sizes of its entries contradict each other")
+    return sizes

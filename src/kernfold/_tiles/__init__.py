@@ -1,0 +1,1 @@
+"""Blocks of a kernel matrix, and their products with vectors."""

@@ -1,0 +1,103 @@
+"""Which rows are held out together. A fold is an array of positions among the training rows."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array
+from ._labels import class_name
+from ._options import UsageError, counted, shown
+from ._report import Report
+from ._tables import Table
+
+FOLDS = 5
+_MOST_FITS = 5000
+_MOST_ROWS_TO_FOLD = 50_000
+_MOST_HELD_ROWS, _MOST_HELD_CELLS = 100_000, 2**23
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Folds to refit without, and their name. With `closed_form`, a formula tests the rest."""
+
+    name: str
+    folds: list[Array]
+    closed_form: bool = False
+
+
+def usual_scheme(y: Array, counts: Array, width: int) -> Scheme:
+    """Return five folds, or one split of a long table, such that every class keeps two rows."""
+    n = len(y)
+    if n <= _MOST_ROWS_TO_FOLD:
+        return Scheme(f"{FOLDS}-fold cross-validation", _dealt(y, FOLDS, counts[y] > 2))
+    size = min(n // FOLDS, _MOST_HELD_ROWS, max(_MOST_HELD_CELLS // max(width, len(counts)), 1000))
+    held = np.sort(np.random.default_rng(0).choice(n, size, replace=False))
+    spare = counts - np.bincount(y[held], minlength=len(counts)) >= 2
+    return Scheme("one random split", [held[spare[y[held]]]])
+
+
+def _dealt(y: Array, count: int, wanted: Array | None = None) -> list[Array]:
+    """Shuffle each class, and deal the classes in turn, so that each fold has its share."""
+    order = np.random.default_rng(0).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")]
+    order = order if wanted is None else order[wanted[order]]
+    return [order[i::count] for i in range(min(count, len(order)))]
+
+
+def group_folds(y: Array, groups: Array, count: int) -> list[Array]:
+    """Deal whole groups, each by its commonest class. The order of the rows plays no part."""
+    pairs, sizes = np.unique(groups.astype(np.int64) << 32 | y, return_counts=True)
+    pairs = pairs[np.lexsort((-sizes, pairs >> 32))]
+    names, firsts = np.unique(pairs >> 32, return_index=True)
+    fold_of = np.empty(len(names), np.intp)
+    for fold, members in enumerate(_dealt(pairs[firsts] & (2**32 - 1), count)):
+        fold_of[members] = fold
+    folds = fold_of[names.searchsorted(groups)]
+    return np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1])
+
+
+def chosen_scheme(cv: int | str, y: Array, groups: Array | None, column: str) -> Scheme:
+    """Return the folds of --cv, which keep the `groups` of `column` whole if there are any."""
+    units = len(y) if groups is None else int(groups.max()) + 1
+    count = units if isinstance(cv, str) else min(cv, units)
+    check_fits(count, f"--cv {cv}")
+    if groups is None:
+        return Scheme(f"{count}-fold cross-validation", _dealt(y, count))
+    name = "one group at a time" if count == units else f"{count}-fold cross-validation"
+    return Scheme(f"{name}, grouped by {column}", group_folds(y, groups, count))
+
+
+def check_fits(count: int, cause: str) -> None:
+    """Refuse a scheme that would take too many fits."""
+    if count > _MOST_FITS:
+        raise UsageError(
+            f"{cause} would take {count:,} fits here, and the limit is {_MOST_FITS:,}. Give "
+            "--cv 10, which is as good a measure with so many rows."
+        )
+
+
+def read_groups(table: Table, column: int, rows: Array, report: Report) -> Array:
+    """Return the groups of some rows, numbered from 0 in the order of their names."""
+    lookup: dict[str, int] = defaultdict(itertools.count().__next__)
+    batches = (table.texts(span, [column]).flat for span in table.batches("Reading groups"))
+    codes = np.fromiter(map(lookup.__getitem__, itertools.chain.from_iterable(batches)), np.intp)[
+        rows
+    ]
+    names, places = np.unique([class_name(text) for text in lookup], return_inverse=True)
+    groups, name = places[codes], shown(table.names[column])
+    lost = np.array([table.markers.hide(text) for text in names])[groups]
+    if lost.any():
+        report.warn(
+            f"--group {name} is missing in {counted(int(lost.sum()), 'row')}, the first in "
+            f"{table.place(rows[lost.argmax()])}. Each counts as a group of its own."
+        )
+        groups[lost] = len(names) + np.arange(lost.sum())
+    found, groups = np.unique(groups, return_inverse=True)
+    if len(found) < 2:
+        raise UsageError(
+            f"--group {name} has only one value, so no rows can be held out. Name a column of "
+            "subjects, sites or batches."
+        )
+    return groups

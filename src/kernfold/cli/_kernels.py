@@ -1,0 +1,69 @@
+"""The kernel of a fit: what it asks of the table, and the gamma that the rows suggest."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+from .. import kernels
+from .._arrays import Array
+from .._engines import rows_of
+from .._estimators.kernel_arguments import kernel_of
+from ..errors import InvalidParameterError
+from ._options import UsageError, shown
+from ._report import Report
+from ._search import searched_gamma
+from ._training import Training
+
+_ROWS_FOR_MEAN = 300
+"""Their mean distance is within a few percent of all the rows', and gamma needs no more."""
+
+
+def chosen_kernel(arguments: dict[str, Any]) -> Any:
+    """Return the kernel's name, or an object where a name cannot say enough."""
+    if "nu" in arguments:
+        return kernels.Matern(nu=arguments["nu"])
+    if "distance" not in arguments:
+        return arguments.get("kernel")
+    try:
+        return kernels.Distance(arguments["distance"])
+    except InvalidParameterError:
+        raise UsageError(
+            f"--distance {shown(arguments['distance'])} is not known. Give braycurtis, jaccard, "
+            "euclidean, cityblock, canberra, correlation, hamming or another name from SciPy's "
+            "cdist, or precomputed for a square table of distances."
+        ) from None
+
+
+def _inverse_mean_distance(X: Array) -> float:
+    """Return the chi-squared kernel's gamma of Zhang and others, IJCV 73 (2007)."""
+    n = min(len(X), _ROWS_FOR_MEAN)
+    sample = np.array(X[np.sort(np.random.default_rng(0).choice(len(X), n, replace=False))])
+    mean = -additive_chi2_kernel(sample).sum() / (n * (n - 1))
+    return float(1 / mean) if mean else 1.0
+
+
+def settled(
+    arguments: dict[str, Any],
+    training: Training,
+    n_components: int,
+    report: Report,
+    groups: Array | None = None,
+) -> dict[str, Any]:
+    """Return the estimator's arguments. A search for gamma keeps `n_components` in each trial."""
+    kernel, gamma = chosen_kernel(arguments), arguments.get("gamma")
+    rest = {k: v for k, v in arguments.items() if k not in ("kernel", "gamma", "nu", "distance")}
+    if kernel is None:
+        return rest
+    if "distance" in arguments:
+        return rest | {"kernel": kernel}
+    if not isinstance(gamma, int | float):
+        training.source.notes["gamma_rule"] = gamma or "1 / mean distance"
+    if gamma is None:
+        gamma = _inverse_mean_distance(training.X)
+    elif gamma == "search":
+        gamma = searched_gamma(training, kernel, n_components, report, groups)
+    if isinstance(kernel, str):
+        return rest | {"kernel": kernel, "gamma": gamma}
+    named: Any = kernel_of("matern", gamma, None, None, rows_of(training.X), None)
+    return rest | {"kernel": kernels.Matern(named.gamma, kernel.nu)}

@@ -1,0 +1,42 @@
+"""Arrays that wait on disk.
+
+Windows cannot delete a file while it is mapped, and closing a map that an array still uses would
+crash the process. So these files are not deleted by name: the system removes each one when its map
+closes, as the last array that uses it goes, or at the latest with the process.
+"""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+
+
+def mapped(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """Return an array of zeros."""
+    with tempfile.TemporaryFile(prefix="kernfold-") as file:
+        return np.memmap(file, dtype, "w+", shape=shape)
+
+
+class Spool:
+    """An array that grows by blocks of rows. Unlike writing to a map, it reports a full disk."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="kernfold-")  # noqa: SIM115
+        self._rows = 0
+
+    def add(self, block: Array) -> None:
+        """Append rows, of the same type and width as the others."""
+        self._file.write(np.ascontiguousarray(block).data)
+        self._rows += len(block)
+        self._dtype, self._width = block.dtype, block.shape[1:]
+
+    def finish(self) -> Array:
+        """Return all the rows."""
+        shape = (self._rows, *self._width)
+        with self._file as file:
+            file.flush()
+            return (
+                np.memmap(file, self._dtype, "r+", shape=shape) if self._rows else np.empty(shape)
+            )

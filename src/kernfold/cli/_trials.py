@@ -1,0 +1,143 @@
+"""Fitting a classifier: to all the training rows, and without each fold in turn."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._arrays import Array, host, spans
+from ._features import centres, filled
+from ._folds import FOLDS, group_folds
+from ._places import Send, here
+from ._profile import Profile
+from ._scratch import Spool
+
+ROWS_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows, as arrays of one length that may be reordered together.
+
+    Attributes
+    ----------
+    y : ndarray of shape (n,)
+        Places among the classes.
+    rows : ndarray of shape (n,)
+        Positions in the table.
+    """
+
+    X: Array
+    y: Array
+    rows: Array
+    groups: Array | None = None
+
+    def only(self, part: slice) -> "Sample":
+        """Return a view of some rows."""
+        return Sample(*(None if a is None else a[part] for a in vars(self).values()))  # type: ignore[arg-type]
+
+    @contextlib.contextmanager
+    def moved_to_end(self, rows: Array) -> Iterator[int]:
+        """Swap `rows` to the end for a while, so that the rest is a view and not a copy."""
+        cut = len(self.y) - len(rows)
+        early, late = rows[rows < cut], np.setdiff1d(np.arange(cut, len(self.y)), rows)
+
+        def swap() -> None:
+            for part in spans(len(early), ROWS_AT_ONCE // self.X.shape[1] + 1):
+                for array in (a for a in vars(self).values() if a is not None):
+                    array[early[part]], array[late[part]] = array[late[part]], array[early[part]]
+
+        swap()
+        try:
+            yield cut
+        finally:
+            swap()
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The steps from raw features to fitted ones, which each fold must learn from its own rows."""
+
+    impute: str | None
+    coded: Array
+    standardize: bool
+
+    def __call__(self, X: Array, cut: int) -> Array:
+        """Return all of X, prepared as its first `cut` rows dictate."""
+        fill = None if self.impute is None else np.nan_to_num(centres(X[:cut], self.impute))
+        profile, step = Profile(X.shape[1]), ROWS_AT_ONCE // X.shape[1] + 1
+        for part in spans(cut, step):
+            profile.add(X[part], fill)
+        # These rows would give no feature to a value that they lack, or to a column of gaps.
+        kept = ~(self.coded & (profile.high == 0)) & (profile.gaps < cut)
+        shift, scale = profile.standardisation() if self.standardize else (0, 1)
+        spool = Spool()
+        for part in spans(len(X), step):
+            spool.add(((filled(X[part], fill) - shift) / scale)[:, kept])
+        return spool.finish()
+
+
+def fitted(blank: Any, send: Send, classes: Array, sample: Sample) -> Any:
+    """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
+    model, X, y = clone(blank), sample.X, sample.y
+    if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
+        folds, every = group_folds(y, sample.groups, FOLDS), np.arange(len(y))
+        model.cv = [(np.delete(every, fold), fold) for fold in folds]
+    _fit(model, send, classes, X, y)
+    model.cv = blank.cv  # The splits are as long as the table, and of no use in a saved model.
+    return model
+
+
+def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
+    if len(y) <= ROWS_AT_ONCE // 16:
+        model.fit(send(X), classes[y])
+        return
+    # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
+    in_parts = send is here and hasattr(model, "partial_fit") and model.shrinkage != "cv"
+    if in_parts and len(y) > ROWS_AT_ONCE:
+        for part in spans(len(y), ROWS_AT_ONCE):
+            model.partial_fit(X[part], y[part])
+    else:
+        model.fit(send(X), y)
+    model.classes_ = classes[model.classes_]
+
+
+def best_classes(model: Any, send: Send, X: Array) -> Array:
+    """Return the place among the model's classes of each row's most probable one."""
+    parts = spans(len(X), ROWS_AT_ONCE // len(model.classes_) + 1)
+    return np.concatenate([host(model.predict_proba(send(X[p]))).argmax(axis=1) for p in parts])
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Refits `blank` to parts of `sample`, whose classes have `counts` rows."""
+
+    blank: Any
+    send: Send
+    sample: Sample
+    counts: Array
+    prepare: Preparation | None = None
+
+    def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
+        """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
+        sample, blank = self.sample, clone(self.blank)
+        left = self.counts - np.bincount(sample.y[fold], minlength=len(self.counts))
+        absent = left < getattr(blank, "min_class_size", 2)
+        if blank.priors is not None:
+            blank.priors = np.asarray(blank.priors)[~absent].tolist()
+        # QDA cannot fit a class to one row, so that row sits the round out.
+        idle = fold[:0]
+        if left[absent].any():
+            idle = np.setdiff1d(np.flatnonzero(absent[sample.y]), fold)
+        idle_rows = sample.rows[idle]
+        with sample.moved_to_end(np.concatenate([fold, idle])) as cut:
+            X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
+            ready = Sample(X, sample.y, sample.rows, sample.groups)
+            model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
+            predicted = model.classes_[best_classes(model, self.send, X[cut:])]
+            tested = ~np.isin(sample.rows[cut:], idle_rows)
+            rows, actual = sample.rows[cut:][tested], sample.y[cut:][tested]
+        return rows, actual, predicted[tested], np.flatnonzero(absent)

@@ -1,0 +1,102 @@
+"""Testing a classifier on rows that it was not fitted to: the usual folds, --cv and --group."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._arrays import Array, host
+from ..errors import ComputationError
+from ._accuracy import HeldOut, held_out
+from ._folds import FOLDS, Scheme, check_fits, chosen_scheme, usual_scheme
+from ._options import counted
+from ._session import Batch, Session
+from ._training import Training
+from ._trials import Preparation, Sample, Trials
+
+_ONE_BY_ONE = "one row at a time"
+
+_MOST_LEAK = 0.02
+"""Of √d / n. The closed form's gain in accuracy on noise is about an eighth of that ratio."""
+
+
+def choose_scheme(
+    work: Session, cv: int | str | None, training: Training, sample: Sample, counts: Array
+) -> Scheme:
+    """Choose the folds. That comes before the fit, so that a refusal comes at once."""
+    y, group = sample.y, work.group()
+    if cv is None and group is None:
+        if small := int((counts <= 2).sum()):
+            work.report.warn(
+                f"The accuracy leaves out {counted(small, 'class')} of at most two rows, since "
+                "none can be spared from the fit."
+            )
+        return usual_scheme(y, counts, sample.X.shape[1])
+    if cv != "loo" or group is not None:
+        column = "" if group is None else work.table.names[group]
+        return chosen_scheme(cv or FOLDS, y, sample.groups, column)
+    # The closed form holds the features fixed. Any row moves a fill, but few rows change a coding.
+    if training.has_gaps:
+        return _refitting_all(len(y), "has no closed form with filled gaps")
+    return Scheme(_ONE_BY_ONE, list(training.sole_holders()[:, None]), closed_form=True)
+
+
+def _refitting_all(n: int, reason: str) -> Scheme:
+    check_fits(n, f"--cv loo {reason}, so it")
+    return Scheme(_ONE_BY_ONE, list(np.arange(n)[:, None]))
+
+
+def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
+    """Say when `leave_one_out_proba` would not stand for a refit."""
+    n, fewest = counts.sum(), counts.sum() - len(counts)
+    if not hasattr(model, "transform"):
+        if counts.min() < 3:
+            return "for QDA with a class of two rows"
+        fewest = counts.min() - 1 if not model.pooling else fewest
+    # It keeps each feature's variance in the ridge and in a diagonal target, and those have seen
+    # the row and its label. Where they steer the fit, noise is classified better than by chance.
+    width = model.solve_report_.rank if hasattr(model, "kernel") else model.n_features_in_
+    diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
+    steered = diagonal if model.shrinkage_ else width >= fewest
+    return "for so many features" if steered and np.sqrt(width) > _MOST_LEAK * n else None
+
+
+def validate(
+    work: Session, model: Any, training: Training, sample: Sample, counts: Array, scheme: Scheme
+) -> HeldOut | None:
+    """Predict the rows of each fold by a fit like `model` without them."""
+    blank, by_formula, prepare = clone(model), None, None
+    if hasattr(model, "transform"):
+        blank.set_params(n_components=None, min_class_size=1)
+    if scheme.name == _ONE_BY_ONE:
+        # As in the closed form. Priors that lost the row would all lean against its class.
+        blank.priors = model.priors_
+    if scheme.closed_form and (flaw := _flaw_of_closed_form(model, counts)):
+        scheme = _refitting_all(len(sample.y), f"has no closed form {flaw}")
+    if scheme.closed_form:
+        try:
+            chances = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
+            by_formula = host(chances).argmax(axis=1)
+        except ComputationError:
+            scheme = _refitting_all(len(sample.y), "has no closed form here without --shrinkage")
+    if training.raw is not None:
+        scaled = training.source.shift is not None
+        prepare = Preparation(work.job.choice.impute, training.features.coded, scaled)
+        sample = Sample(training.raw, sample.y, sample.rows, sample.groups)
+    trials = Trials(blank, work.send, sample, counts, prepare)
+    return held_out(trials, scheme, by_formula, model.classes_, work.report)
+
+
+def with_held_out(
+    batches: Iterator[Batch], tested: HeldOut | None, classes: Array
+) -> Iterator[Batch]:
+    """Put each row's class by the fit that left it out after the prediction of the whole fit."""
+    for span, complete, results in batches:
+        guesses = np.zeros(len(complete), np.intp)
+        if tested is not None:
+            known = tested.guesses[span]
+            guesses[: len(known)] = known
+        column = np.ma.array(classes[guesses - 1], mask=guesses == 0)[complete]
+        items, at = list(results.items()), list(results).index("predicted") + 1
+        yield span, complete, dict([*items[:at], ("held_out", column), *items[at:]])

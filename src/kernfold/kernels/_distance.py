@@ -1,0 +1,159 @@
+"""Minus half a squared distance, which makes kernel PCA principal coordinates analysis."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .. import _checks
+from .._arrays import (
+    Array,
+    Block,
+    beside,
+    dense,
+    floats,
+    host,
+    namespace,
+    rounding_of,
+    squared_norms,
+)
+from ..errors import InvalidInputError, InvalidParameterError
+from . import _maths
+from ._base import Kernel, Rates, Traits
+from ._precomputed import _Precomputed
+from ._reductions import ABUNDANCES, COUNTS, L1, SQEUCLIDEAN, Reduction, not_negative
+
+
+def _half_square(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+    return s * s * -0.5
+
+
+def _bray_curtis(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+    return _half_square(xp, xp.safe_divide(s, u + v), u, v, c)
+
+
+def _jaccard(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+    union = u + v - s
+    return _half_square(xp, xp.safe_divide(union - s, union), u, v, c)
+
+
+_COMPILED = {
+    "braycurtis": (ABUNDANCES, _bray_curtis),
+    "jaccard": (COUNTS, _jaccard),
+    "cityblock": (L1, _half_square),
+    "sqeuclidean": (SQEUCLIDEAN, _half_square),
+    "euclidean": (SQEUCLIDEAN, Kernel._profile),
+}
+
+_OF_PRESENCE = ("dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
+"""SciPy defines these for booleans. Given counts, it returns numbers that are no distances."""
+
+
+@dataclass(frozen=True)
+class Distance(Kernel):
+    """The kernel −½ d(x, y)², whose components are the principal coordinates of the distances.
+
+    Unless the distances are Euclidean, some eigenvalues are negative. The shares of variance are
+    still λ / trace(HKH), and there is no `rank`.
+
+    Parameters
+    ----------
+    metric : str
+        A name that SciPy's `cdist` knows, or "precomputed" for a matrix of distances. "braycurtis"
+        takes no negative cell. "jaccard", "dice" and the other metrics of booleans take any cell
+        that is not 0 as present. Where two equal rows give 0 / 0, their distance is 0.
+
+    References
+    ----------
+    J. Gower, "Some distance properties of latent root and vector methods used in multivariate
+    analysis", Biometrika 53 (1966).
+    """
+
+    metric: str
+
+    def __post_init__(self) -> None:
+        wanted = '"precomputed", or a name that scipy.spatial.distance.cdist knows'
+        wanted += ', such as "braycurtis", "jaccard" or "cityblock"'
+        if not isinstance(self.metric, str):
+            raise _checks.refuse("metric", self.metric, wanted)
+        if self._name in ("seuclidean", "se", "s", "mahalanobis", "mahal", "mah"):
+            raise InvalidParameterError(
+                f"The {self.metric} distance depends on the covariance of the table. Scale the "
+                "features with StandardScaler, or for Mahalanobis with PCA(whiten=True), and use "
+                'Distance("euclidean"), which is then the same.',
+                "metric",
+            )
+        if self._name != "precomputed":
+            try:
+                cdist(np.eye(2), np.eye(2), self._name)
+            except ValueError:
+                raise _checks.refuse("metric", self.metric, wanted) from None
+
+    @property
+    def _name(self) -> str:
+        return self.metric.lower()
+
+    @property
+    def _traits(self) -> Traits:
+        plain, given = self._name == "euclidean", self._name == "precomputed"
+        cause = "" if plain else f"The {self.metric} distance gives no gradient to search by"
+        return Traits(definite=plain, distances=True, precomputed=given, no_gradient=cause)
+
+    @property
+    def _reduction(self) -> Reduction | None:  # type: ignore[override]
+        return _COMPILED.get(self._name, [None])[0]
+
+    _profile = property(lambda self: _COMPILED.get(self._name, [None] * 2)[1])
+
+    def _constants(self, centre: Array) -> tuple[float, ...]:
+        return (-0.5 if self._name == "euclidean" else 1.0,)
+
+    def _centre(self, sample: Block) -> Array:
+        return dense(sample)[0] if self._traits.precomputed else super()._centre(sample)
+
+    def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block | None]:
+        if self._name == "jaccard":
+            return (present := block != 0), squared_norms(present)
+        if self._name == "braycurtis":
+            return block, not_negative(block, "The Bray–Curtis distance").sum(1)
+        return block, None
+
+    def _block(self, a: Block, b: Block, centre: Array) -> Block:
+        left, right = (
+            dense(host(side != 0 if self._name in _OF_PRESENCE else side)) for side in (a, b)
+        )
+        distances = cdist(left, right, self._name)
+        if (undefined := ~np.isfinite(distances)).any():
+            if self._name in ("jensenshannon", "js"):  # its root meets rounding below 0
+                left, right = (_maths.safe_divide(s, s.sum(1)[:, None]) for s in (left, right))
+                undefined &= cdist(left, right, "chebyshev") > 1e-7
+            else:
+                undefined &= cdist(left, right, "chebyshev") > 0
+            if undefined.any():
+                raise InvalidInputError(
+                    f"The {self.metric} distance is not defined between some of these rows. Look "
+                    "for rows that are empty or constant, or for cells that are negative or huge."
+                )
+        return beside(a, np.nan_to_num(distances, posinf=0) ** 2 / -2)
+
+    def _supplied(self, sample: Block, positions: Array) -> Block | None:
+        if not self._traits.precomputed:
+            return None
+        distances = floats(dense(sample)[:, positions])
+        if np.abs(distances.diagonal()).max() > max(1e-6, rounding_of(sample)) * distances.max():
+            raise InvalidInputError(
+                "A matrix of distances has zeros on its diagonal, and this one does not. For "
+                'similarities, use kernel="precomputed".'
+            )
+        return distances**2 / -2
+
+    def _features(self, block: Block, centre: Array) -> Block:
+        if (least := float(block.min())) < 0:
+            raise InvalidInputError(
+                f"A distance cannot be negative, but X has {least:g}. Check it."
+            )
+        return _Precomputed()._features(dense(block) ** 2 / -2, centre**2 / -2)
+
+    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
+        return Rates(ones := namespace(values).ones_like(values), ones)

@@ -1,0 +1,37 @@
+"""The explicit features of a polynomial kernel: every monomial up to a degree, with a weight."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._arrays import Array, Block, beside, namespace
+
+
+def by_degree(d: int, coefficients: Sequence[float]) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield each degree's monomials: their parents one degree down, last factors and weights.
+
+    The weights make the features' dot product Σ c (x·y)^degree, with the degrees from 1 up.
+    """
+    parent, last = np.zeros(d, int), np.arange(d)
+    power, orderings = np.ones(d), np.ones(d)  # the power is that of the last factor
+    for degree, coefficient in enumerate(coefficients, start=1):
+        if degree > 1:
+            parent, factor = np.nonzero(last[:, None] <= np.arange(d))
+            power = np.where(factor == last[parent], power[parent] + 1, 1)
+            orderings, last = orderings[parent] * degree / power, factor
+        yield parent, last, np.sqrt(coefficient * orderings)
+
+
+def changes(rows: Block, steps: Block, centre: Array, coefficients: Sequence[float]) -> Block:
+    """Return the features of dense `rows`, which lie `steps` from `centre`, less the centre's.
+
+    They are built as differences, one degree from the last, so that an offset costs no digits.
+    """
+    change, at_centre, parts = steps, centre, []
+    for degree, (parent, factor, weights) in enumerate(by_degree(len(centre), coefficients), 1):
+        if degree > 1:
+            change = change[:, parent] * rows[:, factor]
+            change += steps[:, factor] * beside(rows, at_centre[parent])
+            at_centre = at_centre[parent] * centre[factor]
+        parts.append(change * beside(rows, weights))
+    return namespace(rows).concatenate(parts, axis=1)

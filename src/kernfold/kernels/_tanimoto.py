@@ -1,0 +1,40 @@
+"""Tanimoto's kernel, for fingerprints."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Block, squared_norms
+from . import _maths
+from ._base import Kernel, Rates
+from ._reductions import COUNTS, summed
+
+
+@dataclass(frozen=True)
+class Tanimoto(Kernel):
+    """The kernel x·y / (‖x‖² + ‖y‖² − x·y), which is 0 between two rows of zeros.
+
+    For rows of 0 and 1, that is the share of their bits that both have. Those are counted 64 at a
+    time, whether they come as booleans, bytes, floats or sparse rows.
+
+    References
+    ----------
+    L. Ralaivola and others, "Graph kernels for chemical informatics", Neural Networks 18 (2005).
+    """
+
+    _reduction = COUNTS
+
+    def _centre(self, sample: Block) -> Array:
+        return np.zeros(sample.shape[1])
+
+    def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block]:
+        return (block := summed(block)), squared_norms(block)
+
+    @staticmethod
+    def _profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+        return xp.safe_divide(s, u + v - s)
+
+    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
+        over_union = _maths.safe_divide(1 + values, squared_norms(x)[:, None] + squared_norms(rows))
+        return Rates(over_union * (1 + values), 2 * over_union * values)

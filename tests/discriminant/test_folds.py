@@ -1,0 +1,79 @@
+"""The folds of shrinkage="cv", against one refit for each split."""
+
+import numpy as np
+import pytest
+from naive_gaussians import assert_near, groups
+from sklearn import model_selection as ms
+
+import kernfold
+from kernfold import LDA, QDA, InvalidParameterError, KernelDiscriminantAnalysis
+
+X, Y, _ = groups((14, 17, 15))
+BOOTSTRAP = [(np.arange(46) ** 2 % 40, np.arange(46) > 35), (np.arange(20, 46), [3, -40, 3])]
+
+
+def dealt(y, count):
+    folds = np.argsort(np.argsort(y, kind="stable")) % count
+    return [(folds != fold, folds == fold) for fold in range(count)]
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("d", [4, 60])
+@pytest.mark.parametrize(
+    "cv",
+    [
+        3,
+        12,
+        ms.TimeSeriesSplit(2, test_size=9),
+        ms.StratifiedShuffleSplit(2, random_state=0),
+        BOOTSTRAP,
+    ],
+    ids=["3", "12", "time", "shuffled", "list"],
+)
+def test_the_curve_is_that_of_refitting(kind, d, cv):
+    X, y, _ = groups((14, 17, 15), d)
+    w = 1 + np.arange(46) % 3
+    model = kind(shrinkage="cv", ridge=0, cv=cv).fit(X, y, w)
+    splits = dealt(y, cv) if isinstance(cv, int) else list(ms.check_cv(cv).split(X, y))
+    for step in (19, 28):
+        refit = kind(shrinkage=model.cv_shrinkages_[step], ridge=0)
+        hits = [w[b] @ (refit.fit(X[a], y[a], w[a]).predict(X[b]) == y[b]) for a, b in splits]
+        assert model.cv_scores_[step] == pytest.approx(
+            sum(hits) / sum(w[b].sum() for _, b in splits)
+        )
+    assert_near(model.means_, kind().fit(X, y, w).means_)
+
+
+def test_the_kernel_discriminant_takes_splits_and_saves_them(tmp_path):
+    by_number, by_list = (
+        KernelDiscriminantAnalysis(shrinkage="cv", cv=cv).fit(X, Y) for cv in (3, dealt(Y, 3))
+    )
+    assert_near(by_list.cv_scores_, by_number.cv_scores_)
+    by_list.save(tmp_path / "model")
+    np.testing.assert_array_equal(kernfold.load(tmp_path / "model").cv, dealt(Y, 3))
+
+
+def test_more_folds_than_rows_leave_one_out_each():
+    many, each = (LDA(shrinkage="cv", cv=cv).fit(X, Y) for cv in (10**9, ms.LeaveOneOut()))
+    assert_near(many.cv_scores_, each.cv_scores_)
+
+
+@pytest.mark.parametrize(
+    ("cv", "words"),
+    [
+        (1, "at least 2"),
+        (2.5, "a number of folds"),
+        ("loo", "a number of folds"),
+        (ms.KFold, "a number of folds"),
+        (ms.GroupKFold(), "for groups"),
+        ([], "no rows to test"),
+        ([([], [1])], "no rows to fit"),
+        ([([0, 46], [1])], "out of bounds"),
+        ([([0.0, 1.0], [2])], "integer"),
+        ([0, 1, 0], "cannot split"),
+    ],
+)
+def test_folds_that_cannot_be_used_are_named(cv, words):
+    with pytest.raises(InvalidParameterError, match=words) as caught:
+        LDA(shrinkage="cv", cv=cv).fit(X, Y)
+    assert caught.value.name == "cv"

@@ -1,0 +1,208 @@
+"""`explain` against central differences of `transform`."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+import kernfold as kf
+from kernfold import _jit, compat
+from kernfold import kernels as k
+from kernfold._engines import rows_of
+from kernfold._methods import influence
+from kernfold._methods.kernel.jacobian import FusedJacobian, jacobian_of
+
+SMOOTH = [
+    k.RBF(0.2),
+    k.Linear(),
+    k.Cosine(),
+    k.Polynomial(3, 0.2),
+    k.Polynomial(2, 0.5, 0.0),
+    k.Polynomial(7, 0.05),
+    k.Sigmoid(0.05, 0.1),
+    k.Matern(0.2, 1.5),
+    k.Matern(0.2, 2.5),
+    k.Tanimoto(),
+    k.Distance("euclidean"),
+    k.RBF(0.3).on([0, 2]) + 0.1 * k.Linear().on([2, 3, 3]),
+    k.Matern(0.1) * k.Polynomial(2).on([3, 1]),
+    (k.Cosine() + k.Tanimoto() * k.RBF()).on([1, 2, 3]) * (2 * k.RBF().on([1]).on([0, 2])),
+]
+
+
+def table(n=60, d=4, seed=0):
+    y = np.arange(n) % 3
+    return np.random.default_rng(seed).normal(size=(n, d)) * np.linspace(1.5, 0.5, d) + np.eye(
+        3, d
+    )[y], y
+
+
+def explained(model, X):
+    scores, d = model.transform(X), X.shape[1]
+    slopes = [(model.transform(X + h) - model.transform(X - h)) / 2e-5 for h in 1e-5 * np.eye(d)]
+    sensitivities = np.sqrt(np.mean(np.square(slopes), axis=1)) * X.std(0)[:, None] / scores.std(0)
+    weights = sensitivities**2 @ scores.var(0)
+    return np.corrcoef(X.T, scores.T)[:d, d:], sensitivities, weights / weights.sum()
+
+
+def assert_explained(found, model, X, tol=1e-6):
+    fields = found.correlations, found.sensitivities, found.importances
+    for value, expected in zip(fields, explained(model, X), strict=True):
+        assert_allclose(value, expected, atol=tol)
+
+
+@pytest.mark.parametrize("kernel", SMOOTH, ids=repr)
+def test_each_smooth_kernel_on_new_rows_dense_and_sparse(kernel):
+    X, y = table()
+    new = table(25, seed=1)[0] * (np.arange(100).reshape(25, 4) % 3 > 0)
+    models = [kf.KernelPCA(3, kernel=kernel)]
+    if kernel._traits.definite:
+        models += [kf.KernelPCA(2, kernel=kernel, rank=20)]
+        models += [kf.KernelDiscriminantAnalysis(1, kernel=kernel, rank=20)]
+    for model in models:
+        assert_explained(kf.explain(model.fit(X, y), new), model, new)
+        assert_explained(kf.explain(model, sparse.csr_array(new)), model, new)
+    model = models[0].fit(sparse.csr_array(X))
+    assert_explained(kf.explain(model, sparse.csr_array(new)), model, new)
+    assert_explained(kf.explain(model, new), model, new)
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "d"),
+    [
+        (kf.KernelPCA(2, kernel="poly", degree=2), 500, 3),
+        (kf.KernelPCA(2, eigen_solver="lanczos", memory_limit="200kB"), 200, 3),
+        (kf.KernelPCA(2, gamma="scale", rank="auto"), 200, 3),
+        (kf.KernelPCA(3, gamma="scale"), 15, 40),
+        (kf.KernelPCA(3, kernel="linear"), 15, 40),
+        (kf.LDA(), 60, 4),
+        (kf.LDA(1, shrinkage=0.3), 15, 40),
+        (compat.LinearDiscriminantAnalysis(), 60, 4),
+        (compat.LinearDiscriminantAnalysis(solver="eigen", n_components=1), 60, 4),
+        (compat.KernelPCA(), 60, 4),
+        (compat.KernelPCA(3, kernel="rbf"), 60, 4),
+    ],
+    ids=str,
+)
+def test_each_estimator_and_route(model, n, d):
+    X, y = table(n, d)
+    assert_explained(kf.explain(model.fit(X, y), X), model, X)
+
+
+@pytest.mark.parametrize("kernel", [*SMOOTH[:1], *SMOOTH[5:9]], ids=repr)
+@pytest.mark.parametrize("offset", [0, 8])
+def test_the_compiled_loops(kernel, offset):
+    X = table(1000, 6)[0] + offset * (not isinstance(kernel, k.Sigmoid))
+    model = kf.KernelPCA(2, kernel=kernel).fit(X[:200])
+    fused = isinstance(jacobian_of(model._model_, rows_of(X, 1), 2**30), FusedJacobian)
+    assert fused == (_jit.available() and not isinstance(kernel, k.Sigmoid))
+    assert_explained(kf.explain(model, X), model, X)
+
+
+def test_explicit_monomials_are_reached():
+    model = kf.KernelPCA(2, kernel="poly", degree=2).fit(table(500, 3)[0])
+    assert model._model_.landmarks is None
+
+
+@settings(max_examples=10)
+@given(st.sampled_from([k.RBF(0.2), k.Matern(0.2), k.Linear()]), st.floats(-1e9, 1e9))
+def test_an_offset_costs_no_digits(kernel, offset):
+    X = np.round(table()[0] * 1024) / 1024
+    near, far = (
+        kf.explain(kf.KernelPCA(2, kernel=kernel).fit(rows), rows)
+        for rows in (X, X + round(offset))
+    )
+    assert_allclose(far.correlations, near.correlations, atol=1e-9)
+    assert_allclose(far.sensitivities, near.sensitivities, atol=1e-9)
+
+
+def test_a_long_table_has_exact_correlations_and_sampled_sensitivities():
+    X = table(3 * influence.MOST_ROWS)[0]
+    X = X[np.argsort(X[:, 0])]
+    model = kf.KernelPCA(2).fit(X[::100])
+    found, expected = kf.explain(model, X), explained(model, X)
+    assert_allclose(found.correlations, expected[0], atol=1e-12)
+    assert_allclose(found.sensitivities, expected[1], rtol=0.05)
+    assert np.array_equal(found.sensitivities, kf.explain(model, X).sensitivities)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "laplacian",
+        "chi2",
+        k.Matern(nu=0.5) + k.RBF(),
+        k.Distance("braycurtis"),
+        lambda a, b: a @ b.T,
+    ],
+)
+def test_without_a_gradient_there_are_correlations(kernel):
+    X = abs(table()[0])
+    model = kf.KernelPCA(2, kernel=kernel).fit(X)
+    found = kf.explain(model, X)
+    assert_allclose(found.correlations, np.corrcoef(X.T, model.transform(X).T)[:4, 4:], atol=1e-12)
+    assert found.sensitivities is found.importances is None
+    assert "no sensitivities" in str(found)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "cosine"])
+def test_constants_and_empty_components_give_zeros(kernel):
+    X = np.c_[np.tile(table(3)[0], (200, 1)), np.full(600, 0.1)]
+    model = kf.KernelPCA(4, kernel=kernel).fit(X)
+    found = kf.explain(model, X)
+    for values in (found.correlations, found.sensitivities):
+        assert values[:4, :2].all()
+        assert not values[4].any()
+        assert not values[:, 2:].any()
+    assert not kf.explain(model, X[[0, 0, 0]]).importances.any()
+
+
+def test_features_have_the_names_that_the_last_step_receives():
+    X, y = table()
+    frame = pd.DataFrame(X, columns=["a", "b\x1b[2J", "c", "d"])
+    inner = Pipeline([("skip", "passthrough"), ("lda", kf.LDA())])
+    pipeline = make_pipeline(StandardScaler(), SelectKBest(k=3), inner).fit(frame, y)
+    found = kf.explain(pipeline, frame)
+    assert list(found.features) == list(frame)[:3]
+    assert list(found.components) == ["LD1", "LD2"]
+    assert_explained(found, inner[-1], pipeline[:2].transform(frame))
+    assert "\x1b" not in str(found)
+    nameless = make_pipeline(FunctionTransformer(np.asarray), kf.KernelPCA()).fit(frame)
+    assert list(kf.explain(nameless, frame).features) == ["x0", "x1", "x2", "x3"]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        found.features = None
+
+
+def test_a_long_table_of_features_prints_the_leading_ones_and_says_so():
+    X = table(20, 100)[0]
+    X[:, 77] *= 30
+    lines = str(kf.explain(kf.KernelPCA(7, kernel="linear").fit(X), X)).splitlines()
+    assert lines[1].startswith("x77 ")
+    assert "30 of 100 features, on 5 of 7 components" in lines[-1]
+
+
+def test_refusals():
+    X, y = table()
+    for model in (PCA(), kf.QDA(), compat.LinearDiscriminantAnalysis(solver="lsqr")):
+        with pytest.raises(kf.InvalidParameterError, match="transform"):
+            kf.explain(model.fit(X, y), X)
+    with pytest.raises(kf.NotFittedError):
+        kf.explain(make_pipeline(StandardScaler(), kf.LDA()), X)
+    model = kf.KernelPCA(kernel="linear").fit(X)
+    for rows, error in [
+        (X[:1], kf.InvalidInputError),
+        (X[:, :3], kf.DimensionMismatchError),
+        (X * [1, np.nan, 1, 1], kf.NonFiniteError),
+        (X * 1e200, kf.ComputationError),
+    ]:
+        with pytest.raises(error):
+            kf.explain(model, rows)

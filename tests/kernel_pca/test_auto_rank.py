@@ -1,0 +1,182 @@
+"""rank="auto" and the estimate, against the whole matrix. `benchmarks/trust.py` is the long run."""
+
+import re
+import warnings
+
+import numpy as np
+import planted
+import pytest
+import tables
+from forcing import approximating
+from memory import peak_bytes
+from naive_kernels import Reference, rows
+from scipy import linalg, sparse
+
+import kernfold
+from kernfold import KernelPCA, KernelPCADetector
+
+pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
+
+
+@pytest.fixture(autouse=True)
+def _pivots(request):
+    if "planned" in request.node.name:
+        yield
+    else:
+        with approximating():
+            yield
+
+
+@pytest.mark.parametrize("make", tables.MADE_UP)
+def test_the_estimate_lies_above_the_error_and_near_it(make):
+    random = np.random.default_rng(0)
+    X, weights = make(random, 2600), random.lognormal(0, 1, 2600)
+    for counts in (None, weights):
+        matrix, roots = tables.centred_matrix(X, 0.3, weights=counts)
+        values = linalg.eigvalsh(matrix, subset_by_index=(2594, 2599))[::-1]
+        for rank, tol in [("auto", 6e-4), ("auto", 1e-2), (40, None)]:
+            model = KernelPCA(6, gamma=0.3, rank=rank, tol=tol)
+            scores, report = model.fit_transform(X, sample_weight=counts), model.solve_report_
+            true = tables.true_residual(model, matrix, roots)
+            assert report.route == "low rank"
+            assert true <= report.estimate <= min(report.residual, 8 * true + 1e-6)
+            assert report.estimate <= (tol or 1)
+            assert np.abs(model.eigenvalues_ - values).max() <= report.estimate * values[0]
+            close = 1e-5 if rank == "auto" else 1e-11
+            np.testing.assert_allclose(model.transform(X), scores, rtol=0, atol=close)
+
+
+@pytest.mark.parametrize(
+    ("form", "kernel"),
+    [
+        (np.float32, {}),
+        (sparse.csr_array, {}),
+        (np.asarray, {"kernel": "laplacian", "gamma": 0.02}),
+        (np.asarray, {"kernel": "poly", "degree": 6}),
+        (lambda X: X + 1.7e9, {}),
+        (lambda X: X + 1e5 * (np.arange(len(X)) % 2)[:, None], {}),
+    ],
+    ids=["float32", "sparse", "laplacian", "poly", "timestamps", "far apart"],
+)
+def test_other_rows_and_kernels(form, kernel):
+    X = form(rows(1500, 7))
+    exact = Reference(X.toarray() if sparse.issparse(X) else X, rows(1, 7), **kernel)
+    model = KernelPCA(3, rank="auto", tol=1e-3, **kernel)
+    scores, report = model.fit_transform(X), model.solve_report_
+    assert report.rank < 750
+    assert scores.dtype == model.eigenvectors_.dtype == X.dtype
+    assert exact.residual(model) <= report.estimate <= 1e-3
+    np.testing.assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(3), atol=1e-5)
+    shares = exact.values[:3] / exact.values.sum()
+    np.testing.assert_allclose(model.explained_variance_ratio_, shares, atol=2e-3)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.98])
+def test_a_fraction(share):
+    X = rows(1500, 5)
+    shares = np.cumsum(values := Reference(X, X[:1]).values) / values.sum()
+    model = KernelPCA(share, rank="auto").fit(X)
+    assert model.solve_report_.route == "low rank"
+    assert abs(model.n_components_ - (np.argmax(shares >= share) + 1)) <= 1
+    assert model.explained_variance_ratio_.sum() >= share
+
+
+def test_planted_eigenvalues_are_found():
+    trials = []
+    for seed in range(16):
+        problem = planted.plant(seed, sizes=(1400, 1600))
+        more = {"rank": "auto", "tol": 1e-2, "memory_limit": 40_000_000}
+        trials.append(planted.trial(problem, planted.truth(problem), **more))
+    assert sum(report.route == "low rank" for report, _ in trials) >= 12
+    assert max(error for _, error in trials) <= 1
+
+
+def test_three_distant_rows_among_many_as_planned():
+    X = np.random.default_rng(0).standard_normal((60_000, 2))
+    X[[5, 30_000, 59_999]] = 70
+    model = KernelPCA(16, gamma=0.05, rank="auto", tol=1e-5).fit(X)
+    assert model.solve_report_.passes < 0.1
+    assert (model.eigenvectors_[[5, 30_000, 59_999]] ** 2).sum() > 0.99
+
+
+def test_threads_change_no_bit_as_planned():
+    X = rows(40_000, 8)
+    first, second = (KernelPCA(3, rank="auto", n_jobs=jobs) for jobs in (1, 3))
+    np.testing.assert_array_equal(first.fit_transform(X), second.fit_transform(X))
+    assert first.solve_report_.rank
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "sigmoid", "linear"])
+def test_an_exact_route_is_planned_where_that_is_quicker(kernel):
+    X = np.random.default_rng(0).standard_normal((3000, 16))
+    report = KernelPCA(3, kernel=kernel, gamma=0.06, rank="auto").fit(X).solve_report_
+    assert report.rank is None
+    assert report.estimate == report.residual <= 1e-4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [({"memory_limit": "4MB"}, "memory_limit"), ({"max_iter": 1}, "max_iter")],
+)
+def test_stopping_short_is_said_as_planned(arguments, remedy):
+    X = rows(300_000, 6)
+    with pytest.warns(kernfold.ConvergenceWarning, match=remedy) as caught:
+        model = KernelPCA(3, gamma=0.4, rank="auto", **arguments).fit(X)
+    assert f"{model.solve_report_.estimate:.2e}" in str(caught[0].message)
+
+
+def test_the_memory_limit_is_kept_as_planned():
+    X, model = rows(100_000, 8), KernelPCA(2, rank="auto", memory_limit="30MB")
+    assert peak_bytes(lambda: model.fit(X)) < 30e6
+    assert model.solve_report_.rank
+
+
+def test_a_long_exact_fit_names_the_way_out_as_planned():
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match='rank="auto"'):
+        KernelPCA(10, gamma=0.3, n_jobs=1, memory_limit="20MB").fit(
+            np.random.default_rng(0).normal(size=(200_000, 12))
+        )
+
+
+def test_the_detector():
+    X = rows(3000, 3)
+    detector = KernelPCADetector(8, gamma=0.2, rank="auto", cv=3).fit(X)
+    exact = KernelPCADetector(8, gamma=0.2, cv=3).fit(X)
+    assert detector.solve_report_.estimate < detector.solve_report_.residual
+    assert detector.offset_ == pytest.approx(exact.offset_, rel=0.01)
+
+
+@pytest.mark.parametrize("model", [KernelPCA(rank="auto"), KernelPCA(), KernelPCADetector(2, cv=2)])
+def test_one_bar_fills_through_a_whole_fit(model, monkeypatch):
+    from tqdm import tqdm
+
+    states = []
+    monkeypatch.setattr(
+        tqdm,
+        "update",
+        lambda bar, step: (
+            setattr(bar, "n", bar.n + step),
+            states.append((id(bar), bar.n, str(bar))),
+        ),
+    )
+    model.set_params(verbose=True).fit(rows(7000, 9))
+    bars, shares, texts = zip(*states, strict=True)
+    assert len(set(bars)) == 1
+    assert list(shares) == sorted(shares)
+    assert 0.7 < shares[-1] <= 1
+    assert re.search(r"\d\d:\d\d left", texts[-1])
+
+
+def test_other_words_for_rank_are_refused():
+    with pytest.raises(kernfold.InvalidParameterError, match='"auto"'):
+        KernelPCA(rank="best").fit(rows(50))
+
+
+@pytest.mark.parametrize(("n", "rank"), [(400, 200), (2000, 350), (2500, 900)])
+def test_many_pivots_serve_heavy_tails_as_well_as_lapacks_pivoted_cholesky(n, rank):
+    X = np.random.default_rng(0).standard_t(3, (n, 3))
+    matrix, roots = tables.centred_matrix(X, 0.1)
+    factor = np.tril(linalg.lapack.dpstrf(matrix, lower=1, tol=0)[0])[:, :rank]
+    model = KernelPCA(5, gamma=0.1, rank=rank).fit(X)
+    missed = max((matrix.trace() - (factor**2).sum()) / model.eigenvalues_[0], 1e-10)
+    assert tables.true_residual(model, matrix, roots) <= model.solve_report_.residual <= 10 * missed

@@ -1,0 +1,108 @@
+"""Limits that a fit keeps to, or says that it cannot: memory, a share, the input's precision."""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from memory import peak_bytes
+from naive_kernels import Reference, rows
+
+import kernfold
+from kernfold import KernelPCA
+from kernfold._runtime import machine
+
+
+def normal(n, d):
+    return np.random.default_rng(0).standard_normal((n, d))
+
+
+@pytest.mark.parametrize(
+    ("d", "arguments"),
+    [
+        (16, {"rank": 1000}),
+        (16, {"rank": 250, "n_jobs": 16}),
+        (200, {"rank": 300, "gamma": 0.004}),
+        (16, {}),
+        (3, {"gamma": 0.03, "n_jobs": 16}),
+    ],
+)
+def test_the_whole_fit_keeps_to_the_memory_limit(d, arguments):
+    X, model = normal(5000, d), KernelPCA(3, **{"gamma": 0.06} | arguments, memory_limit="20MB")
+    with warnings.catch_warnings(action="ignore"):
+        assert peak_bytes(lambda: model.fit(X)) < 20e6
+
+
+@pytest.mark.parametrize("kind", [KernelPCA, kernfold.KernelDiscriminantAnalysis])
+def test_a_rank_that_memory_cuts_down_is_said(kind):
+    X = normal(2000, 16)
+    with pytest.warns(kernfold.ConvergenceWarning, match="room for .* not for rank=400"):
+        assert kind(1, rank=400, memory_limit="5MB").fit(X, X[:, 0] > 0).solve_report_.rank < 400
+
+
+def test_a_share_that_the_rank_cannot_explain_is_said():
+    with pytest.warns(kernfold.ConvergenceWarning, match="Raise rank") as caught:
+        model = KernelPCA(0.99, gamma=1 / 12, rank=40).fit(normal(800, 12))
+    assert f"{model.explained_variance_ratio_.sum():.1%}" in str(caught[0].message)
+    assert KernelPCA(0.2, gamma=1 / 12, rank=40).fit(normal(800, 12)).n_components_ < 40
+
+
+@pytest.mark.parametrize("n", [150, 900])
+@pytest.mark.parametrize("form", ["matrix", "callable", "rows"])
+def test_half_precision_makes_no_components_of_its_rounding(form, n):
+    Z = rows(n, 4)
+    kernel, X = {
+        "matrix": ("precomputed", (Z @ Z.T).astype("f2")),
+        "callable": (lambda A, B: (A @ B.T).astype("f2"), Z),
+        "rows": ("linear", (Z @ normal(4, 9)).astype("f2")),
+    }[form]
+    model = KernelPCA(7, kernel=kernel).fit(X)
+    assert np.count_nonzero(model.eigenvalues_) == 4
+    assert model.explained_variance_ratio_.sum() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        ("0::/slurm/job_7/step_0", {"slurm/job_7/memory.max": 6000, "slurm/memory.max": "max"}),
+        ("0::/a.slice/b.service", {"a.slice/b.service/memory.high": 6000, "memory.max": 9000}),
+        ("5:cpu:/\n4:memory:/job/task", {"memory/job/memory.limit_in_bytes": 6000}),
+        ("4:memory:/docker/3f2a", {"memory/memory.limit_in_bytes": 6000}),
+    ],
+)
+def test_the_default_limit_follows_the_control_groups(own, files, tmp_path, monkeypatch):
+    for name, text in (files | {"own": own, "other/memory.max": 10}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    assert machine.default_memory_limit.__wrapped__() == 3000
+
+
+NO_LLVMLITE = "sys.modules['llvmlite'] = None"
+NO_EXECUTABLE_MEMORY = """
+from llvmlite import binding
+def denied():
+    raise PermissionError(1, "cannot allocate executable memory")
+binding.check_jit_execution, binding.create_mcjit_compiler = denied, None
+"""
+FITS = """
+import numpy as np, kernfold
+X = np.load(sys.argv[1])
+model, wide = kernfold.KernelPCA(gamma=0.5).fit(X), np.tile(X, 20)
+print(model.eigenvalues_[0], (model.transform(X)[:, 0] ** 2).sum())
+print(kernfold.KernelPCA(gamma=0.5, rank=400).fit(X).eigenvalues_[0])
+print(kernfold.LDA().fit(wide, X[:, 0] > 0).score(wide, X[:, 0] > 0))
+"""
+
+
+@pytest.mark.parametrize("setting", [NO_LLVMLITE, NO_EXECUTABLE_MEMORY], ids=["absent", "denied"])
+def test_numpy_takes_over_with_one_warning_where_nothing_compiles(setting, tmp_path):
+    np.save(tmp_path / "X.npy", X := rows(1200))
+    command = [sys.executable, "-Walways", "-c", f"import sys\n{setting}{FITS}", tmp_path / "X.npy"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    *values, accuracy = map(float, done.stdout.split())
+    assert values == pytest.approx([Reference(X, X[:1], gamma=0.5).values[0]] * 3)
+    assert accuracy > 0.95
+    assert done.stderr.count("NumPy takes over") == 1

@@ -1,0 +1,319 @@
+"""The graphs, run in ONNX Runtime, against the estimators and against the plain formulas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from forcing import approximating, forced
+from hypothesis import given, settings
+from naive_gaussians import assert_near, groups, log_posteriors, problems
+from naive_kernels import Reference, rows
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
+
+import kernfold
+from kernfold import LDA, QDA, KernelDiscriminantAnalysis, KernelPCA, KernelPCADetector, compat
+from kernfold import kernels as k
+from kernfold._store.schema import Source
+
+skl2onnx, runtime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
+
+import onnx  # noqa: E402
+
+import kernfold.onnx  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
+PLAIN = {"zipmap": False}
+
+
+def run(model, X, options=None, **arguments):
+    """Convert with one row of X for an example, and return the graph's outputs for all of X."""
+    graph = skl2onnx.to_onnx(model, X[:1], options=options, **arguments)
+    onnx.checker.check_model(graph, full_check=True)
+    threads = runtime.SessionOptions()
+    threads.intra_op_num_threads = 1
+    session = runtime.InferenceSession(graph.SerializeToString(), threads)
+    is_frame = isinstance(X, pd.DataFrame)
+    return session.run(None, {c: X[[c]].to_numpy() for c in X} if is_frame else {"X": X})
+
+
+def counts(Z):
+    return np.floor(2 * Z.clip(0))  # with some rows of zeros
+
+
+def far_apart(Z):
+    return Z + 3e8 * (np.arange(len(Z)) % 3)[:, None]
+
+
+KERNELS = {
+    "rbf": (k.RBF(0.3), None),
+    "rbf, tiny gamma": (k.RBF(1e-9), None),
+    "rbf, timestamps": (k.RBF(0.3), lambda Z: Z + 1.8e12),
+    "rbf, distant groups": (k.RBF(0.3), far_apart),
+    "laplacian": (k.Laplacian(0.3), None),
+    "linear": (k.Linear(), lambda Z: Z + 1.8e12),
+    "cosine": (k.Cosine(), counts),
+    "poly": (k.Polynomial(3, 0.3), None),
+    "poly, indefinite": (k.Polynomial(4, 0.3, -1.0), None),
+    "poly, offset": (k.Polynomial(7, 1e-5), lambda Z: Z + 300),
+    "sigmoid": (k.Sigmoid(0.3, -0.2), None),
+    **{f"matern {nu}": (k.Matern(0.3, nu), None) for nu in (0.5, 1.5, 2.5)},
+    "tanimoto": (k.Tanimoto(), counts),
+    "chi2": (k.ChiSquared(0.3), counts),
+    **{
+        metric: (k.Distance(metric), counts)
+        for metric in ("euclidean", "sqeuclidean", "cityblock", "braycurtis", "jaccard")
+    },
+    "composite": (
+        0.5 * k.RBF(0.3).on([0, 2]) * k.Polynomial(2, 0.3) + k.Laplacian(0.2).on([1]) + k.Cosine(),
+        None,
+    ),
+    "two loops": (k.ChiSquared(0.3).on([0, 1]) * k.Laplacian(0.3) + k.Tanimoto(), counts),
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_every_kernel(name):
+    kernel, change = KERNELS[name]
+    X, new = np.split((change or np.asarray)(rows(100, 4)), [80])
+    new = np.vstack([new, X[:3]])
+    model = KernelPCA(3, kernel=kernel).fit(X)
+    assert_near(run(model, new)[0], model.transform(new), 1e-11)
+    detector = KernelPCADetector(2, kernel=kernel, false_alarm_rate=0.2, cv=2).fit(X)
+    labels, margins, scores = run(detector, new, {"score_samples": True})
+    assert_near(scores[:, 0], detector.score_samples(new))
+    assert_near(margins[:, 0], detector.decision_function(new))
+    assert (labels[:, 0] == np.where(margins[:, 0] < 0, -1, 1)).all()
+
+
+@pytest.mark.parametrize("statistic", ["error", "t2", "both"])
+@pytest.mark.parametrize(
+    ("kernel", "count"), [("rbf", 3), ("laplacian", 3), ("linear", 2), ("linear", 3)]
+)
+@pytest.mark.filterwarnings("ignore:The components span")
+def test_each_statistic_of_the_detector(statistic, kernel, count):
+    X, new = rows(120) + 1e4, (1.5 * rows(60, seed=1) + 1e4).astype(np.float32)
+    model = KernelPCADetector(count, kernel=kernel, statistic=statistic, false_alarm_rate=0.2)
+    labels, margins = run(model.fit(X), new)
+    assert_near(margins[:, 0], model.decision_function(new.astype(float)), 2e-7)
+    assert (labels[:, 0] == model.predict(new)).all()
+    assert set(labels[:, 0]) == (
+        {1} if (statistic, kernel, count) == ("error", "linear", 3) else {-1, 1}
+    )
+    with pytest.raises(kernfold.NotFittedError, match="Fit it again"):
+        run(model.set_params(statistic="t2" if statistic == "both" else "both"), new)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("route", ["dense", "explicit", "low rank", "kept", "recomputed"])
+def test_every_route_far_from_the_origin(route, dtype):
+    kernel = {"kernel": "poly", "gamma": 1e-8} if route == "explicit" else {}
+    X, new = np.split((rows(220, 2) + 1e4).astype(dtype), [200])
+    with forced(route, compiled=False):
+        model = KernelPCA(2, tol=1e-10, **kernel).fit(X.astype(float))
+    axes = model.eigenvectors_ / np.sqrt(model.eigenvalues_)
+    [scores] = run(model, new)
+    assert scores.dtype == dtype
+    assert_near(scores, Reference(X, new, **kernel).new_rows @ axes, 2e-7)
+
+
+@pytest.mark.parametrize("rank", [40, "auto"])
+def test_a_low_rank_graph_holds_only_its_pivots(rank):
+    X = (rows(3000, 3) + 500).astype(np.float32)
+    with approximating():
+        model = KernelPCA(3, rank=rank).fit(X)
+    pivots, graph = model.solve_report_.rank, skl2onnx.to_onnx(model, X[:1]).graph
+    assert pivots < 300
+    assert max(max(tensor.dims, default=1) for tensor in graph.initializer) <= pivots + 1
+    assert_near(run(model, X)[0], model.transform(X), 2e-7)
+
+
+def test_precomputed_matrices():
+    distances = cdist(rows(50), rows(40), "cityblock")
+    matrices = {"precomputed": np.exp(-distances), k.Distance("precomputed"): distances}
+    for kernel, matrix in matrices.items():
+        model = KernelPCA(kernel=kernel).fit(matrix[:40])
+        assert_near(run(model, matrix)[0], model.transform(matrix))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear", "cosine", "tanimoto"])
+@pytest.mark.parametrize("kind", [sparse.csr_array, np.uint8, np.bool_])
+def test_rows_that_were_sparse_or_bits(kernel, kind):
+    X = (rows(60, 6) > 0).astype(float)
+    model = KernelPCA(kernel=kernel).fit(kind(X))
+    assert_near(run(model, X)[0], model.transform(X))
+    assert_near(run(model, X.astype(np.int64))[0], model.transform(X), 1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_compat_kernel_pca(kernel):
+    X = rows(60)
+    model = compat.KernelPCA(12, kernel=kernel, degree=2, remove_zero_eig=True).fit(X)
+    assert_near(run(model, X)[0], model.transform(X))
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@settings(max_examples=15)
+@given(problem=problems())
+def test_posteriors_of_tall_and_wide_tables(kind, problem):
+    X, y, new = problem
+    labels, proba = run(kind(shrinkage=0.2).fit(X, y), new, PLAIN)
+    want = log_posteriors(X, y, new, shrinkage=0.2, pooling=float(kind is LDA))
+    assert_near(proba, np.exp(want), 1e-8)
+    assert (labels == want.argmax(axis=1)).all()
+
+
+CLASSIFIERS = [
+    LDA(),
+    LDA(1, centered=True),
+    QDA(pooling=0.3),
+    KernelDiscriminantAnalysis(),
+    KernelDiscriminantAnalysis(1, kernel="linear"),
+    compat.LinearDiscriminantAnalysis(),
+    compat.LinearDiscriminantAnalysis("eigen", "auto"),
+    compat.QuadraticDiscriminantAnalysis(),
+]
+
+
+@pytest.mark.parametrize("sizes", [(40, 30), (30, 45, 35)])
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
+def test_classifiers_in_float32_far_from_the_origin(model, sizes):
+    X, y, _ = groups(sizes)
+    X, y = (X + 1e5).astype(np.float32), np.array(["oak", "ash", "élm"])[y]
+    labels, proba = run(model.fit(X, y), X, PLAIN)
+    assert proba.dtype == np.float32
+    assert labels.tolist() == model.predict(X).tolist()
+    assert_near(proba, model.predict_proba(X), 2e-7)
+    raw, want = run(model, X, PLAIN | {"raw_scores": True})[1], model.decision_function(X)
+    assert_near(raw, want if want.ndim == 2 else np.c_[-want, want], 2e-7)
+    if hasattr(model, "transform"):
+        assert_near(run(model, X, {"transform": True})[0], model.transform(X), 2e-7)
+
+
+def test_wide_sparse_qda_and_a_class_yet_to_come():
+    X, y, new = groups((6, 7, 5), 30)
+    wide = QDA(shrinkage=0.3, pooling=0.2).fit(sparse.csr_array(X.clip(0)), y)
+    for model in (wide, LDA(shrinkage=0.3).partial_fit(X, y + 1, classes=range(4))):
+        assert_near(run(model, new, PLAIN)[1], model.predict_proba(new))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "names", [[True, False], [7.0, -2.0], np.uint8([200, 3]), np.array(["b", "a"], "T")], ids=str
+)
+def test_the_default_output_maps_labels_to_probabilities(names, dtype):
+    X, y, _ = groups((20, 20))
+    model = LDA().fit(X, np.asarray(names)[y])
+    labels, maps = run(model, X.astype(dtype))
+    assert labels.tolist() == model.predict(X).tolist()
+    proba = [[row[name] for name in model.classes_.tolist()] for row in maps]
+    assert_near(proba, model.predict_proba(X), 1e-6)
+
+
+HOLDERS = {
+    "pipeline": make_pipeline(StandardScaler(), KernelPCA(4), LDA()),
+    "axes in the middle": make_pipeline(LDA(), KernelDiscriminantAnalysis(), QDA()),
+    "nested": make_pipeline(make_pipeline(StandardScaler(), LDA()), LogisticRegression()),
+    "union": make_pipeline(
+        make_union(compat.LinearDiscriminantAnalysis(), compat.KernelPCA(2, kernel="rbf")), QDA()
+    ),
+    "columns": make_pipeline(
+        make_column_transformer((LDA(), [0, 1]), (KernelPCA(), [2, 3])), LDA()
+    ),
+    "search": GridSearchCV(
+        make_pipeline(LDA(), QDA()), {"quadraticdiscriminantanalysis__pooling": [0, 1]}
+    ),
+    "bag": BaggingClassifier(LDA(), 3, random_state=0),
+    "vote": VotingClassifier(
+        [("a", LDA()), ("b", make_pipeline(LDA(1), QDA()))], voting="soft", flatten_transform=False
+    ),
+    "calibrated": CalibratedClassifierCV(LDA(centered=True), cv=2),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_inside_scikit_learns_tools(name):
+    X, y, _ = groups()
+    X = X.astype(np.float32)
+    model = HOLDERS[name].fit(X, y)
+    labels, proba = run(model, X, PLAIN)
+    assert (labels == model.predict(X)).all()
+    assert_near(proba, model.predict_proba(X), 1e-5)
+
+
+def test_a_step_is_a_classifier_again_once_it_stands_alone():
+    X, y, new = groups()
+    model, options = make_pipeline(LDA(), QDA()).fit(X, y), {LDA: {**PLAIN}, QDA: {**PLAIN}}
+    assert_near(run(model, new, options)[1], model.predict_proba(new))
+    assert_near(run(model[0], new, options)[1], model[0].predict_proba(new))
+
+
+def test_a_frame_gives_an_input_for_each_column():
+    frame = pd.DataFrame(rows(50), columns=["a", "b", "c"]).astype({"b": np.int64})
+    model = KernelPCA(kernel=k.RBF().on(["c", "a"]) + k.Linear().on(["b"])).fit(frame)
+    assert_near(run(model, frame)[0], model.transform(frame))
+    with pytest.raises(kernfold.InvalidInputError, match="another order"):
+        run(model, frame[["c", "b", "a"]])
+
+
+def test_a_compact_file_from_the_command_line_standardises(tmp_path):
+    X, y, new = groups()
+    model, shift, scale = KernelDiscriminantAnalysis(), X.mean(axis=0), X.std(axis=0)
+    want = model.fit((X - shift) / scale, y).predict_proba((new - shift) / scale)
+    model._source_ = Source(shift, scale, {})
+    model.save(tmp_path / "model", compact=True)
+    assert_near(run(kernfold.load(tmp_path / "model"), new, PLAIN)[1], want)
+
+
+@pytest.mark.parametrize("opset", [11, 12, 13, 18])
+def test_other_opsets(opset):
+    X, y, new = groups()
+    kernel = k.Matern(0.1) + k.Laplacian(0.1)
+    model = make_pipeline(KernelPCA(3, kernel=kernel), QDA()).fit(X, y)
+    assert_near(run(model, new, PLAIN, target_opset=opset)[1], model.predict_proba(new))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cell"), [("rbf", np.nan), ("laplacian", np.inf), ("chi2", -1), ("poly", 1e200)]
+)
+def test_a_row_that_would_be_refused_gives_nan_and_an_alarm(kernel, cell):
+    X, y, _ = groups()
+    X, bad = abs(X), np.arange(len(X)) == 4
+    new = X.copy()
+    new[bad, 1] = cell
+    [scores] = run(KernelPCA(kernel=kernel).fit(X), new)
+    proba = run(KernelDiscriminantAnalysis(kernel=kernel).fit(X, y), new, PLAIN)[1]
+    labels, margins = run(detector := KernelPCADetector(kernel=kernel).fit(X), new)
+    for values in (scores, proba, margins):
+        assert (np.isnan(values) == bad[:, None]).all()
+    assert (labels[:, 0] == np.where(bad, -1, detector.predict(X))).all()
+
+
+def test_what_cannot_be_converted(monkeypatch):
+    X, y, _ = groups((20, 20))
+    lsqr = compat.LinearDiscriminantAnalysis("lsqr")
+    for model, labels, arguments, words in [
+        (KernelPCA(kernel=k.RBF() + k.Function(k.Linear())), y, {}, "Python function.*pickle"),
+        (compat.KernelPCA(2, kernel="poly", degree=2.5, coef0=50), y, {}, "not whole"),
+        (KernelPCA(kernel=k.Distance("canberra")), y, {}, "canberra.*cityblock"),
+        (LDA(), y + 0.5, {}, "astype"),
+        (LDA(), y.astype("datetime64[ns]"), {}, "astype"),
+        (lsqr, y, {"options": {"transform": True}}, "lsqr"),
+        (LDA(), y, {"target_opset": 10}, "target_opset=11"),
+    ]:
+        model.fit(X, labels)
+        with pytest.raises(kernfold.KernfoldError, match=words):
+            skl2onnx.to_onnx(model, X[:1], **arguments)
+    with pytest.raises(kernfold.NotFittedError):
+        skl2onnx.to_onnx(KernelPCA(), X[:1])
+    with pytest.raises(kernfold.DimensionMismatchError, match="4 features"):
+        skl2onnx.to_onnx(KernelPCA().fit(X), X[:1, :3])
+    monkeypatch.setattr(kernfold.onnx._graph, "_MOST_BYTES", 1000)
+    with pytest.raises(kernfold.InvalidParameterError, match=r"GiB.*rank"):
+        skl2onnx.to_onnx(KernelPCA().fit(X), X[:1])
