@@ -24,6 +24,9 @@ def test_narrower_registers(processor):
     if platform.machine() != "x86_64" or not all(map(code.FEATURES.get, processor.split()[1:])):
         pytest.skip("this processor cannot run those instructions")
     files = [str(Path(__file__).with_name(name)) for name in ("test_tiles.py", "test_sums.py")]
+    files.append(
+        f"{Path(__file__).with_name('test_bits.py')}::test_any_shape_gives_the_true_values"
+    )
     values = Path(__file__).parents[1] / "kernels" / "test_values.py"
     files += [
         f"{values}::test_the_loops_count_bits",

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from ..errors import _warn
 
 if TYPE_CHECKING:
-    from . import features, maths, scatter, sweep, tiles, two_sided
+    from . import features, maths, scatter, sparse_bits, sweep, tiles, two_sided
 
-__all__ = ["features", "maths", "scatter", "sweep", "tiles", "two_sided"]
+__all__ = ["features", "maths", "scatter", "sparse_bits", "sweep", "tiles", "two_sided"]
 
 
 @functools.cache

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
-from . import maths
+from .._arrays import Array, Block
+from . import maths, sparse_bits
 from .blocks import HEIGHT, PANEL, Lines, outer_sums, totals
 from .code import Code, Function, lanes_of, on_demand
 from .layout import DEEP, ROWS, WIDTH, aligned, padded, pitch, rounded_up
@@ -25,22 +25,34 @@ class Side(NamedTuple):
     coords: Any
     bias: Any
     size: Any
+    d: Any
+    """The numbers that each row takes."""
+
+    @classmethod
+    def _with_biases(cls, coords: Array, n: int, bias: Array | None, right: bool) -> "Side":
+        biases = aligned(rounded_up(n, WIDTH if right else ROWS), dtype=coords.dtype, zeroed=True)
+        biases[:n] = 0 if bias is None else bias
+        return cls(coords, biases, len(biases), coords.shape[1])
+
+    @classmethod
+    def of_sparse_bits(cls, bits: Block, bias: Array | None, right: bool) -> "Side":
+        """Lay bits out for a block whose left-hand rows have few."""
+        coords = sparse_bits.tiled(bits) if right else padded(sparse_bits.listed(bits), ROWS, float)
+        return cls._with_biases(coords, bits.shape[0], bias, right)
 
     @classmethod
     def of(cls, coords: Array, bias: Array | None, right: bool, dtype: Any) -> "Side":
         """Lay rows out for the right-hand side, or for the left."""
         (n, d), width = coords.shape, PANEL * lanes_of(dtype)
-        biases = aligned(rounded_up(n, WIDTH if right else ROWS), dtype=dtype, zeroed=True)
-        biases[:n] = 0 if bias is None else bias
         if not right:
-            fits = n == len(biases) and coords.dtype == dtype and coords.flags.c_contiguous
-            return cls(coords if fits else padded(coords, ROWS, dtype), biases, len(biases))
-        out = aligned(len(biases) // width, d, width, dtype=dtype)
+            fits = n % ROWS == 0 and coords.dtype == dtype and coords.flags.c_contiguous
+            return cls._with_biases(coords if fits else padded(coords, ROWS, dtype), n, bias, right)
+        out = aligned(rounded_up(n, WIDTH) // width, d, width, dtype=dtype)
         whole, left_over = divmod(n, width)
         out[:whole] = coords[: whole * width].reshape(whole, width, d).transpose(0, 2, 1)
         out[whole:] = 0
         out[whole : whole + 1, :, :left_over] = coords[whole * width :].T
-        return cls(out, biases, len(biases))
+        return cls._with_biases(out, n, bias, right)
 
     def trimmed(self, n: int) -> "Side":
         """Return a right-hand side of `n` rows with no more padding than a micro-panel needs."""
@@ -81,13 +93,12 @@ class Operands(NamedTuple):
 
     left: Side
     right: Side
-    d: Any
     constants: Any
 
     def part(self, top: Any, rows: Any, first: Any, columns: Any) -> "Operands":
         """Return the operands of some rows and columns, inside a loop."""
         cuts = (self.left, top, rows), (self.right, first, columns)
-        left, right = (Side(s.coords + self.d * at, s.bias + at, size) for s, at, size in cuts)
+        left, right = (Side(s.coords + s.d * at, s.bias + at, size, s.d) for s, at, size in cuts)
         return self._replace(left=left, right=right)
 
 
@@ -95,7 +106,8 @@ class Formula(NamedTuple):
     """What a loop is written for: a kernel's functions, and the rows' type and length."""
 
     dtype: Any
-    term: Callable[..., Value]
+    term: Callable[..., Value] | None
+    """None for sides that are `of_sparse_bits`, whose sum is the count of the bits they share."""
     finish: Callable[..., Value]
     profile: Callable[..., Value]
     constants: int
@@ -104,8 +116,8 @@ class Formula(NamedTuple):
     @property
     def kinds(self) -> Operands:
         """The types of the operands."""
-        side = Side(self.dtype, self.dtype, int)
-        return Operands(side, side, int, self.dtype)
+        side = Side(self.dtype, self.dtype, int, int)
+        return Operands(side, side, self.dtype)
 
 
 class PackedBlock(NamedTuple):
@@ -116,12 +128,11 @@ class PackedBlock(NamedTuple):
 
     @classmethod
     def of(cls, left: Side, right: Side, constants: Array, *functions: Any) -> "PackedBlock":
-        """Pair two sides, under a kernel's term, finish and profile."""
-        if (d := left.coords.shape[1]) != right.coords.shape[1]:
-            raise ValueError("The two sides of a block differ in their features.")
+        """Pair two sides of the same features, under a kernel's term, finish and profile."""
         term, finish, profile = functions
-        formula = Formula(constants.dtype.type, term, finish, profile, len(constants), d > DEEP)
-        return cls(formula, Operands(left, right, d, constants))
+        deep = term is not None and left.d > DEEP
+        formula = Formula(constants.dtype.type, term, finish, profile, len(constants), deep)
+        return cls(formula, Operands(left, right, constants))
 
     def values(self, out: Array | None = None) -> Array:
         """Return the values, with their padding, in the contiguous lines of any `out`."""
@@ -138,13 +149,21 @@ class PackedBlock(NamedTuple):
 def fill(formula: Formula) -> Function:
     """Return the function that writes a block's values into some lines."""
     code, width = Code(Lines(formula.dtype, int), formula.kinds), PANEL * lanes_of(formula.dtype)
-    out, (left, right, d, constants) = code.arguments
+    out, (left, right, constants) = code.arguments
 
     def finish(i: Value, j: Value, total: Value) -> None:
         c = [(constants + at).spread(width) for at in range(formula.constants)]
         rest = (left.bias + i).spread(width), (right.bias + j).load(width), c
         out.at(i, j).start.store(formula.profile(maths, formula.finish(total, *rest), *rest))
 
+    if formula.term is None:
+        with code.loop(0, right.size, WIDTH) as first, code.loop(0, left.size) as row:
+            sides = left.coords + row * left.d, right.coords + first * right.d
+            sparse_bits.count(code, *sides, out.at(row, first).start)
+            with code.loop(first, first + WIDTH, width) as j:
+                finish(row, j, out.at(row, j).start.load(width))
+        return code.finish()
+    d = left.d
     with (
         code.loop(0, d if formula.deep else 1, DEEP) as start,
         code.loop(0, right.size, width) as j,

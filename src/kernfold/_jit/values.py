@@ -96,10 +96,11 @@ class Value:
     def _as_integers(self) -> Any:
         return self._builder.bitcast(self.value, ir.VectorType(ir.IntType(self.bits), self.lanes))
 
-    def on_bits(self, name: str, other: "Value | int") -> "Value":
+    def on_bits(self, name: str, other: "Value | int | list[int]") -> "Value":
         """Apply an instruction for integers to the bits of each of a vector's entries."""
         own = self._as_integers()
-        right = other._as_integers() if isinstance(other, Value) else own.type([other] * self.lanes)
+        other = [other] * self.lanes if isinstance(other, int) else other
+        right = other._as_integers() if isinstance(other, Value) else own.type(other)
         result = getattr(self._builder, name)(own, right)
         return self._new(self._builder.bitcast(result, self.value.type))
 
@@ -109,6 +110,12 @@ class Value:
         a, b = (builder.bitcast(side.value, cells) for side in (self, other))
         least = builder.select(builder.icmp_unsigned("<", a, b), a, b)
         return self._new(builder.bitcast(least, self.value.type))
+
+    def byte_values(self) -> "Value":
+        """Return each byte of a vector as a float64."""
+        count = self.lanes * self.bits // 8
+        cells = self._builder.bitcast(self.value, ir.VectorType(ir.IntType(8), count))
+        return self._new(self._builder.uitofp(cells, ir.VectorType(FLOATS[8], count)))
 
     def intrinsic(self, name: str) -> "Value":
         """Apply LLVM's "sqrt" to each of a vector's entries, or its "ctpop" to their bits."""
@@ -142,6 +149,11 @@ class Value:
     def entry(self) -> "Value":
         """Return the integer that this points to."""
         return self._new(self._builder.load(self.value))
+
+    def cell(self, index: "Value | int") -> "Value":
+        """Return one of the unsigned 16-bit integers that lie where this points."""
+        cells = self._new(self._builder.bitcast(self.value, ir.IntType(16).as_pointer()))
+        return self._new(self._builder.zext((cells + index).entry().value, WHOLE))
 
     def load(self, lanes: int) -> "Value":
         """Return the vector that this points to."""

@@ -110,7 +110,10 @@ class Packed:
         return cls(tiler, rows, np.float32)
 
     def _side(self, right: bool, form: str | int) -> "_jit.tiles.Side":
-        if (right, form) not in self._sides:
+        if (right, form) not in self._sides and form == "sparse bits":
+            bits, bias = self.rows.coords, self.rows.bias
+            self._sides[right, form] = _jit.tiles.Side.of_sparse_bits(bits, bias, right)
+        elif (right, form) not in self._sides:
             rows = self.rows
             coords, bias = (rows.raw, None) if form == "raw" else (rows.coords, rows.bias)
             values = _words(coords, form) if isinstance(form, int) else dense(coords)
@@ -130,16 +133,25 @@ class Packed:
             self._bits = bits
         return self._bits
 
+    def has_sparse_bits(self) -> bool:
+        """Tell whether the rows are bits, with so few set that the loops had best list those."""
+        counts, d = np.asarray(self.rows.bias), self.rows.coords.shape[1]
+        return self.cell_bits() == 1 and _jit.sparse_bits.suits(counts, d)
+
     def times(self, other: "Packed", narrow: bool = False) -> "_jit.tiles.PackedBlock":
         """Lay out the block K(self, other): from integers, or from differences if quick or needed.
 
         If `narrow`, its columns are whole micro-panels, and need not be whole tiles.
         """
+        if self.rows.raw.shape[1] != other.rows.raw.shape[1]:
+            raise ValueError("The two sides of a block differ in their features.")
         tiler, few = self.tiler, self.rows.raw.shape[1] <= _FEW_FEATURES
         form: str | int
         form, (term, finish, *_) = "coords", tiler.expansion or tiler.reduction
         if tiler.expansion and (few or cancels(self.rows, other.rows)):
             form, (term, finish, *_) = "raw", tiler.reduction
+        elif self.has_sparse_bits() and other.cell_bits():
+            form, term = "sparse bits", None
         elif self.cell_bits() and other.cell_bits():
             term, finish = _jit.maths.tally(form := max(self.cell_bits(), other.cell_bits()))
         right, constants = other._side(True, form), np.array(tiler.constants, self.dtype)

@@ -15,8 +15,8 @@ from ._reductions import COUNTS, summed
 class Tanimoto(Kernel):
     """The kernel x·y / (‖x‖² + ‖y‖² − x·y), which is 0 between two rows of zeros.
 
-    For rows of 0 and 1, that is the share of their bits that both have. Those are counted 64 at a
-    time, whether they come as booleans, bytes, floats or sparse rows.
+    For rows of 0 and 1, that is the share of their bits that both have. Such rows are packed as
+    bits, whether they come as booleans, bytes, floats or sparse rows.
 
     References
     ----------

@@ -33,7 +33,9 @@ def _entry_cost(backend: Backend, tiler: Tiler, rows: Block) -> float:
         reduction.kind if reduction else "precomputed" if tiler.traits.precomputed else "function"
     )
     if kind in ("counts", "abundances"):
-        if compiled and (bits := Packed.of(tiler, rows).cell_bits()):
+        if compiled and (bits := (packed := Packed.of(tiler, rows)).cell_bits()):
+            if packed.has_sparse_bits():
+                return costs.entry((rows != 0).sum() / rows.shape[0], "set_bits", False, True)
             return costs.entry(rows.shape[1] * bits / 64, "words", False, True)
         kind = "products" if kind == "counts" else "differences"
     is_sparse = sparse.issparse(rows) and not compiled

@@ -23,6 +23,8 @@ class Costs(NamedTuple):
     sparse_ratios: tuple[float, float] = 20.0, 100.0
     words: tuple[float, float] = 0.9, 0.04
     """For each 64 bits of rows that are packed as integers."""
+    set_bits: tuple[float, float] = 0.9, 0.01
+    """For each bit that is set, where few are."""
     combining: float = 2.0
     """For each part of a sum or a product."""
     function: tuple[float, float] = 8.0, 0.5
