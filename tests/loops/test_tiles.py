@@ -44,6 +44,17 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("d", [131, 512, 1024, 1025, 1030, 2052])
+def test_deep_rows_count_each_feature_once(d, dtype):
+    """Sums of small whole numbers are exact in either type, across groups, depths and rounds."""
+    A, B = (1.0 * np.random.default_rng(n).integers(1, 4, (n, d)) for n in (75, 20))
+    tiler = Tiler(kernels.Distance("cityblock"), np.zeros(d))
+    got = Backend(True).tile(*(Packed(tiler, tiler.prepare(side), dtype) for side in (A, B)))
+    assert got.dtype == dtype
+    np.testing.assert_array_equal(got, cdist(A, B, "cityblock") ** 2 / -2)
+
+
 @pytest.mark.parametrize("kind", [HostGram, SmallGram])
 @pytest.mark.parametrize("single", [True, False])
 @given(n=st.integers(2, 900), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())

@@ -45,20 +45,33 @@ def outer_sums(
     operands: Callable[[Value], tuple[Sequence[Value], Sequence[Value]]],
     read: Callable[[Value, int], Value] = Value.spread,
     term: Term = Value.__mul__,
+    unrolled: int = 1,
 ) -> list[Value]:
     """Return `sums` plus, over a range of steps, the term of each left and each right operand.
 
     `operands` gives the pointers of a step. `read` makes a vector of a left one, and the right ones
-    are loaded. The sums go by left operand first.
+    are loaded. The sums go by left operand first. A round of the loop takes `unrolled` steps.
     """
-    sums, lanes = list(sums), sums[0].lanes
-    with code.loop(*steps, carried=sums) as step:
+    sums, lanes, (start, stop, stride) = list(sums), sums[0].lanes, steps
+
+    def add(step: Value) -> None:
         lefts, rights = operands(step)
         vectors = [right.load(lanes) for right in rights]
         for i, left in enumerate(lefts):
             factor = read(left, lanes)
             for at, vector in enumerate(vectors, i * len(vectors)):
                 sums[at] += term(factor, vector)
+
+    if unrolled > 1:
+        reached, span = [*sums, code.whole(start)], unrolled * stride
+        with code.loop(start, code.whole(stop) - (span - stride), span, reached) as step:
+            sums[:] = reached[:-1]
+            for further in range(0, span, stride):
+                add(step + further)
+            reached[:] = *sums, step + span
+        *sums, start = reached
+    with code.loop(start, stop, stride, sums) as step:
+        add(step)
     return sums
 
 

@@ -11,7 +11,7 @@ WIDTH = 128
 """The side of a tile."""
 
 DEEP = 128
-"""Longer rows are paired this many features at a time."""
+"""For longer rows, the sums over the features outweigh all else in a kernel's value."""
 
 ROWS = 8
 """Rows come in multiples of this."""

@@ -1,7 +1,7 @@
 """A block of a kernel's values.
 
 The left-hand rows are contiguous. The right-hand ones come transposed, in micro-panels that stay in
-the first cache while left-hand rows pass over them, as in Goto and van de Geijn, "Anatomy of
+cache while left-hand rows pass over them, as in Goto and van de Geijn, "Anatomy of
 high-performance matrix multiplication", ACM Trans. Math. Software 34 (2008).
 """
 
@@ -17,6 +17,13 @@ from .blocks import HEIGHT, PANEL, Lines, outer_sums, totals
 from .code import Code, Function, lanes_of, on_demand
 from .layout import DEEP, ROWS, WIDTH, aligned, padded, pitch, rounded_up
 from .values import Value
+
+_GROUP, _DEPTH_BYTES = 32, 4096
+"""Deep rows go so many at a time, and so much of each. That fills a quarter of a small second
+cache, and their sums are seldom stored and fetched again."""
+
+_UNROLLED = 4
+"""The features of deep rows in a round of the loop. With AVX2 its own upkeep shows with fewer."""
 
 
 class Side(NamedTuple):
@@ -156,32 +163,43 @@ def fill(formula: Formula) -> Function:
         rest = (left.bias + i).spread(width), (right.bias + j).load(width), c
         out.at(i, j).start.store(formula.profile(maths, formula.finish(total, *rest), *rest))
 
-    if formula.term is None:
-        with code.loop(0, right.size, WIDTH) as first, code.loop(0, left.size) as row:
-            sides = left.coords + row * left.d, right.coords + first * right.d
-            sparse_bits.count(code, *sides, out.at(row, first).start)
-            with code.loop(first, first + WIDTH, width) as j:
-                finish(row, j, out.at(row, j).start.load(width))
-        return code.finish()
-    d = left.d
-    with (
-        code.loop(0, d if formula.deep else 1, DEEP) as start,
-        code.loop(0, right.size, width) as j,
-        code.loop(0, left.size, HEIGHT) as top,
-    ):
-        places = [out.at(top + i, j).start for i in range(HEIGHT)]
-        sums = [code.zeros(formula.dtype, PANEL)] * HEIGHT
-        if formula.deep:
-            sums = [place.load(width).unless(start.compare("==", 0), sums[0]) for place in places]
-        own, others = [left.coords + (top + i) * d for i in range(HEIGHT)], right.coords + j * d
+    def finish_rows(top: Value, bottom: Value, first: Value | int, last: Value) -> None:
+        with code.loop(top, bottom) as i, code.loop(first, last, width) as j:
+            finish(i, j, out.at(i, j).start.load(width))
+
+    def summed(top: Value, j: Value, sums: list[Value], start: Any, stop: Value) -> list[Value]:
+        own = [left.coords + (top + i) * left.d for i in range(HEIGHT)]
+        others = right.coords + j * right.d
 
         def operands(f: Value) -> tuple[list[Value], list[Value]]:
             return [row + f for row in own], [others + f * width]
 
-        steps, term = (start, (start + DEEP).at_most(d), 1), functools.partial(formula.term, maths)
-        for i, total in enumerate(outer_sums(code, sums, steps, operands, term=term)):
-            places[i].store(total) if formula.deep else finish(top + i, j, total)
-    if formula.deep:
-        with code.loop(0, left.size) as row, code.loop(0, right.size, width) as j:
-            finish(row, j, out.at(row, j).start.load(width))
+        assert formula.term is not None
+        term, unrolled = functools.partial(formula.term, maths), _UNROLLED if formula.deep else 1
+        return outer_sums(code, sums, (start, stop, 1), operands, term=term, unrolled=unrolled)
+
+    zero, depth = code.zeros(formula.dtype, PANEL), _DEPTH_BYTES // np.dtype(formula.dtype).itemsize
+    if formula.term is None:
+        with code.loop(0, right.size, WIDTH) as j, code.loop(0, left.size) as row:
+            sides = left.coords + row * left.d, right.coords + j * right.d
+            sparse_bits.count(code, *sides, out.at(row, j).start)
+            finish_rows(row, row + 1, j, j + WIDTH)
+    elif formula.deep:
+        with code.loop(0, left.size, _GROUP) as first:
+            last = (first + _GROUP).at_most(left.size)
+            with (
+                code.loop(0, left.d, depth) as start,
+                code.loop(0, right.size, width) as j,
+                code.loop(first, last, HEIGHT) as top,
+            ):
+                places = [out.at(top + i, j).start for i in range(HEIGHT)]
+                sums = [place.load(width).unless(start.compare("==", 0), zero) for place in places]
+                sums = summed(top, j, sums, start, (start + depth).at_most(left.d))
+                for place, total in zip(places, sums, strict=True):
+                    place.store(total)
+            finish_rows(first, last, 0, right.size)
+    else:
+        with code.loop(0, right.size, width) as j, code.loop(0, left.size, HEIGHT) as top:
+            for i, total in enumerate(summed(top, j, [zero] * HEIGHT, 0, left.d)):
+                finish(top + i, j, total)
     return code.finish()
