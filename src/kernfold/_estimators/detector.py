@@ -64,7 +64,8 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         A number of components, or the share of the variance in feature space that they explain.
     kernel : str, kernel object or callable, default="rbf"
         As for `KernelPCA`, but neither "precomputed" nor ``Distance("precomputed")``.
-    gamma : float, "scale" or "auto", default="scale"
+    gamma : float, "scale" or "auto", optional
+        As for `KernelPCA`. By default it comes from the spread of the rows.
     false_alarm_rate : float, default=0.01
         The share of normal rows to flag, above 0 and below 1. It takes at least
         1 / `false_alarm_rate` rows to tell where that limit lies.
@@ -130,7 +131,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         n_components: int | float = 0.9,
         *,
         kernel: Any = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str | None = None,
         false_alarm_rate: float = 0.01,
         statistic: str = "error",
         cv: Any = 5,

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _checks, kernels
 from .._arrays import Array
 from .._engines import Rows
-from .._methods.kernel.gamma import scale_rule
+from .._methods.kernel.gamma import default_gamma, scale_rule
 from .._runtime.machine import default_memory_limit
 from ..errors import InvalidInputError, _warn
 from ..kernels._base import with_argument
@@ -65,9 +65,11 @@ def kernel_of(
         )
     kind: Any = kernels._BY_NAME[kernel]
     fields = {field.name for field in dataclasses.fields(kind)} - {"nu"}
-    if "gamma" in fields and isinstance(gamma, str):
+    if "gamma" in fields and gamma is None:
+        gamma = default_gamma(kind(), rows, weights)
+    elif "gamma" in fields and isinstance(gamma, str):
         if gamma not in ("scale", "auto"):
-            raise _checks.refuse("gamma", gamma, 'a number, "scale" or "auto"')
+            raise _checks.refuse("gamma", gamma, 'None, a number, "scale" or "auto"')
         gamma = scale_rule(rows, weights) if gamma == "scale" else 1 / rows.shape[1]
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
     return kind(**{name: given[name] for name in fields})
@@ -127,7 +129,10 @@ class KernelArguments(Estimator):
         """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
         given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")}
         for name, value in given.items() if callable(self.kernel) else ():
-            if np.ndim(value) or value != getattr(type(self), name):
+            is_default = value is None or (
+                not np.ndim(value) and value == getattr(type(self), name)
+            )
+            if not is_default:
                 _warn(
                     f"{name}={value!r} has no effect beside the kernel {self.kernel!r}. "
                     f"Give it to the kernel, or in a search use kernel__{name}."

@@ -34,7 +34,8 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     kernel : str, kernel object or callable, default="rbf"
         As for `KernelPCA`. It must be positive semi-definite, which few distances are, and cannot
         be "precomputed".
-    gamma : float, "scale" or "auto", default="scale"
+    gamma : float, "scale", "auto" or None, default="scale"
+        As for `KernelPCA`.
     degree : int, default=3
     coef0 : float, default=1.0
     shrinkage : None, float in [0, 1], "auto" or "cv", default="auto"
@@ -102,7 +103,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         n_components: int | None = None,
         *,
         kernel: Any = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str | None = "scale",
         degree: int = 3,
         coef0: float = 1.0,
         shrinkage: float | str | None = "auto",

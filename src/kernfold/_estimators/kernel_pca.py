@@ -45,9 +45,11 @@ class KernelPCA(
         takes the place of `gamma`, `degree` and `coef0`: a search sets its ``kernel__gamma``. Or a
         symmetric ``kernel(A, B)`` that returns the ``len(A)`` × ``len(B)`` block, and is called
         from several threads unless ``n_jobs=1``.
-    gamma : float, "scale" or "auto", default=0.1
-        For "rbf", "laplacian", "matern", "chi2", "poly" and "sigmoid". "scale" is 1 / (d × the
-        variance of all entries of X), and "auto" is 1 / d.
+    gamma : float, "scale" or "auto", optional
+        For "rbf", "laplacian", "matern", "chi2", "poly" and "sigmoid". By default it is 1 over the
+        mean distance of a row from the mean row, in the kernel's own distance, or for "poly" and
+        "sigmoid" 1 over the mean of ‖x‖². "scale" is 1 / (d × the variance of all entries of X),
+        and "auto" is 1 / d.
     degree : int, default=3
         For "poly".
     coef0 : float, default=1.0
@@ -106,7 +108,7 @@ class KernelPCA(
     --------
     >>> from sklearn.datasets import load_digits
     >>> from kernfold import KernelPCA
-    >>> model = KernelPCA(3, gamma="scale")
+    >>> model = KernelPCA(3)
     >>> model.fit_transform(load_digits().data[:500]).shape
     (500, 3)
     >>> model.solve_report_.residual <= 1e-10
@@ -131,7 +133,7 @@ class KernelPCA(
         n_components: int | float = 2,
         *,
         kernel: Any = "rbf",
-        gamma: float | str = 0.1,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         eigen_solver: str = "auto",
