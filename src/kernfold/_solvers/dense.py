@@ -32,6 +32,13 @@ def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[A
     return values[::-1][:count].copy(), np.ascontiguousarray(vectors[:, ::-1][:, :count])
 
 
+def _reflector(column: Array) -> tuple[float, Array, float]:
+    """Return β, v[1:] and τ of the Householder matrix I − τ v vᵀ that maps `column` to β e₁."""
+    if len(column) == 1:  # nothing is left to annihilate, and SciPy refuses an empty array
+        return column[0], column[1:], 0.0
+    return lapack.dlarfg(len(column), column[0], column[1:])
+
+
 def _in_steps(matrix: Array, count: int) -> tuple[Array, Array]:
     """Do as LAPACK's driver does, in calls that are short enough for Ctrl-C to come between.
 
@@ -47,8 +54,7 @@ def _in_steps(matrix: Array, count: int) -> tuple[Array, Array]:
         for j in range(width):
             column = blas.dgemv(-1.0, w, v[j], 1.0, blas.dgemv(-1.0, v, w[j], 1.0, rest[:, j]))[j:]
             diagonal[first + j], v[j + 1, j] = column[0], 1
-            below[first + j], tail, taus[j] = lapack.dlarfg(len(column) - 1, column[1], column[2:])
-            v[j + 2 :, j] = tail
+            below[first + j], v[j + 2 :, j], taus[j] = _reflector(column[1:])
             image = blas.dsymv(taus[j], rest, v[:, j], lower=1)
             for left, right in ((v, w), (w, v)):
                 overlaps = blas.dgemv(1.0, right, v[:, j], trans=1)
