@@ -87,6 +87,11 @@ def denied():
     raise PermissionError(1, "cannot allocate executable memory")
 binding.check_jit_execution, binding.create_mcjit_compiler = denied, None
 """
+NO_TYPED_POINTERS = """
+from llvmlite import ir
+del ir.Type.as_pointer
+"""
+NO_IR = "sys.modules['llvmlite.ir'] = None"
 FITS = """
 import numpy as np, kernfold
 X = np.load(sys.argv[1])
@@ -97,7 +102,11 @@ print(kernfold.LDA().fit(wide, X[:, 0] > 0).score(wide, X[:, 0] > 0))
 """
 
 
-@pytest.mark.parametrize("setting", [NO_LLVMLITE, NO_EXECUTABLE_MEMORY], ids=["absent", "denied"])
+@pytest.mark.parametrize(
+    "setting",
+    [NO_LLVMLITE, NO_EXECUTABLE_MEMORY, NO_TYPED_POINTERS, NO_IR],
+    ids=["absent", "denied", "no typed pointers", "no ir"],
+)
 def test_numpy_takes_over_with_one_warning_where_nothing_compiles(setting, tmp_path):
     np.save(tmp_path / "X.npy", X := rows(1200))
     command = [sys.executable, "-Walways", "-c", f"import sys\n{setting}{FITS}", tmp_path / "X.npy"]

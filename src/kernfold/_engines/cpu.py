@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, Block, floats, host, spans
+from .._jit.fallback import with_fallback
 from .._runtime.threads import even_spans, in_order
 from .._tiles.factored import FactoredGram
 from .._tiles.gram import Gram, GramOptions, HostGram
@@ -55,6 +56,7 @@ class CpuRows(Rows):
         twin._checked = False
         return twin
 
+    @with_fallback
     def reduce(
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
@@ -72,6 +74,7 @@ class CpuRows(Rows):
         in_order(run, lanes, self.n_jobs, collect)
         return total[0]
 
+    @with_fallback
     def map(
         self,
         work: Callable[..., Block],

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .._arrays import Array, Block
+from .._jit.fallback import with_fallback
 from .._tiles.gram import Gram, GramOptions
 from ..kernels._tiler import Tiler
 from .base import Rows, T
@@ -51,6 +52,7 @@ class MappedRows(Rows):
         """Return the row numbers of the table underneath."""
         return self._rows.positions()
 
+    @with_fallback
     def take(self, index: Array) -> Block:
         """Return the features of the rows at `index`."""
         return self._feature_map(self._rows.take(index))

@@ -9,7 +9,7 @@ import functools
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..errors import _warn
+from . import fallback
 
 if TYPE_CHECKING:
     from . import features, maths, scatter, sparse_bits, sweep, tiles, two_sided
@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 __all__ = ["features", "maths", "scatter", "sparse_bits", "sweep", "tiles", "two_sided"]
 
 
-@functools.cache
 def available() -> bool:
-    """Load the loops' modules, or warn once that code cannot be compiled in this process."""
+    """Tell whether this process can compile the loops, as far as is known yet."""
+    _load()
+    return not fallback.given_up.is_set()
+
+
+@functools.cache
+def _load() -> None:
     try:
         import_module("llvmlite.binding").check_jit_execution()
-    except (ImportError, OSError) as error:
-        cause = "llvmlite is not installed" if isinstance(error, ImportError) else str(error)
-        _warn(
-            f"kernfold cannot compile its inner loops here ({cause}), so NumPy takes over. The "
-            "results are as exact, and large fits are slower. For full speed, install llvmlite and "
-            "let the process have executable memory."
-        )
-        return False
-    return all(import_module(f".{name}", __name__) for name in __all__)
+        for name in __all__:
+            import_module(f".{name}", __name__)
+    except Exception as error:
+        fallback.give_up(error)

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec
 import numpy as np
 from llvmlite import binding, ir
 
+from .fallback import give_up
 from .values import FLOATS, WHOLE, Value
 
 P = ParamSpec("P")
@@ -162,13 +163,20 @@ class Code:
 
 
 def on_demand(write: Callable[P, Function]) -> Callable[P, Function]:
-    """Keep what `write` compiles for each set of arguments, and let one thread at a time do so."""
+    """Keep what `write` compiles for each set of arguments, and let one thread at a time do so.
+
+    A failure gives all the loops up, and `with_fallback` then repeats the work with NumPy.
+    """
     remembered: Any = functools.lru_cache(maxsize=256)(write)
 
     @functools.wraps(write)
     def lookup(*arguments: P.args, **options: P.kwargs) -> Function:
-        with _lock:
-            return remembered(*arguments, **options)
+        try:
+            with _lock:
+                return remembered(*arguments, **options)
+        except Exception as error:
+            give_up(error)
+            raise
 
     return lookup
 

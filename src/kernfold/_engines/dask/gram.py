@@ -8,6 +8,7 @@ import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
 from ..._arrays import Array, Block, spans, stacked
+from ..._jit.fallback import with_fallback
 from ..._jit.layout import WIDTH
 from ..._tiles.gram import GramOptions, HostGram
 from ...kernels._tiler import Tiler
@@ -27,6 +28,7 @@ def _panels(n: int) -> list[slice]:
     return spans(n, -(-n // (count * WIDTH)) * WIDTH)
 
 
+@with_fallback
 def _pair(tiler: Tiler, options: GramOptions, *operands: Block) -> tuple[Array, Array, int]:
     """Return what one panel, or two, add to the earlier's rows and the later's, and the cost."""
     rows, vectors = stacked(*operands[::2]), stacked(*operands[1::2])

@@ -9,6 +9,7 @@ import numpy as np
 from ..._arrays import Array, Block, beside, host
 from ..._engines import Rows
 from ..._engines.mapped import MappedRows
+from ..._jit.fallback import with_fallback
 from ..._runtime.progress import describe
 from ..._tiles.backends import Backend
 from ...errors import ComputationError, InvalidInputError, InvalidParameterError
@@ -50,6 +51,7 @@ def _coverage(problem: Problem, pivots: PivotFeatures) -> tuple[float, float]:
     return float(sums[0]), float(sums[1] - sums[2:] @ (sums[2:] / problem.total))
 
 
+@with_fallback
 def spanning_pivots(
     rows: Rows, weights: Array | None, request: Request
 ) -> tuple[PivotFeatures, SolveReport]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._arrays import Array, rounding_of, squared_norms
 from ..._engines import Rows
+from ..._jit.fallback import with_fallback
 from ..._runtime.progress import expect
 from ...errors import ConvergenceWarning, _warn
 from .bounds import SINGLE
@@ -174,6 +175,7 @@ def finish(problem: Problem, solution: Solution, rows: Rows, weights: Array | No
     )
 
 
+@with_fallback
 def fit(rows: Rows, weights: Array | None, request: Request, advise: bool = True) -> Fit:
     """Return the kernel PCA of weighted rows. With `advise`, warn of an unsuitable gamma."""
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from ..._arrays import Array
 from ..._engines import Rows
+from ..._jit.fallback import with_fallback
 from ..._runtime.threads import lapack_threads
 from ...kernels._base import Kernel
 from .problem import Problem, Request
@@ -17,6 +18,7 @@ _LARGEST_CONDITION = 1e7
 """Components are dropped at 1e-12 of the largest, so past this the penalty would notice."""
 
 
+@with_fallback
 def dual_coefficients(
     rows: Rows,
     kernel: Kernel,
