@@ -88,8 +88,9 @@ TARGETS = {
 # Each with its peer, and how far their outputs may differ: ours divide by n − C, and not by n.
 SAME = 1e-6 if parse_version(sklearn.__version__).release >= (1, 9) else 0.03
 CLASSIFIERS = {
-    "lda": (lambda: LDA(centered=True), peers.LinearDiscriminantAnalysis, 0.03),
-    "qda": (QDA, peers.QuadraticDiscriminantAnalysis, 0.03),
+    "lda": (LDA, peers.LinearDiscriminantAnalysis, 0.03),
+    # The peer's decision_function keeps the term that all classes share, and calibration sees it.
+    "qda": (lambda: QDA(centered=False), peers.QuadraticDiscriminantAnalysis, 0.03),
     "kernel": (
         lambda: KernelDiscriminantAnalysis(kernel="linear", shrinkage=1e-12),
         peers.LinearDiscriminantAnalysis,
@@ -208,7 +209,7 @@ def test_routed_weights_count_as_repeated_rows(tool, name):
 @pytest.mark.parametrize(
     ("ours", "peer", "slack"),
     [
-        (KernelPCA(2), decomposition.KernelPCA(2, kernel="rbf", gamma=0.1), 1e-7),
+        (KernelPCA(2, gamma=0.1), decomposition.KernelPCA(2, kernel="rbf", gamma=0.1), 1e-7),
         (compat.KernelPCA(2, kernel="rbf"), decomposition.KernelPCA(2, kernel="rbf"), 1e-7),
         *(
             (CLASSIFIERS[n][0](), peers.LinearDiscriminantAnalysis(), 0.01)

@@ -41,7 +41,8 @@ def test_lda_posteriors(problem, options, solver, layout):
     model = LDA(solver=solver, priors=priors, **options).fit(layout(X), y)
     want = log_posteriors(X, y, new, priors, **options)
     assert_near(model.predict_log_proba(layout(new)), want, 1e-6)
-    assert_near(model.discriminant_scores(new), new @ model.coef_.T + model.intercept_)
+    textbook = LDA(solver=solver, priors=priors, centered=False, **options).fit(layout(X), y)
+    assert_near(model.discriminant_scores(new), new @ textbook.coef_.T + textbook.intercept_)
     assert_array_equal(model.predict(new), want.argmax(axis=1))
 
 
@@ -74,7 +75,7 @@ def test_without_a_ridge_a_singular_covariance_gets_its_pseudo_inverse(solver, d
     sigma = covariances(X, y, ridge=0)[0]
     units = np.outer(*2 * [np.sqrt(sigma.diagonal())])
     want = class_means(X, y) @ (np.linalg.pinv(sigma / units, 1e-10) / units)
-    assert_near(LDA(solver=solver, ridge=0).fit(X, y).coef_, want, 1e-8)
+    assert_near(LDA(solver=solver, ridge=0, centered=False).fit(X, y).coef_, want, 1e-8)
 
 
 @given(problems(widths=(2, 60)), targets, layouts)

@@ -96,6 +96,7 @@ def test_bad_data_leaves_the_model_as_it_was(kind, rows, y, error, words):
         (LDA, "priors", [0, 0, 0]),
         (LDA, "priors", "even"),
         (LDA, "centered", 1),
+        (QDA, "centered", 1),
         (LDA, "min_class_size", 0),
         (QDA, "priors", [1, 1]),
         (QDA, "shrinkage_target", None),

@@ -52,6 +52,8 @@ class Estimator(BaseEstimator):
 
     _schema: ClassVar[schema.Schema]
     _own_attributes: ClassVar[frozenset[str]]
+    _former_defaults: ClassVar[dict[str, Any]] = {}
+    """What models did before an argument was added, where that is not its default today."""
     _source_: Source
     n_features_in_: int
 
@@ -70,7 +72,9 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         # Public attributes stay where the `__getstate__` of a subclass expects them.
         entries = schema.entries_of(self._schema, self._learned())
-        state = {k: v for k, v in super().__getstate__().items() if not _is_fitted_name(k)}
+        # A subclass may not have set these, and a state without them would be taken for an old one.
+        state = {name: getattr(self, name) for name in self._former_defaults}
+        state |= {k: v for k, v in super().__getstate__().items() if not _is_fitted_name(k)}
         state |= {name: entries.pop(name) for name in [*entries] if _is_fitted_name(name)}
         return state | {"_stored": {"format": migrations.FORMAT_VERSION, "entries": entries}}
 
@@ -80,7 +84,8 @@ class Estimator(BaseEstimator):
         stored = rest.pop("_stored", {"format": 1, "learned": learned})
         migrations.check_version(stored["format"], "The pickled model")
         stored = migrations.upgraded(stored | {"entries": learned | stored.get("entries", {})})
-        super().__setstate__(rest | schema.attributes_of(self._schema, stored["entries"]))
+        attributes = schema.attributes_of(self._schema, stored["entries"])
+        super().__setstate__(self._former_defaults | rest | attributes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model_")

@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -144,11 +144,11 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     ridge : float, default=1e-6
         Each feature's variance gains this share of itself, or of a thousandth of its total
         variance if that is more. 0 gives the results of R's MASS.
-    centered : bool, default=False
-        Measure `coef_`, `intercept_` and `decision_function` from `xbar_`. Otherwise they carry a
-        term that all classes share, which is large for data far from 0. Predictions do not
-        change. **Set it** inside a tool that compares those numbers between rows or features, such
-        as `RFE`, `SelectFromModel`, `CalibratedClassifierCV` or a scorer of `decision_function`.
+    centered : bool, default=True
+        Measure `coef_`, `intercept_` and `decision_function` from `xbar_`, so that they can be
+        compared between features and between rows wherever the data lies. False gives the
+        textbook's classification functions, which carry a term that all classes share and that is
+        large far from 0. Predictions are the same.
     min_class_size : int, default=2
         The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
     cv : int, splitter or list of (train, test), default=5
@@ -167,8 +167,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     explained_variance_ratio_ : ndarray of shape (k,)
         Each axis's share of the between-class variance.
     coef_, intercept_ : ndarray of shape (C, d) and (C,)
-        Of `discriminant_scores`, for two classes too. With `centered`, of
-        (x − x̄) Σ⁻¹ (μ − x̄) − ½ (μ − x̄) Σ⁻¹ (μ − x̄) + ln prior, where x̄ is `xbar_`.
+        Of (x − x̄) Σ⁻¹ (μ − x̄) − ½ (μ − x̄) Σ⁻¹ (μ − x̄) + ln prior, where x̄ is `xbar_`, for two
+        classes too. With ``centered=False``, of `discriminant_scores`.
     shrinkage_ : float
         The α that was used.
     cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
@@ -196,6 +196,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     """
 
     _schema = schema.LDA
+    _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
         self,
@@ -206,7 +207,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         shrinkage_target: str = "identity",
         priors: Any = None,
         ridge: float = 1e-6,
-        centered: bool = False,
+        centered: bool = True,
         min_class_size: int = 2,
         cv: Any = 5,
         n_jobs: int | None = None,

@@ -43,7 +43,7 @@ def load(path: file.Place) -> Any:
         stored = migrations.upgraded(manifest)
         learned = schema.attributes_of(kind._schema, stored["entries"])
         schema.checked_sizes(kind._schema, learned, stored["sizes"])
-        model = kind(**stored["arguments"])
+        model = kind(**(kind._former_defaults | stored["arguments"]))
         model._adopt(learned)
         if manifest["output"]:
             model.set_output(**manifest["output"])

@@ -1,7 +1,7 @@
 """Quadratic discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from .. import _checks
 from .._arrays import Array
@@ -37,6 +37,10 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     ridge : float, default=1e-6
         Each feature's variance gains this share of its pooled variance, or of a thousandth of its
         total variance if that is more. 0 gives the results of R's MASS.
+    centered : bool, default=True
+        For over two classes, let `decision_function` be the log posteriors, which can be compared
+        between rows. False gives `discriminant_scores`, which carry a term that all classes share
+        and that grows with a row's distance from them. Predictions are the same.
     cv : int, splitter or list of (train, test), default=5
         The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
     n_jobs : int, default=None
@@ -69,6 +73,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     """
 
     _schema = schema.QDA
+    _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
         self,
@@ -78,6 +83,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         pooling: float = 0.0,
         priors: Any = None,
         ridge: float = 1e-6,
+        centered: bool = True,
         cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
@@ -86,11 +92,19 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         self.pooling = pooling
         self.priors = priors
         self.ridge = ridge
+        self.centered = centered
         self.cv = cv
         self.n_jobs = n_jobs
 
     def _settings(self) -> Settings:
-        return replace(super()._settings(), pooling=_checks.number("pooling", self.pooling, 0, 1))
+        pooling = _checks.number("pooling", self.pooling, 0, 1)
+        centered = _checks.flag("centered", self.centered)
+        return replace(super()._settings(), pooling=pooling, centered=centered)
+
+    def _decision_scores(self, X: Any) -> Any:
+        if self._settings_.centered:
+            return self.predict_log_proba(X)
+        return super()._decision_scores(X)
 
     def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
         try:

@@ -131,6 +131,8 @@ class ScoringClassifier(ClassifierMixin, Estimator):
     def decision_function(self, X: Any) -> Any:
         """Return each class's score, or for two classes the second's less the first's.
 
+        The scores are the log posteriors, up to a term that all classes share.
+
         Parameters
         ----------
         X : array-like or sparse array of shape (m, d)
