@@ -39,7 +39,8 @@ class Explanation:
         The root mean square of ∂score / ∂feature, times sd(feature) / sd(score). None for a kernel
         that has no gradient.
     importances : ndarray of shape (d,), or None
-        Σⱼ var(scoreⱼ) × sensitivity², scaled to sum to 1. None where `sensitivities` is.
+        Σⱼ var(scoreⱼ) × sensitivity², scaled to sum to 1. For a discriminant, the variance is that
+        between the classes of the fit. None where `sensitivities` is.
     """
 
     features: Array
@@ -91,6 +92,19 @@ def _axes_of(model: Any) -> Affine | Projection:
     raise _checks.refuse("model", model, wanted)
 
 
+def _between_classes(model: Any, axes: Affine | Projection) -> Array | None:
+    """Return a multiple of each axis's variance between the classes, if the model has classes."""
+    if not is_classifier(model):
+        return None
+    if not hasattr(model, "_projection_"):
+        return model._model_.shares[: model._n_features_out]
+    # In `compat` the shares are scikit-learn's, which under shrinkage hold variance within classes.
+    assert isinstance(axes, Affine)
+    priors = model.priors_.astype(np.float64)
+    centroids = axes(model.means_.astype(np.float64))
+    return priors @ (centroids - np.average(centroids, axis=0, weights=priors)) ** 2
+
+
 def explain(model: Any, X: Any) -> Explanation:
     """Say which features make each axis of a fitted model.
 
@@ -103,7 +117,7 @@ def explain(model: Any, X: Any) -> Explanation:
         `KernelPCA`, `LDA`, `KernelDiscriminantAnalysis`, or their peers in `kernfold.compat`.
     X : array-like of shape (n, d)
         The rows over which to measure, as `transform` takes them: usually the training rows.
-        Above 3,000 rows, the derivatives are averaged over a fixed sample of that many.
+        Every row counts.
 
     Returns
     -------
@@ -130,11 +144,12 @@ def explain(model: Any, X: Any) -> Explanation:
                 f"An explanation measures how rows vary, so it needs at least 2; got {n} sample. "
                 "Give the training rows, or others like them."
             )
+        between = _between_classes(last, axes)
         if isinstance(axes, Affine):
-            found = influence.of_affine(axes, rows)
+            found = influence.of_affine(axes, rows, between)
         else:
             limit = kernel_arguments.memory_limit(getattr(last, "memory_limit", None))
-            found = influence.of_projection(axes, rows, limit)
+            found = influence.of_projection(axes, rows, between, limit)
     (d, k), prefix = found.correlations.shape, "LD" if is_classifier(last) else "PC"
     names = getattr(last, "feature_names_in_", names)
     features = np.array([f"x{i}" for i in range(d)] if names is None else names, object)

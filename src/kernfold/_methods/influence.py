@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from .._engines import Rows
 from ..errors import ComputationError
 from .discriminant.linear import Affine
 from .discriminant.scores import scoring_step
-from .kernel.jacobian import constant_slopes, jacobian_of, squared_sums
-from .kernel.problem import sampled_positions
-from .kernel.projection import Projection, block_scores
+from .kernel.jacobian import Jacobian, constant_slopes
+from .kernel.jacobian_sizes import sizes_of
+from .kernel.projection import Projection
 
 MOST_ROWS = 3000
-"""The rows whose derivatives are averaged, which gives a root mean square to a few percent."""
+"""The rows that `kernfold kpca` explains."""
 
 _LEAST_STEP = 256
 """So many rows repay the merging of a block's (d, k) sums."""
@@ -43,6 +43,7 @@ class _Sums(NamedTuple):
     products: Array
     """Of shape (k, d)."""
     slopes: Array | float
+    """The (d, k) sums of the squared derivatives, or 0 if they are not summed."""
 
     def merge(self, other: "_Sums") -> "_Sums":
         """Return the sums of both sets of rows (Chan, Golub and LeVeque, 1979)."""
@@ -75,17 +76,21 @@ def _of_scores(scorer: Callable[[Block], Block], block: Block) -> _Sums:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _with_slopes(jacobian: Callable[[Block], Any], block: Block) -> _Sums:
-    scores, groups = jacobian(block)
-    return _sums(block, scores, squared_sums(groups))
+def _with_slopes(jacobian: Jacobian, block: Block) -> _Sums:
+    scores, squares = jacobian(block)
+    return _sums(block, scores, 0.0 if squares is None else squares)
 
 
 def _ratio(top: Array, bottom: Array | float) -> Array:
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
 
 
-def _influence(sums: _Sums, slopes: Array | None) -> Influence:
-    """`slopes` holds the root mean squares of the derivatives."""
+def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) -> Influence:
+    """Return the measures, from the root mean squares of the derivatives in `slopes`.
+
+    An axis counts in the importances by its variance. A discriminant's counts by its variance
+    `between` the classes: within them each axis has variance 1, even one that separates nothing.
+    """
     if not np.isfinite(sums.squares).all() or not (slopes is None or np.isfinite(slopes).all()):
         raise ComputationError(
             "The variances of these rows, or of their scores, overflow. Check that they are on the "
@@ -97,7 +102,8 @@ def _influence(sums: _Sums, slopes: Array | None) -> Influence:
     if slopes is None:
         return Influence(correlations, None, None)
     sensitivities = np.ascontiguousarray(slopes.T) * features * per_score
-    weights = _ratio(scores, scores.max(initial=0)) ** 2 @ sensitivities**2
+    variances = _ratio(scores, scores.max(initial=0)) ** 2 if between is None else between
+    weights = variances @ sensitivities**2
     return Influence(correlations, sensitivities.T, _ratio(weights, weights.sum()))
 
 
@@ -108,28 +114,28 @@ def correlations_of(X: Array, scores: Array) -> Array:
     return _influence(functools.reduce(_Sums.merge, sums), None).correlations
 
 
-def of_affine(axes: Affine, rows: Rows) -> Influence:
+def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
     """Explain a linear map, in one pass."""
-    work, step = functools.partial(_of_scores, axes), scoring_step(rows, len(axes.bias))
-    sums = rows.reduce(work, _Sums.merge, step=max(step, _LEAST_STEP * rows.sparse))
-    return _influence(sums, abs(axes.weights))
+    work = functools.partial(_of_scores, axes)
+    step = max(scoring_step(rows, len(axes.bias)), _LEAST_STEP * rows.sparse)
+    sums = rows.reduce(work, _Sums.merge, step=step)
+    return _influence(sums, abs(axes.weights), between)
 
 
-def of_projection(projection: Projection, rows: Rows, memory_limit: int) -> Influence:
-    """Explain a kernel's projection: in one pass, and for a long table a second over a sample."""
+def of_projection(
+    projection: Projection, rows: Rows, between: Array | None, memory_limit: int
+) -> Influence:
+    """Explain a kernel's projection, in one pass over every row.
+
+    No sample would do: a handful of rows can hold most of a squared derivative's sum.
+    """
     if projection.kernel._traits.linear:
         projection = projection.widened(len(projection.offset))
-    n, backend, constant = rows.shape[0], projection.backend(rows), constant_slopes(projection)
-    varies = constant is None and not projection.kernel._traits.no_gradient
-    slopes = None if constant is None else abs(constant)
-    if varies:
-        jacobian = jacobian_of(projection, rows, memory_limit)
-        sample = rows if n <= MOST_ROWS else rows.subset(sampled_positions(n, None, MOST_ROWS, 0))
-        work = functools.partial(_with_slopes, jacobian)
-        sums = sample.reduce(work, _Sums.merge, step=jacobian.step)
-        slopes = np.sqrt(sums.slopes / sums.rows)
-    if not varies or n > MOST_ROWS:
-        scorer = functools.partial(block_scores, projection, backend, memory_limit, np.float64)
-        work = functools.partial(_of_scores, scorer)
-        sums = rows.reduce(work, _Sums.merge, step=projection.step(rows))
-    return _influence(sums, slopes)
+    sizes = sizes_of(projection, rows, memory_limit)
+    work = functools.partial(_with_slopes, Jacobian(projection, projection.backend(rows), sizes))
+    sums = rows.within(memory_limit, sizes.task_bytes).reduce(work, _Sums.merge, step=sizes.block)
+    if projection.kernel._traits.no_gradient:
+        return _influence(sums, None)
+    constant = constant_slopes(projection)
+    slopes = np.sqrt(sums.slopes / sums.rows) if constant is None else abs(constant)
+    return _influence(sums, slopes, between)

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,34 +12,22 @@ from ..._arrays import (
     Block,
     beside,
     dense,
+    directions,
     floats,
     host,
     is_tensor,
     namespace,
     spans,
+    squared_norms,
 )
-from ..._engines import Rows
 from ..._jit.layout import WIDTH
-from ..._tiles.backends import Backend, Packed
-from ..._tiles.products import KernelProduct
-from ...kernels import Linear, Polynomial
+from ..._tiles.backends import ARRAYS, Backend, Packed
+from ...kernels import Cosine, Linear, Polynomial, _maths
 from ...kernels._base import Rates
 from ...kernels._gradient import gradient
-from ...kernels._tiler import Tiler
+from .jacobian_sizes import Sizes
 from .objectives import _feature_gradients
-from .projection import Projection, block_scores
-
-_TILE_ENTRIES = 2**17
-"""The kernel values of a block, so that the few sweeps over them stay in cache."""
-
-_LONG_BLOCK = 256
-"""With so many rows, a product with wide landmarks takes far longer than reading them."""
-
-_MOST_ENTRIES = 2**22
-"""The derivatives that are held at a time."""
-
-_FEW_FEATURES = 64
-"""Up to about so many, the fused product is the quicker."""
+from .projection import Projection, in_range
 
 
 class _Leaf(NamedTuple):
@@ -52,7 +39,7 @@ class _Leaf(NamedTuple):
     columns: Array | None
 
     def slopes(self, axes: Block) -> Block:
-        """Return the (g, m, width) derivatives of the scores with these (g, L) weights."""
+        """Return the (k, m, width) derivatives of the scores with these (k, L) weights."""
         (pulls, backs, _), landmarks = self.rates, self.landmarks
         (m, size), count = pulls.shape, len(axes)
         # The weights go into the smaller factor of the product.
@@ -95,119 +82,104 @@ def _leaves(
     return tiler.combine([values for values, _ in found]), leaves
 
 
-def _summed(leaves: list[_Leaf], axes: Block, d: int) -> Block:
-    if len(leaves) == 1 and leaves[0].columns is None:
-        return leaves[0].slopes(axes)
-    total = beside(axes, np.zeros((len(axes), leaves[0].x.shape[0], d)))
-    for leaf in leaves:
-        slopes = leaf.slopes(axes)
-        if leaf.columns is None:
-            total += slopes
-        elif len(set(leaf.columns)) == len(leaf.columns):
-            total[:, :, leaf.columns.tolist()] += slopes
-        else:
-            for place, column in enumerate(leaf.columns.tolist()):
-                total[:, :, column] += slopes[:, :, place]
-    return total
+def _add_slopes(total: Block, leaf: _Leaf, axes: Block) -> None:
+    """Add one part's derivatives to the (k, m, d) `total`, at the features that it sees."""
+    slopes = leaf.slopes(axes)
+    if leaf.columns is None:
+        total += slopes
+    elif len(set(leaf.columns)) == len(leaf.columns):
+        total[:, :, leaf.columns.tolist()] += slopes
+    else:
+        for place, column in enumerate(leaf.columns.tolist()):
+            total[:, :, column] += slopes[:, :, place]
+
+
+def _squares_under_cosine(weights: Array, block: Block) -> Array:
+    """Return the (d, k) sums over the rows of the squared derivatives of the scores u · w.
+
+    With u = x / ‖x‖, the gradient is (w − (u · w) u) / ‖x‖. Its square is expanded, so that
+    sparse rows stay sparse.
+    """
+    units = directions(block)
+    along = units @ beside(block, weights)
+    squares = squared_norms(block)
+    inverse = _maths.safe_divide(namespace(squares).sign(squares), squares)[:, None]
+    cross = host(units.T @ (along * inverse))
+    radial = host((units * units).T @ (along**2 * inverse))
+    return (weights**2 * float(inverse.sum()) - 2 * weights * cross + radial).clip(0)
+
+
+def _squares_of_monomials(kernel: Polynomial, weights: Array, block: Block) -> Array:
+    """Return the same sums for a polynomial's explicit features, one axis at a time."""
+    points = dense(host(block))
+    gradients = (_feature_gradients(kernel, points, axis[None]) for axis in weights.T)
+    return np.column_stack([squared_norms(each.T) for each in gradients])
 
 
 @dataclasses.dataclass(frozen=True)
 class Jacobian:
-    """The derivatives of a projection whose kernel has a gradient."""
+    """The scores of a block, and how steeply they change with each feature."""
 
     projection: Projection
     backend: Backend
-    memory_limit: int
+    sizes: Sizes
+    _kept: dict[int, Packed] = dataclasses.field(default_factory=dict)
 
-    @property
-    def _entries(self) -> int:
-        return min(_MOST_ENTRIES, self.memory_limit // 64)
+    def __call__(self, block: Block) -> tuple[Block, Array | None]:
+        """Return the (m, k) scores, and the (d, k) sums over the rows of their squared derivatives.
 
-    @property
-    def step(self) -> int:
-        """The rows of a block."""
-        size, d = len(self.projection.mean), self.projection.n_features
-        long = self.projection.landmarks is not None
-        rows = max(_TILE_ENTRIES // max(size, d), min(d, _LONG_BLOCK) * long, WIDTH)
-        return max(min(rows // WIDTH * WIDTH, self._entries // max(size, d)), 1)
+        The sums are None if the kernel has no gradient, or has `constant_slopes`.
+        """
+        projection = self.projection
+        explicit = projection.landmarks is None
+        scores, squares = self._from_features(block) if explicit else self._from_tiles(block)
+        return in_range(scores - beside(block, projection.offset), np.float64), squares
 
-    def _groups(self, block: Block, leaves: list[_Leaf], weights: Array) -> Iterator[Block]:
-        (m, d), axes = block.shape, beside(block, np.ascontiguousarray(weights.T))
-        for group in spans(len(axes), max(self._entries // (m * max(len(weights), d)), 1)):
-            yield _summed(leaves, axes[group], d)
-
-    def __call__(self, block: Block) -> tuple[Block, Iterator[Block]]:
-        """Return the (m, k) scores, and their (g, m, d) derivatives, g components at a time."""
-        projection, kernel = self.projection, self.projection.kernel
-        tiler, weights = projection.tiler, projection.weights
-        if projection.landmarks is not None:
-            landmarks = projection._product._packed
-            if is_tensor(block):
-                landmarks = Packed(tiler, landmarks.rows.beside(block))
-            values, leaves = _leaves(self.backend, Packed(tiler, tiler.prepare(block)), landmarks)
-            scores = values @ beside(block, weights) - beside(block, projection.offset)
-            return scores, self._groups(block, leaves, weights)
-        scores = block_scores(projection, self.backend, self.memory_limit, np.float64, block)
+    def _from_features(self, block: Block) -> tuple[Block, Array | None]:
+        kernel = self.projection.kernel
+        weights = self.projection.weights
+        scores = kernel._features(block, self.projection.centre) @ beside(block, weights)
         if isinstance(kernel, Polynomial):
-            points = dense(host(block))
-            return scores, (_feature_gradients(kernel, points, w[None])[None] for w in weights.T)
-        # A score is the kernel's value with its axis: for the cosine, times the axis's length.
-        axes = beside(block, weights.T)
-        leaf = _Leaf(kernel._rates(scores, block, axes), block, axes, None)
-        return scores, self._groups(block, [leaf], np.diag(np.linalg.norm(weights, axis=0)))
+            return scores, _squares_of_monomials(kernel, weights, block)
+        if isinstance(kernel, Cosine):
+            return scores, _squares_under_cosine(weights, block)
+        return scores, None
 
-
-@dataclasses.dataclass(frozen=True)
-class FusedJacobian:
-    """The same for few features, where forming tiles would cost several times their products.
-
-    The pulls are the values of another kernel, so the compiled product with that one gives every
-    derivative at once, if its weights are each axis times each feature of the landmarks.
-    """
-
-    projection: Projection
-    backend: Backend
-    memory_limit: int
-
-    def suits(self, rows: Rows) -> bool:
-        """Tell whether there is such a kernel, and the weights are few enough."""
-        projection, (size, k) = self.projection, self.projection.weights.shape
-        if projection.landmarks is None or rows.sparse or sparse.issparse(projection.landmarks):
-            return False
-        width = k * (rows.shape[1] + 1)
-        few = rows.shape[1] <= _FEW_FEATURES and 64 * size * width <= self.memory_limit
-        return bool(few and self.backend.compiled and projection.kernel._derived())
-
-    @property
-    def step(self) -> int:
-        """The rows of a block."""
-        return self.projection._product.step
+    def _from_tiles(self, block: Block) -> tuple[Block, Array | None]:
+        tiler = self.projection.tiler
+        m, d = block.shape
+        count, k = self.projection.weights.shape
+        rows = Packed(tiler, tiler.prepare(block))
+        # The loops pad a short side of a tile with rows for which there is no room.
+        backend = self.backend if min(self.sizes.block, self.sizes.strip) >= WIDTH else ARRAYS
+        scores = beside(block, np.zeros((m, k)))
+        slopes = None if tiler.traits.no_gradient else beside(block, np.zeros((k, m, d)))
+        for cut in spans(count, self.sizes.strip):
+            strip = self._strip(cut, block)
+            axes = beside(block, np.ascontiguousarray(self.projection.weights[cut].T))
+            if slopes is None:
+                scores += backend.tile(rows, strip) @ axes.T
+                continue
+            values, leaves = _leaves(backend, rows, strip)
+            scores += values @ axes.T
+            while leaves:  # each is let go, so that two strips' rates are never held together
+                _add_slopes(slopes, leaves.pop(), axes)
+        if slopes is None:
+            return scores, None
+        return scores, host(namespace(slopes).einsum("kmd,kmd->dk", slopes, slopes))
 
     @functools.cached_property
-    def _factors(self) -> tuple[Tiler, KernelProduct, Array]:
-        projection, landmarks = self.projection, floats(host(self.projection.landmarks))
-        factor, kernel = projection.kernel._derived()  # type: ignore[misc]
-        tiler = Tiler(kernel, kernel._plain_centre(landmarks[:65]), kernel._traits.stationary)
-        features = np.column_stack([landmarks - tiler.centre, np.ones(len(landmarks))])
-        weights = (factor * projection.weights.T[:, None] * features.T).reshape(-1, len(features))
-        return tiler, KernelProduct(tiler, landmarks), weights.T
+    def _landmarks(self) -> Block:
+        # Not before a block needs them: they may lie on a cluster, and the blocks run there.
+        return host(self.projection.landmarks)
 
-    def __call__(self, block: Array) -> tuple[Array, Iterator[Array]]:
-        """Return what `Jacobian` does."""
-        (tiler, product, weights), (m, d) = self._factors, block.shape
-        sums = product(block, weights, self.backend, self.memory_limit)
-        sums = (sums + tiler.offset * weights.sum(0) if tiler.offset else sums).T.reshape(
-            -1, d + 1, m
-        )
-        backs = sums[:, d:] * (block - tiler.centre).T if tiler.traits.stationary else 0
-        scores = block_scores(self.projection, self.backend, self.memory_limit, np.float64, block)
-        return scores, iter([(sums[:, :d] - backs).swapaxes(1, 2)])
-
-
-def jacobian_of(projection: Projection, rows: Rows, memory_limit: int) -> Jacobian | FusedJacobian:
-    """Return the quicker of the two for these rows."""
-    fused = FusedJacobian(projection, backend := projection.backend(rows), memory_limit)
-    return fused if fused.suits(rows) else Jacobian(projection, backend, memory_limit)
+    def _strip(self, cut: slice, block: Block) -> Packed:
+        """Return some of the landmarks, prepared, on the device of `block`."""
+        tiler = self.projection.tiler
+        strip = self._kept.get(cut.start) or Packed(tiler, tiler.prepare(self._landmarks[cut]))
+        if self.sizes.keeps_strips:
+            self._kept[cut.start] = strip
+        return Packed(tiler, strip.rows.beside(block)) if is_tensor(block) else strip
 
 
 def combined_slopes(projection: Projection, block: Block, amounts: Block) -> Block:
@@ -230,8 +202,3 @@ def combined_slopes(projection: Projection, block: Block, amounts: Block) -> Blo
 def constant_slopes(projection: Projection) -> Array | None:
     """Return the (d, k) derivatives if they are the same everywhere."""
     return projection.weights if type(projection.kernel) is Linear else None
-
-
-def squared_sums(groups: Iterator[Any]) -> Array:
-    """Return the (d, k) sums over a block's rows of the squares of what `Jacobian` gives."""
-    return np.concatenate([host(namespace(g).einsum("kmd,kmd->kd", g, g)) for g in groups]).T
