@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _checks, kernels
 from .._arrays import Array, host
-from .._engines import rows_of
+from .._engines import Rows, rows_of
+from .._methods.copies import dealt_in_turn, find_copies
 from .._methods.kernel import selection as method
 from .._methods.kernel.problem import Request, sampled_positions
 from .._runtime.threads import one_blas_thread
@@ -87,6 +88,12 @@ def _by_class(codes: Array, counts: Array) -> Array:
     return np.concatenate([rows[: max(round(share * len(rows)), _FOLDS)] for rows in members])
 
 
+def _folds(sample: Rows, order: Array) -> Array:
+    """Deal the rows of the sample in this order, with the copies of a row in its fold."""
+    originals = find_copies(sample).originals
+    return dealt_in_turn(order, np.arange(len(order)) if originals is None else originals, _FOLDS)
+
+
 def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
     """Return the best gamma, and warn if only an end of the grid has its score."""
     tied = np.flatnonzero(scores == scores.max())
@@ -108,8 +115,9 @@ def select_gamma(
     """Choose gamma for kernel PCA, from a grid, on a sample of about 2,000 rows at most.
 
     With labels, a gamma's score is the accuracy of LDA on the components, in five folds that are
-    left out of both fits. Of equal scores, the one whose classes lie furthest apart wins. Without
-    labels it is the variance along the components, which is only a heuristic.
+    left out of both fits. Copies of a row stay in one fold, unless the features are so coarse that
+    new rows would repeat too. Of equal scores, the one whose classes lie furthest apart wins.
+    Without labels it is the variance along the components, which is only a heuristic.
 
     Parameters
     ----------
@@ -157,7 +165,7 @@ def select_gamma(
         codes, counts = _classes(y, n)
         codes = np.asarray(host(codes))
         dealt = _by_class(codes, counts)
-        positions, folds = np.sort(dealt), dealt.argsort() % _FOLDS
+        positions = np.sort(dealt)
     if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
         raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
     limit = kernel_arguments.memory_limit(None)
@@ -171,6 +179,7 @@ def select_gamma(
             scores = tie_breaks = np.array([method.leading_variance(sample, t) for t in trials])
         else:
             criterion = "LDA's accuracy on rows left out"
+            folds = _folds(sample, positions.searchsorted(dealt))
             found = [method.held_out_scores(sample, codes[positions], folds, t) for t in trials]
             scores, tie_breaks = np.array(found).T.copy()
     return GammaSelection(_best(tried, scores, tie_breaks), tried, scores, criterion)

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, floats, host, namespace, shifted
+from ..._engines import rows_of
 from ..._engines.by_class import class_moments, picked
 from ..._engines.moments import ClassMoments, Detail
 from ...errors import InvalidParameterError
+from ..copies import dealt_in_turn, find_copies
 from .classes import Classes, Loads, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine
@@ -192,10 +194,26 @@ def on_splits(
     return whole, hits / tested
 
 
+def _with_copies_together(data: Labelled, folds: Any, count: int) -> Any:
+    """Return the folds as they are, or dealt anew if some rows are copies of others."""
+    counted = None if data.weights is None else host(data.weights) > 0
+    # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
+    originals = find_copies(rows_of(data.rows.data, data.rows.n_jobs), counted).originals
+    if originals is None:
+        return folds
+    by_class = np.argsort(host(data.labels), kind="stable")
+    order = by_class if counted is None else by_class[counted[by_class]]
+    return dealt_in_turn(order, originals, count)
+
+
 def on_folds(
     data: Labelled, folds: Any, count: int, settings: Settings, detail: Detail
 ) -> tuple[Sample, Array]:
-    """Do as `on_splits` does, where `folds` gives each row's fold, of `count`."""
+    """Do as `on_splits` does, where `folds` gives each row's fold, of `count`.
+
+    Copies of a row are moved to one fold.
+    """
+    folds = _with_copies_together(data, folds, count)
     if data.wide or count > _MOST_AT_ONCE:
         folds = host(folds)
         splits = ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count))

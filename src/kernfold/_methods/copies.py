@@ -1,0 +1,141 @@
+"""Finding the rows that are copies of one another, so that folds can keep them together.
+
+A fit that has seen a copy of a row knows that row by heart, so a test on it says nothing of new
+rows. That is not so where the features are so coarse that new rows repeat the old ones too. There
+the repeats are separate observations, and holding them out together would hide from each fit the
+very rows that it will meet. `repeats` tells the two kinds apart.
+
+Labels play no part. A copy with another label biases a test as well, only downwards.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Array, Block, beside, dense, host, namespace
+from .._engines import Rows
+from .._engines.base import rows_per_block
+from .repeats import by_chance
+
+_MIXER = 0x2545F4914F6CDD1D
+"""The odd multiplier of Vigna's xorshift64*, which spreads each bit over those above it."""
+
+_MOST_JUDGED_CELLS = 2**21
+_FEWEST_JUDGED_ROWS = 200
+"""The distinct rows that are fetched to judge the features by: 16 MB of them, and at least enough
+to tell a value's frequency within a few points."""
+
+
+@dataclass(frozen=True)
+class Copies:
+    """The rows of a table that repeat an earlier one.
+
+    Attributes
+    ----------
+    originals : ndarray of shape (n,), or None
+        For a copy, the position of the first row like it, and for any other row its own position.
+        None if there are no copies.
+    count : int
+        The copies, without their originals.
+    chance_repeats : int
+        The other rows that repeat an earlier one, as new rows would.
+    """
+
+    originals: Array | None = None
+    count: int = 0
+    chance_repeats: int = 0
+
+
+def _scrambled(cells: Block, keys: Block) -> Block:
+    """Return 64 bits for each cell, from its value and its column's key. A zero gives 0."""
+    bits = (cells + 0.0).view(namespace(cells).int64)  # Adding 0 turns −0 into 0.
+    bits ^= bits >> 32
+    bits *= keys
+    bits ^= bits >> 29
+    bits *= _MIXER
+    bits ^= bits >> 32
+    return bits
+
+
+def _block_fingerprints(keys: Array, block: Block) -> Block:
+    if not sparse.issparse(block):
+        return _scrambled(block, beside(block, keys)).sum(1)
+    block = block.copy()
+    block.sum_duplicates()
+    running = np.r_[0, _scrambled(block.data, keys[block.indices]).cumsum()]
+    return np.diff(running[block.indptr])
+
+
+def fingerprints(rows: Rows) -> Array:
+    """Return a 64-bit hash of each row. Sums of integers make it the same on every engine."""
+    width = rows.shape[1]
+    keys = np.random.default_rng(0).integers(2**63, size=width, dtype=np.int64) | 1
+    work = functools.partial(_block_fingerprints, keys)
+    return host(rows.map(work, step=rows_per_block(width), width=None, dtype=np.int64))
+
+
+def _any_row_repeats(rows: Rows) -> bool:
+    """Settle the usual case, in which none does, with one number for each row."""
+    hashes = np.require(fingerprints(rows), requirements="W")
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
+def _judged(sizes: Array, width: int) -> tuple[Array, Array]:
+    """Return some of the distinct rows, and how many of them each stands for.
+
+    If there are too many, these are the commonest and a random sample of the others.
+    """
+    room = max(_MOST_JUDGED_CELLS // width, _FEWEST_JUDGED_ROWS)
+    if len(sizes) <= room:
+        return np.arange(len(sizes)), np.ones(len(sizes))
+    half = room // 2
+    commonest, others = np.split(np.argsort(-sizes, kind="stable"), [half])
+    drawn = np.random.default_rng(0).choice(others, half, replace=False)
+    return np.r_[commonest, drawn], np.repeat([1, len(others) / half], half)
+
+
+def find_copies(rows: Rows, counted: Array | None = None) -> Copies:
+    """Find the copies among the rows, or among those that the mask `counted` marks."""
+    if not _any_row_repeats(rows):
+        return Copies()
+    hashes = fingerprints(rows)
+    positions = np.arange(len(hashes)) if counted is None else np.flatnonzero(counted)
+    _, firsts, kinds, sizes = np.unique(
+        hashes[positions], return_index=True, return_inverse=True, return_counts=True
+    )
+    firsts = positions[firsts]
+
+    judged, weights = _judged(sizes, rows.shape[1])
+    distinct = rows.take(firsts[judged])
+    if sparse.issparse(distinct):
+        distinct = dense(distinct[:, np.unique(distinct.indices)])
+    explained = by_chance(distinct, sizes[judged], weights)
+    is_chance = np.full(len(sizes), explained.all())
+    is_chance[judged] = explained
+
+    count = int((sizes[~is_chance] - 1).sum())
+    chance_repeats = int((sizes[is_chance] - 1).sum())
+    if not count:
+        return Copies(chance_repeats=chance_repeats)
+    originals = np.arange(len(hashes))
+    originals[positions] = np.where(is_chance[kinds], positions, firsts[kinds])
+    return Copies(originals, count, chance_repeats)
+
+
+def is_original(originals: Array) -> Array:
+    """Mark the rows that are no copy of an earlier one."""
+    return originals == np.arange(len(originals))
+
+
+def dealt_in_turn(order: Array, originals: Array, count: int) -> Array:
+    """Return each row's fold: the originals are dealt in this `order`, and their copies follow.
+
+    A row whose original is not in `order` gets fold 0.
+    """
+    order = order[is_original(originals)[order]]
+    folds = np.zeros(len(originals), np.min_scalar_type(count))
+    folds[order] = np.arange(len(order)) % count
+    return folds[originals]

@@ -1,0 +1,119 @@
+"""Whether equal rows are equal by chance, because the features are coarse.
+
+The chance that a new row equals a given one is taken as the product, over the features, of the
+share of the rows that have its value, given the feature before where there are rows enough. Summed
+over the distinct rows, that is the chance that a new row repeats any of them. Neither figure
+changes if the whole table is entered twice.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._arrays import Array
+
+_LIKELY = 0.5
+"""Repeats are put down to chance if it accounts for this share of them: more likely than not."""
+
+_MOST_LEVELS = 10
+"""So few values may be settings, such as doses, and their spacing says nothing of precision."""
+
+_RESTATED = 2
+"""For each feature that counts, so many may only restate those before them, as a total or the
+country of a town does. Any more show that the rows were told apart early, as measured rows are."""
+
+_ROWS_A_PAIR = 3
+"""With fewer distinct rows for each pair of their values, any two features would seem related."""
+
+
+def _features(rows: Array) -> Iterator[tuple[Array, float]]:
+    """Yield each feature's values, numbered from 0, and how full they leave its scale.
+
+    Adjacent indicators that exclude each other are one feature, a category. Whole numbers with no
+    gaps fill their scale, and m measurements of many digits fill about 1/m of it.
+    """
+    category = np.zeros(len(rows), np.intp)
+    for column in rows.T:
+        values, codes = np.unique(column, return_inverse=True)
+        if len(values) == 2:
+            if category[codes == 1].any():
+                yield category, 1.0
+                category = np.zeros_like(category)
+            category[codes == 1] = category.max() + 1
+        elif len(values) > _MOST_LEVELS:
+            gaps = np.diff(values)
+            yield codes, float(gaps.min() / np.median(gaps))
+        elif len(values) > 2:
+            yield codes, 1.0
+    if category.any():
+        yield category, 1.0
+
+
+def _paired(first: Array, second: Array) -> Array:
+    """Return a number for each row's pair of values, from 0 and without gaps."""
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+
+
+def _frequencies(codes: Array, before: Array, shares: Array) -> Array:
+    """Return the share of the rows with each row's value, among those alike in `before`."""
+    if (codes.max() + 1) * (before.max() + 1) * _ROWS_A_PAIR > len(codes):
+        return np.bincount(codes, shares)[codes]
+    pairs = _paired(before, codes)
+    return np.bincount(pairs, shares)[pairs] / np.bincount(before, shares)[before]
+
+
+def _chances(rows: Array, shares: Array, negligible: float) -> Array:
+    """Return the chance that a new row equals each distinct row, which has this share of all.
+
+    No more features are read once every chance is `negligible`.
+    """
+    chances = np.ones(len(rows))
+    cells = np.zeros(len(rows), np.intp)  # The rows that the features so far cannot tell apart.
+    before = np.zeros(len(rows), np.intp)
+    spare = 0
+    for codes, fullness in _features(rows):
+        finer = _paired(cells, codes)
+        if spare and finer.max() == cells.max():
+            spare -= 1
+            continue
+        spare += _RESTATED
+        cells = finer
+        # A value that no other row has could as well have been one of the unused ones beside it.
+        is_shared = np.bincount(codes)[codes] > 1
+        chances *= _frequencies(codes, before, shares) * np.where(is_shared, 1, fullness)
+        before = codes
+        if chances.max() < negligible:
+            break
+    return chances
+
+
+def by_chance(rows: Array, sizes: Array, weights: Array) -> Array:
+    """Tell which of a table's distinct rows recur by chance, and not as copies.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (m, d)
+        The distinct rows, or a sample of them.
+    sizes : ndarray of shape (m,)
+        How often each occurs.
+    weights : ndarray of shape (m,)
+        How many distinct rows each stands for.
+
+    Returns
+    -------
+    ndarray of shape (m,)
+        True for all if a new row would more likely than not repeat one. Otherwise it is true for
+        a row that chance would make at least half as common as it is, and for a blank row that
+        is the commonest.
+    """
+    total = sizes @ weights
+    with np.errstate(under="ignore", over="ignore"):
+        chances = _chances(rows, sizes * weights / total, _LIKELY / total)
+        if chances @ weights >= _LIKELY:
+            return np.ones(len(rows), bool)
+        is_common = chances * total >= _LIKELY * sizes
+    # Where nothing was found, all features are at 0 or at their floor at once. The smallest of
+    # some measured rows may be so too, but it is no commoner than the others.
+    is_blank = ~rows.any(axis=1) | (rows == rows.min(axis=0)).all(axis=1)
+    is_commonest = sizes > np.partition(sizes, -2)[-2]
+    return is_common | (is_blank & is_commonest)
