@@ -122,17 +122,37 @@ def test_columns_go_by_name_number_or_range(cli, frame):
 
 
 @pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("n", np.arange(60)),
+        ("n", np.r_[:20, 25:45, 60:80]),
+        ("patient_id", np.arange(60) // 2 * 7),
+        ("sample", np.arange(60) ** 2),
+    ],
+)
+def test_a_row_number_does_not_give_away_the_classes_of_a_sorted_table(cli, frame, name, values):
+    table = frame.assign(y=sorted(frame.y))
+    table.to_csv("plain.csv", index=False)
+    table.assign(**{name: values}).to_csv("t.csv", index=False)
+    report = cli.report("lda t.csv --label y --save m")
+    assert report["confusion"] == cli.report("lda plain.csv --label y")["confusion"]
+    assert name in report["carried"] and "--columns" in report["warnings"][0]
+    assert list(cli.result("apply m t.csv")[name]) == list(values)
+    assert cli.report(f"lda t.csv --label y --columns a,{name}")["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
     ("name", "values", "kind"),
     [
-        ("n", np.arange(60), "an ID"),
-        ("patient_id", np.arange(60) // 3 * 7, "an ID"),
+        ("population", np.arange(60) ** 2, "an ID"),
+        ("uv_index", np.arange(60) % 11, "an ID"),
         ("visit date", 45_000 + np.arange(60) % 7, "a date"),
     ],
 )
-def test_a_feature_that_looks_like_an_id_gets_a_warning(cli, frame, name, values, kind):
+def test_what_could_be_a_measurement_stays_a_feature_with_a_warning(cli, frame, name, values, kind):
     frame.assign(**{name: values}).to_csv("t.csv", index=False)
     warning = cli.warnings("lda t.csv --label y")
-    assert f"'{name}'" in warning and kind in warning and "--ignore" in warning
+    assert f"'{name}'" in warning and kind in warning and "used as a feature" in warning
     assert not cli.warnings("lda t.csv --label y --ignore 5")
 
 

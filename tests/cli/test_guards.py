@@ -186,7 +186,7 @@ def test_names_win_over_positions_and_the_advice_works(cli, frame):
     frame.insert(0, "Sample ID", np.arange(60) + 100)
     frame.to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y --ignore 1")
-    assert report["features"] == ["Sample ID", "2", "3"] and len(report["warnings"]) == 2
+    assert report["features"] == ["2", "3"] and len(report["warnings"]) == 2
     for warning in report["warnings"]:
         advice = shlex.split(re.search(r"(--ignore [^,]*)\.$", warning)[1])
         followed = cli.report("lda", "t.csv", "--label", "y", *advice)

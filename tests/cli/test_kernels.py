@@ -28,6 +28,10 @@ def counts():
     return X.astype(float)
 
 
+def _chi2(X):
+    return chi2_kernel(X, gamma=-1 / additive_chi2_kernel(X, [X.mean(axis=0)]).mean())
+
+
 def _tanimoto(X):
     return X @ X.T / ((X**2).sum(1)[:, None] + (X**2).sum(1) - X @ X.T)
 
@@ -42,7 +46,7 @@ def _matern(X, nu):
         ("--kernel matern", lambda X: _matern(X, 1.5)),
         ("--kernel matern --nu 0.5", lambda X: _matern(X, 0.5)),
         ("--kernel tanimoto", _tanimoto),
-        ("--kernel chi2", lambda X: chi2_kernel(X, gamma=-24 * 23 / additive_chi2_kernel(X).sum())),
+        ("--kernel chi2", _chi2),
         ("--distance Bray-Curtis", lambda X: -0.5 * cdist(X, X, "braycurtis") ** 2),
         ("--distance euclidean --standardize", lambda X: (Z := X / X.std(0)) @ Z.T),
     ],

@@ -102,7 +102,7 @@ def test_centroids_and_each_class_agree_with_the_result(cli, iris, flags):
     report = cli.report(f"lda t.csv --label y --cv 3 {flags} -o out.csv")
     result = pd.read_csv("out.csv")
     assert_allclose(report["centroids"], result.filter(regex="^ld").groupby(result.y).mean())
-    precision, recall, *_ = precision_recall_fscore_support(result.y, result.held_out)
+    precision, recall, *_ = precision_recall_fscore_support(result.y, result.held_out, average=None)
     assert_allclose([report["class_precision"], report["class_accuracy"]], [precision, recall])
     assert ("loadings" in report) == ("kernel" in flags)
 
@@ -147,7 +147,7 @@ def test_the_page_stands_alone_and_text_stays_text(cli, frame):
         "cat</td><i>$",
         "in line 5",
         "'id' looks like a row number",
-        "fitted to 59 rows and 4 features, in 3 classes. It left out 1 row",
+        "fitted to 59 rows and 3 features, in 3 classes. It left out 1 row",
     ):
         assert words in page.words
 

@@ -48,7 +48,9 @@ def held_out(
     unfitted: set[int] = set()
     if by_formula is not None:
         unfitted.update(np.flatnonzero(trials.counts == 1).tolist())
-        rest = np.setdiff1d(np.arange(len(sample.y)), scheme.folds)
+        rest = np.ones(len(sample.y), bool)
+        for fold in scheme.folds:
+            rest[fold] = False
         np.add.at(matrix, (sample.y[rest], by_formula[rest]), 1)
         guesses[sample.rows[rest]] = by_formula[rest] + 1
     try:

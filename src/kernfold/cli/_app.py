@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 from .. import __version__
 from . import _flags as flag
 from ._arguments import count, given, of_distance, of_kernel, refuse, standardizes, value, word
-from ._options import Choice, Job, Look, Outputs, Reading, UsageError, items, typed
+from ._options import Choice, Job, Look, Outputs, Reading, UsageError, items
+from ._paths import command_of
 from ._report import reporting
 
 app = typer.Typer(
@@ -24,7 +25,13 @@ class _Remembered(TyperCommand):
     """A command that keeps its words, for the page to quote."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        ctx.obj = " ".join(["kernfold", str(self.name), *map(typed, args)])
+        takes_path = {
+            spelling: option.metavar in flag.OF_FILES
+            for option in self.params
+            if isinstance(option, TyperOption) and not option.is_flag
+            for spelling in option.opts
+        }
+        ctx.obj = command_of(str(self.name), args, takes_path)
         return super().parse_args(ctx, args)
 
 
@@ -95,8 +102,8 @@ def kpca(
 ) -> None:
     """Project the rows of a table with kernel PCA.
 
-    Every column of numbers is a feature unless you say otherwise. The label only colours the
-    plot and guides --gamma search.
+    Every column of numbers is a feature, but for row numbers and IDs, unless you say otherwise.
+    The label only colours the plot and guides --gamma search.
 
     \b
     Examples:
@@ -192,8 +199,8 @@ def lda(
 ) -> None:
     """Separate and predict classes with discriminant analysis.
 
-    --label names the classes. The accuracy comes from rows left out of the fit. A row with no
-    label is predicted.
+    --label names the classes. The accuracy comes from rows left out of the fit, together with any
+    copies of them. A row with no label is predicted.
 
     \b
     Examples:

@@ -61,8 +61,7 @@ def of_kernel(kernel: str, gamma: str | None, nu: float | None) -> dict[str, Any
         raise UsageError(f"--nu must be 0.5, 1.5 or 2.5; got {nu:g}.")
     if name == "tanimoto":
         refuse("does not go with --kernel tanimoto, which has nothing to tune.", gamma=gamma)
-    usual = None if name == "chi2" else "scale"
-    rule = value(gamma or usual, "--gamma", "scale", "auto", "search")
+    rule = value(gamma or None, "--gamma", "scale", "auto", "search")
     return {"kernel": name, "gamma": rule, **given(nu=nu)}
 
 

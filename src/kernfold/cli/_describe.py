@@ -9,6 +9,7 @@ import numpy as np
 from .. import kernels
 from .._arrays import Array
 from .._estimators.loading import load
+from .._estimators.privacy import rows_held
 from . import _findings as findings
 from ._options import counted, listed, typed
 from ._report import Report
@@ -22,6 +23,9 @@ _TITLES = {
     "KernelDiscriminantAnalysis": "Kernel discriminant analysis",
 }
 STATISTICS = {"error": "the reconstruction error", "t2": "Hotelling's T²"}
+FROM_SPREAD = "from the rows' spread"
+"""The name of the rule of ``gamma=None``."""
+
 _REMEMBERED = ("missing", "not_missing", "impute", "transpose", "merge_labels", "sheet", "decimal")
 
 
@@ -32,6 +36,17 @@ def title_of(model: Any) -> str:
     return "Principal coordinates analysis" if coordinates else _TITLES[kind]
 
 
+def gamma_rule(model: Any) -> str | None:
+    """Return the name of the rule that gave a model its gamma, or None if that was a number."""
+    if "gamma_rule" in notes_of(model):
+        return str(notes_of(model)["gamma_rule"])
+    if not isinstance(model.kernel, str):  # A kernel object has a gamma of its own.
+        return None
+    if model.gamma is None:
+        return FROM_SPREAD
+    return model.gamma if isinstance(model.gamma, str) else None
+
+
 def describe_kernel(model: Any, report: Report) -> None:
     """Report a model's kernel, the route of its fit, and the error bound."""
     text, gamma = str(model.kernel), getattr(model, "gamma_", None)
@@ -40,7 +55,7 @@ def describe_kernel(model: Any, report: Report) -> None:
     if isinstance(model.kernel, kernels.Matern):
         text = f"matern, nu {model.kernel.nu:g}"
     if gamma is not None and isinstance(model.kernel, str | kernels.Matern):
-        rule = notes_of(model).get("gamma_rule", model.gamma if text == model.kernel else None)
+        rule = gamma_rule(model)
         text += f", gamma {gamma:.6g}" + f" ({rule})" * isinstance(rule, str)
     if isinstance(model.kernel, kernels.Distance):
         report.say("distance", model.kernel.metric)
@@ -56,7 +71,7 @@ def describe_kernel(model: Any, report: Report) -> None:
     else:
         report.say("error bound", f"{solved.residual:.1e} of the largest eigenvalue, proved")
         if solved.estimate < solved.residual:
-            how = "measured on a sample of rows, not proved: too low in about 1 fit of 1,000"
+            how = "measured on a sample of rows, not proved"
             report.say("error estimate", f"{solved.estimate:.1e}, {how}")
         report.record(error_estimate=solved.estimate)
     report.record(route=solved.route, error_bound=solved.residual, pivots=solved.rank)
@@ -138,6 +153,21 @@ def load_fitted(path: Path) -> Any:
     return model
 
 
+def report_rows_held(model: Any, compact: bool, report: Report) -> None:
+    """Say how many training rows a model's file gives to anyone who has it."""
+    rows, means = rows_held(model, compact=compact)
+    if (moved := notes_of(model).get("landmarks_moved")) is not None:
+        rows += means - moved
+        means = moved
+    report.record(rows_held=rows, means_held=means)
+    text = counted(rows, "training row") if rows else "no training rows"
+    if means:
+        landmarks = f"{counted(means, 'landmark')}, each a mean of a few training rows"
+        landmarks += " or one of them" * (moved is None)
+        text = f"{text}, and {landmarks}" if rows else landmarks
+    report.say("the model holds", text)
+
+
 def _as_typed(name: str, value: Any) -> str:
     flag = "--" + name.replace("_", "-")
     if value is True:
@@ -165,4 +195,5 @@ def run(path: Path, report: Report) -> None:
     if hasattr(model, "n_samples_"):
         report.say("fitted to", counted(model.n_samples_, "row"))
         report.record(rows_fitted=model.n_samples_)
+    report_rows_held(model, False, report)
     describe(model, report)

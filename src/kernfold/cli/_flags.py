@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+OF_FILES = ("FILE", "FILE.html", "MODEL")
+"""The metavars of the options that name a file. The page shows those without their folders."""
+
 Table = Annotated[
     Path,
     Argument(
@@ -105,7 +108,11 @@ Nu = Annotated[
     float | None, Option(metavar="NUMBER", help="The matern kernel's smoothness: 0.5, 1.5 or 2.5.")
 ]
 Gamma = Annotated[
-    str | None, Option(metavar="VALUE", help="A number, scale, auto or search, if not the default.")
+    str | None,
+    Option(
+        metavar="VALUE",
+        help="A number, scale, auto or search. The default follows the spread of the rows.",
+    ),
 ]
 Degree = Annotated[int | None, Option(metavar="N", help="The degree of the poly kernel.")]
 Coef0 = Annotated[
@@ -113,7 +120,7 @@ Coef0 = Annotated[
 ]
 Rank = Annotated[
     str | None,
-    Option(metavar="N|auto", help="Approximate the kernel with N pivots, or as few as will do."),
+    Option(metavar="N|auto", help="Approximate the kernel with up to N pivots, or as few as do."),
 ]
 Standardize = Annotated[
     bool | None,
@@ -152,7 +159,11 @@ Cv = Annotated[
     Option(metavar="N|loo", help="Test in N folds, or leave one out. Adds the column held_out."),
 ]
 Group = Annotated[
-    str | None, Option(metavar="COL", help="Hold rows out together if they share this column.")
+    str | None,
+    Option(
+        metavar="COL",
+        help="Hold rows out together if they share this column, whatever its case and spaces.",
+    ),
 ]
 
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads to compute on, if not every core.")]

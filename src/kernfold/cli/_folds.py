@@ -5,9 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._arrays import Array
-from ._labels import class_name
+from .._methods.copies import is_original
+from ._labels import class_name, likeness
 from ._options import UsageError, counted, shown
 from ._report import Report
 from ._tables import Table
@@ -27,11 +30,58 @@ class Scheme:
     closed_form: bool = False
 
 
+def distinct(y: Array, originals: Array | None) -> Array:
+    """Return the classes of the rows that are no copies. Folds are dealt from those rows alone."""
+    return y if originals is None else y[is_original(originals)]
+
+
+def with_copies(scheme: Scheme, originals: Array | None) -> Scheme:
+    """Turn folds of the `distinct` rows into folds of all, with each copy beside its row."""
+    if originals is None:
+        return scheme
+    positions = np.flatnonzero(is_original(originals))
+    untested = len(scheme.folds)
+    fold_of = np.full(len(originals), untested)
+    for number, fold in enumerate(scheme.folds):
+        fold_of[positions[fold]] = number
+    return Scheme(scheme.name, _members(fold_of[originals])[:untested])
+
+
+def _members(fold_of: Array) -> list[Array]:
+    """Return the rows of each fold, from each row's fold."""
+    return np.split(np.argsort(fold_of, kind="stable"), np.bincount(fold_of).cumsum()[:-1])
+
+
+def sets_of_copies(originals: Array, most: int) -> list[Array]:
+    """Return a fold for each row that has copies, with them, or at most `most` shared folds."""
+    rows = np.flatnonzero(np.bincount(originals)[originals] > 1)
+    sets = np.unique(originals[rows], return_inverse=True)[1]
+    return [rows[members] for members in _members(sets % most)]
+
+
+def joined_by_copies(groups: Array, originals: Array) -> Array:
+    """Make one group of those that share copies of a row, unless it would have most of the rows."""
+    count = int(groups.max()) + 1
+    links = sparse.coo_array((np.ones(len(groups)), (groups, groups[originals])), (count, count))
+    joined = connected_components(links, directed=False)[1][groups]
+    return groups if 2 * np.bincount(joined).max() > len(groups) else joined
+
+
+def copies_outside(fold: Array, originals: Array | None) -> Array:
+    """Return the rows that are not in a fold, but equal a row that is. No fit may see them."""
+    if originals is None:
+        return fold[:0]
+    alike = np.isin(originals, originals[fold])
+    alike[fold] = False
+    return np.flatnonzero(alike)
+
+
 def usual_scheme(y: Array, counts: Array, width: int) -> Scheme:
     """Return five folds, or one split of a long table, such that every class keeps two rows."""
     n = len(y)
     if n <= _MOST_ROWS_TO_FOLD:
-        return Scheme(f"{FOLDS}-fold cross-validation", _dealt(y, FOLDS, counts[y] > 2))
+        folds = _dealt(y, FOLDS, counts[y] > 2)
+        return Scheme(f"{len(folds)}-fold cross-validation", folds)
     size = min(n // FOLDS, _MOST_HELD_ROWS, max(_MOST_HELD_CELLS // max(width, len(counts)), 1000))
     held = np.sort(np.random.default_rng(0).choice(n, size, replace=False))
     spare = counts - np.bincount(y[held], minlength=len(counts)) >= 2
@@ -54,8 +104,7 @@ def group_folds(y: Array, groups: Array, count: int) -> list[Array]:
     fold_of = np.empty(len(names), np.intp)
     for fold, members in enumerate(_dealt(pairs[firsts] & (2**32 - 1), count)):
         fold_of[members] = fold
-    folds = fold_of[names.searchsorted(groups)]
-    return np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1])
+    return _members(fold_of[names.searchsorted(groups)])
 
 
 def chosen_scheme(cv: int | str, y: Array, groups: Array | None, column: str) -> Scheme:
@@ -78,16 +127,25 @@ def check_fits(count: int, cause: str) -> None:
         )
 
 
-def read_groups(table: Table, column: int, rows: Array, report: Report) -> Array:
-    """Return the groups of some rows, numbered from 0 in the order of their names."""
+def read_groups(table: Table, column: int, rows: Array, report: Report) -> tuple[Array, int]:
+    """Return the groups of some rows, numbered from 0 by name, and how many names were joined.
+
+    Names that differ only by letter case or spaces are one group. Joining two subjects by mistake
+    costs a test nothing, and splitting one inflates the accuracy.
+    """
     lookup: dict[str, int] = defaultdict(itertools.count().__next__)
     batches = (table.texts(span, [column]).flat for span in table.batches("Reading groups"))
     codes = np.fromiter(map(lookup.__getitem__, itertools.chain.from_iterable(batches)), np.intp)[
         rows
     ]
     names, places = np.unique([class_name(text) for text in lookup], return_inverse=True)
-    groups, name = places[codes], shown(table.names[column])
-    lost = np.array([table.markers.hide(text) for text in names])[groups]
+    name = shown(table.names[column])
+    is_missing = np.array([table.markers.hide(text) for text in names])
+    lost = is_missing[places[codes]]
+    first_spelling: dict[str, int] = {}
+    same = [first_spelling.setdefault(likeness(text), at) for at, text in enumerate(names)]
+    groups = np.array(same)[places[codes]]
+    respelled = len(np.unique(places[codes][~lost])) - len(np.unique(groups[~lost]))
     if lost.any():
         report.warn(
             f"--group {name} is missing in {counted(int(lost.sum()), 'row')}, the first in "
@@ -100,4 +158,4 @@ def read_groups(table: Table, column: int, rows: Array, report: Report) -> Array
             f"--group {name} has only one value, so no rows can be held out. Name a column of "
             "subjects, sites or batches."
         )
-    return groups
+    return groups, respelled

@@ -2,21 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.metrics.pairwise import additive_chi2_kernel
-
 from .. import kernels
 from .._arrays import Array
 from .._engines import rows_of
 from .._estimators.kernel_arguments import kernel_of
 from ..errors import InvalidParameterError
+from ._describe import FROM_SPREAD
 from ._options import UsageError, shown
 from ._report import Report
 from ._search import searched_gamma
 from ._training import Training
-
-_ROWS_FOR_MEAN = 300
-"""Their mean distance is within a few percent of all the rows', and gamma needs no more."""
 
 
 def chosen_kernel(arguments: dict[str, Any]) -> Any:
@@ -35,12 +30,13 @@ def chosen_kernel(arguments: dict[str, Any]) -> Any:
         ) from None
 
 
-def _inverse_mean_distance(X: Array) -> float:
-    """Return the chi-squared kernel's gamma of Zhang and others, IJCV 73 (2007)."""
-    n = min(len(X), _ROWS_FOR_MEAN)
-    sample = np.array(X[np.sort(np.random.default_rng(0).choice(len(X), n, replace=False))])
-    mean = -additive_chi2_kernel(sample).sum() / (n * (n - 1))
-    return float(1 / mean) if mean else 1.0
+def _usual_gamma(kernel: Any, training: Training) -> str | None:
+    """Return "scale", or None for the library's rule.
+
+    "scale" counts the differences between the columns' means as spread. Standardised columns have
+    none, and a polynomial does see them.
+    """
+    return "scale" if training.source.shift is not None or kernel == "poly" else None
 
 
 def settled(
@@ -57,11 +53,11 @@ def settled(
         return rest
     if "distance" in arguments:
         return rest | {"kernel": kernel}
-    if not isinstance(gamma, int | float):
-        training.source.notes["gamma_rule"] = gamma or "1 / mean distance"
     if gamma is None:
-        gamma = _inverse_mean_distance(training.X)
-    elif gamma == "search":
+        gamma = _usual_gamma(kernel, training)
+    if not isinstance(gamma, int | float):
+        training.source.notes["gamma_rule"] = gamma or FROM_SPREAD
+    if gamma == "search":
         gamma = searched_gamma(training, kernel, n_components, report, groups)
     if isinstance(kernel, str):
         return rest | {"kernel": kernel, "gamma": gamma}

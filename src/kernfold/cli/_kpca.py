@@ -2,17 +2,14 @@
 
 import contextlib
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, host
-from .._estimators.explanation import Explanation, explain
+from .._estimators.explanation import explain
 from .._estimators.kernel_arguments import is_precomputed
 from .._estimators.kernel_pca import KernelPCA
-from .._methods import influence
-from .._methods.kernel.problem import sampled_positions
 from .._runtime.progress import progress_bar
 from ._describe import describe
 from ._distances import faults_located
@@ -20,7 +17,6 @@ from ._findings import loadings
 from ._kernels import chosen_kernel, settled
 from ._labels import read_colours
 from ._options import Job, UsageError
-from ._places import Send
 from ._report import Report
 from ._scratch import Spool
 from ._session import Results, numbered, session
@@ -51,7 +47,7 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) 
             spool = Spool()
             spool.add(host(model.fit_transform(work.send(training.X))))
             scores = spool.finish()
-            found = None if square else _explained(model, work.send, training.X, scores)
+            found = None if square else explain(model, work.send(training.X))
         training.mark(model)
         describe(model, report)
         if found is not None:
@@ -65,11 +61,3 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) 
 
         batches = work.scored(model, training.features, next_scores)
         work.deliver(model, roles, training.features, labels, batches, found)
-
-
-def _explained(model: KernelPCA, send: Send, X: Array, scores: Array) -> Explanation:
-    """Explain the fitted rows without projecting them again, which can cost as much as the fit."""
-    if len(X) <= influence.MOST_ROWS:
-        return explain(model, send(X))
-    found = explain(model, send(X[sampled_positions(len(X), None, influence.MOST_ROWS, 0)]))
-    return replace(found, correlations=influence.correlations_of(X, scores))

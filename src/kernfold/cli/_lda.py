@@ -13,7 +13,6 @@ from .._runtime.progress import progress_bar
 from ._accuracy import HeldOut, report_accuracy
 from ._describe import describe
 from ._findings import loadings
-from ._folds import read_groups
 from ._guards.reach import measure_reach
 from ._guards.separation import may_overfit, warn_of_constants, warn_of_overfit
 from ._kernels import chosen_kernel, settled
@@ -21,6 +20,7 @@ from ._labels import MOST_CLASSES, Labels, read_classes
 from ._options import Job, UsageError, counted, listed, shown
 from ._report import Report
 from ._session import Session, results_of, session
+from ._together import find_together, report_together
 from ._training import KEEP_ROWS, Training, gather
 from ._trials import ROWS_AT_ONCE, Sample, best_classes, fitted
 from ._validation import choose_scheme, validate, with_held_out
@@ -56,8 +56,9 @@ def run(
         features = training.features
         classes, counts, y = _classes_in(training, labels, arguments.get("min_class_size"), report)
         warn_of_constants(training.X, y, features, report)
-        groups = None if group is None else read_groups(work.table, group, training.rows, report)
-        sample = Sample(training.X, y, training.rows, groups)
+        together = find_together(work, training, arguments.get("n_jobs"))
+        groups = together.groups
+        sample = Sample(training.X, y, training.rows, groups, together.copies.originals)
         scheme = choose_scheme(work, cv, training, sample, counts)
         job.outputs.look.check_axes(len(classes) - 1, "There is one fewer than the classes.")
         if arguments.get("priors") == ["equal"]:
@@ -69,7 +70,8 @@ def run(
             model = fitted(_estimator(arguments, quadratic), work.send, classes, sample)
             tested = validate(work, model, training, sample, counts, scheme)
         caption = "" if tested is None else _overfit(work, model, sample, tested, quadratic)
-        if job.outputs.model:
+        # The centre of a class of one row is that row, which the notes must not hold.
+        if job.outputs.model and counts.min() > 1:
             training.source.notes["reach"] = vars(
                 measure_reach(sample.X, y, counts, training.two_valued)
             )
@@ -82,6 +84,7 @@ def run(
             loadings(model, found, features.names, report)
         if tested is not None:
             report_accuracy(tested.matrix, tested.scheme, classes, report)
+            report_together(together, report)
         batches = work.scored(model, features, functools.partial(results_of, model, work.send))
         if cv is not None or groups is not None:
             batches = with_held_out(batches, tested, classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import __version__, kernels
 from .._estimators.kernel_arguments import is_precomputed
-from ._describe import STATISTICS, limits_of, notes_of
+from ._describe import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, notes_of
 from ._options import counted
 
 Facts = dict[str, Any]
@@ -31,10 +31,19 @@ _KERNELS = {
     "chi2": "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
 }
 _GAMMA_RULES = {
-    "scale": "one over the number of features times the variance of all cells",
+    "scale": "one over the product of the number of features and the variance of all cells",
     "auto": "one over the number of features",
+    # The rule of older model files.
     "1 / mean distance": "one over the mean chi-squared distance between rows",
     "search": "the best of a grid",
+}
+_SPREADS = {
+    "rbf": "the sum of the features' variances",
+    "matern": "the sum of the features' variances",
+    "laplacian": "the mean city-block distance of a row from the mean row",
+    "chi2": "the mean chi-squared distance of a row from the mean row",
+    "poly": "the mean of ‖x‖²",
+    "sigmoid": "the mean of ‖x‖²",
 }
 
 
@@ -42,9 +51,12 @@ def _data(model: Any, facts: Facts) -> Iterator[str]:
     method, notes = _METHODS[facts["model"]], notes_of(model)
     data = counted(model.n_features_in_, "feature")
     if isinstance(kernel := getattr(model, "kernel", None), kernels.Distance):
-        method = "Principal coordinates analysis (Gower, 1966)"
+        if facts["model"] == "KernelPCA":
+            method = "Principal coordinates analysis (Gower, 1966)"
         data = f"their {kernel.metric} distances over {data}"
         data = "their distances, as given" if kernel.metric == "precomputed" else data
+    elif is_precomputed(kernel):
+        data = "their kernel values, as given"
     if "rows_scored" in facts:
         rows = counted(facts["rows_scored"], "row")
         yield f"{method}, fitted earlier, was applied to {rows} and {data}."
@@ -63,6 +75,26 @@ def _data(model: Any, facts: Facts) -> Iterator[str]:
         yield f"The features were {'not scaled' if model._source_.shift is None else scaling}."
 
 
+def _rule_of_gamma(model: Any, name: str, facts: Facts) -> str | None:
+    if search := facts.get("gamma_search"):
+        return f"the best of {len(search['gammas'])} values by {search['criterion']}"
+    rule = gamma_rule(model)
+    return f"one over {_SPREADS[name]}" if rule == FROM_SPREAD else _GAMMA_RULES.get(rule or "")
+
+
+def _landmarks(model: Any) -> str:
+    """Say what the pivots of an approximate fit are, as far as the model's notes tell."""
+    count = model.solve_report_.rank
+    moved = notes_of(model).get("landmarks_moved")
+    if moved is None:
+        return counted(count, "landmark")
+    if not moved:
+        return counted(count, "training row")
+    if moved >= count:
+        return f"{counted(count, 'landmark')}, the centres after two steps of k-means"
+    return f"{counted(count, 'landmark')}, partly training rows and partly centres of k-means"
+
+
 def _kernel(model: Any, facts: Facts) -> Iterator[str]:
     kernel, solved = model.kernel, model.solve_report_
     name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
@@ -70,24 +102,39 @@ def _kernel(model: Any, facts: Facts) -> Iterator[str]:
         settings = {"nu": getattr(kernel, "nu", 1.5), "degree": model.degree, "coef0": model.coef0}
         text = _KERNELS[name].format(**settings) if name in _KERNELS else name
         if "γ" in text:
-            rule = _GAMMA_RULES.get(notes_of(model).get("gamma_rule", ""))
-            if search := facts.get("gamma_search"):
-                rule = f"the best of {len(search['gammas'])} values by {search['criterion']}"
+            rule = _rule_of_gamma(model, name, facts)
             text += f", with γ = {model.gamma_:.4g}" + f" ({rule})" * bool(rule)
         yield f"The kernel was {text}."
     if hasattr(model, "classes_"):
+        landmarks = _landmarks(model)
+        if notes_of(model).get("landmarks_moved") == 0:
+            landmarks += ", chosen by randomly pivoted Cholesky factorisation"
+        yield f"Its feature space was approximated by the span of {landmarks}."
+        yield f"That missed a share of {solved.residual:.1e} of the variance."
+        return
+    if solved.rank and getattr(model, "rank", None) is not None:
+        yield f"The kernel matrix was approximated by Nyström's method from {_landmarks(model)}."
+    bound = f"at most {solved.residual:.1e}"
+    if solved.estimate < solved.residual:
+        bound = f"estimated from a sample of rows as {solved.estimate:.1e}, and was {bound}"
+    yield f"The eigenvectors' residual, relative to the largest eigenvalue, was {bound}."
+
+
+def _accuracy(facts: Facts) -> Iterator[str]:
+    rows = counted(facts["rows_tested"], "row")
+    yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
+    if copies := facts.get("copies"):
         yield (
-            f"Its feature space was spanned by {counted(solved.rank, 'row')}, chosen by pivoted "
-            f"Cholesky factorisation, which missed {solved.residual:.1e} of its variance."
+            f"The features of {counted(copies, 'row')} repeated those of another, and no such row "
+            "was tested by a fit that had seen the other."
         )
-    elif solved.estimate < solved.residual:
+    if facts.get("closed_form"):
         yield (
-            f"The kernel matrix was approximated from {counted(solved.rank or 0, 'row')}, with a "
-            f"relative error measured as {solved.estimate:.1e} and proved to be at most "
-            f"{solved.residual:.1e}."
+            "Single rows were left out in closed form, with the priors and any shrinkage, "
+            "standardisation and landmarks of the whole fit."
         )
-    else:
-        yield f"The eigenvectors' relative residual was at most {solved.residual:.1e}."
+    if "gamma_search" in facts:
+        yield "The search for γ had seen those rows, which can raise the figure."
 
 
 def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
@@ -99,8 +146,9 @@ def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
         diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
         target = "its diagonal" if diagonal else "a multiple of the identity"
         rules = {"auto": ", by Ledoit and Wolf's rule (2004)", "cv": ", chosen by cross-validation"}
+        whose = "The" if hasattr(model, "transform") else "Each class's"
         yield (
-            f"The covariance was shrunk towards {target} with weight "
+            f"{whose} covariance was shrunk towards {target} with weight "
             f"{np.mean(model.shrinkage_):.3g}{rules.get(model.shrinkage, '')}."
         )
     if (test := facts.get("summary")) and test["p"] is not None:
@@ -111,10 +159,7 @@ def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
     if facts.get("box_m"):
         yield "The classes' covariances were compared by Box's M."
     if "accuracy" in facts:
-        rows = counted(facts["rows_tested"], "row")
-        yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
-        if "gamma_search" in facts:
-            yield "The search for γ had seen those rows, which can raise the figure a little."
+        yield from _accuracy(facts)
 
 
 def paragraph(model: Any, facts: Facts) -> str:

@@ -8,7 +8,10 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._paths import Command
 
 
 class UsageError(Exception):
@@ -113,9 +116,9 @@ class Job:
     reading: Reading
     choice: Choice
     outputs: Outputs
-    scheduler: str | None = None
-    device: str | None = None
-    command: str = ""
+    scheduler: str | None
+    device: str | None
+    command: "Command"
 
 
 def items(texts: Iterable[str] | None) -> tuple[str, ...]:

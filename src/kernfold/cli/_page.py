@@ -13,6 +13,7 @@ from ._describe import title_of
 from ._grid import Cells, Grid, Line, printable
 from ._method import paragraph
 from ._options import Job
+from ._paths import file_name
 from ._picture import Picture
 from ._report import Report
 
@@ -58,11 +59,12 @@ def write_page(path: Path, job: Job, model: Any, pictures: list[Picture], report
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["without_folders"] = job.command.without_folders
     # As images, the figures can neither clash by their ids nor run anything.
     figures = [(picture.caption, base64.b64encode(picture.svg()).decode()) for picture in pictures]
     stream = environment.get_template("page.html").stream(
-        title=job.outputs.look.title or f"{title_of(model)} of {job.reading.path.name}",
-        command=printable(job.command),
+        title=job.outputs.look.title or f"{title_of(model)} of {file_name(job.reading.path)}",
+        command=printable(job.command.text),
         version=__version__,
         warnings=list(map(printable, report.warnings)),
         sections=sections,

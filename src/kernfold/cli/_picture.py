@@ -30,6 +30,7 @@ from ._describe import limits_of, nameless
 from ._features import Features
 from ._labels import Labels, class_name
 from ._options import Look, UsageError
+from ._paths import file_name
 
 _MOST_CANDIDATES = 500_000
 _MOST_CELLS = 2**24
@@ -157,7 +158,7 @@ class Pictures:
             return self._control_chart()
         model, look = self._drawn[0], self.look
         look.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
-        title = f"{_models.title(model)} of {tidy(self.features.table.path.name, 30)}"
+        title = f"{_models.title(model)} of {tidy(file_name(self.features.table.path), 30)}"
         if not hasattr(self.model, "transform"):
             title = "The rows on LDA's axes, since QDA has none"
         return self._embedding(look.title or title, look.biplot)

@@ -14,6 +14,11 @@ from ._tables.base import MOST_PLACES
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
 
+def _leading_unit(sizes: Array) -> Array:
+    """Return the power of ten of each size's first digit, and 1 for a size of 0."""
+    return 10.0 ** np.floor(np.log10(np.where(sizes > 0, sizes, 1)))
+
+
 class Profile:
     """What is known of each feature from the complete rows seen so far."""
 
@@ -63,6 +68,19 @@ class Profile:
         constant = self.low == self.high
         deviation = np.sqrt(self._squares / self.count)
         return np.where(constant, self.low, self.mean), np.where(constant, 1.0, deviation)
+
+    def rough_range(self) -> tuple[Array, Array]:
+        """Return each feature's range, widened to round numbers by at most a tenth at each end."""
+        varies = self.high > self.low
+        step = _leading_unit(self.high / 10 - self.low / 10)
+        low = np.where(varies, np.floor(self.low / step) * step, self.low)
+        high = np.where(varies, np.ceil(self.high / step) * step, self.high)
+        return low, high
+
+    def rough_typical(self) -> Array:
+        """Return `typical` to one digit."""
+        step = _leading_unit(self.typical)
+        return np.round(self.typical / step) * step
 
     def gaps_by_column(self, features: Features) -> dict[str, int]:
         """Count the empty cells of each column that has any, the emptiest first."""

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from .._arrays import Array, host
 from .._estimators.explanation import Explanation
 from .._estimators.kernel_arguments import is_precomputed
 from ._columns import Finder, Roles, chosen_features, settle, typed_names
-from ._describe import nameless
+from ._describe import nameless, report_rows_held
 from ._distances import square_roles
 from ._domains import takes_bits
 from ._features import Features, logical
+from ._guards.identifiers import without_identifiers
 from ._labels import Labels
 from ._options import Job
 from ._output import ResultWriter, check_outputs, drafts
@@ -72,6 +73,10 @@ class Session:
             }
             textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
             features = sorted(features + textual)
+        roles = settle(table, features, textual, label, self.report)
+        if choice.columns:
+            return roles
+        features = without_identifiers(table, features, textual, self.report)
         return settle(table, features, textual, label, self.report)
 
     def scored(
@@ -106,9 +111,9 @@ class Session:
             if wanted.drawn:
                 from ._picture import Pictures  # Matplotlib takes a while to import.
 
-                pictures = Pictures(
-                    model, features, labels, self.names(), found, wanted.look, caption
-                )
+                title = wanted.look.title and self.job.command.without_folders(wanted.look.title)
+                look = replace(wanted.look, title=title)
+                pictures = Pictures(model, features, labels, self.names(), found, look, caption)
             if draft.plot and wanted.plot:
                 pictures.of_rows().save(draft.plot, wanted.plot)
             if draft.page:
@@ -117,6 +122,8 @@ class Session:
                 write_page(draft.page, self.job, model, pictures.for_page(), self.report)
             if writer and draft.table:
                 writer.finish(draft.table)
+        if wanted.model:
+            report_rows_held(model, wanted.compact, self.report)
 
 
 @contextlib.contextmanager

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, spans
+from .._engines import rows_of
 from .._estimators.base import Source
 from .._estimators.kernel_arguments import is_precomputed
+from .._methods.copies import fingerprints
 from ._columns import Roles
 from ._distances import mirrored, refuse_gaps
 from ._domains import takes_bits
@@ -66,10 +68,25 @@ class Training:
         return np.unique(np.array([rows[0] for rows in ones if len(rows) == 1], np.intp))
 
     def mark(self, model: Any) -> None:
-        """Make a model that was fitted to these rows take the table's own columns instead."""
+        """Make a model that was fitted to these rows take the table's own columns instead.
+
+        Its notes also learn how many landmarks are no training rows, which only the rows can tell.
+        """
         model._source_ = self.source
+        if (landmarks := _landmarks_of(model)) is not None:
+            is_row = np.isin(fingerprints(rows_of(landmarks)), fingerprints(rows_of(self.X)))
+            self.source.notes["landmarks_moved"] = int((~is_row).sum())
         if self.features.table.named:
             model.feature_names_in_ = np.array(self.features.names, dtype=object)
+
+
+def _landmarks_of(model: Any) -> Array | None:
+    """Return the points that stand in for the rows in an approximate fit, if it is one."""
+    if not hasattr(model, "kernel") or not model.solve_report_.rank:
+        return None
+    if hasattr(model, "classes_"):
+        return model._axes_.landmarks
+    return None if model.rank is None else model._model_.landmarks
 
 
 def gather(
@@ -197,15 +214,20 @@ def _fill(X: Array, features: Features, rule: str) -> Array:
 
 
 def _notes(work: Session, roles: Roles, features: Features, profile: Profile) -> dict[str, Any]:
-    """Return what `apply` needs to know. An older model has only the first six entries."""
+    """Return what `apply` needs to know. An older model has only the first six entries.
+
+    The ranges are rounded, since the exact ends are cells of the table, and all those of a row
+    that is extreme throughout.
+    """
     table, reading, choice = work.table, work.job.reading, work.job.choice
+    low, high = profile.rough_range()
     return {
         "label": None if roles.label is None else table.names[roles.label],
         "positions": np.array(roles.features),
         "width": len(table.names),
-        "low": profile.low,
-        "high": profile.high,
-        "typical": profile.typical,
+        "low": low,
+        "high": high,
+        "typical": profile.rough_typical(),
         "columns": [table.names[j] for j in roles.features] if features.levels else None,
         "features": features.names if features.levels else None,
         "levels": features.levels,

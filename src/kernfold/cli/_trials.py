@@ -2,15 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from .._arrays import Array, host, spans
+from ..errors import InvalidInputError
 from ._features import centres, filled
-from ._folds import FOLDS, group_folds
+from ._folds import FOLDS, copies_outside, group_folds
 from ._places import Send, here
 from ._profile import Profile
 from ._scratch import Spool
@@ -28,12 +29,15 @@ class Sample:
         Places among the classes.
     rows : ndarray of shape (n,)
         Positions in the table.
+    originals : ndarray of shape (n,), or None
+        A number that a row shares with its copies alone, if any row has some.
     """
 
     X: Array
     y: Array
     rows: Array
     groups: Array | None = None
+    originals: Array | None = None
 
     def only(self, part: slice) -> "Sample":
         """Return a view of some rows."""
@@ -84,8 +88,12 @@ def fitted(blank: Any, send: Send, classes: Array, sample: Sample) -> Any:
     """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
     model, X, y = clone(blank), sample.X, sample.y
     if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
-        folds, every = group_folds(y, sample.groups, FOLDS), np.arange(len(y))
-        model.cv = [(np.delete(every, fold), fold) for fold in folds]
+        every = np.arange(len(y))
+        splits = [
+            (np.delete(every, np.r_[fold, copies_outside(fold, sample.originals)]), fold)
+            for fold in group_folds(y, sample.groups, FOLDS)
+        ]
+        model.cv = [(train, test) for train, test in splits if len(train)] or blank.cv
     _fit(model, send, classes, X, y)
     model.cv = blank.cv  # The splits are as long as the table, and of no use in a saved model.
     return model
@@ -124,18 +132,20 @@ class Trials:
     def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
         """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
         sample, blank = self.sample, clone(self.blank)
-        left = self.counts - np.bincount(sample.y[fold], minlength=len(self.counts))
+        idle = copies_outside(fold, sample.originals)
+        left = self.counts - np.bincount(sample.y[np.r_[fold, idle]], minlength=len(self.counts))
         absent = left < getattr(blank, "min_class_size", 2)
         if blank.priors is not None:
             blank.priors = np.asarray(blank.priors)[~absent].tolist()
         # QDA cannot fit a class to one row, so that row sits the round out.
-        idle = fold[:0]
         if left[absent].any():
-            idle = np.setdiff1d(np.flatnonzero(absent[sample.y]), fold)
+            idle = np.union1d(idle, np.setdiff1d(np.flatnonzero(absent[sample.y]), fold))
         idle_rows = sample.rows[idle]
         with sample.moved_to_end(np.concatenate([fold, idle])) as cut:
+            if not cut:
+                raise InvalidInputError("Every row is held out, or is a copy of one that is.")
             X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
-            ready = Sample(X, sample.y, sample.rows, sample.groups)
+            ready = replace(sample, X=X)
             model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
             predicted = model.classes_[best_classes(model, self.send, X[cut:])]
             tested = ~np.isin(sample.rows[cut:], idle_rows)

@@ -1,6 +1,7 @@
 """Testing a classifier on rows that it was not fitted to: the usual folds, --cv and --group."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,16 @@ from sklearn.base import clone
 from .._arrays import Array, host
 from ..errors import ComputationError
 from ._accuracy import HeldOut, held_out
-from ._folds import FOLDS, Scheme, check_fits, chosen_scheme, usual_scheme
+from ._folds import (
+    FOLDS,
+    Scheme,
+    check_fits,
+    chosen_scheme,
+    distinct,
+    sets_of_copies,
+    usual_scheme,
+    with_copies,
+)
 from ._options import counted
 from ._session import Batch, Session
 from ._training import Training
@@ -20,31 +30,56 @@ _ONE_BY_ONE = "one row at a time"
 _MOST_LEAK = 0.02
 """Of √d / n. The closed form's gain in accuracy on noise is about an eighth of that ratio."""
 
+_MOST_REFITS_FOR_COPIES, _MOST_KERNEL_REFITS_FOR_COPIES = 250, 20
+"""The closed form takes out one row, so a row with copies needs a refit. A limit on those keeps the
+time linear in the rows. A kernel's fits cost more, and each of 20 still has 95% of such rows."""
+
 
 def choose_scheme(
     work: Session, cv: int | str | None, training: Training, sample: Sample, counts: Array
 ) -> Scheme:
     """Choose the folds. That comes before the fit, so that a refusal comes at once."""
-    y, group = sample.y, work.group()
-    if cv is None and group is None:
-        if small := int((counts <= 2).sum()):
+    if (group := work.group()) is not None:
+        return chosen_scheme(cv or FOLDS, sample.y, sample.groups, work.table.names[group])
+    y = distinct(sample.y, sample.originals)
+    if cv is None:
+        counts = _distinct_counts(sample, counts)
+        if small := int(((counts > 0) & (counts <= 2)).sum()):
+            rows = "rows" if sample.originals is None else "different rows"
             work.report.warn(
-                f"The accuracy leaves out {counted(small, 'class')} of at most two rows, since "
+                f"The accuracy leaves out {counted(small, 'class')} of at most two {rows}, since "
                 "none can be spared from the fit."
             )
-        return usual_scheme(y, counts, sample.X.shape[1])
-    if cv != "loo" or group is not None:
-        column = "" if group is None else work.table.names[group]
-        return chosen_scheme(cv or FOLDS, y, sample.groups, column)
+        scheme = usual_scheme(y, counts, sample.X.shape[1])
+        return with_copies(scheme, sample.originals)
+    if cv != "loo":
+        return with_copies(chosen_scheme(cv, y, None, ""), sample.originals)
     # The closed form holds the features fixed. Any row moves a fill, but few rows change a coding.
     if training.has_gaps:
-        return _refitting_all(len(y), "has no closed form with filled gaps")
+        return _refitting_all(sample, "has no closed form with filled gaps")
     return Scheme(_ONE_BY_ONE, list(training.sole_holders()[:, None]), closed_form=True)
 
 
-def _refitting_all(n: int, reason: str) -> Scheme:
+def _distinct_counts(sample: Sample, counts: Array) -> Array:
+    """Return the rows of each class without the copies, which tell a fit nothing new."""
+    if sample.originals is None:
+        return counts
+    return np.bincount(distinct(sample.y, sample.originals), minlength=len(counts))
+
+
+def _refitting_all(sample: Sample, reason: str) -> Scheme:
+    n = len(distinct(sample.y, sample.originals))
     check_fits(n, f"--cv loo {reason}, so it")
-    return Scheme(_ONE_BY_ONE, list(np.arange(n)[:, None]))
+    return with_copies(Scheme(_ONE_BY_ONE, list(np.arange(n)[:, None])), sample.originals)
+
+
+def _refitting_copies(scheme: Scheme, originals: Array, model: Any) -> Scheme:
+    """Add the folds that hold out the rows with copies."""
+    most = _MOST_KERNEL_REFITS_FOR_COPIES if hasattr(model, "kernel") else _MOST_REFITS_FOR_COPIES
+    name = scheme.name
+    if np.count_nonzero(np.bincount(originals) > 1) > most:
+        name += f", and those with copies in {most} folds"
+    return Scheme(name, scheme.folds + sets_of_copies(originals, most), closed_form=True)
 
 
 def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
@@ -72,18 +107,22 @@ def validate(
     if scheme.name == _ONE_BY_ONE:
         # As in the closed form. Priors that lost the row would all lean against its class.
         blank.priors = model.priors_
-    if scheme.closed_form and (flaw := _flaw_of_closed_form(model, counts)):
-        scheme = _refitting_all(len(sample.y), f"has no closed form {flaw}")
+    distinct_counts = _distinct_counts(sample, counts)
+    if scheme.closed_form and (flaw := _flaw_of_closed_form(model, distinct_counts)):
+        scheme = _refitting_all(sample, f"has no closed form {flaw}")
     if scheme.closed_form:
         try:
             chances = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
             by_formula = host(chances).argmax(axis=1)
         except ComputationError:
-            scheme = _refitting_all(len(sample.y), "has no closed form here without --shrinkage")
+            scheme = _refitting_all(sample, "has no closed form here without --shrinkage")
+    if scheme.closed_form and sample.originals is not None:
+        scheme = _refitting_copies(scheme, sample.originals, model)
     if training.raw is not None:
         scaled = training.source.shift is not None
         prepare = Preparation(work.job.choice.impute, training.features.coded, scaled)
-        sample = Sample(training.raw, sample.y, sample.rows, sample.groups)
+        sample = replace(sample, X=training.raw)
+    work.report.record(closed_form=scheme.closed_form)
     trials = Trials(blank, work.send, sample, counts, prepare)
     return held_out(trials, scheme, by_formula, model.classes_, work.report)
 

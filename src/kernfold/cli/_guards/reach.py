@@ -106,8 +106,8 @@ def warn_of_ranges(
     for j in suspects[:10]:
         report.warn(
             f"Column {shown(names[j])} has the range {profile.low[j]:.6g} to "
-            f"{profile.high[j]:.6g}, far from the training data's {low[j]:.6g} to {high[j]:.6g}. "
-            "Check its units."
+            f"{profile.high[j]:.6g}, far from the training data's, about {low[j]:.6g} to "
+            f"{high[j]:.6g}. Check its units."
         )
     return len(suspects) > 0
 
