@@ -65,6 +65,10 @@ MODELS = {
     "lda-big-endian": lambda: kernfold.LDA().fit(X, (np.arange(45) % 3).astype(">i2")),
     "qda-wide": lambda: kernfold.QDA(shrinkage=0.3, priors=[1, 2, 1]).fit(WIDE, Y[:9]),
     "qda-wide-sparse": lambda: kernfold.QDA(pooling=0.5).fit(sparse.csr_array(WIDE.clip(0)), Y[:9]),
+    "lda-factored": lambda: kernfold.LDA().fit(WIDE, Y[:9]),
+    "lda-factored-auto": lambda: kernfold.LDA(shrinkage="auto").fit(WIDE, Y[:9]),
+    "lda-wide-sparse": lambda: kernfold.LDA().fit(sparse.csr_array(WIDE.clip(0)), Y[:9]),
+    "qda-factored": lambda: kernfold.QDA(shrinkage=0.3, pooling=0.5).fit(WIDE, Y[:9]),
 }
 
 ONLY_PICKLED = {
@@ -75,6 +79,7 @@ ONLY_PICKLED = {
     "compat-lda-wide": lambda: compat.LinearDiscriminantAnalysis(store_covariance=True).fit(
         WIDE, Y[:9]
     ),
+    "compat-lda-factored": lambda: compat.LinearDiscriminantAnalysis("lsqr", 0.2).fit(WIDE, Y[:9]),
     "compat-qda": lambda: compat.QuadraticDiscriminantAnalysis(store_covariance=True).fit(X, Y),
 }
 
@@ -87,7 +92,10 @@ def outputs(model):
         model = copy.deepcopy(model).partial_fit(X, np.arange(45) % 3)
     hasattr(model, "covariance_")  # of wide data, it is formed when it is first read
     found = {name: value for name, value in vars(model).items() if name[0] != "_" == name[-1]}
-    methods = ["transform", "predict", "predict_log_proba", "score_samples", "contributions"]
+    methods = ["predict", "predict_log_proba", "decision_function"]
+    methods += ["score_samples", "contributions"]
+    if getattr(model, "solver", None) != "lsqr":  # scikit-learn's has no axes
+        methods.append("transform")
     kernel_methods = {"precomputed": [], "laplacian": ["reconstruction_error"]}
     kernel = str(getattr(model, "kernel", None))
     if kernel.startswith(("<", "Distance")):  # these have no pre-images either

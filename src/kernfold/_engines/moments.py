@@ -1,6 +1,6 @@
 """What a moments pass gives: counts, means and scatter, whole or by class, which merge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -95,6 +95,11 @@ class ClassMoments:
         )
         return ClassMoments(counts, origins, offsets, scatter, *map(np.add, first, second))
 
+    def about_means(self) -> "ClassMoments":
+        """Return the same moments with the means as `origins`, where a pass has one of the rows."""
+        origins, offsets = rounded_means(self.origins, self.offsets)
+        return replace(self, origins=origins, offsets=offsets)
+
     def renumbered(self, places: Array, n_classes: int) -> "ClassMoments":
         """Return the same moments with class j as number ``places[j]`` of `n_classes`."""
 
@@ -111,6 +116,16 @@ class ClassMoments:
             None if self.third is None else spread(self.third),
             self.fourth,
         )
+
+
+def rounded_means(origins: Array, offsets: Array) -> tuple[Array, Array]:
+    """Return ``origins + offsets`` and exactly what its rounding loses, by Knuth's two-sum.
+
+    The pair holds the means to as many digits as before, and no longer the points they came from.
+    """
+    means = origins + offsets
+    added = means - origins
+    return means, (origins - (means - added)) + (offsets - added)
 
 
 def outer_products(rows: Array, groups: int) -> Array:

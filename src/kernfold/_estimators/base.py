@@ -1,8 +1,10 @@
 """What every estimator shares: checking rows, taking on a fit as a whole, and saving."""
 
+import copy
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -22,6 +24,9 @@ from ..errors import (
     NotFittedError,
 )
 from . import inputs
+
+_IS_COPYING = ContextVar("is_copying", default=False)
+"""Whether the state that is asked for stays in this process, and so may hold training rows."""
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -70,8 +75,9 @@ class Estimator(BaseEstimator):
                 setattr(cls, name, default)
 
     def __getstate__(self) -> dict[str, Any]:
+        learned = self._learned() if _IS_COPYING.get() else self._to_store(self._learned())
         # Public attributes stay where the `__getstate__` of a subclass expects them.
-        entries = schema.entries_of(self._schema, self._learned())
+        entries = schema.entries_of(self._schema, learned)
         # A subclass may not have set these, and a state without them would be taken for an old one.
         state = {name: getattr(self, name) for name in self._former_defaults}
         state |= {k: v for k, v in super().__getstate__().items() if not _is_fitted_name(k)}
@@ -86,6 +92,28 @@ class Estimator(BaseEstimator):
         stored = migrations.upgraded(stored | {"entries": learned | stored.get("entries", {})})
         attributes = schema.attributes_of(self._schema, stored["entries"])
         super().__setstate__(self._former_defaults | rest | attributes)
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self._whole_state())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self._whole_state(), memo))
+        return twin
+
+    def _whole_state(self) -> dict[str, Any]:
+        """Return the state of a copy: that of a pickle, with nothing hidden or left out."""
+        token = _IS_COPYING.set(True)
+        try:
+            return self.__getstate__()
+        finally:
+            _IS_COPYING.reset(token)
+
+    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
+        """Return some fitted attributes as a file or a pickle holds them."""
+        return learned
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model_")
@@ -155,6 +183,9 @@ class SavableEstimator(Estimator):
 
         The file holds no code. If writing fails, an earlier file at `path` stays whole.
 
+        An LDA or a QDA is stored as statistics of its classes, without the training rows, except
+        for a QDA of wide sparse rows. A kernel model holds the rows that it needs for new ones.
+
         Parameters
         ----------
         path : str, path or binary file
@@ -175,6 +206,7 @@ class SavableEstimator(Estimator):
         arguments = {name: getattr(self, name) for name in own._get_param_names()}  # type: ignore[attr-defined]
         bulky = [e.attribute or name for name, e in self._schema.items() if compact and e.bulky]
         learned = {name: value for name, value in self._learned().items() if name not in bulky}
+        learned = self._to_store(learned)
         entries = schema.entries_of(self._schema, learned)
         arrays: dict[str, Array] = {}
         manifest: dict[str, Any] = {"class": own.__name__, "written_by": __version__}

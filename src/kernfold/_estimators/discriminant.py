@@ -10,20 +10,26 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array, host, is_dask
 from .._engines import Rows
-from .._engines.moments import Detail
+from .._engines.moments import ClassMoments, Detail
 from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
-from .._methods.discriminant.sample import Labelled, Sample, sample_of
+from .._methods.discriminant.sample import Labelled, Sample, sample_of, without_rows
 from .._runtime.threads import lapack_threads, one_blas_thread
-from ..errors import InvalidInputError
+from ..errors import InvalidInputError, InvalidParameterError
 from . import class_sizes, folds, inputs, labels, priors
 from .base import SavableEstimator
 from .scoring import ScoringClassifier
 
 _SMALL_MOMENTS = 2**21
 """Up to this many entries of per-class scatter, Ledoit–Wolf's sums come from the one pass."""
+
+LEFT_OUT = (
+    "statistics that save(compact=True) left out, or that were not stored because they would give "
+    "away wide sparse rows"
+)
+"""What a loaded model may lack, and why."""
 
 
 def _shrinkage(value: Any) -> float | str:
@@ -63,6 +69,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     _one_unit: ClassVar[bool] = False
     """Whether the features that are classified share a unit, and so their rounding error."""
+
+    _least_detail: ClassVar[Detail] = "pooled"
+    """The moments that every fit needs, whatever its arguments."""
 
     shrinkage: Any
     shrinkage_target: str
@@ -185,12 +194,26 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """
         return self._full_scores(X)
 
+    def _detail_to_store(self) -> Detail:
+        """Return the moments that later batches need, in place of kept rows."""
+        try:
+            return detail_for(self._settings())
+        except InvalidParameterError:  # one set since the fit, which must not stop a pickle
+            return self._least_detail
+
+    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
+        if "_sample_" not in learned:
+            return learned
+        stored = dict(learned)
+        with one_blas_thread():
+            statistics = without_rows(stored.pop("_sample_"), self._detail_to_store())
+        return stored if statistics is None else stored | {"_sample_": statistics}
+
     def _kept_sample(self, use: str) -> Sample:
         if not hasattr(self, "_sample_"):
-            raise InvalidInputError(
-                f"{use} needs the training statistics, which save(compact=True) left out of this "
-                "model. Fit it again, or save it without compact."
-            )
+            raise InvalidInputError(f"{use} needs {LEFT_OUT}. Fit the model again.")
+        if isinstance(self._sample_, ClassMoments):
+            return self._sample_.about_means()  # as they are stored, so a loaded model has the bits
         return self._sample_
 
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:

@@ -7,9 +7,10 @@ import numpy as np
 
 from .. import _checks
 from .._arrays import Array
-from .._engines.moments import ClassMoments, Detail
+from .._engines.moments import Detail
 from .._methods.discriminant.classes import Settings, describe
 from .._methods.discriminant.sample import (
+    KeptRows,
     Labelled,
     Sample,
     detail_of,
@@ -29,8 +30,9 @@ _KEPT = ("n_features_in_", "feature_names_in_", "_source_")
 
 
 def _check_detail(sample: Sample, detail: Detail) -> None:
-    lacks = isinstance(sample, ClassMoments) and detail in ("norms", "squares")
-    if lacks and sample.origins.shape[1] > 1 and detail_of(sample) != detail:  # type: ignore[union-attr, arg-type]
+    if isinstance(sample, KeptRows) or detail not in ("norms", "squares"):
+        return
+    if sample.origins.shape[1] > 1 and detail_of(sample) != detail:
         raise InvalidParameterError(
             "shrinkage='auto' cannot go on from the rows seen so far, whose fourth moments were "
             "not kept: the shrinkage arguments were different then, or fit saved the memory on a "

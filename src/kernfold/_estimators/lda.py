@@ -14,7 +14,7 @@ from .._methods.discriminant.linear import LinearModel, check_components, fit_li
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from . import labels
-from .discriminant import Classifier
+from .discriminant import LEFT_OUT, Classifier
 from .incremental import IncrementalClassifier
 from .summary import Summary
 
@@ -247,14 +247,14 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         self._check_fitted()
         found: dict[str, Any]
         if hasattr(self, "_sample_"):
-            classes = describe(self._sample_)
+            classes = describe(self._kept_sample("summary"))
             f, p = manova.feature_tests(classes)
             found = {"structure": manova.structure(classes, self.scalings_)}
             found |= {"feature_f": f, "feature_p": p, **vars(manova.wilks_test(classes))}
         else:
             note = (
                 "Wilks' test, the tests of the axes and features, and the structure matrix need "
-                "statistics that save(compact=True) left out. Fit the model again to get them."
+                f"{LEFT_OUT}. Fit the model again to get them."
             )
             found = vars(manova.WilksTest(note=note))
         numbered = [f"x{column}" for column in range(self.n_features_in_)]

@@ -17,7 +17,7 @@ _MODULES = {
 def load(path: file.Place) -> Any:
     """Open a model that its `save` method or the command line wrote.
 
-    The file holds no code, and none is run. The model gives the same bits as the one saved.
+    The file holds no code, and none is run. New rows get the same bits as from the one saved.
 
     Parameters
     ----------

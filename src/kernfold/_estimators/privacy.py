@@ -5,11 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._methods.discriminant.sample import KeptRows
-from .._methods.kernel import lloyd
+from .._engines.moments import Detail
+from .._methods.discriminant import exposure
+from .._methods.discriminant.classes import describe
+from .._methods.discriminant.factors import would_fill_in
+from .._methods.discriminant.sample import KeptRows, detail_of
+from .._methods.discriminant.span import Span
+from .._methods.kernel import discriminant, lloyd
 from .._methods.kernel.projection import Projection
 from .discriminant import Classifier
 from .kernel_lda import KernelDiscriminantAnalysis
+from .qda import QuadraticDiscriminantAnalysis
 
 
 class RowsHeld(NamedTuple):
@@ -42,7 +48,7 @@ def rows_held(model: Any, *, compact: bool = False) -> RowsHeld:
     RowsHeld
     """
     if isinstance(model, KernelDiscriminantAnalysis):
-        return _landmarks(model._axes_, model.solve_report_.route.endswith("stopped at rank"))
+        return _rows_of_kernel_discriminant(model)
     if isinstance(model, Classifier):
         return RowsHeld(_rows_of_discriminant(model, compact))
     return _rows_of_components(model, compact)
@@ -56,8 +62,16 @@ def _landmarks(projection: Projection, may_have_moved: bool) -> RowsHeld:
     return RowsHeld(0, count) if may_have_moved and can_move else RowsHeld(count)
 
 
+def _rows_of_kernel_discriminant(model: Any) -> RowsHeld:
+    report = model.solve_report_
+    n = np.sum(getattr(model, "_class_rows_", np.inf))
+    coarse = report.route.endswith("stopped at rank") and report.residual > discriminant._COARSE
+    return _landmarks(model._axes_, coarse and (report.rank + 1) * discriminant._FEWEST <= n)
+
+
 def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
-    projection, report = model._model_, model.solve_report_
+    projection = model._model_
+    report = model.solve_report_
     if projection.landmarks is not None:
         # Only the approximate route moves its pivots, and only it estimates below the bound.
         approximate = report.rank is not None and report.estimate < report.residual
@@ -72,11 +86,49 @@ def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
     return RowsHeld(0)
 
 
-def _rows_of_discriminant(model: Any, compact: bool) -> int:
-    span = getattr(getattr(getattr(model, "_model_", None), "whitener", None), "span", None)
-    if span is not None:
-        return len(span.labels)
-    sample = None if compact else getattr(model, "_sample_", None)
-    if sample is None:
+def _sparse_rows(model: Any) -> int:
+    """Count the wide sparse rows that a QDA keeps."""
+    if not isinstance(model, QuadraticDiscriminantAnalysis):
         return 0
-    return len(sample.labels) if isinstance(sample, KeptRows) else len(model.classes_)
+    is_fitted = hasattr(model, "_model_")
+    kept = model._model_.whitener.span if is_fitted else getattr(model, "_sample_", None)
+    if isinstance(kept, Span | KeptRows) and would_fill_in(kept.rows):
+        return len(kept.labels)
+    return 0
+
+
+def _stored_detail(model: Any, compact: bool) -> Detail | None:
+    """Return the moments that a discriminant's file holds, beyond the means."""
+    sample = None if compact else getattr(model, "_sample_", None)
+    if sample is None or (isinstance(sample, KeptRows) and would_fill_in(sample.rows)):
+        return "classes" if isinstance(model, QuadraticDiscriminantAnalysis) else None
+    return model._detail_to_store() if isinstance(sample, KeptRows) else detail_of(sample)
+
+
+def _rows_of_discriminant(model: Any, compact: bool) -> int:
+    if held := _sparse_rows(model):
+        return held
+    sample = getattr(model, "_sample_", None)
+    detail = _stored_detail(model, compact)
+    if hasattr(model, "_class_rows_"):
+        sizes = model._class_rows_
+    elif sample is not None:  # a model of format 1 kept only the weights
+        sizes = np.ceil(sample.counts[: len(model.classes_)])
+    else:
+        return 0
+    whole = exposure.determined_classes(sizes, model.n_features_in_, detail)
+    if sample is None or detail is None or not sample.counts.any():
+        return int(sizes[whole].sum())
+
+    classes = describe(sample)
+    pooled = detail == "pooled"
+    whole |= exposure.classes_of_one_point(classes, pooled)[: len(sizes)]
+    source = getattr(model, "_source_", None)
+    zero = np.zeros(model.n_features_in_)
+    if source is not None and source.shift is not None:
+        zero = -source.shift / source.scale
+    singled_out = sum(
+        exposure.rows_with_a_feature_of_their_own(classes, int(label), zero, pooled)
+        for label in np.flatnonzero(~whole)
+    )
+    return int(sizes[whole].sum()) + singled_out

@@ -73,6 +73,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     """
 
     _schema = schema.QDA
+    _least_detail = "classes"
     _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
@@ -105,6 +106,13 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         if self._settings_.centered:
             return self.predict_log_proba(X)
         return super()._decision_scores(X)
+
+    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
+        # A sample of wide sparse rows stays, since the model needs those rows to predict.
+        stored = learned | super()._to_store(learned)
+        if "_model_" in stored:
+            stored["_model_"] = stored["_model_"].without_rows()
+        return stored
 
     def _solve(self, classes: Classes, names: Array, settings: Settings) -> dict[str, Any]:
         try:

@@ -34,8 +34,8 @@ class Summary:
     """What an analyst reports of a linear discriminant analysis. It prints as tables.
 
     The tests and the canonical correlations describe the data, as a MANOVA does: priors, shrinkage
-    and the ridge play no part in them. What is not valid, or not in a compact file, is None, and
-    `note` says why.
+    and the ridge play no part in them. What is not valid, or was left out of the model's file, is
+    None, and `note` says why.
 
     Attributes
     ----------

@@ -17,6 +17,7 @@ from .._arrays import Array
 from .._engines.moments import ClassMoments
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
+from .._methods.discriminant.factors import FactoredMoments
 from .._methods.discriminant.linear import Affine, LinearModel
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
 from .._methods.discriminant.sample import KeptRows
@@ -116,6 +117,7 @@ def _classifier(w: str, g: str) -> Schema:
     """Return the entries of a classifier of `w` features, which keeps `g` scatter matrices."""
     means = _group(counts="S", origins=f"S {w}", offsets=f"S {w}")
     moments = _group(means, scatter=f"{g} {w} {w}", third=f"S q {w}?", fourth="q q?")
+    factors = _group(means, factors=f"f {w}", labels=Entry("int", "f", ABSENT), powers="f q?")
     return _group(
         _CLASSES,
         shrinkage_=Real,
@@ -124,8 +126,9 @@ def _classifier(w: str, g: str) -> Schema:
         settings=_record(Settings, "_settings_", _SETTINGS),
         declared=Entry(bool, "", ABSENT, "_declared_"),
         waiting=Entry(str, "", ABSENT, "_waiting_"),
-        class_rows=Entry("float|int", "C", ABSENT, "_class_rows_", bulky=True),
+        class_rows=Entry("float|int", "C", ABSENT, "_class_rows_"),
         moments=_optional(_record(ClassMoments, "_sample_", moments), bulky=True),
+        factored=_optional(_record(FactoredMoments, "_sample_", factors), bulky=True),
         rows=_optional(_record(KeptRows, "_sample_", _LABELS, rows=f"m {w}", counts="S"), True),
     )
 
@@ -149,7 +152,8 @@ KERNEL_DISCRIMINANT = _group(
     nystrom=_optional(_PIVOTS, bulky=True),
 )
 
-_SPAN = _optional(_record(Span, "", _LABELS, rows="m d", counts="C", origins="C d", offsets="C d"))
+_SPAN_MEANS = _group(counts="C", origins="C d", offsets="C d")
+_SPAN = _optional(_record(Span, "", _LABELS, _SPAN_MEANS, rows="m d", rotated=_optional(bool)))
 _ROOT = _group(scale="d", rank=Integral, log_det=Real, vectors="m #", gains="#", outside=Real)
 _ROOTS = Entry(list, "C", parts={"#": Entry(SpanRoot, "d #", parts=_group(_ROOT, span=_SPAN))})
 _WHITENER = {"": _record(Whitener, "whitener", span=_SPAN, roots=_ROOTS)}

@@ -10,7 +10,7 @@ from .._arrays import Array
 from .._estimators.discriminant import fitting
 from .._methods.discriminant import likelihood, scores
 from .._methods.discriminant.classes import Classes, describe
-from .._methods.discriminant.covariance import Covariance, DenseCovariance
+from .._methods.discriminant.covariance import DenseCovariance, SpanCovariance
 from .._methods.discriminant.linear import Affine
 from .._methods.discriminant.sample import Labelled, moments_of, sample_of
 from .._runtime.threads import one_blas_thread
@@ -49,7 +49,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     means_ : ndarray of shape (C, d)
     coef_, intercept_ : ndarray of shape (C, d) and (C,), or (1, d) and (1,) for two classes
     covariance_ : ndarray of shape (d, d)
-        With more features than rows it is formed when it is first read.
+        With more features than rows it is formed when it is first read. If the rows were sparse
+        too, a pickle has it only if it was read before.
     scalings_ : ndarray of shape (d, rank) for "svd", or (d, d) for "eigen"
     explained_variance_ratio_ : ndarray of shape (k,)
         For "svd" and "eigen".
@@ -74,7 +75,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     _schema = schema.COMPAT_LDA
 
-    _covariance_: Covariance
+    _covariance_: SpanCovariance
     _projection_: Affine
     _n_axes_: int
 
@@ -101,8 +102,17 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         if name != "covariance_" or "_covariance_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         with one_blas_thread():
-            self.covariance_ = self._covariance_.full()
+            # From the factors that a pickle holds, so that its copy has the same bits.
+            self.covariance_ = (self._covariance_.without_rows() or self._covariance_).full()
         return self.covariance_
+
+    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
+        if "_covariance_" not in learned:
+            return learned
+        stored = dict(learned)
+        with one_blas_thread():
+            factored = stored.pop("_covariance_").without_rows()
+        return stored if factored is None else stored | {"_covariance_": factored}
 
     @property
     def _n_features_out(self) -> int:

@@ -60,6 +60,7 @@ class Classes:
 
     Attributes
     ----------
+    sample : ClassMoments, KeptRows or FactoredMoments
     spread : ClassMoments or Span
     squares : ndarray of shape (1, d) or (C, d)
         The diagonal of the scatter, of all classes or of each.
@@ -75,6 +76,7 @@ class Classes:
         The degrees of freedom within the classes, n − C.
     """
 
+    sample: Sample
     spread: ClassMoments | Span
     squares: Array
     pooled_squares: Array
@@ -184,7 +186,7 @@ def describe(sample: Sample) -> Classes:
     if isinstance(sample, ClassMoments):
         spread, squares = sample, sample.scatter.diagonal(axis1=1, axis2=2)
     else:
-        spread = Span.of(sample.rows, sample.labels, sample.weights, len(sample.counts))
+        spread = sample.span()
         squares = spread.squares()
     counts, n = spread.counts, spread.counts.sum()
     anchor = spread.origins[counts.argmax()]
@@ -201,6 +203,5 @@ def describe(sample: Sample) -> Classes:
     if (present := np.count_nonzero(counts)) < len(counts):
         means[counts == 0] = mean - origin
     freedom = float(n - present)
-    return Classes(
-        spread, squares, pooled, origin, means, pooled / _divisor(freedom), total, freedom
-    )
+    within = pooled / _divisor(freedom)
+    return Classes(sample, spread, squares, pooled, origin, means, within, total, freedom)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..._arrays import Array, dense
-from ..._engines.by_class import less_by_class
+from ..._arrays import Array
+from .factors import rotated_span, would_fill_in
 from .sample import require_memory
 from .span import Span
 
@@ -228,11 +228,20 @@ class SpanCovariance:
         """Return Σ, of shape (d, d)."""
         width = len(self.own)
         require_memory(width * (width + 2 * len(self.loads)), (len(self.loads), width), width)
-        rows = less_by_class(dense(self.span.rows), self.span.pending, self.span.labels)
+        rows = self.span.centred()
         rows *= np.sqrt(self.loads)[:, None]
         matrix = rows.T @ rows
         np.fill_diagonal(matrix, self.variances)
         return matrix
+
+    def without_rows(self) -> "SpanCovariance | None":
+        """Return the same covariance from factors of it, unless they would fill in sparse rows."""
+        if self.span.rotated:
+            return self
+        if would_fill_in(self.span.rows):
+            return None
+        span, _ = rotated_span(self.span, self.loads, np.zeros_like(self.span.labels))
+        return replace(self, span=span, loads=span.weights)
 
     def _gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
         gram, row_scale = self.span.gram(scale, members), np.sqrt(self.loads[members])

@@ -7,6 +7,7 @@ import numpy as np
 from ..._arrays import Array
 from .classes import Classes, out_of_range
 from .covariance import inverse_roots
+from .factors import FactoredMoments
 from .sample import Labelled, fourth_powers
 from .span import Span
 
@@ -55,6 +56,8 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
     spread, scale = classes.spread, _scale(classes, target)
     if isinstance(spread, Span):
         squares, fourth = _span_sums(spread, scale, slice(None))
+        if isinstance(classes.sample, FactoredMoments):  # whose factors are not the rows
+            fourth = classes.sample.fourth_powers(scale)
     else:
         squares = _squared_entries(classes.pooled_scatter, scale)
         if spread.fourth is None:

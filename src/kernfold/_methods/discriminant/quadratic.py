@@ -1,5 +1,6 @@
 """Quadratic discriminants: one covariance for each class."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
+from ..._runtime.threads import one_blas_thread
 from ...errors import ComputationError
 from .classes import Classes, Loads, Settings
 from .covariance import Covariance, Root, SpanRoot
+from .factors import rotated_span, would_fill_in
 from .scores import log_of
 from .span import Span
 
@@ -23,7 +26,7 @@ class Whitener:
     roots : list
         Each is a matrix with d rows, or a `SpanRoot` that leaves its span to the next attribute.
     span : Span or None
-        The one copy of the rows that the roots of wide data share.
+        The one copy of the rows, or of their factors, that the roots of wide data share.
     """
 
     roots: list[Any]
@@ -35,6 +38,22 @@ class Whitener:
         if isinstance(classes.spread, Span):
             return cls([replace(root, span=None) for root in roots], classes.spread)  # type: ignore[call-arg]
         return cls([root.whiten(np.eye(len(root.scale))) for root in roots], None)
+
+    def without_rows(self) -> "Whitener":
+        """Return the same roots on factors of each class's scatter, unless those would fill in."""
+        span = self.span
+        if span is None or span.rotated or would_fill_in(span.rows):
+            return self
+        factors, rotation = rotated_span(span, span.weights, span.labels)
+        # The factors are F = R √W Z, so the combinations Vᵀ Z are (R V / √W)ᵀ F.
+        vectors = np.hstack([root.vectors for root in self.roots])
+        vectors /= np.sqrt(span.weights)[:, None]
+        ends = np.cumsum([len(root.gains) for root in self.roots])
+        parts = np.hsplit(rotation(vectors), ends[:-1])
+        roots = [
+            replace(root, vectors=part.copy()) for root, part in zip(self.roots, parts, strict=True)
+        ]
+        return replace(self, roots=roots, span=factors)
 
     def __call__(self, number: int, block: Block) -> Block:
         """Whiten a dense block with one of the roots."""
@@ -60,11 +79,25 @@ class QuadraticModel:
     whitener: Whitener
     bias: Array
 
+    @functools.cached_property
+    def _whitener_without_rows(self) -> Whitener:
+        """What a file holds. New rows go through it too, so a loaded model gives the same bits."""
+        with one_blas_thread():
+            return self.whitener.without_rows()
+
+    def without_rows(self) -> "QuadraticModel":
+        """Return the model to store."""
+        return replace(self, whitener=self._whitener_without_rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Each of a cluster's tasks would otherwise work the factors out again.
+        return vars(self.without_rows())
+
     def scores(self, block: Block) -> Block:
         """Return −½ (x − μ) Σ⁻¹ (x − μ) − ½ ln det Σ + ln prior for each class."""
         rows = shifted(dense(block), self.origin)
         distances = [
-            squared_norms(self.whitener(label, shifted(rows, mean)))
+            squared_norms(self._whitener_without_rows(label, shifted(rows, mean)))
             for label, mean in enumerate(self.means)
         ]
         stacked = namespace(rows).stack(distances).T

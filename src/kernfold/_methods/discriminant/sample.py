@@ -1,4 +1,7 @@
-"""What a fit keeps of the rows: their moments, or the rows themselves while those are smaller."""
+"""What a fit keeps of the rows: their moments, or the rows themselves while those are smaller.
+
+A model that is stored keeps no rows: see `without_rows`.
+"""
 
 import functools
 import operator
@@ -15,6 +18,8 @@ from ..._engines.by_class import class_moments, less_by_class, rows_per_moments_
 from ..._engines.moments import ClassMoments, Detail
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
+from .factors import FactoredMoments, would_fill_in
+from .span import Span
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,16 @@ class KeptRows:
         chosen = weights > 0
         return _kept(self.rows[chosen], self.labels[chosen], weights[chosen], len(self.counts))
 
+    def span(self) -> Span:
+        """Return the rows about the means of their classes."""
+        return Span.of(self.rows, self.labels, self.weights, len(self.counts))
+
     def labelled(self, n_jobs: int | None) -> Labelled:
         """Return the rows as a table for a pass."""
         return Labelled(rows_of(self.rows, n_jobs), self.labels, self.weights, len(self.counts))
 
 
-Sample: TypeAlias = ClassMoments | KeptRows
+Sample: TypeAlias = ClassMoments | KeptRows | FactoredMoments
 
 
 def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRows:
@@ -118,17 +127,49 @@ def sample_of(data: Labelled, detail: Detail) -> Sample:
     return keep_rows(data) if data.wide else moments_of(data, detail)
 
 
-def detail_of(moments: ClassMoments) -> Detail:
+def detail_of(moments: ClassMoments | FactoredMoments) -> Detail:
     """Tell what was summed."""
+    if isinstance(moments, FactoredMoments):
+        return moments.detail
     if moments.fourth is not None:
         return "norms" if len(moments.fourth) == 1 else "squares"
     return "pooled" if len(moments.scatter) == 1 else "classes"
+
+
+def without_rows(sample: Sample, detail: Detail) -> ClassMoments | FactoredMoments | None:
+    """Return the statistics of a sample, in which nothing stands for one row.
+
+    Kept rows turn into moments of this `detail`, or into None if that would fill in sparse rows.
+    """
+    if isinstance(sample, ClassMoments):
+        return sample.about_means()
+    if isinstance(sample, FactoredMoments):
+        return sample.rotated()
+    if would_fill_in(sample.rows):
+        return None
+    nothing = FactoredMoments.empty(len(sample.counts), sample.rows.shape[1], detail)
+    return _with_rows(nothing, sample).rotated()
+
+
+def _with_rows(moments: FactoredMoments, kept: KeptRows) -> FactoredMoments:
+    return moments.with_rows(kept.span()) if len(kept.labels) else moments
+
+
+def _extended_factors(sample: FactoredMoments, batch: Labelled) -> Sample:
+    n, width = len(sample.factors) + batch.rows.shape[0], batch.rows.shape[1]
+    if n >= width:
+        more = moments_of(batch, sample.detail)  # first, since it checks the room for the matrices
+        return sample.multiplied_out().merge(more)
+    _require_room_for_rows(n, width, is_sparse=False)
+    return _with_rows(sample, keep_rows(batch))
 
 
 def extended(sample: Sample, batch: Labelled, detail: Detail) -> Sample:
     """Add a batch. Kept rows turn into moments of this `detail` once they outnumber features."""
     if isinstance(sample, ClassMoments):
         return sample.merge(moments_of(batch, detail_of(sample)))
+    if isinstance(sample, FactoredMoments):
+        return _extended_factors(sample, batch)
     n, width = len(sample.labels) + batch.rows.shape[0], batch.rows.shape[1]
     if not len(sample.labels):
         return sample_of(batch, detail)

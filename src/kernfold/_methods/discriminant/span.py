@@ -19,6 +19,8 @@ class Span:
     labels, weights : ndarray of shape (n,)
     counts, origins, offsets : ndarray
         As in `ClassMoments`.
+    rotated : bool
+        Whether `rows` are the principal axes of the scatter, and no longer the rows themselves.
     """
 
     rows: Block
@@ -27,6 +29,7 @@ class Span:
     counts: Array
     origins: Array
     offsets: Array
+    rotated: bool = False
 
     @classmethod
     def of(cls, rows: Block, labels: Array, weights: Array, n_classes: int) -> "Span":
@@ -45,13 +48,17 @@ class Span:
         if len(chosen) == len(self.labels):
             return self
         present, labels = np.unique(self.labels[chosen], return_inverse=True)
-        by_class = (part[present] for part in (self.counts, self.origins, self.offsets))
-        return Span(self.rows[chosen], labels, self.weights[chosen], *by_class)
+        by_class = self.counts[present], self.origins[present], self.offsets[present]
+        return Span(self.rows[chosen], labels, self.weights[chosen], *by_class, self.rotated)
 
     @property
     def pending(self) -> Array:
         """What each class's rows have yet to lose: subtracting it would fill sparse rows in."""
         return self.offsets if sparse.issparse(self.rows) else np.zeros_like(self.offsets)
+
+    def centred(self) -> Array:
+        """Return Z as a new dense array."""
+        return less_by_class(dense(self.rows), self.pending, self.labels)
 
     def squares(self) -> Array:
         """Return each class's weighted sum of squares of each feature, of shape (C, d)."""
