@@ -21,7 +21,7 @@ def determined_classes(sizes: Array, width: int, detail: Detail | None) -> Array
     if detail == "pooled" and np.count_nonzero(sizes > 1) == 1:
         detail = "classes"  # the pooled scatter is that class's own
     most = {None: 1, "pooled": 1, "classes": 2, "norms": 4, "squares": 2 * width + 2}
-    return np.less_equal(sizes, most[detail])
+    return np.asarray(sizes <= most[detail])
 
 
 def classes_of_one_point(classes: Classes, pooled: bool) -> Array:
