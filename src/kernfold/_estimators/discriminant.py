@@ -16,6 +16,7 @@ from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
 from .._methods.discriminant.sample import Labelled, Sample, sample_of, without_rows
+from .._methods.discriminant.units import unswamping_intensity
 from .._runtime.threads import lapack_threads, one_blas_thread
 from ..errors import InvalidInputError, InvalidParameterError
 from . import class_sizes, folds, inputs, labels, priors
@@ -120,7 +121,10 @@ class Classifier(ScoringClassifier, SavableEstimator):
     ) -> dict[str, Any]:
         """Return the fitted attributes, but for those that describe the sample."""
         if settings.shrinkage == "auto":
-            settings = replace(settings, shrinkage=pooled_intensity(classes, settings.target, data))
+            intensity = pooled_intensity(classes, settings.target, data)
+            if settings.target == "identity" and not self._one_unit:
+                intensity = unswamping_intensity(classes, intensity)
+            settings = replace(settings, shrinkage=intensity)
         return {
             **self._solve(classes, names, settings),
             "priors_": classes.priors(settings).copy(),

@@ -134,7 +134,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         How Σ⁻¹μ is found: by the pseudo-inverse from singular values (Cholesky's factor gives the
         same at full rank, and is used there), by that from eigenvalues, or by iteration.
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
-        Σ becomes (1 − α) Σ + α T. "auto" takes α from Ledoit and Wolf's formula, and "cv" from
+        Σ becomes (1 − α) Σ + α T. "auto" takes α from Ledoit and Wolf's formula, but less where
+        that would swamp features in small units that part the classes. "cv" takes it from
         cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
         T is the mean variance times the identity, or the diagonal of Σ, which ignores units.

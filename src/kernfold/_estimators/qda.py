@@ -25,8 +25,8 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     Parameters
     ----------
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
-        Each covariance Σ becomes (1 − α) Σ + α T. "auto" takes one α for all classes from Ledoit
-        and Wolf's formula, and "cv" from cross-validation.
+        Each covariance Σ becomes (1 − α) Σ + α T. "auto" takes one α for all classes, as
+        `LinearDiscriminantAnalysis` does, and "cv" takes it from cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
         T is Σ's mean variance times the identity, or its diagonal, which ignores units.
     pooling : float in [0, 1], default=0.0

@@ -103,6 +103,11 @@ class Classes:
         """Which features are not constant."""
         return self.total > 0
 
+    @property
+    def floored_variances(self) -> Array:
+        """`within`, but no less than a thousandth of `total`: 0 only for a constant feature."""
+        return np.maximum(self.within, self.total / 1000)
+
     @functools.cached_property
     def pooled_scatter(self) -> Array:
         """The sum of the classes' scatters, for a sample that is moments."""
@@ -144,7 +149,7 @@ class Classes:
 
     def ridge(self, settings: Settings) -> Array:
         """Return what the ridge adds to each feature's variance."""
-        return settings.ridge * np.maximum(self.within, self.total / 1000)
+        return settings.ridge * self.floored_variances
 
     def added(self, loads: Loads, settings: Settings) -> Array:
         """Return what shrinkage by a number and the ridge add to the diagonal."""
