@@ -21,14 +21,14 @@ def determined_classes(sizes: Array, width: int, detail: Detail | None) -> Array
     if detail == "pooled" and np.count_nonzero(sizes > 1) == 1:
         detail = "classes"  # the pooled scatter is that class's own
     most = {None: 1, "pooled": 1, "classes": 2, "norms": 4, "squares": 2 * width + 2}
-    return np.asarray(sizes <= most[detail])
+    return sizes <= most[detail]
 
 
 def classes_of_one_point(classes: Classes, pooled: bool) -> Array:
     """Tell which classes are seen to have no scatter, so that each of their rows is their mean."""
     if pooled:
         return np.full(len(classes.counts), not classes.pooled_squares.any())
-    return ~classes.squares.any(axis=1)
+    return classes.squares.sum(axis=1) == 0
 
 
 def rows_with_a_feature_of_their_own(
