@@ -10,11 +10,12 @@ Labels play no part. A copy with another label biases a test as well, only downw
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, beside, dense, host, namespace
+from .._arrays import Array, Block, beside, dense, host, is_dask, namespace
 from .._engines import Rows
 from .._engines.base import rows_per_block
 from .repeats import by_chance
@@ -68,19 +69,31 @@ def _block_fingerprints(keys: Array, block: Block) -> Block:
     return np.diff(running[block.indptr])
 
 
-def fingerprints(rows: Rows) -> Array:
-    """Return a 64-bit hash of each row. Sums of integers make it the same on every engine."""
+def _fingerprints_in_place(rows: Rows) -> Any:
     width = rows.shape[1]
     keys = np.random.default_rng(0).integers(2**63, size=width, dtype=np.int64) | 1
     work = functools.partial(_block_fingerprints, keys)
-    return host(rows.map(work, step=rows_per_block(width), width=None, dtype=np.int64))
+    return rows.map(work, step=rows_per_block(width), width=None, dtype=np.int64)
+
+
+def fingerprints(rows: Rows) -> Array:
+    """Return a 64-bit hash of each row. Sums of integers make it the same on every engine."""
+    return host(_fingerprints_in_place(rows))
+
+
+def _any_equal(ascending: Array) -> Array:
+    return (ascending[1:] == ascending[:-1]).any(keepdims=True)
 
 
 def _any_row_repeats(rows: Rows) -> bool:
     """Settle the usual case, in which none does, with one number for each row."""
-    hashes = np.require(fingerprints(rows), requirements="W")
+    hashes = _fingerprints_in_place(rows)
+    if is_dask(hashes):  # One worker compares them, so that the client gets only the answer.
+        ascending = hashes.rechunk(-1, method="tasks").map_blocks(np.sort)
+        return bool(host(ascending.map_blocks(_any_equal, chunks=(1,), meta=np.empty(0, bool)))[0])
+    hashes = host(hashes)
     hashes.sort()
-    return bool((hashes[1:] == hashes[:-1]).any())
+    return bool(_any_equal(hashes)[0])
 
 
 def _judged(sizes: Array, width: int) -> tuple[Array, Array]:
@@ -97,22 +110,22 @@ def _judged(sizes: Array, width: int) -> tuple[Array, Array]:
     return np.r_[commonest, drawn], np.repeat([1, len(others) / half], half)
 
 
-def find_copies(rows: Rows, counted: Array | None = None) -> Copies:
-    """Find the copies among the rows, or among those that the mask `counted` marks."""
+def find_copies(rows: Rows, weights: Any = None) -> Copies:
+    """Find the copies among the rows, passing over any of weight 0."""
     if not _any_row_repeats(rows):
         return Copies()
     hashes = fingerprints(rows)
-    positions = np.arange(len(hashes)) if counted is None else np.flatnonzero(counted)
+    positions = np.arange(len(hashes)) if weights is None else np.flatnonzero(host(weights))
     _, firsts, kinds, sizes = np.unique(
         hashes[positions], return_index=True, return_inverse=True, return_counts=True
     )
     firsts = positions[firsts]
 
-    judged, weights = _judged(sizes, rows.shape[1])
+    judged, stands_for = _judged(sizes, rows.shape[1])
     distinct = rows.take(firsts[judged])
     if sparse.issparse(distinct):
         distinct = dense(distinct[:, np.unique(distinct.indices)])
-    explained = by_chance(distinct, sizes[judged], weights)
+    explained = by_chance(distinct, sizes[judged], stands_for)
     is_chance = np.full(len(sizes), explained.all())
     is_chance[judged] = explained
 

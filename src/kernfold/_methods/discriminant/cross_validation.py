@@ -196,13 +196,13 @@ def on_splits(
 
 def _with_copies_together(data: Labelled, folds: Any, count: int) -> Any:
     """Return the folds as they are, or dealt anew if some rows are copies of others."""
-    counted = None if data.weights is None else host(data.weights) > 0
     # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
-    originals = find_copies(rows_of(data.rows.data, data.rows.n_jobs), counted).originals
+    originals = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights).originals
     if originals is None:
         return folds
-    by_class = np.argsort(host(data.labels), kind="stable")
-    order = by_class if counted is None else by_class[counted[by_class]]
+    order = np.argsort(host(data.labels), kind="stable")
+    if data.weights is not None:
+        order = order[host(data.weights)[order] > 0]
     return dealt_in_turn(order, originals, count)
 
 
