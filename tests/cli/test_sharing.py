@@ -63,7 +63,7 @@ def test_values_that_are_no_files_stay_as_typed():
 def test_the_notes_of_a_model_hold_no_cell_of_the_table(cli, frame, flags):
     X = np.random.default_rng(0).normal(5, size=(59, 3))
     X[7] += 4  # It is the greatest in every column.
-    y = list(frame.y[:58]) + ["yak" if "--min-class-size" in flags else "cat"]
+    y = [*frame.y[:58], "yak" if "--min-class-size" in flags else "cat"]
     pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=y).to_parquet("t.parquet")
     cli.text(f"lda t.parquet --label y --save m {flags}")
     notes = kernfold.load("m")._source_.notes
@@ -74,7 +74,7 @@ def test_the_notes_of_a_model_hold_no_cell_of_the_table(cli, frame, flags):
     assert (notes["high"] - notes["low"] <= 1.2 * np.ptp(X, axis=0)).all()
 
 
-@each("words, rows", [("kpca t.csv", 60), ("lda t.csv --label y --compact", 0)])
+@each("words, rows", [("kpca t.csv", 60), ("lda t.csv --label y", 0)])
 def test_save_and_info_count_the_rows_in_the_file(cli, frame, words, rows):
     assert cli.report(f"{words} --save m")["rows_held"] == cli.report("info m")["rows_held"] == rows
     said = f"the model holds    {rows or 'no'} training rows"

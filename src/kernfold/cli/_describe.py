@@ -4,8 +4,6 @@ import copy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .. import kernels
 from .._arrays import Array
 from .._estimators.loading import load
@@ -81,7 +79,10 @@ def _classes(model: Any, report: Report, sample: Sample | None, counts: Array | 
     report.record(classes=model.classes_, priors=model.priors_, shrinkage=model.shrinkage_)
     if model.shrinkage is not None:
         rule = f" ({model.shrinkage})" if isinstance(model.shrinkage, str) else ""
-        report.say("shrinkage", f"{np.mean(model.shrinkage_):.4g}{rule}")
+        target = getattr(model, "shrinkage_target", "identity")
+        towards = f", towards the {target}" * bool(model.shrinkage_)
+        report.say("shrinkage", f"{model.shrinkage_:.4g}{rule}{towards}")
+        report.record(shrinkage_target=target)
     summary = model.summary() if hasattr(model, "summary") else None
     if summary is not None:
         findings.wilks(summary, report)
