@@ -9,38 +9,22 @@ from naive_gaussians import assert_near, groups, log_posteriors, problems
 from naive_kernels import Reference, rows
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import BaggingClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
 
 import kernfold
 from kernfold import LDA, QDA, KernelDiscriminantAnalysis, KernelPCA, KernelPCADetector, compat
 from kernfold import kernels as k
 from kernfold._store.schema import Source
 
-skl2onnx, runtime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
+pytest.importorskip("skl2onnx", exc_type=ImportError)
+pytest.importorskip("onnxruntime")
 
-import onnx  # noqa: E402
+import skl2onnx
+from exported import PLAIN, run
 
-import kernfold.onnx  # noqa: E402
+import kernfold.onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
-PLAIN = {"zipmap": False}
-
-
-def run(model, X, options=None, **arguments):
-    """Convert with one row of X for an example, and return the graph's outputs for all of X."""
-    graph = skl2onnx.to_onnx(model, X[:1], options=options, **arguments)
-    onnx.checker.check_model(graph, full_check=True)
-    threads = runtime.SessionOptions()
-    threads.intra_op_num_threads = 1
-    session = runtime.InferenceSession(graph.SerializeToString(), threads)
-    is_frame = isinstance(X, pd.DataFrame)
-    return session.run(None, {c: X[[c]].to_numpy() for c in X} if is_frame else {"X": X})
 
 
 def counts(Z):
@@ -85,7 +69,9 @@ def test_every_kernel(name):
     new = np.vstack([new, X[:3]])
     model = KernelPCA(3, kernel=kernel).fit(X)
     assert_near(run(model, new)[0], model.transform(new), 1e-11)
+    assert run(model, new, rows=new[:0])[0].shape == (0, 3)
     detector = KernelPCADetector(2, kernel=kernel, false_alarm_rate=0.2, cv=2).fit(X)
+    assert [each.shape for each in run(detector, new, rows=new[:0])] == [(0, 1), (0, 1)]
     labels, margins, scores = run(detector, new, {"score_samples": True})
     assert_near(scores[:, 0], detector.score_samples(new))
     assert_near(margins[:, 0], detector.decision_function(new))
@@ -113,7 +99,7 @@ def test_each_statistic_of_the_detector(statistic, kernel, count):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("route", ["dense", "explicit", "low rank", "kept", "recomputed"])
 def test_every_route_far_from_the_origin(route, dtype):
-    kernel = {"kernel": "poly", "gamma": 1e-8} if route == "explicit" else {}
+    kernel = {"kernel": "poly", "gamma": 1e-8} if route == "explicit" else {"gamma": 0.1}
     X, new = np.split((rows(220, 2) + 1e4).astype(dtype), [200])
     with forced(route, compiled=False):
         model = KernelPCA(2, tol=1e-10, **kernel).fit(X.astype(float))
@@ -171,8 +157,9 @@ def test_posteriors_of_tall_and_wide_tables(kind, problem):
 
 CLASSIFIERS = [
     LDA(),
-    LDA(1, centered=True),
+    LDA(1, centered=False),
     QDA(pooling=0.3),
+    QDA(centered=False),
     KernelDiscriminantAnalysis(),
     KernelDiscriminantAnalysis(1, kernel="linear"),
     compat.LinearDiscriminantAnalysis(),
@@ -188,6 +175,7 @@ def test_classifiers_in_float32_far_from_the_origin(model, sizes):
     X, y = (X + 1e5).astype(np.float32), np.array(["oak", "ash", "élm"])[y]
     labels, proba = run(model.fit(X, y), X, PLAIN)
     assert proba.dtype == np.float32
+    assert [each.shape for each in run(model, X, PLAIN, rows=X[:0])] == [(0,), (0, len(sizes))]
     assert labels.tolist() == model.predict(X).tolist()
     assert_near(proba, model.predict_proba(X), 2e-7)
     raw, want = run(model, X, PLAIN | {"raw_scores": True})[1], model.decision_function(X)
@@ -216,42 +204,28 @@ def test_the_default_output_maps_labels_to_probabilities(names, dtype):
     assert_near(proba, model.predict_proba(X), 1e-6)
 
 
-HOLDERS = {
-    "pipeline": make_pipeline(StandardScaler(), KernelPCA(4), LDA()),
-    "axes in the middle": make_pipeline(LDA(), KernelDiscriminantAnalysis(), QDA()),
-    "nested": make_pipeline(make_pipeline(StandardScaler(), LDA()), LogisticRegression()),
-    "union": make_pipeline(
-        make_union(compat.LinearDiscriminantAnalysis(), compat.KernelPCA(2, kernel="rbf")), QDA()
-    ),
-    "columns": make_pipeline(
-        make_column_transformer((LDA(), [0, 1]), (KernelPCA(), [2, 3])), LDA()
-    ),
-    "search": GridSearchCV(
-        make_pipeline(LDA(), QDA()), {"quadraticdiscriminantanalysis__pooling": [0, 1]}
-    ),
-    "bag": BaggingClassifier(LDA(), 3, random_state=0),
-    "vote": VotingClassifier(
-        [("a", LDA()), ("b", make_pipeline(LDA(1), QDA()))], voting="soft", flatten_transform=False
-    ),
-    "calibrated": CalibratedClassifierCV(LDA(centered=True), cv=2),
-}
-
-
-@pytest.mark.parametrize("name", HOLDERS)
-def test_inside_scikit_learns_tools(name):
-    X, y, _ = groups()
-    X = X.astype(np.float32)
-    model = HOLDERS[name].fit(X, y)
-    labels, proba = run(model, X, PLAIN)
-    assert (labels == model.predict(X)).all()
-    assert_near(proba, model.predict_proba(X), 1e-5)
-
-
-def test_a_step_is_a_classifier_again_once_it_stands_alone():
+@pytest.mark.parametrize("names", [["oak", "ash", "elm"], [7, -2, 30], [0.5, 0.25, 3.0]], ids=str)
+def test_nocl_gives_the_positions_of_the_classes(names):
     X, y, new = groups()
-    model, options = make_pipeline(LDA(), QDA()).fit(X, y), {LDA: {**PLAIN}, QDA: {**PLAIN}}
-    assert_near(run(model, new, options)[1], model.predict_proba(new))
-    assert_near(run(model[0], new, options)[1], model[0].predict_proba(new))
+    model = LDA().fit(X, np.array(names)[y])
+    positions = np.searchsorted(model.classes_, model.predict(new)).tolist()
+    labels, maps = run(model, new, {"nocl": True})
+    assert labels.tolist() == positions
+    assert_near([[row[c] for c in range(3)] for row in maps], model.predict_proba(new), 1e-6)
+    labels, _, classes = run(model, new, PLAIN | {"nocl": True, "output_class_labels": True})
+    assert labels.tolist() == positions
+    assert classes.tolist() == [0, 1, 2]
+    assert run(model, new, {"nocl": True}, rows=new[:0])[1] == []
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("d", [4, 150], ids=["tall", "wide"])
+def test_the_graph_of_a_discriminant_holds_no_training_row(kind, d):
+    X, y, _ = groups((20, 20, 20), d)
+    X += 1e4  # so that the graph has an origin
+    graph = skl2onnx.to_onnx(kind(shrinkage=0.3).fit(X, y), X[:1], options={"raw_scores": True})
+    payload = graph.SerializeToString()
+    assert not [cell for cell in X.ravel() if cell.tobytes() in payload]
 
 
 def test_a_frame_gives_an_input_for_each_column():
@@ -277,6 +251,7 @@ def test_other_opsets(opset):
     kernel = k.Matern(0.1) + k.Laplacian(0.1)
     model = make_pipeline(KernelPCA(3, kernel=kernel), QDA()).fit(X, y)
     assert_near(run(model, new, PLAIN, target_opset=opset)[1], model.predict_proba(new))
+    assert run(model, new, PLAIN, rows=new[:0], target_opset=opset)[1].shape == (0, 3)
 
 
 @pytest.mark.parametrize(
@@ -293,6 +268,17 @@ def test_a_row_that_would_be_refused_gives_nan_and_an_alarm(kernel, cell):
     for values in (scores, proba, margins):
         assert (np.isnan(values) == bad[:, None]).all()
     assert (labels[:, 0] == np.where(bad, -1, detector.predict(X))).all()
+
+
+@pytest.mark.parametrize(
+    ("names", "none"), [([0, 1], -1), ([-1, 1], -2), (["a", "b"], ""), (["", "b"], "?")], ids=str
+)
+def test_a_row_that_would_be_refused_gets_no_class(names, none):
+    X, y, new = groups((20, 20))
+    model = LDA().fit(X, np.array(names)[y])
+    expected = model.predict(new).tolist()
+    new[2, 1], expected[2] = np.nan, none
+    assert run(model, new)[0].tolist() == expected
 
 
 def test_what_cannot_be_converted(monkeypatch):

@@ -13,14 +13,11 @@ Examples
 ['label', 'probabilities']
 """
 
-from importlib.util import find_spec as _find_spec
+from ._imports import require_skl2onnx as _require_skl2onnx
 
-if _find_spec("skl2onnx") is None:
-    raise ModuleNotFoundError(
-        'kernfold.onnx needs skl2onnx. Install kernfold with its extra: pip install ".[onnx]".',
-        name="skl2onnx",
-    )
+_require_skl2onnx()
 
-from ._converters import register as _register
+from . import _converters, _holders  # noqa: E402
 
-_register()
+_converters.register()
+_holders.register()

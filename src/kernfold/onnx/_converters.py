@@ -1,15 +1,10 @@
-"""The parsers, shape calculators and converters that skl2onnx asks for."""
+"""The parser, shape calculator and converter that skl2onnx asks for, for each estimator."""
 
-import functools
-from collections.abc import Callable, Iterator
 from typing import Any
 
-from onnx import TensorProto, helper
-from skl2onnx import _parse, update_registered_converter, update_registered_parser
+from skl2onnx import _parse, update_registered_converter
 from skl2onnx.common import _registration, data_types
 from sklearn.base import ClassifierMixin, OutlierMixin, TransformerMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .. import compat
 from .._estimators.detector import KernelPCADetector
@@ -17,9 +12,8 @@ from .._estimators.kernel_lda import KernelDiscriminantAnalysis
 from .._estimators.kernel_pca import KernelPCA
 from .._estimators.lda import LDA
 from .._estimators.qda import QDA
-from ..errors import DimensionMismatchError, InvalidInputError, InvalidParameterError
-from . import _outputs
-from ._graph import Graph, Symbol
+from ..errors import DimensionMismatchError, InvalidInputError
+from . import _options, _outputs, _writing
 
 _ESTIMATORS = (
     KernelPCA,
@@ -43,26 +37,26 @@ _OPTIONS: dict[type, dict[str, list[Any]]] = {
     TransformerMixin: {"transform": [True, False]},
 }
 
-_LEAST_OPSET = 11
-"""The first whose Gemm needs no third operand."""
 
-
-def _marks(scope: Any) -> set[int]:
-    """Return the ids of the steps that feed others. As options they would outlast the call."""
-    return vars(scope).setdefault("_kernfold_transformers", set())
+def parsed_classifier(scope: Any, model: Any, inputs: list[Any]) -> list[Any]:
+    """Declare a classifier's operator, and return the outputs that its options ask for."""
+    options = scope.get_options(model)
+    label = _outputs.label_type(model, options)
+    outputs = _parse._parse_sklearn_classifier(scope, model, inputs)
+    if isinstance(outputs[1].type, data_types.SequenceType):  # ZipMap takes only float32
+        outputs[1]._parent.inputs[1].set_type(data_types.FloatTensorType())
+    if options.get("output_class_labels"):  # skl2onnx takes their type from `classes_`
+        outputs[2]._parent.classes = _outputs.labels_of(model, options)
+        outputs[2].set_type(label([len(model.classes_)]))
+    return outputs
 
 
 def _parsed(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
     """Declare the operator, and return its outputs."""
     model._check_fitted()
     options = scope.get_options(model)
-    transforms = options.get("transform") or id(model) in _marks(scope)
-    if isinstance(model, ClassifierMixin) and not transforms:
-        _outputs.labels_of(model)
-        outputs = _parse._parse_sklearn_classifier(scope, model, inputs)
-        if isinstance(outputs[1].type, data_types.SequenceType):  # ZipMap takes only float32
-            outputs[1]._parent.inputs[1].set_type(data_types.FloatTensorType())
-        return outputs
+    if isinstance(model, ClassifierMixin) and not options.get("transform"):
+        return parsed_classifier(scope, model, inputs)
     names = ["variable"]
     if isinstance(model, OutlierMixin):
         names = ["label", "scores", *["score_samples"] * bool(options.get("score_samples"))]
@@ -96,6 +90,15 @@ def _check_inputs(model: Any, inputs: list[Any]) -> None:
         )
 
 
+def classifier_shapes(operator: Any) -> None:
+    """Set the types and shapes of a classifier's labels and probabilities."""
+    model = operator.raw_operator
+    m = operator.inputs[0].get_first_dimension()
+    label = _outputs.label_type(model, operator.scope_inst.get_options(model))
+    operator.outputs[0].set_type(label([m]))
+    operator.outputs[1].type.shape = [m, len(model.classes_)]
+
+
 def _shape(operator: Any) -> None:
     model, outputs = operator.raw_operator, operator.outputs
     _check_inputs(model, operator.inputs)
@@ -106,57 +109,21 @@ def _shape(operator: Any) -> None:
         for output in outputs:
             output.type.shape = [m, 1]
     else:
-        is_text = _outputs.labels_of(model).dtype == object
-        kind = data_types.StringTensorType if is_text else data_types.Int64TensorType
-        outputs[0].set_type(kind([m]))
-        outputs[1].type.shape = [m, len(model.classes_)]
+        classifier_shapes(operator)
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, outputs, opset = operator.raw_operator, operator.outputs, container.target_opset
-    if opset < _LEAST_OPSET:
-        raise InvalidParameterError(
-            f"kernfold's graphs need target_opset={_LEAST_OPSET} or more; got {opset}.",
-            "target_opset",
-        )
-    graph = Graph(scope.get_unique_variable_name(operator.onnx_name), opset)
-    parts = [Symbol(graph, given.full_name).cast(TensorProto.DOUBLE) for given in operator.inputs]
-    write = _outputs.judged if isinstance(model, OutlierMixin) else _outputs.classified
-    write = _outputs.transformed if len(outputs) == 1 else write
-    results = write(model, graph.node("Concat", *parts, axis=1), container.get_options(model))
-    for result, output in zip(results, outputs, strict=False):
-        if not isinstance(output.type, data_types.StringTensorType):
-            result = result.cast(data_types.guess_proto_type(output.type))
-        graph.nodes.append(helper.make_node("Identity", [result.name], [output.full_name]))
-    for tensor in graph.constants:
-        container.add_initializer(tensor.name, tensor.data_type, tensor.dims, tensor)
-    for node in graph.nodes:
-        attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        ends = list(node.input), list(node.output)
-        container.add_node(node.op_type, *ends, op_version=opset, name=node.name, **attributes)
-
-
-def _transformers(holder: Any) -> Iterator[Any]:
-    """Yield the steps whose `transform` a pipeline or a union calls."""
-    if isinstance(holder, Pipeline):
-        steps = holder.steps[:-1]
-    elif isinstance(holder, FeatureUnion):
-        steps = holder.transformer_list
+    model = operator.raw_operator
+    _options.share(scope, container)  # also for the steps of scikit-learn that follow this one
+    options = scope.get_options(model)
+    if len(operator.outputs) == 1:
+        write = _outputs.transformed
     else:
-        steps = holder.transformers_
-    for _, step, *_ in steps:
-        while isinstance(step, Pipeline):
-            step = step.steps[-1][1]
-        yield step
-
-
-def _marking(visit: Callable[..., Any], scope: Any, holder: Any, *rest: Any, **named: Any) -> Any:
-    """Parse a holder of steps, or convert its operator, once its transformers are marked as such.
-
-    Unaided, skl2onnx takes a discriminant for a classifier wherever it stands.
-    """
-    _marks(scope).update(map(id, _transformers(getattr(holder, "raw_operator", holder))))
-    return visit(scope, holder, *rest, **named)
+        write = _outputs.judged if isinstance(model, OutlierMixin) else _outputs.classified
+    graph = _writing.start(scope, operator, container)
+    rows = graph.node("Concat", *(_writing.read(graph, each) for each in operator.inputs), axis=1)
+    results = graph.with_a_row(lambda x: write(model, x, options), rows)
+    _writing.finish(scope, operator, container, results)
 
 
 def _alias(kind: type) -> str:
@@ -171,8 +138,5 @@ def register() -> None:
         update_registered_converter(
             kind, _alias(kind), _shape, _convert, parser=_parsed, options=options
         )
-    for holder in (Pipeline, FeatureUnion, ColumnTransformer):
-        marking = functools.partial(_marking, _parse.sklearn_parsers_map[holder])
-        update_registered_parser(holder, marking)
-    inner = _registration.get_converter("SklearnPipeline")  # one in an ensemble is not parsed
-    inner._fct = functools.partial(_marking, inner._fct)
+    _registration.register_shape_calculator(_writing.SIZE_CHECK, lambda operator: None, True)
+    _registration.register_converter(_writing.SIZE_CHECK, _writing.check_whole, overwrite=True)

@@ -16,7 +16,18 @@ from .._arrays import Array, Block, dense
 from ..errors import InvalidParameterError
 
 _MOST_BYTES = 2**31 - 2**20
-"""An ONNX model is one protocol buffer, which ends at 2 GiB. The nodes take some of that."""
+"""An ONNX model is one protocol buffer, which ends at 2 GiB. Names and types take some of that."""
+
+
+def check_size(size: int) -> None:
+    """Refuse a model of so many bytes, if ONNX cannot hold it."""
+    if size > _MOST_BYTES:
+        raise InvalidParameterError(
+            f"This model needs at least {size / 2**30:.1f} GiB of constants, and an ONNX model "
+            "holds 2. Fit a kernel with a rank, so that it keeps only so many rows, or deploy the "
+            "file that save(compact=True) writes.",
+            "rank",
+        )
 
 
 class Graph:
@@ -35,13 +46,7 @@ class Graph:
 
     def reserve(self, size: int) -> None:
         """Refuse constants of so many more bytes, if a model cannot hold them."""
-        if self._bytes + size > _MOST_BYTES:
-            raise InvalidParameterError(
-                f"This model needs at least {(self._bytes + size) / 2**30:.1f} GiB of constants, "
-                "and an ONNX model holds 2. Fit a kernel with a rank, so that it keeps only so "
-                "many rows, or deploy the file that save(compact=True) writes.",
-                "rank",
-            )
+        check_size(self._bytes + size)
 
     def constant(self, values: Block) -> "Symbol":
         """Return a constant of the values' own type."""
@@ -68,6 +73,19 @@ class Graph:
         names, name = [self.floats(value).name for value in inputs], self._name()
         self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
         return Symbol(self, name)
+
+    def with_a_row(
+        self, function: Callable[["Symbol"], list["Symbol"]], block: "Symbol"
+    ) -> list["Symbol"]:
+        """Return ``function(block)``, also for a block of no rows, on which a Scan would fail.
+
+        An empty block is given a row of zeros, and the results are cut to the rows that came.
+        """
+        count = self.node("Gather", self.node("Shape", block), self.whole([0]))
+        missing = self.node("Equal", count, self.whole([0])).cast(TensorProto.INT64)
+        pads = self.node("Concat", self.whole([0, 0]), missing, self.whole([0]), axis=0)
+        results = function(self.node("Pad", block, pads))
+        return [self.node("Slice", result, self.whole([0]), count) for result in results]
 
     def each_row(self, function: Callable[["Symbol"], "Symbol"], block: "Symbol") -> "Symbol":
         """Return the block of ``function(row)``, in a loop that holds one row's work at a time."""

@@ -1,0 +1,124 @@
+"""Refusals of the meta-estimators for which skl2onnx would write a graph with other answers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
+
+from .._estimators.base import Estimator
+from ..errors import InvalidParameterError
+from ._options import final
+
+_RIGHT_SCORES = (
+    LinearDiscriminantAnalysis,
+    LinearSVC,
+    LogisticRegression,
+    RidgeClassifier,
+    SGDClassifier,
+)
+"""The classifiers of scikit-learn whose "raw_scores" the tests hold to `decision_function`."""
+
+
+def refusal(model: Any, cause: str, way_out: str = "Deploy it by pickle.") -> InvalidParameterError:
+    """Return the error for a meta-estimator that cannot be exported."""
+    message = f"This {type(model).__name__} cannot be exported to ONNX: {cause}. {way_out}"
+    return InvalidParameterError(message, "model")
+
+
+def check_raw_scores(model: Any, member: Any) -> None:
+    """Refuse a model that needs a member's `decision_function`, unless its graph gives that."""
+    last = final(member)
+    if not isinstance(last, Estimator) and type(last) not in _RIGHT_SCORES:
+        known = ", ".join(kind.__name__ for kind in _RIGHT_SCORES)
+        raise refusal(
+            model,
+            f"it needs the decision_function of a {type(last).__name__}, and a graph is only known "
+            f"to give that of kernfold's classifiers and of {known}",
+            "Use one of those, or deploy it by pickle.",
+        )
+
+
+def check_classes(model: Any, members: Iterable[Any]) -> None:
+    """Refuse a model if the columns of a member's probabilities are not those of its own."""
+    if any(len(member.classes_) != len(model.classes_) for member in members):
+        raise refusal(
+            model,
+            "one of its members was fitted to rows that lack a class",
+            "Give every member all the classes, or deploy it by pickle.",
+        )
+
+
+def _check_probabilities(model: Any, members: Iterable[Any]) -> None:
+    for member in members:
+        if not hasattr(member, "predict_proba"):
+            name = type(final(member)).__name__
+            cause = f"skl2onnx takes its labels from probabilities, and this {name} has none"
+            raise refusal(model, cause, "Use a member with predict_proba, or deploy it by pickle.")
+
+
+def _of_members(model: Any) -> None:
+    _check_probabilities(model, model.estimators_)
+
+
+def _of_threshold(model: Any) -> None:
+    raise refusal(
+        model,
+        "skl2onnx leaves out the threshold",
+        "Export its estimator_, and compare that graph's output with best_threshold_.",
+    )
+
+
+def _of_bag(model: Any) -> None:
+    _of_members(model)
+    check_classes(model, model.estimators_)
+
+
+def _of_vote(model: Any) -> None:
+    _of_members(model)
+    if model.weights is not None and len(model.weights) != len(model.estimators_):
+        raise refusal(
+            model,
+            "skl2onnx counts the weight of a member that was dropped",
+            "Leave out that member and its weight.",
+        )
+
+
+def _of_stack(model: Any) -> None:
+    _check_probabilities(model, [model.final_estimator_])
+    for method in model.stack_method_:
+        if method == "predict" or (method == "decision_function" and len(model.classes_) == 2):
+            raise refusal(
+                model,
+                f"skl2onnx gives the final estimator other columns than those of {method}",
+                'Fit it with stack_method="predict_proba".',
+            )
+
+
+def _of_outputs(model: Any) -> None:
+    if isinstance(model.estimators_[0], Pipeline):
+        way_out = "Put the earlier steps before it, or export each of its estimators_."
+        raise refusal(model, "skl2onnx takes no pipeline as its member", way_out)
+
+
+CHECKS = {
+    TunedThresholdClassifierCV: _of_threshold,
+    AdaBoostClassifier: _of_members,
+    OneVsRestClassifier: _of_members,
+    BaggingClassifier: _of_bag,
+    VotingClassifier: _of_vote,
+    StackingClassifier: _of_stack,
+    MultiOutputClassifier: _of_outputs,
+}
+"""What to ask of each kind, before skl2onnx converts it."""
