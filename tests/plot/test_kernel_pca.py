@@ -2,15 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from plot.drawn import axes, notes, words
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, make_swiss_roll
 from sklearn.decomposition import PCA
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.gaussian_process.kernels import PairwiseKernel
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel, linear_kernel, rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import kernfold as kf
 from kernfold._estimators.base import Source
-from kernfold.kernels import RBF
+from kernfold.kernels import RBF, ChiSquared, Distance, Function, Laplacian, Linear, Matern
 from kernfold.plot import (
     EmbeddingDisplay,
     GammaSweepDisplay,
@@ -29,7 +31,7 @@ def centred(rows, gamma):
 
 def test_the_spectrum_is_that_of_the_centred_matrix():
     values = np.linalg.eigvalsh(centred(X, 0.1))[::-1]
-    display = SpectrumDisplay.from_estimator(kf.KernelPCA(5).fit(X), ax=axes())
+    display = SpectrumDisplay.from_estimator(kf.KernelPCA(5, gamma=0.1).fit(X), ax=axes())
     np.testing.assert_allclose([bar.get_height() for bar in display.bars_], values[:5])
     np.testing.assert_allclose(display.line_.get_ydata(), values.cumsum()[:5] / values.sum())
 
@@ -115,15 +117,78 @@ def test_the_default_sweep_surrounds_the_gamma_of_the_model():
     np.testing.assert_allclose(display.gammas, [0.0025, 0.025, 0.25, 2.5, 25])
 
 
-def test_models_that_cannot_give_a_picture_are_refused():
+def matern(gamma):
+    t = np.sqrt(6 * gamma) * cdist(X, X)
+    return (1 + t) * np.exp(-t)
+
+
+SWEPT = {
+    "matern": ("matern", matern),
+    "chi2": ("chi2", lambda g: chi2_kernel(X, gamma=g)),
+    "object": (ChiSquared(3.0), lambda g: chi2_kernel(X, gamma=g)),
+    "sum": (Linear() + 2 * Matern(), lambda g: linear_kernel(X) + 2 * matern(g)),
+    "columns": (RBF().on(["d", "a"]), lambda g: rbf_kernel(X[:, [3, 0]], gamma=g)),
+    "two gammas": (
+        RBF(0.5).on([0]) * Laplacian(2.0),
+        lambda g: rbf_kernel(X[:, :1], gamma=g) * laplacian_kernel(X, gamma=4 * g),
+    ),
+    "scikit-learn's": (PairwiseKernel(metric="rbf"), lambda g: rbf_kernel(X, gamma=g)),
+}
+
+
+@pytest.mark.parametrize("name", SWEPT)
+def test_every_kernel_with_a_gamma_is_swept(name):
+    kernel, matrix = SWEPT[name]
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = kf.KernelPCA(kernel=kernel)
+    display = GammaSweepDisplay.from_estimator(model, frame, gammas=[0.2, 3], ax=axes(2, 2))
+    H = np.eye(len(X)) - 1 / len(X)
+    for gamma, above in zip([0.2, 3], display.embeddings, strict=True):
+        values = np.linalg.eigvalsh(H @ matrix(gamma) @ H)
+        np.testing.assert_allclose((above.scores**2).sum(axis=0), values[:-3:-1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "own"), [("matern", 1 / X.var(axis=0).sum()), (Linear() + RBF(2.0) * RBF(5.0), 2)]
+)
+def test_the_default_sweep_surrounds_a_default_gamma_or_the_first_of_several(kernel, own):
+    display = GammaSweepDisplay.from_estimator(kf.KernelPCA(kernel=kernel), X, ax=axes())
+    np.testing.assert_allclose(display.gammas, own * np.logspace(-2, 2, 5))
+
+
+@pytest.mark.parametrize(
+    "kernel", ["tanimoto", "precomputed", Distance("cityblock"), 2 * Linear(), linear_kernel]
+)
+def test_a_kernel_without_a_gamma_is_not_swept(kernel):
     with pytest.raises(kf.InvalidParameterError, match="has a gamma"):
-        GammaSweepDisplay.from_estimator(kf.KernelPCA(kernel="linear"), X)
+        GammaSweepDisplay.from_estimator(kf.KernelPCA(kernel=kernel), X)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"kernel": "matern", "gamma": 2}, "matern, γ = 2"),
+        ({"kernel": ChiSquared(0.5)}, "chi2, γ = 0.5"),
+        ({"kernel": "cosine"}, "cosine"),
+        ({"kernel": 2 * RBF(0.5).on([0]) + Linear()}, "rbf + linear, γ = 0.5"),
+        ({"kernel": (RBF() + Linear()) * RBF()}, "(rbf + linear) × rbf"),
+        ({"kernel": Distance("braycurtis")}, "braycurtis distance"),
+        ({"kernel": Function(linear_kernel)}, "linear_kernel"),
+    ],
+)
+def test_a_title_names_the_kernel_and_its_gamma(arguments, words):
+    display = EmbeddingDisplay.from_estimator(kf.KernelPCA(**arguments).fit(X), X, ax=axes())
+    assert display.ax_.get_title() == f"Kernel PCA ({words})"
+
+
+def test_models_that_cannot_give_a_picture_are_refused():
     with pytest.raises(kf.InvalidParameterError, match="at most 12"):
         GammaSweepDisplay.from_estimator(kf.KernelPCA(), X, gammas=np.arange(1, 100))
     with pytest.raises(kf.InvalidParameterError, match="KernelPCA"):
         SpectrumDisplay.from_estimator(kf.LDA().fit(X, y))
-    with pytest.raises(kf.InvalidParameterError, match="fitted to features"):
-        PCAComparisonDisplay.from_estimator(kf.KernelPCA(kernel="precomputed").fit(X @ X.T), X)
+    for kernel, square in {"precomputed": X @ X.T, Distance("precomputed"): cdist(X, X)}.items():
+        with pytest.raises(kf.InvalidParameterError, match="fitted to features"):
+            PCAComparisonDisplay.from_estimator(kf.KernelPCA(kernel=kernel).fit(square), square)
 
 
 def test_a_model_that_standardises_its_input_is_compared_on_that_scale():

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from .. import _checks
 from .._estimators import pipelines
+from .._estimators.kernel_arguments import is_precomputed
 from ..errors import DimensionMismatchError
 from . import _canvas, _inputs, _models
 from ._embedding import EmbeddingDisplay
@@ -103,7 +104,7 @@ class PCAComparisonDisplay:
         from .._estimators.kernel_pca import KernelPCA
 
         model = _models.fitted(estimator, "eigenvalues_", "a KernelPCA")
-        if model.kernel == "precomputed":
+        if is_precomputed(model.kernel):
             raise _checks.refuse("estimator", model, "fitted to features, which linear PCA needs")
         X, y = _inputs.together(X=X, y=y)
         X = _inputs.indexable(X)

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._estimators.base import Estimator
 from .._estimators.pipelines import last_step
-from . import _canvas, _inputs
+from . import _canvas, _inputs, _kernels
 
 _METHODS = {
     "KernelPCA": "Kernel PCA",
@@ -37,18 +37,12 @@ def fitted(estimator: Any, needs: str, kind: str) -> Any:
     return model
 
 
-def has_gamma(model: Any) -> bool:
-    """Tell whether the kernel of `model` depends on a gamma."""
-    kernel = getattr(model, "kernel", None)
-    return hasattr(kernel, "gamma") or kernel in ("rbf", "poly", "sigmoid", "laplacian")
-
-
 def title(model: Any) -> str:
     """Return the name of a fitted model's method, with its kernel if it has one."""
     method = _METHODS.get(type(model).__name__, type(model).__name__)
     if not hasattr(model, "kernel"):
         return method
-    kernel, gamma = model.kernel, getattr(model, "gamma_", None)
-    name = getattr(kernel, "__name__", kernel if isinstance(kernel, str) else type(kernel).__name__)
-    width = f", γ = {gamma:.3g}" if gamma is not None and has_gamma(model) else ""
-    return f"{method} ({_canvas.tidy(name, 24).lower()}{width})"
+    name = _canvas.tidy(_kernels.name_of(model.kernel), 24).lower()
+    gamma = getattr(model, "gamma_", None)
+    width = f", γ = {gamma:.3g}" if gamma is not None and _kernels.has_gamma(model.kernel) else ""
+    return f"{method} ({name}{width})"

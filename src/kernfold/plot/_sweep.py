@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.base import clone
 from .. import _checks
 from .._estimators import pipelines
 from ..errors import BandwidthWarning, DimensionMismatchError
-from . import _canvas, _inputs, _models
+from . import _canvas, _inputs, _kernels, _models
 from ._embedding import EmbeddingDisplay
 from ._marks import sampled
 from ._matrix import KernelMatrixDisplay
@@ -26,7 +25,15 @@ def _at(model: Any, gamma: float, n_components: int) -> Any:
     copy = clone(model).set_params(n_components=n_components)
     if isinstance(model.kernel, str):
         return copy.set_params(gamma=gamma)
-    return copy.set_params(kernel=replace(model.kernel, gamma=gamma))
+    return copy.set_params(kernel=_kernels.with_gamma(model.kernel, gamma))
+
+
+def _own_gamma(model: Any, X: Any) -> float:
+    """Return the gamma that the model has, or would take from `X`."""
+    if not isinstance(model.kernel, str):
+        return _kernels.gammas_of(model.kernel)[0]
+    fitted = model if getattr(model, "gamma_", None) is not None else clone(model).fit(X)
+    return float(fitted.gamma_)
 
 
 class GammaSweepDisplay:
@@ -89,7 +96,8 @@ class GammaSweepDisplay:
         y : array-like of shape (n,), default=None
             A label or a number for each row: it colours the points and orders the matrices.
         gammas : array-like of at most 12 numbers, default=None
-            None is the model's own gamma times 0.01, 0.1, 1, 10 and 100.
+            None is the model's own gamma times 0.01, 0.1, 1, 10 and 100. If several parts of the
+            kernel have a gamma, these are the first part's, and the others keep their ratios to it.
         color_name : str, default=None
         color_type : {"auto", "class", "number"}, default="auto"
             What `y` stands for and how to read it, as in `EmbeddingDisplay`.
@@ -101,8 +109,11 @@ class GammaSweepDisplay:
         GammaSweepDisplay
         """
         model = pipelines.last_step(estimator)
-        if not hasattr(model, "_centred_kernel") or not _models.has_gamma(model):
-            raise _checks.refuse("estimator", model, "a KernelPCA whose kernel has a gamma")
+        if not hasattr(model, "_centred_kernel"):
+            raise _checks.refuse("estimator", model, "kernfold's KernelPCA, or a pipeline with one")
+        if not _kernels.has_gamma(model.kernel):
+            wanted = 'a KernelPCA whose kernel has a gamma to sweep, such as "rbf" or "matern"'
+            raise _checks.refuse("estimator", model, wanted)
         if gammas is not None and len(gammas := _inputs.vector(gammas, "gammas")) > _MOST_GAMMAS:
             raise _checks.refuse("gammas", gammas, f"at most {_MOST_GAMMAS} numbers, a column each")
         some, marks = sampled(X, y, color_name, color_type, _MOST_FITTED)
@@ -115,8 +126,7 @@ class GammaSweepDisplay:
             # Seeing a gamma that is too small or too large is the point of the picture.
             warnings.simplefilter("ignore", BandwidthWarning)
             if gammas is None:
-                own = model if hasattr(model, "gamma_") else clone(model).fit(some)
-                gammas = own.gamma_ * np.logspace(-2, 2, 5)
+                gammas = _own_gamma(model, some) * np.logspace(-2, 2, 5)
             fits = [_at(model, float(gamma), count).fit(some) for gamma in gammas]
         embeddings = [EmbeddingDisplay._of(fit, some, marks) for fit in fits]
         matrices = [KernelMatrixDisplay._of(fit, *fewer) for fit in fits]
