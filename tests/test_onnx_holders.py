@@ -158,6 +158,16 @@ def test_calibration_of_a_frozen_model_in_float64_with_each_option():
     assert (np.isnan(run(model, new, PLAIN)[1]) == (np.arange(len(new)) == 4)[:, None]).all()
 
 
+def test_isotonic_curves_that_tie_give_the_first_class():
+    X, y, new = table(2, np.float64)
+    # Two folds that learn opposite labels give 0 and 1 to a row far out, whose mean is one half.
+    y[60:] = 1 - y[60:]
+    folds = [(np.arange(30), np.arange(30, 60)), (np.arange(60, 90), np.arange(90, 120))]
+    model = CalibratedClassifierCV(LDA(), method="isotonic", cv=folds).fit(X, y)
+    assert (model.predict_proba(3 * new) == 0.5).any()
+    assert_exported(model, 3 * new)
+
+
 def test_calibration_of_a_frame():
     X, y, _ = table(2)
     frame = pd.DataFrame({"town": NAMES[np.arange(len(X)) % 3], "a": X[:, 0], "b": X[:, 1]})

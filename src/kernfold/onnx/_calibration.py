@@ -7,6 +7,7 @@ function, takes the nearest knot of an isotonic curve, and knows no temperature.
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 from sklearn.frozen import FrozenEstimator
 
 from . import _faults, _options, _outputs, _writing
@@ -21,13 +22,18 @@ def _sigmoid(calibrator: Any, scores: Symbol) -> Symbol:
 
 
 def _isotonic(calibrator: Any, scores: Symbol) -> Symbol:
-    """Interpolate between the knots, as a sum of ramps that each rise over one interval."""
+    """Interpolate between the knots. A flat stretch keeps its exact height, and so its ties."""
     knots = calibrator.X_thresholds_.astype(np.float64)
     heights = calibrator.y_thresholds_.astype(np.float64)
     if len(knots) == 1:
         return 0 * scores + heights[0]
-    ramps = ((scores - knots[:-1]) / np.diff(knots)).clip(0, 1)
-    return ramps @ np.diff(heights)[:, None] + heights[0]
+    interval = (scores > knots[:-1]).sum(1)[:, None] - 1
+    interval = interval.clip(0, None).cast(TensorProto.INT64)
+    slopes = np.diff(heights) / np.diff(knots)
+    start, height, slope = (
+        scores.graph.node("Gather", each, interval) for each in (knots, heights, slopes)
+    )
+    return height + slope * (scores.clip(knots[0], knots[-1]) - start)
 
 
 _CURVES = {"sigmoid": _sigmoid, "isotonic": _isotonic}
