@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Block, beside, dense, host, shifted, spans, squared_norms
+from .._arrays import Array, Block, beside, dense, host, shifted, squared_norms
 from .._engines import Rows
 from ..errors import ComputationError
 from .discriminant.linear import Affine
@@ -14,9 +14,6 @@ from .discriminant.scores import scoring_step
 from .kernel.jacobian import Jacobian, constant_slopes
 from .kernel.jacobian_sizes import sizes_of
 from .kernel.projection import Projection
-
-MOST_ROWS = 3000
-"""The rows that `kernfold kpca` explains."""
 
 _LEAST_STEP = 256
 """So many rows repay the merging of a block's (d, k) sums."""
@@ -105,13 +102,6 @@ def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) 
     variances = _ratio(scores, scores.max(initial=0)) ** 2 if between is None else between
     weights = variances @ sensitivities**2
     return Influence(correlations, sensitivities.T, _ratio(weights, weights.sum()))
-
-
-def correlations_of(X: Array, scores: Array) -> Array:
-    """Return the correlations alone, of rows whose scores are known."""
-    parts = spans(len(X), max(2**20 // X.shape[1], _LEAST_STEP))
-    sums = (_sums(np.asarray(X[part]), np.asarray(scores[part])) for part in parts)
-    return _influence(functools.reduce(_Sums.merge, sums), None).correlations
 
 
 def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
