@@ -1,16 +1,19 @@
 """Count how often the true error is above `solve_report_.estimate`, and how far below it lies.
 
-Usage: python benchmarks/trust.py [TABLES] [FILE.npz ...]
+Usage: python benchmarks/trust.py [SHORT] [LONG] [FILE.npz ...]
 
-Each table, of 4,000 to 7,000 rows so that its whole matrix gives the truth, is fitted eight times.
-The real ones are photo patches and the array X of each file. rank="auto" is kept from the exact
-routes, which would be quicker at this size.
+SHORT tables of 4,000 to 7,000 rows and LONG ones of 30,000 to 45,000 are each fitted eight times.
+The true residuals come from the whole matrix by the plain formula, and the true eigenvalues from
+an exact fit. The real tables are photo patches and the array X of each file. rank="auto" is kept
+from the exact routes, which would often be quicker at these sizes.
 """
 
 import collections
+import itertools
 import sys
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -22,6 +25,19 @@ import forcing
 import tables
 
 import kernfold
+from kernfold.kernels import RBF, Laplacian, Linear
+
+SIZES = {"short": (4000, 7000), "long": (30_000, 45_000)}
+MOST_COMPONENTS = 24
+
+
+class Outcome(NamedTuple):
+    """One fit. Each error is over what was claimed for it, and so should be at most 1."""
+
+    groups: list[str]
+    residual: float
+    eigenvalue: float
+    own: float
 
 
 def rows_of(name, X):
@@ -34,73 +50,94 @@ def rows_of(name, X):
     return sample
 
 
-def leading_values(matrix, random):
-    """Return Ritz values from a block Krylov space, far wider and deeper than 24 of them need."""
-    basis = block = np.linalg.qr(random.standard_normal((len(matrix), 48)))[0]
-    images = [matrix @ block]
-    for _ in range(11):
-        block = images[-1]
-        for _ in range(3):
-            block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
-        basis, images = np.hstack([basis, block]), [*images, matrix @ block]
-    return np.linalg.eigvalsh(basis.T @ np.hstack(images))[::-1]
+def drawn_kernel(random, X):
+    """Return the rows, the name of a kernel for `tables`, its gamma, and the kernel itself."""
+    name = str(random.choice(["rbf"] * 5 + ["laplacian", "sum"]))
+    gaps = X - X[::-1]
+    spread = np.median((abs(gaps) if name == "laplacian" else gaps**2).sum(axis=1))
+    gamma = 10 ** random.uniform(-0.9, 0.5) / (spread or 1)
+    if name != "sum":
+        return X, name, gamma, RBF(gamma) if name == "rbf" else Laplacian(gamma)
+    with_ages = np.column_stack([random.normal(50, 15, len(X)), X])
+    kernel = Linear().on([0]) + RBF(gamma).on(range(1, with_ages.shape[1]))
+    return with_ages, name, gamma, kernel
 
 
-def fits(seed, make):
-    """Yield the kind of each fit of one table, and its two errors over the estimate."""
+def drawn_tolerance(random, name, d):
+    """Return a tolerance, down to about the least that a thousand pivots reach."""
+    digits = 2.7 if name == "laplacian" else 8 if d <= 3 else 4.3
+    return 10 ** -random.uniform(2, digits)
+
+
+def outcomes(seed, make, size):
+    """Fit one table in eight ways, and yield an outcome for each fit that took pivots."""
     random = np.random.default_rng(seed)
-    X, kernel = (
-        make(random, random.integers(4000, 7000)),
-        random.choice(["rbf"] * 5 + ["laplacian"]),
-    )
-    X = X.astype(random.choice(["f4", "f8"]))
+    X, name, gamma, kernel = drawn_kernel(random, make(random, random.integers(*SIZES[size])))
+    X = X.astype(random.choice(["f4", "f8", "f8"]))
     weights = random.lognormal(0, 1, len(X)) if random.random() < 0.25 else None
-    spread = np.median(((X - X[::-1]) ** 2 if kernel == "rbf" else abs(X - X[::-1])).sum(axis=1))
-    gamma = 10 ** random.uniform(-0.7, 0.5) / (spread or 1)
-    matrix, roots = tables.centred_matrix(X, gamma, kernel, weights)
-    values = leading_values(matrix, random)
+    exact = kernfold.KernelPCA(MOST_COMPONENTS, kernel=kernel, memory_limit="6GB", n_jobs=1)
+    true_values = exact.fit(X.astype(float), sample_weight=weights).eigenvalues_
+    models = []
     for rank in ["auto"] * 5 + [int(10 ** random.uniform(1.7, 2.7)) for _ in range(3)]:
-        tol = 10 ** -random.uniform(2, 4.3 if kernel == "rbf" else 2.7) if rank == "auto" else None
-        model = kernfold.KernelPCA(
-            random.integers(1, 25), kernel=str(kernel), gamma=gamma, rank=rank, tol=tol
-        ).set_params(memory_limit="300MB", n_jobs=1)
+        tol = drawn_tolerance(random, name, X.shape[1]) if rank == "auto" else None
+        tol = max(tol, 1e-6) if tol and X.dtype == np.float32 else tol
+        count = random.integers(1, MOST_COMPONENTS + 1)
+        model = kernfold.KernelPCA(count, kernel=kernel, rank=rank, tol=tol)
+        model.set_params(memory_limit="300MB", n_jobs=1)
         with forcing.approximating():
-            report = model.fit(X, sample_weight=weights).solve_report_
-        residual = tables.true_residual(model, matrix, roots)
-        error = np.abs(model.eigenvalues_ - values[: model.n_components_]).max() / values[0]
-        kind = "auto" if rank == "auto" else "a given rank"
-        kind = kind if report.estimate < report.residual else "proved"
-        if max(residual, error) > report.estimate + 1e-12 or report.estimate > (tol or np.inf):
-            print(
-                f"seed {seed}, {make.__name__}: {residual:.2e} and {error:.2e} for {report}",
-                flush=True,
-            )
-        yield kind, residual / report.estimate, error / (report.estimate + 1e-12)
+            models.append(model.fit(X, sample_weight=weights))
+    vectors = np.hstack([model.eigenvectors_ for model in models]).astype(float)
+    values = np.concatenate([model.eigenvalues_ for model in models])
+    norms = tables.residual_norms(X, vectors, values, gamma, name, weights)
+    ends = np.cumsum([model.n_components_ for model in models])
+    for model, residuals in zip(models, np.split(norms, ends[:-1]), strict=True):
+        if model.solve_report_.rank:
+            outcome = judged(model, residuals, true_values, [size, make.__name__])
+            if max(outcome[1:]) > 1:
+                print(f"seed {seed}, {name}, tol {model.tol}: {outcome}", flush=True)
+            yield outcome
 
 
-def all_fits(seed, make):
+def judged(model, residuals, true_values, groups):
+    report, values, top = model.solve_report_, model.eigenvalues_, true_values[0]
+    live = values > 0
+    # The plain formula, and the exact fit, have so much rounding of their own.
+    claimed = report.estimate * top + 1e-12 * top
+    error = np.abs(values - true_values[: len(values)]).max()
+    own = 0.0
+    if model.rank == "auto":
+        own = (residuals / (100 * model.tol * values + 1e-12 * top))[live].max()
+        groups = [*groups, "auto", *(["auto, tol < 1e-5"] if model.tol < 1e-5 else [])]
+    else:
+        groups = [*groups, "a given rank"]
+    groups = [*groups, "all measured"] if report.estimate < report.residual else ["proved"]
+    return Outcome(groups, residuals[live].max() / claimed, error / claimed, own)
+
+
+def all_outcomes(seed, make, size):
     with warnings.catch_warnings(action="ignore", category=kernfold.BandwidthWarning):
-        return list(fits(seed, make))
+        return list(outcomes(seed, make, size))
 
 
-def main(count, *paths):
+def main(short=180, long=60, *paths):
     makers = [*tables.MADE_UP, rows_of("patches", patches())]
     makers += [rows_of(Path(path).stem, scale(np.load(path)["X"].astype(float))) for path in paths]
+    # A rare group hides best in a long table, so every other one of those has some.
+    with_rare = [one for make in makers for one in (tables.rare_groups, make)]
+    jobs = [(make, "short") for make in itertools.islice(itertools.cycle(makers), int(short))]
+    jobs += [(make, "long") for make in itertools.islice(itertools.cycle(with_rare), int(long))]
+    results = Parallel(-1)(delayed(all_outcomes)(seed, *job) for seed, job in enumerate(jobs))
     found = collections.defaultdict(list)
-    kinds = [makers[seed % len(makers)] for seed in range(int(count))]
-    results = Parallel(-1)(delayed(all_fits)(seed, make) for seed, make in enumerate(kinds))
-    for make, result in zip(kinds, results, strict=True):
-        for kind, *ratios in result:
-            for key in [kind] if kind == "proved" else [kind, make.__name__, "all measured"]:
-                found[key].append(ratios)
-    print(
-        f"{'':16}  fits  residual above  value beyond  estimate / residual: least, median, 9 in 10"
-    )
-    for key, ratios in sorted(found.items()):
-        residuals, errors = np.transpose(ratios)
-        spread = np.quantile(1 / residuals, [0, 0.5, 0.9]).round(2)
-        print(f"{key:16}{len(ratios):6}{(residuals > 1).sum():16}{(errors > 1).sum():14} ", *spread)
+    for outcome in itertools.chain(*results):
+        for group in outcome.groups:
+            found[group].append(outcome[1:])
+    print(f"{'':18}  fits  residual above  value beyond  own size beyond", end="  ")
+    print("estimate / residual: least, median, 9 in 10")
+    for group, ratios in sorted(found.items()):
+        residual, value, own = (np.array(ratios) > 1).sum(axis=0)
+        spread = np.quantile(1 / np.array(ratios)[:, 0], [0, 0.5, 0.9]).round(2)
+        print(f"{group:18}{len(ratios):6}{residual:16}{value:14}{own:17} ", *spread)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or [160])
+    main(*sys.argv[1:])

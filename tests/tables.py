@@ -1,5 +1,7 @@
 """Made-up tables with the habits of real ones, and the true error of a fit by the plain formula."""
 
+import itertools
+
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_swiss_roll
@@ -34,14 +36,56 @@ def counts(random, n):
     return np.log1p(random.poisson(np.exp(random.standard_normal((n, 2)) @ random.random((2, 9)))))
 
 
-MADE_UP = [heavy_tails, sorted_rows, duplicates, distant_groups, counts]
+def rare_groups(random, n):
+    """A smooth bulk, which few pivots serve to many digits, and a few tight groups far from it."""
+    d = random.integers(1, 4)
+    X = random.standard_normal((n, d))
+    for _ in range(random.integers(1, 4)):
+        members = random.choice(n, int(10 ** random.uniform(0.3, 1.7)), replace=False)
+        direction = random.standard_normal(d)
+        centre = random.uniform(6, 25) * direction / np.linalg.norm(direction)
+        spread = 10 ** random.uniform(-2, -0.3)
+        X[members] = centre + spread * random.standard_normal((len(members), d))
+    return X
+
+
+def mixed_units(random, n):
+    """Columns as they were measured, whose sizes span two or three powers of ten."""
+    d = random.integers(3, 8)
+    return random.standard_t(6, (n, d)) * np.geomspace(1, 10 ** -random.uniform(1.5, 3), d)
+
+
+MADE_UP = [heavy_tails, sorted_rows, duplicates, distant_groups, counts, rare_groups, mixed_units]
+
+
+def kernel_block(A, B, gamma, kernel):
+    """The kernel "sum" is linear in column 0, plus the Gaussian kernel of the other columns."""
+    if kernel == "sum":
+        return np.outer(A[:, 0], B[:, 0]) + kernel_block(A[:, 1:], B[:, 1:], gamma, "rbf")
+    values = cdist(A, B, "sqeuclidean" if kernel == "rbf" else "cityblock")
+    return np.exp(np.multiply(values, -gamma, out=values), out=values)
+
+
+def residual_norms(X, vectors, values, gamma, kernel="rbf", weights=None):
+    """Return ‖HKHv − λv‖ for each pair, from blocks of the matrix."""
+    X = X.astype(float)
+    weights = np.ones(len(X)) if weights is None else weights
+    loads = (vectors - np.average(vectors, 0, weights)) * weights[:, None]
+    images = np.zeros(loads.shape)
+    cuts = [slice(start, start + 512) for start in range(0, len(X), 512)]
+    for i, j in itertools.combinations_with_replacement(cuts, 2):
+        block = kernel_block(X[i], X[j], gamma, kernel)
+        images[i] += block @ loads[j]
+        if i != j:
+            images[j] += block.T @ loads[i]
+    misfits = images - np.average(images, 0, weights) - vectors * values
+    return np.sqrt(weights @ misfits**2)
 
 
 def centred_matrix(X, gamma, kernel="rbf", weights=None):
     """Return S H K H S, where S² holds the weights, and the diagonal of S."""
     weights = np.ones(len(X)) if weights is None else weights
-    matrix = cdist(*[X.astype(float)] * 2, "sqeuclidean" if kernel == "rbf" else "cityblock")
-    np.exp(np.multiply(matrix, -gamma, out=matrix), out=matrix)
+    matrix = kernel_block(X.astype(float), X.astype(float), gamma, kernel)
     means, roots = matrix @ weights / weights.sum(), np.sqrt(weights)
     matrix -= means
     matrix -= means[:, None] - means @ weights / weights.sum()

@@ -98,7 +98,9 @@ def test_ctrl_c_comes_between_the_steps_of_a_large_dense_fit(monkeypatch):
 
     monkeypatch.setattr(lapack, "dlarfg", counted)
     with pytest.raises(KeyboardInterrupt):
-        KernelPCA(800, n_jobs=1).fit(np.random.default_rng(0).standard_normal((1600, 20)))
+        KernelPCA(800, gamma=0.1, n_jobs=1).fit(
+            np.random.default_rng(0).standard_normal((1600, 20))
+        )
     assert len(reflections) < 30  # of 1,599
 
 
@@ -150,7 +152,7 @@ def test_a_blas_whose_limit_belongs_to_each_thread(monkeypatch):
 
 def test_grid_search_in_two_processes():
     X = rows(150)
-    steps = make_pipeline(KernelPCA(), LogisticRegression())
+    steps = make_pipeline(KernelPCA(gamma=0.1), LogisticRegression())
     search = GridSearchCV(steps, {"kernelpca__gamma": [0.01, 0.1]}, cv=2, n_jobs=2)
     assert search.fit(X, X[:, 0] > 0).best_score_ > 0.9
 

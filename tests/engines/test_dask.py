@@ -52,7 +52,12 @@ def test_results_are_lazy_and_outlive_a_second_fit(one_thread):
     X, y, new = groups()
     lazy = of_unknown_length(uneven_chunks(new))
     detector = KernelPCADetector(2, cv=2, false_alarm_rate=0.1)
-    of_kernels = KernelPCA(rank=50), KernelPCA(eigen_solver="lanczos"), KDA(), detector
+    of_kernels = (
+        KernelPCA(gamma=0.1, rank=50),
+        KernelPCA(gamma=0.1, eigen_solver="lanczos"),
+        KDA(),
+        detector,
+    )
     for model in (LDA(), QDA(), *of_kernels):
         model.fit(uneven_chunks(X), uneven_chunks(y))
         methods = [
@@ -164,14 +169,14 @@ def test_sparse_masked_and_object_chunks(one_thread):
             scores = KernelPCA(gamma=1.0, **options).fit_transform(lazy)
             assert_near(scores.compute(), expected, 1e-7)
     with pytest.raises(kernfold.NonFiniteError, match="NaN at row"):
-        KernelPCA().fit(da.ma.masked_equal(chunks, 0))
+        KernelPCA(gamma=0.1).fit(da.ma.masked_equal(chunks, 0))
 
 
 def test_a_table_whose_chunks_are_all_empty(one_thread):
     X = uneven_chunks(rows(30))
     with pytest.raises(kernfold.EmptyInputError):
-        KernelPCA().fit(X[X[:, 0] > 99])
-    assert KernelPCA().fit(X).transform(X[X[:, 0] > 99]).compute().shape == (0, 2)
+        KernelPCA(gamma=0.1).fit(X[X[:, 0] > 99])
+    assert KernelPCA(gamma=0.1).fit(X).transform(X[X[:, 0] > 99]).compute().shape == (0, 2)
 
 
 def test_an_error_in_a_lazy_result_is_our_own_class(cluster):
@@ -187,7 +192,7 @@ def test_an_error_in_a_lazy_result_is_our_own_class(cluster):
 def test_a_model_whose_rows_went_with_its_client(cluster, tmp_path):
     X = rows(40)
     with type(cluster)(cluster.cluster):
-        model = KernelPCA(eigen_solver="lanczos").fit(uneven_chunks(X))
+        model = KernelPCA(gamma=0.1, eigen_solver="lanczos").fit(uneven_chunks(X))
     for use, argument in [
         ("transform", X),
         ("transform", uneven_chunks(X)),
@@ -251,7 +256,7 @@ def test_lda_on_four_times_the_memory_of_the_cluster():
     }
     with dask.config.set(no_disk), local_cluster(n_workers=1, memory_limit=limit) as client:
         workers = client.run(os.getpid)
-        model = LDA(ridge=0).fit(X, y)
+        model = LDA(ridge=0, centered=False).fit(X, y)
         assert client.run(os.getpid) == workers  # none was ended for passing its limit
     # Every chunk repeats one block, moved: its scatter and that of the shifts add up.
     means = np.array([block[labels == c].mean(axis=0) for c in range(3)])

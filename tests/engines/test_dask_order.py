@@ -94,7 +94,7 @@ def test_results_that_could_not_be_paired_with_their_rows_are_refused(no_cluster
     for call in [
         lambda: model.predict(X),
         lambda: model.leave_one_out_proba(X, y),
-        lambda: KernelPCA().fit_transform(X),
+        lambda: KernelPCA(gamma=0.1).fit_transform(X),
         lambda: LDA().fit(TABLE[FEATURES], y),
         lambda: LDA().fit(TABLE[FEATURES], Y, w),
         lambda: LDA().fit(X.to_dask_array(), y),
@@ -138,7 +138,7 @@ def test_chunks_that_change_between_passes_are_noticed(no_cluster):
     array = array.map_blocks(lambda chunk: np.random.default_rng().permutation(chunk))
     for call in [
         lambda: LDA().fit(*parts(frame)),
-        lambda: KernelPCA().fit(array),
+        lambda: KernelPCA(gamma=0.1).fit(array),
         lambda: LDA(shrinkage="cv").fit(array[:, :6], array[:, 6]),
     ]:
         with pytest.raises(InvalidInputError, match="in another order"):

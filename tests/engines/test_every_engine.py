@@ -65,7 +65,7 @@ def hold(engine, model, truth, X=None, new=None):
     ],
 )
 def test_every_route_gives_the_formula(engine, route, n, d, kernel, options):
-    model = KernelPCA(**{"n_components": 3, **kernel, **options})
+    model = KernelPCA(**{"n_components": 3, "gamma": 0.1, **kernel, **options})
     assert route in hold(engine, model, reference(n, d, **kernel))
 
 
@@ -105,7 +105,7 @@ def test_weights_are_counts_in_kernel_pca(engine):
 
 def test_an_approximation_draws_the_same_pivots(engine):
     X = naive_kernels.rows(5000)
-    model, plain = (KernelPCA(rank=60, tol=1e-4).fit(rows) for rows in (engine(X), X))
+    model, plain = (KernelPCA(gamma=0.1, rank=60, tol=1e-4).fit(rows) for rows in (engine(X), X))
     assert plain.solve_report_.residual > 1e-7
     assert_near(model.eigenvalues_, plain.eigenvalues_, 1e-12)
 
@@ -168,7 +168,7 @@ def test_bad_input_gets_our_own_errors(engine):
     with pytest.raises(kernfold.NonFiniteError, match="NaN at row 77, column 2"):
         model.fit(engine(holed), engine(y))
     with pytest.raises(kernfold.NonFiniteError, match="NaN at row 77, column 2"):
-        KernelPCA().fit(engine(holed), sample_weight=np.arange(len(y)) % 2)
+        KernelPCA(gamma=0.1).fit(engine(holed), sample_weight=np.arange(len(y)) % 2)
     with pytest.raises(kernfold.NonFiniteError, match=r"y contains .* at row 77"):
         model.fit(engine(X), engine(holed[:, 2] * 0 + y))
     with pytest.raises(kernfold.InvalidInputError, match=r"-1\.0 at row 60"):
@@ -182,7 +182,7 @@ def test_bad_input_gets_our_own_errors(engine):
     with pytest.raises(kernfold.InvalidInputError, match="real numbers"):
         model.fit(engine(X + 1j), y)
     with pytest.raises(kernfold.ComputationError, match="overflows"):
-        KernelPCA(kernel="poly", degree=9).fit(engine(X * 1e60))
+        KernelPCA(kernel="poly", gamma=0.1, degree=9).fit(engine(X * 1e60))
     assert_near(model.coef_, LDA().fit(X, y).coef_, 0)
 
 
@@ -205,7 +205,7 @@ for path in pathlib.Path().glob("*.model"):
 @pytest.mark.parametrize("engine", ["dask", "torch-cpu", "torch-cuda"], indirect=True)
 def test_a_saved_model_needs_neither_dask_nor_pytorch(engine, tmp_path):
     X, y, new = groups()
-    models = [LDA(), KernelPCA(rank=40), KernelPCA(eigen_solver="lanczos")]
+    models = [LDA(), KernelPCA(gamma=0.1, rank=40), KernelPCA(gamma=0.1, eigen_solver="lanczos")]
     np.save(tmp_path / "new.npy", new)
     for number, model in enumerate(models):
         model.fit(engine(X), engine(y)).save(tmp_path / f"m{number}.model")
@@ -236,7 +236,9 @@ def test_kernel_discriminants_with_weights_and_leaving_out(engine):
 
 def test_pre_images_after_the_iterative_route(engine):
     X, new = naive_kernels.rows(100), naive_kernels.rows(9, seed=1)
-    model, plain = (KernelPCA(3, eigen_solver="lanczos").fit(rows) for rows in (engine(X), X))
+    model, plain = (
+        KernelPCA(3, gamma=0.1, eigen_solver="lanczos").fit(rows) for rows in (engine(X), X)
+    )
     for method in ("denoise", "reconstruction_error"):
         expected = getattr(plain, method)(new)
         assert_near(fetched(engine, getattr(model, method)(engine(new))), expected, 1e-6)
@@ -255,3 +257,12 @@ def test_the_approximate_route(engine, rank):
     assert residual <= report.estimate <= 8 * residual < report.residual
     assert_near(scores, vectors * np.sqrt(values), 1e-9)
     assert_near(model.transform(truth.X), scores, 1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2", "poly"])
+def test_the_default_gamma(engine, kernel):
+    counts = np.random.default_rng(0).poisson(2, (90, 4)).astype(float)
+    weights = np.arange(90) % 3
+    model = KernelPCA(kernel=kernel).fit(engine(counts), sample_weight=weights)
+    repeated = KernelPCA(kernel=kernel).fit(counts.repeat(weights, axis=0))
+    assert model.gamma_ == pytest.approx(repeated.gamma_, rel=1e-12)

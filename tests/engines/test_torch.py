@@ -69,7 +69,7 @@ def test_memory_that_is_only_cached_is_free(device, monkeypatch):
     for allocated in (0, 2**30):
         report_memory(monkeypatch, device, 260_000, reserved=2**30, allocated=allocated)
         with Calls() as calls:
-            routes.append(KernelPCA(eigen_solver="lanczos").fit(X).solve_report_.route)
+            routes.append(KernelPCA(gamma=0.1, eigen_solver="lanczos").fit(X).solve_report_.route)
         assert (max(size for *_, size in calls.results) > 260_000) == (not allocated)
     assert ["recomputed" in route for route in routes] == [False, True]
 
@@ -78,11 +78,11 @@ def test_tiles_fit_the_free_memory_of_the_device(device, monkeypatch):
     report_memory(monkeypatch, device, 260_000)
     X = rows(300)
     with Calls() as calls:
-        model = KernelPCA(eigen_solver="lanczos").fit(torch.as_tensor(X, device=device))
+        model = KernelPCA(gamma=0.1, eigen_solver="lanczos").fit(torch.as_tensor(X, device=device))
         scores = model.transform(torch.as_tensor(X, device=device))
     assert "recomputed" in model.solve_report_.route
     assert max(size for *_, size in calls.results) < 260_000 / 8
-    assert_near(scores.cpu().numpy(), KernelPCA().fit_transform(X), 1e-7)
+    assert_near(scores.cpu().numpy(), KernelPCA(gamma=0.1).fit_transform(X), 1e-7)
 
 
 def test_products_of_reduced_precision_are_kept_out(device):
@@ -148,7 +148,7 @@ def test_the_host_holds_no_matrix_of_rows_by_classes(device, model, monkeypatch)
 @pytest.mark.parametrize(
     "model",
     [
-        KernelPCA(),
+        KernelPCA(gamma=0.1),
         LDA(),
         kernfold.KernelDiscriminantAnalysis(),
         compat.KernelPCA(2),
@@ -195,7 +195,7 @@ def test_predictions_have_the_type_of_the_labels(device, dtype):
 def test_the_tensor_is_neither_changed_nor_kept_nor_tracked(device):
     X = rows(100)
     tensor = torch.tensor(X, device=device, requires_grad=True)
-    model = KernelPCA(eigen_solver="lanczos")
+    model = KernelPCA(gamma=0.1, eigen_solver="lanczos")
     scores = model.fit_transform(tensor)
     assert not scores.requires_grad
     assert (tensor.detach().cpu().numpy() == X).all()
@@ -206,6 +206,6 @@ def test_the_tensor_is_neither_changed_nor_kept_nor_tracked(device):
 def test_tensors_that_cannot_be_worked_on(device):
     for tensor in (torch.eye(3, device=device).to_sparse(), torch.empty(3, 3, device="meta")):
         with pytest.raises(kernfold.InvalidInputError, match="must be dense"):
-            KernelPCA().fit(tensor)
+            KernelPCA(gamma=0.1).fit(tensor)
     with pytest.raises(kernfold.EmptyInputError):
-        KernelPCA().fit(torch.empty(0, 3, device=device))
+        KernelPCA(gamma=0.1).fit(torch.empty(0, 3, device=device))

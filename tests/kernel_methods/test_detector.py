@@ -17,7 +17,8 @@ X = rows(120)
 
 @pytest.mark.filterwarnings("ignore:.* rows are too few")
 @parametrize_with_checks(
-    [kf.KernelPCADetector()],
+    # One check wants an alarm among 300 training rows, which draw fewer than the rate.
+    [kf.KernelPCADetector(false_alarm_rate=0.05)],
     expected_failed_checks=lambda _: {"check_outliers_fit_predict": "it leaves each row out"},
 )
 def test_protocol(estimator, check):

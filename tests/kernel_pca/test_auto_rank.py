@@ -11,9 +11,11 @@ from forcing import approximating
 from memory import peak_bytes
 from naive_kernels import Reference, rows
 from scipy import linalg, sparse
+from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
+from kernfold.kernels import RBF, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
 
@@ -61,7 +63,7 @@ def test_the_estimate_lies_above_the_error_and_near_it(make):
 def test_other_rows_and_kernels(form, kernel):
     X = form(rows(1500, 7))
     exact = Reference(X.toarray() if sparse.issparse(X) else X, rows(1, 7), **kernel)
-    model = KernelPCA(3, rank="auto", tol=1e-3, **kernel)
+    model = KernelPCA(3, rank="auto", tol=1e-3, **{"gamma": 0.1} | kernel)
     scores, report = model.fit_transform(X), model.solve_report_
     assert report.rank < 750
     assert scores.dtype == model.eigenvectors_.dtype == X.dtype
@@ -75,7 +77,7 @@ def test_other_rows_and_kernels(form, kernel):
 def test_a_fraction(share):
     X = rows(1500, 5)
     shares = np.cumsum(values := Reference(X, X[:1]).values) / values.sum()
-    model = KernelPCA(share, rank="auto").fit(X)
+    model = KernelPCA(share, gamma=0.1, rank="auto").fit(X)
     assert model.solve_report_.route == "low rank"
     assert abs(model.n_components_ - (np.argmax(shares >= share) + 1)) <= 1
     assert model.explained_variance_ratio_.sum() >= share
@@ -99,9 +101,74 @@ def test_three_distant_rows_among_many_as_planned():
     assert (model.eigenvectors_[[5, 30_000, 59_999]] ** 2).sum() > 0.99
 
 
+@pytest.mark.parametrize(
+    ("seed", "members", "spread", "count", "tol"),
+    [(0, 5, 0.35, 15, 1e-4), (3, 5, 0.05, 15, 1e-7), (1, 30, 0.1, 4, 1e-6), (2, 3, 0.2, 2, 1e-7)],
+)
+def test_the_estimate_covers_a_rare_group_as_planned(seed, members, spread, count, tol):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((40_000, 2))
+    X[-members:] = 12 + spread * random.standard_normal((members, 2))
+    model = KernelPCA(count, gamma=0.1, rank="auto", tol=tol).fit(X)
+    vectors, values, report = model.eigenvectors_, model.eigenvalues_, model.solve_report_
+    some = np.r_[-members:60]
+    misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
+    at_least = np.linalg.norm(misfits - misfits.mean(axis=0), axis=0)
+    assert report.estimate < report.residual
+    assert at_least.max() / values[0] <= report.estimate <= tol
+    assert (at_least <= 100 * tol * values).all()
+
+
+def with_ages(random):
+    X = np.c_[random.normal(50, 15, 3000), random.normal(size=(3000, 4))]
+    return X, "sum", Linear().on([0]) + RBF(0.2).on(range(1, 5)), None
+
+
+def with_heavy_rows(random):
+    weights = np.where(np.arange(3000) % 1000, 1, 1e6)
+    return random.normal(size=(3000, 3)), "rbf", RBF(0.2), weights
+
+
+def with_mixed_units(random):
+    return random.normal(size=(3000, 5)) * [0.5, 0.02, 0.01, 0.005, 0.003], "rbf", RBF(0.2), None
+
+
+@pytest.mark.parametrize("make", [with_ages, with_heavy_rows, with_mixed_units])
+@pytest.mark.parametrize("tol", [1e-3, 1e-4])
+def test_each_component_is_held_to_its_own_size(make, tol):
+    X, name, kernel, weights = make(np.random.default_rng(0))
+    matrix, roots = tables.centred_matrix(X, 0.2, name, weights)
+    true_values = eigsh(matrix, 8, v0=X[:, 1])[0][::-1]
+    model = KernelPCA(8, kernel=kernel, rank="auto", tol=tol).fit(X, sample_weight=weights)
+    vectors = model.eigenvectors_ * roots[:, None]
+    residuals = np.linalg.norm(matrix @ vectors - vectors * model.eigenvalues_, axis=0)
+    assert model.solve_report_.estimate < model.solve_report_.residual
+    assert true_values[-1] < 1e-3 * true_values[0]
+    assert (residuals <= 100 * tol * model.eigenvalues_).all()
+    np.testing.assert_allclose(model.eigenvalues_, true_values, rtol=100 * tol)
+
+
+def test_an_exact_route_holds_each_component_to_its_own_size_as_planned():
+    X = np.random.default_rng(0).normal(size=(1500, 12))
+    X[:, 0] *= 300
+    kernel = Linear().on([0]) + RBF(0.2).on(range(1, 12))
+    model = KernelPCA(4, kernel=kernel, rank="auto", tol=1e-7).fit(X)
+    residuals = tables.residual_norms(X, model.eigenvectors_, model.eigenvalues_, 0.2, "sum")
+    assert model.solve_report_.route.startswith("iterative")
+    assert (residuals <= 1e-5 * model.eigenvalues_).all()
+
+
+def test_a_small_component_that_stops_short_is_named_as_planned():
+    X = np.random.default_rng(0).normal(size=(200_000, 7))
+    X[:, 0] *= 30
+    kernel = Linear().on([0]) + RBF(0.3).on(range(1, 7))
+    with pytest.warns(kernfold.ConvergenceWarning, match="small component.*memory_limit"):
+        KernelPCA(3, kernel=kernel, rank="auto", memory_limit="4MB").fit(X)
+
+
 def test_threads_change_no_bit_as_planned():
     X = rows(40_000, 8)
-    first, second = (KernelPCA(3, rank="auto", n_jobs=jobs) for jobs in (1, 3))
+    first, second = (KernelPCA(3, gamma=0.1, rank="auto", n_jobs=jobs) for jobs in (1, 3))
     np.testing.assert_array_equal(first.fit_transform(X), second.fit_transform(X))
     assert first.solve_report_.rank
 
@@ -126,7 +193,7 @@ def test_stopping_short_is_said_as_planned(arguments, remedy):
 
 
 def test_the_memory_limit_is_kept_as_planned():
-    X, model = rows(100_000, 8), KernelPCA(2, rank="auto", memory_limit="30MB")
+    X, model = rows(100_000, 8), KernelPCA(2, gamma=0.1, rank="auto", memory_limit="30MB")
     assert peak_bytes(lambda: model.fit(X)) < 30e6
     assert model.solve_report_.rank
 
@@ -146,7 +213,9 @@ def test_the_detector():
     assert detector.offset_ == pytest.approx(exact.offset_, rel=0.01)
 
 
-@pytest.mark.parametrize("model", [KernelPCA(rank="auto"), KernelPCA(), KernelPCADetector(2, cv=2)])
+@pytest.mark.parametrize(
+    "model", [KernelPCA(gamma=0.1, rank="auto"), KernelPCA(gamma=0.1), KernelPCADetector(2, cv=2)]
+)
 def test_one_bar_fills_through_a_whole_fit(model, monkeypatch):
     from tqdm import tqdm
 
@@ -169,7 +238,7 @@ def test_one_bar_fills_through_a_whole_fit(model, monkeypatch):
 
 def test_other_words_for_rank_are_refused():
     with pytest.raises(kernfold.InvalidParameterError, match='"auto"'):
-        KernelPCA(rank="best").fit(rows(50))
+        KernelPCA(gamma=0.1, rank="best").fit(rows(50))
 
 
 @pytest.mark.parametrize(("n", "rank"), [(400, 200), (2000, 350), (2500, 900)])

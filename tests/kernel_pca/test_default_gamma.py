@@ -51,7 +51,8 @@ def test_a_change_of_unit_changes_no_eigenvalue(kernel, power, seed):
 def test_a_timestamp_changes_nothing(kernel, form):
     X, weights = counts(), np.random.default_rng(0).random(60) + 0.5
     plain = KernelPCA(kernel=kernel).fit(X, sample_weight=weights)
-    moved = KernelPCA(kernel=kernel).fit(form(X + [0, 0, 0, 0, 1.7e9]), sample_weight=weights)
+    X[:, -1] += 1.7e9
+    moved = KernelPCA(kernel=kernel).fit(form(X), sample_weight=weights)
     assert moved.gamma_ == pytest.approx(plain.gamma_, rel=1e-7)
 
 

@@ -46,8 +46,10 @@ def test_random_problems_match_the_formula(n, d, share, kernel, gamma, solver, s
 def test_order_and_origin_of_the_rows_change_nothing(seed, shift):
     data = np.round(rows(50, seed=seed) * 1024) / 1024  # so that the shift is exact
     order = np.random.default_rng(seed).permutation(50)
-    want = KernelPCA(3).fit_transform(data)[order]
-    np.testing.assert_allclose(KernelPCA(3).fit_transform(data[order] + shift), want, atol=1e-9)
+    want = KernelPCA(3, gamma=0.1).fit_transform(data)[order]
+    np.testing.assert_allclose(
+        KernelPCA(3, gamma=0.1).fit_transform(data[order] + shift), want, atol=1e-9
+    )
 
 
 def test_digits_match_scikit_learn():
@@ -124,7 +126,10 @@ def test_constant_data_gives_zeros(kernel, solver):
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "linear"])
 def test_a_given_rank_bounds_its_error(kernel):
     data = rows(500, 12)
-    exact, model = Reference(data, data[:2], kernel=kernel), KernelPCA(3, kernel=kernel, rank=8)
+    exact, model = (
+        Reference(data, data[:2], kernel=kernel),
+        KernelPCA(3, kernel=kernel, gamma=0.1, rank=8),
+    )
     scores, report = model.fit_transform(data), model.solve_report_
     assert report.rank == 8
     assert 1e-10 < exact.residual(model) <= report.residual
@@ -193,7 +198,7 @@ def test_the_bandwidth_warning_names_a_gamma_that_ends_it(kernel, gamma, state):
 )
 def test_falling_short_of_tol_warns(arguments, remedy):
     with pytest.warns(kernfold.ConvergenceWarning, match=remedy) as caught:
-        model = KernelPCA(**arguments).fit(X)
+        model = KernelPCA(gamma=0.1, **arguments).fit(X)
     assert f"{model.solve_report_.residual:.2e}" in str(caught[0].message)
     assert Reference(X, NEW).residual(model) <= model.solve_report_.residual
 
@@ -210,7 +215,7 @@ def test_a_long_fit_warns_before_it_starts():
 def test_memory_limit_spellings(text, size):
     big = np.broadcast_to(X[:1], (10**5, 3))
     with pytest.raises(kernfold.MemoryLimitError, match=f"is {int(size):,}"):
-        KernelPCA(eigen_solver="dense", memory_limit=text).fit(big)
+        KernelPCA(gamma=0.1, eigen_solver="dense", memory_limit=text).fit(big)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +228,7 @@ def test_memory_limit_spellings(text, size):
         ("kernel", kernels.RBF),
         ("kernel", lambda a, b: 1.0),
         ("kernel", lambda A, B: np.add.outer(A[:, 0], B[:, 1])),
-        ("gamma", None),
+        ("gamma", "best"),
         ("tol", 0),
         ("max_iter", 1.5),
         ("rank", 1),
@@ -243,7 +248,7 @@ def test_a_bad_argument_is_named_and_changes_nothing(name, value):
 
 @pytest.mark.parametrize("n", [80, 3000])
 def test_nan_and_overflow_are_refused_in_any_row(n):
-    data, model = rows(n), KernelPCA(kernel="poly", degree=8)
+    data, model = rows(n), KernelPCA(kernel="poly", gamma=0.1, degree=8)
     data[n - 2, 1] = np.nan
     with pytest.raises(kernfold.NonFiniteError, match=f"row {n - 2}, column 1"):
         model.fit(data)
@@ -254,7 +259,7 @@ def test_nan_and_overflow_are_refused_in_any_row(n):
 
 
 def test_verbose_shows_a_bar_on_standard_error(capsys):
-    KernelPCA(verbose=True).fit(rows(600))
+    KernelPCA(gamma=0.1, verbose=True).fit(rows(600))
     printed = capsys.readouterr()
     assert "Kernel PCA" in printed.err
     assert not printed.out

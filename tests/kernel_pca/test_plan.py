@@ -60,7 +60,7 @@ def test_default_fits_take_the_fast_paths():
         mock.patch.object(_jit.sweep, "products", wraps=_jit.sweep.products) as sweeps,
         mock.patch.object(_jit.features, "mapped", wraps=_jit.features.mapped) as fused,
     ):
-        KernelPCA().fit(X[:1000])
+        KernelPCA(gamma=0.1).fit(X[:1000])
         assert small.called
         KernelPCA(gamma=0.01).fit(X[:, :2])
         assert fused.called

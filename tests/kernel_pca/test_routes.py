@@ -92,7 +92,7 @@ def reference(case):
 )
 def test_hard_input(case, route, compiled, force):
     force(route, compiled)
-    reference(case).hold(KernelPCA(CASES[case][2], **CASES[case][3]))
+    reference(case).hold(KernelPCA(CASES[case][2], **{"gamma": 0.1} | CASES[case][3]))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_each_route_takes_weights_and_sparse_rows(route, words, force):
 def test_sparse_rows_with_a_timestamp(kernel, solver):
     X = sparse.random_array((140, 60), density=0.08, format="csr", random_state=0).toarray()
     X[:, 5] = rows(140, 1)[:, 0] + (1.7e9 if kernel in ("linear", "rbf", "laplacian") else 0)
-    model = KernelPCA(3, kernel=kernel, eigen_solver=solver)
+    model = KernelPCA(3, kernel=kernel, gamma=0.1, eigen_solver=solver)
     Reference(X[:130], X[130:], kernel=kernel).hold(
         model, *map(sparse.csr_array, np.split(X, [130]))
     )
@@ -146,7 +146,7 @@ def test_sparse_rows_with_a_timestamp(kernel, solver):
 def test_a_fraction_takes_the_fewest_components(route, share, force):
     force(route)
     exact = reference("rbf")
-    model = exact.hold(KernelPCA(share))
+    model = exact.hold(KernelPCA(share, gamma=0.1))
     shares = np.cumsum(exact.values) / exact.values.sum()
     assert model.n_components_ == np.argmax(shares >= share) + 1
     assert model.explained_variance_ratio_.sum() == pytest.approx(shares[model.n_components_ - 1])
@@ -178,7 +178,7 @@ def test_blocks_of_many_tiles_with_a_ragged_edge(d):
 def test_weighted_eigenvectors_of_an_indefinite_kernel_keep_the_bound(route, least, force):
     force(route)
     X, counts, kernel = rows(150, 2), least + np.arange(150) % 3, {"kernel": "sigmoid"}
-    model = KernelPCA(30, **kernel).fit(X, sample_weight=counts)
+    model = KernelPCA(30, gamma=0.1, **kernel).fit(X, sample_weight=counts)
     assert 0 < model.eigenvalues_[model.eigenvalues_ > 0].min() < 1e-8 * model.eigenvalues_[0]
     model.eigenvectors_ = model.eigenvectors_.repeat(counts, axis=0)
     exact = Reference(X.repeat(counts, axis=0), X[:1], **kernel)

@@ -26,9 +26,9 @@ def test_a_distant_group_that_the_sample_lacks(offset):
 def test_a_fill_value_is_just_a_distant_row(fill):
     X = np.random.default_rng(0).standard_normal((50_000, 3)) * [1, 0.5, 0.25]
     X[-7, 1] = 1000
-    usual = KernelPCA(3, rank="auto").fit(X).eigenvalues_
+    usual = KernelPCA(3, gamma=0.1, rank="auto").fit(X).eigenvalues_
     X[-7, 1] = fill
-    found = KernelPCA(3, rank="auto").fit(X).eigenvalues_
+    found = KernelPCA(3, gamma=0.1, rank="auto").fit(X).eigenvalues_
     np.testing.assert_allclose(found, usual, rtol=0, atol=2e-4 * usual[0])
 
 

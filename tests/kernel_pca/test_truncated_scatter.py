@@ -26,8 +26,8 @@ def test_the_bound_holds_however_much_is_left_out(least):
 def test_an_estimate_that_leaves_out_too_much_costs_a_second_sweep(force, monkeypatch):
     force("low rank")
     exact = Reference(rows(300, 2), rows(5, 2, seed=1))
-    once, variances = exact.hold(KernelPCA(3)), PivotedCholesky.variances
+    once, variances = exact.hold(KernelPCA(3, gamma=0.1)), PivotedCholesky.variances
     monkeypatch.setattr(PivotedCholesky, "variances", lambda search: 1e-5 * variances(search))
-    twice = exact.hold(KernelPCA(3)).solve_report_
+    twice = exact.hold(KernelPCA(3, gamma=0.1)).solve_report_
     assert twice.route == "low rank"
     assert twice.passes > once.solve_report_.passes + twice.rank / 300

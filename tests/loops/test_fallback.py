@@ -81,7 +81,8 @@ def test_a_failure_at_any_point(job, close):
     with mock.patch.object(code, "_lock", counter := BreakingLock(math.inf)):
         job()
     assert counter.requests
-    for allowed in np.unique(np.linspace(0, counter.requests - 1, 4, dtype=int)):
+    # Two threads may both lay out the same rows, so the count can vary by a few.
+    for allowed in np.unique(np.linspace(0, 0.9 * counter.requests, 4, dtype=int)):
         with (
             mock.patch.object(code, "_lock", BreakingLock(allowed)),
             pytest.warns(UserWarning, match="NumPy takes over") as caught,

@@ -35,7 +35,7 @@ def calls():
 def test_kernel_pca(route, words, dtype, calls):
     X, new = (rows(n, 2, seed).astype(dtype) for n, seed in ((300, 0), (40, 1)))
     with forced(route):
-        model = KernelPCA(3).fit(X)
+        model = KernelPCA(3, gamma=0.1).fit(X)
         assert calls.called
         Reference(X, new).hold(model)
     assert words in model.solve_report_.route
@@ -44,7 +44,7 @@ def test_kernel_pca(route, words, dtype, calls):
 def test_explicit_features():
     with forced("explicit"):
         model = Reference(rows(300), rows(40, seed=1), kernel="poly").hold(
-            KernelPCA(3, kernel="poly")
+            KernelPCA(3, kernel="poly", gamma=0.1)
         )
     assert "explicit" in model.solve_report_.route
 
@@ -52,7 +52,7 @@ def test_explicit_features():
 def test_auto_rank(calls):
     X = rows(2600)
     with approximating():
-        model = KernelPCA(3, rank="auto").fit(X)
+        model = KernelPCA(3, gamma=0.1, rank="auto").fit(X)
     (matrix, roots), report = tables.centred_matrix(X, 0.1), model.solve_report_
     assert calls.called
     assert report.route == "low rank"

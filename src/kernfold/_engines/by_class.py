@@ -19,6 +19,7 @@ from .._arrays import (
     spans,
     squared_norms,
 )
+from .._jit.fallback import with_fallback
 from .moments import ClassMoments, Detail, block_moments, outer_products, outer_sum, shifted_powers
 
 _MOST_LOSS = 64
@@ -178,6 +179,7 @@ def _seems_near_zero(block: Block, labels: Array, origins: Array) -> bool:
     return bool((squared_norms(block[few].T) <= _MOST_LOSS / 4 * squared_norms(gaps.T)).all())
 
 
+@with_fallback
 def class_moments(
     block: Block, labels: Block, weights: Block | None, n_classes: int, detail: Detail
 ) -> ClassMoments:

@@ -13,6 +13,7 @@ from .blocks import PANEL, SUMS, Lines, across, down, shares
 from .code import Code, Function, lanes_of, on_demand
 from .layout import ROWS, WIDTH, aligned, lines, pitch, rounded_up
 from .tiles import Formula, PackedBlock, fill
+from .values import Value
 
 _STRIP_BYTES = 3 * 2**17
 """So many values stay in the second cache, beside the landmarks and the sums."""
@@ -30,26 +31,39 @@ class _Sides(NamedTuple):
     loads: Lines
     image: Lines
     own: Any
+    numbers: Any
     least: Any
+    where: Any
 
     @classmethod
     def kinds(cls, real: Any) -> "_Sides":
         narrow, wide = Lines(real, int), Lines(np.float64, int)
-        return cls(narrow, wide, np.float64, narrow, wide, real, real)
+        return cls(narrow, wide, np.float64, narrow, wide, real, real, real, real)
 
 
 @on_demand
 def _nearest(dtype: Any) -> Function:
-    """Return the function that writes the least of ``own - 2 * row`` for each row of a strip."""
-    code, lanes = Code(Lines(dtype, int), int, int, dtype, dtype), PANEL * lanes_of(dtype)
-    strip, rows, columns, own, out = code.arguments
+    """Return the function that writes each row's least ``own - 2 * value``, and its column."""
+    code = Code(Lines(dtype, int), int, int, dtype, dtype, dtype, dtype)
+    strip, rows, columns, own, numbers, least, where = code.arguments
+    lanes = PANEL * lanes_of(dtype)
+
+    def lesser(first: list[Value], second: list[Value]) -> list[Value]:
+        """Choose in each lane between two pairs of a value and its column."""
+        is_less = second[0] < first[0]
+        return [first[0].least(second[0]), first[1].unless(is_less, second[1])]
+
     with code.loop(0, rows) as i:
-        least = [code.zeros(dtype, PANEL) + np.inf]
-        with code.loop(0, columns, lanes, least) as j:
-            least[0] = least[0].least((own + j).load(lanes) - strip.at(i, j).start.load(lanes) * 2)
-        while half := least[0].lanes // 2:
-            least[0] = least[0].pick(range(half)).least(least[0].pick(range(half, 2 * half)))
-        (out + i).store(least[0])
+        best = [code.zeros(dtype, PANEL) + np.inf, code.zeros(dtype, PANEL)]
+        with code.loop(0, columns, lanes, best) as j:
+            gaps = (own + j).load(lanes) - strip.at(i, j).start.load(lanes) * 2
+            best[:] = lesser(best, [gaps, (numbers + j).load(lanes)])
+        while half := best[0].lanes // 2:
+            lower = [part.pick(range(half)) for part in best]
+            upper = [part.pick(range(half, 2 * half)) for part in best]
+            best = lesser(lower, upper)
+        (least + i).store(best[0])
+        (where + i).store(best[1])
     return code.finish()
 
 
@@ -57,14 +71,16 @@ def _nearest(dtype: Any) -> Function:
 def _multiply(real: Any, inward: int, outward: int, nearest: bool) -> Function:
     """Return the function that multiplies the strip of a block from row `top` on, on both sides."""
     code = Code(Lines(real, int), int, int, int, _Sides.kinds(real))
-    tile, top, rows, columns, (weights, scores, masses, loads, image, own, least) = code.arguments
+    tile, top, rows, columns, sides = code.arguments
+    weights, scores, masses, loads, image, own, numbers, least, where = sides
     with code.loop(0, rows, ROWS) as i:
         for part in shares(inward, 3):
             with code.loop(*part) as c:
                 ends = weights.at(c), scores.at(c, top + i)
                 code.call(across(real, part[2]), tile.at(i), ROWS, columns, *ends)
         if nearest:
-            code.call(_nearest(real), tile.at(i), ROWS, columns, own, least + top + i)
+            results = least + top + i, where + top + i
+            code.call(_nearest(real), tile.at(i), ROWS, columns, own, numbers, *results)
         with code.loop(0, min(inward, outward)) as c:
             load = scores.at(c, top + i).start.load(ROWS) * (masses + top + i).load(ROWS)
             loads.at(c, top + i).start.store(load.cast(real))
@@ -102,10 +118,10 @@ def products(
     masses: Array | None,
     extra: Array,
     own: Array | None,
-) -> tuple[Array, Array, Array]:
-    """Return S = K W − offset, Kᵀ [masses S, extra], and the least of own − 2 K in each row.
+) -> tuple[Array, Array, Array, Array]:
+    """Return S = K W − offset, Kᵀ [masses S, extra], each row's least own − 2 K, and its column.
 
-    Without `masses`, S is not multiplied back. Without `own`, the last result means nothing.
+    Without `masses`, S is not multiplied back. Without `own`, the last two results mean nothing.
     The `block` may be K itself, in contiguous lines that any finite numbers pad to whole tiles.
     """
     (m, more), (count, inward) = extra.shape, weights.shape
@@ -127,7 +143,9 @@ def products(
     far = np.full(columns, np.inf, real)
     far[:count] = np.inf if own is None else own
     ends = Lines.of(scores), scores[-1], Lines.of(loads), Lines.of(image)
-    sides = _Sides(Lines.of(lines(weights, real)), *ends, far, least)
+    where = aligned(size, dtype=real)
+    numbers = np.arange(columns, dtype=real)
+    sides = _Sides(Lines.of(lines(weights, real)), *ends, far, numbers, least, where)
     multiply = _multiply(real, inward, back + more, own is not None)
     height = rounded_up(max(_STRIP_BYTES // (columns * least.itemsize), 2 * ROWS), ROWS)
     if isinstance(block, PackedBlock):
@@ -136,4 +154,4 @@ def products(
         _of_rows(block.formula, multiply)(block.operands, strip, height, sides)
     else:
         _of_values(real, multiply)(Lines.of(block), size, columns, min(height, _TALLEST), sides)
-    return scores[:-1, :m].T, image[:, :count].T, least[:m]
+    return scores[:-1, :m].T, image[:, :count].T, least[:m], where[:m]

@@ -12,6 +12,10 @@ from .._arrays import Array
 Operator = Callable[[Array], Array]
 """Maps an (n, b) block V to A V, for a symmetric A."""
 
+OWN_SHARE = 0.01
+"""A residual is never over this share of its own eigenvalue, or a vector that had found nothing
+would pass for a tiny pair."""
+
 
 class LowPrecision(NamedTuple):
     """A cheaper operator, whose image of a unit vector is within `error` of the true one."""
@@ -20,14 +24,14 @@ class LowPrecision(NamedTuple):
     error: float
 
 
-def accuracy_needed(values: Array, tol: float) -> Array:
+def accuracy_needed(values: Array, tol: float, own_share: float) -> Array:
     """Return the residual that each eigenpair may have, for descending `values`.
 
     That is tol λ_max, and less for a small λ, since a score divides the residual by √λ. It is never
-    over a hundredth of λ, or a vector that had found nothing would pass for a tiny pair.
+    over ``own_share * λ``.
     """
     sizes = np.sqrt(np.maximum(values, 0))
-    return np.minimum(tol * sizes[0] * np.minimum(sizes[0], 10 * sizes), sizes**2 / 100)
+    return np.minimum(tol * sizes[0] * np.minimum(sizes[0], 10 * sizes), own_share * sizes**2)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Goal:
     drift: float = 2e-15
     band: float = 0.0
     early: bool = False
+    own_share: float = OWN_SHARE
 
     def rounding(self, values: Array) -> float:
         """Return what rounding may add to a residual."""
@@ -54,7 +59,8 @@ class Goal:
     def allowed(self, values: Array) -> Array:
         """Return the computed residuals at which to stop."""
         rounding = self.rounding(values)
-        return np.maximum(accuracy_needed(values, self.tol) - rounding, rounding)
+        needed = accuracy_needed(values, self.tol, self.own_share)
+        return np.maximum(needed - rounding, rounding)
 
 
 class Eigenpairs(NamedTuple):

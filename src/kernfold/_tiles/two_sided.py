@@ -22,6 +22,8 @@ class Products(NamedTuple):
     """Each row's value with itself, as the kernel's profile gives it."""
     nearest: Array
     """Each row's squared distance from the nearest landmark, in feature space."""
+    cells: Array
+    """The number of that landmark."""
 
 
 class TwoSided:
@@ -96,7 +98,7 @@ class TwoSided:
     ) -> Products:
         """Multiply a block. Scores are multiplied back if they have `masses`.
 
-        The diagonal and the distances come only if the block is `screened`, and are empty if not.
+        The diagonal, the distances and the cells are empty unless the block is `screened`.
         Values are kept only for a block whose `positions` in its table are given.
         """
         tiler, backend, empty = self._tiler, self._backend, np.empty(0)
@@ -115,17 +117,23 @@ class TwoSided:
             found = _jit.two_sided.products(packed.times(self._packed, narrow=True), *sides)
         else:
             found = _products(self._values(packed), *sides)
-        diagonal = host(tiler.diagonal(packed.rows)) if screened else empty
-        return Products(*found[:2], diagonal, (diagonal + found[2]).clip(0) if screened else empty)
+        scores, image, least, cells = found
+        if not screened:
+            return Products(scores, image, empty, empty, empty)
+        diagonal = host(tiler.diagonal(packed.rows))
+        return Products(scores, image, diagonal, (diagonal + least).clip(0), cells.astype(int))
 
 
 def _products(
     values: Block, weights: Array, offset: Array, masses: Block, extra: Block, own: Array | None
-) -> tuple[Block, Array, Any]:
+) -> tuple[Block, Array, Any, Any]:
     """Do as `_jit.two_sided.products` does, on arrays."""
     xp, loads = namespace(values), beside(values, extra)
     scores = values @ beside(values, weights) - beside(values, offset)
     if masses is not None:
         loads = xp.concatenate([scores * beside(values, masses)[:, None], loads], axis=1)
-    least = None if own is None else host(xp.amin(beside(values, own) - 2 * values, 1))
-    return scores, host(values.T @ loads), least
+    image = host(values.T @ loads)
+    if own is None:
+        return scores, image, None, None
+    gaps = beside(values, own) - 2 * values
+    return scores, image, host(xp.amin(gaps, 1)), host(gaps.argmin(1))

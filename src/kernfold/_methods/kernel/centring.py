@@ -115,7 +115,8 @@ class Centring:
         tol = request.tol - min(bounds.output(problem.rows.dtype), request.tol / 2)
         bias = problem.backend.lost_to_bias(problem.tiler, problem.sample, self.survey.bias)
         noise, drift = bounds.product_rounding(problem.n, bias, dtype)
-        return Goal(count, tol, most, noise + self.negligible * problem.n / self.survey.size, drift)
+        noise += self.negligible * problem.n / self.survey.size
+        return Goal(count, tol, most, noise, drift, own_share=request.own_share)
 
     def solution(self, plan: Plan, pairs: Eigenpairs, goal: Goal, landmarks: Any) -> Solution:
         """Turn the eigenpairs of the scaled matrix into a projection and its bound."""

@@ -20,6 +20,7 @@ from ..._tiles.backends import Backend, Packed
 from ..._tiles.two_sided import TwoSided
 from .pivots import PivotFeatures
 from .problem import Problem
+from .screening import Draw
 
 _EVEN = 0.25
 """The share of a draw that goes by weight alone. The iteration's own error lies on every row."""
@@ -45,11 +46,11 @@ class Witnesses(NamedTuple):
     residual_diagonal: Array
 
     @classmethod
-    def of(
-        cls, problem: Problem, pivots: PivotFeatures, rows: Block, masses: Array, chances: Array
-    ) -> "Witnesses":
-        """Work out the residual diagonal of a draw."""
-        return cls(rows, masses, chances, _mapped(problem, pivots, rows, _residual_diagonal, None))
+    def of(cls, problem: Problem, pivots: PivotFeatures, table: Rows, draw: Draw) -> "Witnesses":
+        """Fetch the rows of a draw from the table, and work out their residual diagonal."""
+        rows = table.take(draw.positions)
+        missed = _mapped(problem, pivots, rows, _residual_diagonal, None)
+        return cls(rows, draw.weights / draw.chances, draw.chances, missed)
 
     def features(self, problem: Problem, pivots: PivotFeatures) -> Array:
         """Return their features, in float64."""
@@ -60,12 +61,21 @@ class Witnesses(NamedTuple):
         """The estimate of the trace of E."""
         return float(self.masses @ self.residual_diagonal)
 
-    def thinned(self, size: int, seed: int = 0) -> "Witnesses":
-        """Return at most `size` of them, drawn systematically by what they miss."""
+    def thinned(self, size: int, seed: int = 0, vectors: Array | None = None) -> "Witnesses":
+        """Return at most `size` of them, drawn systematically by what they can add to a residual.
+
+        `vectors` are the entries, at these rows, of any vectors whose residuals will be measured.
+        """
         if len(self.masses) <= size:
             return self
-        sizes = self.masses * (self.residual_diagonal / (self.trace or 1) * (1 - _EVEN))
-        sizes += self.masses * (_EVEN / self.masses.sum())
+        missed = self.masses * self.residual_diagonal
+        shares = _shares(missed)
+        if vectors is not None:
+            # E is small between distant rows, so a vector that lives on a few rows has its residual
+            # there too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
+            by_vector = _shares(missed[:, None] * vectors**2)
+            shares = (shares + _shares(by_vector.max(axis=1))) / 2
+        sizes = (1 - _EVEN) * shares + _EVEN * _shares(self.masses)
         chances = np.zeros(len(sizes))
         for _ in range(4):  # what the certain rows cannot use goes to the others
             sure = chances >= 1
@@ -103,6 +113,12 @@ class Witnesses(NamedTuple):
         usual = spare @ terms / (spare.sum() or 1)
         error = np.sqrt(spare @ (terms - usual) ** 2)
         return np.sqrt(squares), _FLOOR * np.sqrt(squares + _STANDARD_ERRORS * error)
+
+
+def _shares(amounts: Array) -> Array:
+    """Return each column over its sum, or 0 for a column of zeros."""
+    totals = amounts.sum(axis=0)
+    return amounts / np.where(totals > 0, totals, 1)
 
 
 def _mapped(

@@ -98,7 +98,7 @@ def _check_convergence(problem: Problem, solution: Solution, residual: float) ->
         _check_rank(problem, solution, residual)
     if isinstance(request.rank, int):
         return
-    if residual <= request.tol:
+    if residual <= request.tol and solution.excess <= 1:
         if not solution.complete:
             _warn(
                 "The solver ran out of products before it had shown that no eigenvalue is skipped. "
@@ -111,10 +111,13 @@ def _check_convergence(problem: Problem, solution: Solution, residual: float) ->
         remedy = 'Raise max_iter or tol, or use eigen_solver="auto".'
     elif isinstance(solution.plan, LowRank) and solution.plan.rank >= problem.pivot_room:
         remedy = f"memory_limit has room for {solution.plan.rank:,} pivots: raise it, or tol."
-    _warn(
-        f"The solver reached a residual of {residual:.2e}, short of tol={request.tol:g}. {remedy}",
-        ConvergenceWarning,
-    )
+    reached = f"The solver reached a residual of {residual:.2e}, short of tol={request.tol:g}."
+    if residual <= request.tol:
+        reached = (
+            f"The solver reached a residual of {residual:.2e}, which for a small component is "
+            f"{solution.excess:.3g} times what tol={request.tol:g} allows it."
+        )
+    _warn(f"{reached} {remedy}", ConvergenceWarning)
 
 
 def pose(rows: Rows, weights: Array | None, request: Request) -> Problem:

@@ -65,8 +65,8 @@ def default_gamma(kernel: Kernel, rows: Rows, weights: Array | None) -> float:
     first = 0 if weights is None else np.flatnonzero(weights)[0]
     origin = dense(rows.take(np.array([first])))[0]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore", under="ignore"):
-        work = functools.partial(_gap_sums, origin)
-        gaps, magnitudes = rows.reduce(work, operator.add, weights, step=_step(rows))
+        gap_sums = functools.partial(_gap_sums, origin)
+        gaps, magnitudes = rows.reduce(gap_sums, operator.add, weights, step=_step(rows))
         if not magnitudes.any():
             return 1.0
         mean = origin + gaps / total

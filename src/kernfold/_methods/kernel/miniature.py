@@ -21,7 +21,8 @@ from .estimate import Witnesses, exact_images
 from .pivots import PivotFeatures
 from .planning import ladder
 from .problem import Problem
-from .span import Screening, Span
+from .screening import Screening
+from .span import Span
 
 _TRIAL_WITNESSES, _TRIAL_EXACT_ROWS = 768, 256
 
@@ -53,9 +54,10 @@ class Trial:
     count: int
     """The components that seem to be wanted."""
     error: float
-    """The residual to expect, over λ_max. Infinite if the pivots are too few for the components."""
+    """The largest residual to expect, over its `Request.error_scales`. It is infinite if the pivots
+    are too few for the components."""
     rounding: float
-    """What the backend's rounding adds to it."""
+    """What the backend's rounding adds to a residual, over λ_max."""
     distance: float
     """The mean squared distance, in feature space, from the nearest landmark."""
 
@@ -151,13 +153,15 @@ class Miniature:
         distance = float(product(few, screened=True).nearest.mean())
         even = max(distance / 4, 1e-300)
         rate = _TRIAL_WITNESSES / (table.shape[0] * (distance + even))
-        span = Span(problem, pivots, passing, table, None, mean, Screening(rate, even, 0))
+        screening = Screening(rate, even, per_cell=0, seed=0)
+        span = Span(problem, pivots, passing, table, None, mean, screening)
         known, count, enough = self._leading(span.keeping(), pivots.rank, count)
         axes, values = known.leading(count, 1), known.values[:count]
         assert span.screened is not None
-        (drawn, masses, chances), distances = span.screened.drawn(), span.screened.distances
-        masses, distance = masses * (problem.total / table.shape[0]), distances / table.shape[0]
-        witnesses = Witnesses.of(problem, pivots, drawn, masses, chances).thinned(_TRIAL_EXACT_ROWS)
+        distance = span.screened.distances / table.shape[0]
+        draw = span.screened.drawn()
+        draw = draw._replace(weights=draw.weights * (problem.total / table.shape[0]))
+        witnesses = Witnesses.of(problem, pivots, table, draw).thinned(_TRIAL_EXACT_ROWS)
         features, backend = witnesses.features(problem, pivots), passing
         scores = product(witnesses.rows, pivots.mix.T @ axes, pivots.origin @ axes).scores
         rounding = (witnesses.length(scores - features @ axes)[1] * np.sqrt(values)).max() / values[
@@ -165,7 +169,8 @@ class Miniature:
         ]
         if backend.dtype == np.float32:  # the pivots may serve a group that the sample lacks
             rounding += furthest * min(_UNSEEN * problem.total / table.shape[0] / values[0], 1)
-        holds = rounding <= min(problem.request.tol / 8, _MOST_ROUNDING)
+        scales = problem.request.error_scales(values)
+        holds = rounding <= min(problem.request.tol / 8 * scales[-1] / values[0], _MOST_ROUNDING)
         holds = holds and values[-1] > _LEAST_IN_SINGLE * values[0]
         if backend.dtype == np.float32 and not holds:
             return self.trial(pivots, count, single=False)
@@ -178,7 +183,7 @@ class Miniature:
         misfits = images - features @ span.image(both_sides)
         first, second = np.hsplit(misfits / 2, 2)
         both, noise = (witnesses.length(first + sign * second)[0] ** 2 for sign in (1, -1))
-        error = math.sqrt(np.maximum(both - noise, both / 10).max()) / values[0]
+        error = (np.sqrt(np.maximum(both - noise, both / 10)) / scales).max()
         measured = float(error) if enough else math.inf, float(rounding), distance
         return Trial(pivots, backend, known, span.mean, count, *measured)
 

@@ -214,7 +214,8 @@ class PivotSearch:
         while True:
             values, floor = self.values(), self.floor()
             aim = max(problem.request.tol * values[-1] / margin, floor / 4)
-            needed = max(accuracy_needed(values, problem.request.tol)[-1] / margin, floor)
+            least = accuracy_needed(values, problem.request.tol, problem.request.own_share)[-1]
+            needed = max(least / margin, floor)
             unscreened = not self._screened and self._rate < 1
             stage = max(aim, min(1e4 * aim, 1e-4 * values[0])) if unscreened else aim
             if cholesky.residual_trace <= stage and unscreened:

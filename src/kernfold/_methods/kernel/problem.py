@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..._arrays import Array, Block, rounding_of
 from ..._engines import Rows
+from ..._solvers.eigen import OWN_SHARE
 from ..._tiles.backends import Backend
 from ..._tiles.nearby import has_gaps
 from ...errors import ComputationError, InvalidInputError, InvalidParameterError, MemoryLimitError
@@ -21,6 +22,10 @@ from .projection import Projection
 
 _SAMPLE = 65
 """The rows that give the centre, and a first look at the kernel. It is odd, for their median."""
+
+OWN_SCALE = 100
+"""Under rank="auto", a residual may be so many times `tol` of its own eigenvalue. That is 1% at the
+default `tol`, and asks nothing more of a component that has a hundredth of the largest variance."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,21 @@ class Request:
         """The number of components, if that is how they were asked for."""
         return self.count if isinstance(self.count, int) else None
 
+    @property
+    def own_share(self) -> float:
+        """The share of its own eigenvalue that an exact route may leave in a residual."""
+        return min(OWN_SHARE, OWN_SCALE * self.tol) if self.rank == "auto" else OWN_SHARE
+
+    def error_scales(self, values: Array) -> Array:
+        """Return, for descending eigenvalues, the size that `tol` is a share of in each residual.
+
+        No residual need be smaller than an eigenvalue that counts as zero.
+        """
+        if self.rank != "auto":
+            return np.full(len(values), values[0])
+        least = bounds.NEGLIGIBLE / self.tol * values[0]
+        return np.minimum(np.maximum(OWN_SCALE * values, least), values[0])
+
 
 class Solution(NamedTuple):
     """The answer of every route."""
@@ -65,6 +85,8 @@ class Solution(NamedTuple):
     """False if the iteration ended before it had shown that no eigenvalue is skipped."""
     estimate: float = math.inf
     """The residual as it was measured on exact rows, with a margin, if the route did so."""
+    excess: float = 0.0
+    """The most that a measured residual is, as a multiple of what the request allows it."""
 
     def relative_estimate(self, dtype: Any) -> float:
         """Return the lesser of the estimate and the bound, over λ_max, for results of `dtype`."""

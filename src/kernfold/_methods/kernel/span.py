@@ -11,47 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, host, stacked
-from ..._engines import Rows
+from ..._arrays import Array, Block, host
+from ..._engines import Rows, rows_of
 from ..._engines.cpu import CpuRows
 from ..._tiles.backends import Backend
 from ..._tiles.two_sided import TwoSided
 from .pivots import PivotFeatures
-from .problem import Problem, check_finite, variates
+from .problem import Problem, check_finite
+from .screening import Screened, Screening, screened
 
 _MOST_KEPT = 2**28
 """The bytes of values that are kept between passes. More would be a large part of most tables."""
-
-
-class Screening(NamedTuple):
-    """Draw each row with the chance ``rate × weight × (distance + even)``, if that is below 1.
-
-    The squared distance from the nearest landmark bounds what the pivots miss of a row.
-    """
-
-    rate: float
-    even: float
-    seed: int
-
-
-class Screened(NamedTuple):
-    """What a look at every row gave."""
-
-    draws: tuple[tuple[Block, Array, Array], ...]
-    """Of each block: the rows drawn, the weight that each stands for, and its chance."""
-    diagonal: float
-    """The weighted sum of the kernel's diagonal."""
-    distances: float
-    """That of the distances, which bounds the residual trace."""
-
-    def merge(self, other: "Screened") -> "Screened":
-        """Return the result for both sets of rows."""
-        return Screened._make(map(operator.add, self, other))
-
-    def drawn(self) -> tuple[Block, Array, Array]:
-        """Return the draws of all the blocks as one."""
-        rows, masses, chances = map(stacked, *self.draws)
-        return rows, masses, chances
 
 
 class _Sums(NamedTuple):
@@ -74,17 +44,12 @@ def _block_sums(
     positions: Any,
 ) -> _Sums:
     masses = np.ones(block.shape[0]) if weights is None else host(weights)
-    extra, screened = masses[:, None] if is_first else None, None
-    scores, image, diagonal, nearest = product(
-        block, *affine, masses, extra, bool(screening), positions
-    )
+    extra = masses[:, None] if is_first else None
+    found = product(block, *affine, masses, extra, bool(screening), positions)
+    drawn = None
     if screening:
-        chances = screening.rate * masses * (nearest + screening.even)
-        drawn = np.flatnonzero(variates(screening.seed, positions) < chances)
-        rows, sums = host(block[drawn]), (float(masses @ part) for part in (diagonal, nearest))
-        chances = chances[drawn].clip(None, 1)
-        screened = Screened(((rows, masses[drawn] / chances, chances),), *sums)
-    return _Sums(image, masses @ host(scores), screened)
+        drawn = screened(screening, positions, masses, found.diagonal, found.nearest, found.cells)
+    return _Sums(found.image, masses @ host(found.scores), drawn)
 
 
 def _block_scores(
@@ -134,12 +99,15 @@ class Span:
             self._product.keep(self._rows.shape[0], room)
         return self
 
+    def _count_values(self, rows: int) -> None:
+        self._problem.entries += rows * (self.pivots.rank + 1)
+
     def _affine(self, axes: Array) -> tuple[Array, Array]:
-        self._problem.entries += self._rows.shape[0] * (self.pivots.rank + 1)
         return self.pivots.mix.T @ axes, (self.pivots.origin + self.mean) @ axes
 
     def multiply(self, axes: Array) -> Array:
         """Return the scatter about the mean, times an (r, b) array."""
+        self._count_values(self._rows.shape[0])
         is_first, mix = not self.products, self.pivots.mix
         screening = self._screening if is_first else None
         work = functools.partial(
@@ -166,14 +134,22 @@ class Span:
 
     def scores(self, axes: Array, dtype: Any = np.float64) -> Any:
         """Return the centred features times `axes`, in an array of the engine's kind."""
+        self._count_values(self._rows.shape[0])
         work = functools.partial(_block_scores, self._product, self._affine(axes))
         return self._rows.map(
             work, self._rows.positions(), step=self._step, width=axes.shape[1], dtype=dtype
         )
 
+    def scores_of(self, block: Block, axes: Array) -> Array:
+        """Return the same for a few rows on this machine."""
+        self._count_values(block.shape[0])
+        work = functools.partial(_block_scores, self._product, self._affine(axes))
+        table = rows_of(block, self._rows.n_jobs).unchecked()
+        return table.map(work, None, step=min(self._step, 1024), width=axes.shape[1])
+
     def image(self, loads: Array) -> Array:
         """Return Fᵀ times an (n, b) array whose columns sum to 0."""
-        self._problem.entries += self._rows.shape[0] * (self.pivots.rank + 1)
+        self._count_values(self._rows.shape[0])
         work, columns = (
             functools.partial(_block_image, self._product),
             (loads, self._rows.positions()),

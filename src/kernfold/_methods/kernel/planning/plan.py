@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from ...._arrays import Array
 from ...._solvers.davidson import start_width
+from ...._solvers.eigen import Goal
 from ....errors import MemoryLimitError
 from . import costs
 from .costs import COSTS, Probe
@@ -250,18 +251,16 @@ def with_pivots(facts: Facts, best: Plan) -> Plan:
     return replace(best, most_pivots=most, free_pivots=min(free, most))
 
 
-def revise(
-    plan: Iterative, values: Array, count: int, tol: float, single: float, mixed: float
-) -> Iterative:
+def revise(plan: Iterative, values: Array, goal: Goal, single: float, mixed: float) -> Iterative:
     """Settle what needs an estimate of the eigenvalues, which with `plan.rank` pivots are `values`.
 
     `single` is the error of float32 tiles of float32 rows, and `mixed` that of float64 rows. Each
     is infinite where it does not apply.
     """
-    if plan.rank and len(values) <= start_width(count):
+    if plan.rank and len(values) <= start_width(goal.count):
         plan = replace(plan, rank=0, solver="Lanczos")
-    top, last = values[:count][[0, -1]]
-    if single <= tol * top / 2 and last > 1e-3 * top:
+    top, last = values[: goal.count][[0, -1]]
+    if 2 * single <= min(goal.tol * top, goal.own_share * last) and last > 1e-3 * top:
         return replace(plan, precision="single")
-    helps = plan.precision == "mixed" and plan.rank and 2 * tol * top < mixed < 1e-4 * last
+    helps = plan.precision == "mixed" and plan.rank and 2 * goal.tol * top < mixed < 1e-4 * last
     return plan if helps else replace(plan, precision="double")

@@ -94,7 +94,8 @@ def to_tolerance(problem: Problem, facts: Facts, budget: float, long: bool) -> S
         return None
     while True:
         solution, witnesses, is_short = attempt(problem, facts, miniature, trial)
-        excess, pivots = solution.relative_estimate(problem.rows.dtype) / tol, trial.pivots
+        excess = max(solution.relative_estimate(problem.rows.dtype) / tol, solution.excess)
+        pivots = trial.pivots
         check_finite(excess)
         if (excess <= 1 and not is_short) or solution.iterations == problem.request.max_iter:
             return solution

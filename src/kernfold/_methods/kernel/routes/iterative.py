@@ -97,7 +97,7 @@ def iterative(problem: Problem, plan: Iterative, count: int, search: PivotSearch
     single = centring.goal(count, np.float32).rounding(values[:count])
     mixed = single + bounds.row_rounding(centring.survey.exposure) * float(values[0])
     mixed = mixed if tiler.suits_single else math.inf
-    plan = revise(plan, values, count, request.tol, single if is_single else math.inf, mixed)
+    plan = revise(plan, values, centring.goal(count), single if is_single else math.inf, mixed)
 
     def gram_of(table: Rows, centre: Array, dtype: type) -> Gram:
         options = GramOptions(

@@ -85,7 +85,7 @@ def low_rank(problem: Problem, search: PivotSearch, most: int, free: int) -> Sol
         nonzero, left = values[: axes.shape[1]], left + bound.skipped_scatter
         met = left <= 4 * search.floor()
         if len(nonzero):
-            needed = accuracy_needed(nonzero, request.tol)
+            needed = accuracy_needed(nonzero, request.tol, request.own_share)
             # An eigenvalue that the pivots lack may only be one that counts as zero.
             whole = request.count is not None and len(nonzero) >= request.count
             enough = needed[-1] if whole else min(needed[-1], NEGLIGIBLE * nonzero[0])

@@ -16,7 +16,7 @@ from ...._engines.base import rows_per_block
 from ...._runtime import progress
 from ...._solvers.davidson import davidson, start_width
 from ...._solvers.dense import leading
-from ...._solvers.eigen import Eigenpairs, Goal, norms
+from ...._solvers.eigen import OWN_SHARE, Eigenpairs, Goal, norms
 from ...._tiles.backends import ARRAYS
 from .. import bounds
 from ..components import affine
@@ -24,13 +24,17 @@ from ..estimate import Witnesses, exact_images
 from ..miniature import Miniature, Trial
 from ..planning import ladder
 from ..planning.plan import Facts, Nystrom
-from ..problem import Problem, Solution
-from ..span import Screening, Span
+from ..problem import OWN_SCALE, Problem, Solution
+from ..screening import Screening
+from ..span import Span
 from .low_rank import sweep
 
 _WITNESSES, _SIGHTINGS = 3000, 16
 """The fewest witnesses, and how many of them a group of rows that matters should have on average.
 All miss it with the chance exp(-16)."""
+
+_PER_CELL = 4
+"""The witnesses that each landmark's cell gives, however well it seems to be served."""
 
 _ITERATION_SHARE = 0.25
 """The part of the error that is left to the iteration. It adds in quadrature, and so by 3%."""
@@ -44,6 +48,10 @@ _GAP = 0.15
 _BAND = 6
 """Pairs within so many residuals of the last are found too: E may lift one of them above it."""
 
+_ROUNDINGS = 2
+"""A component need not have a residual below so many times the allowance for rounding, which no
+further pivots would lower."""
+
 
 class Attempt(NamedTuple):
     """A solution from one set of pivots."""
@@ -56,13 +64,14 @@ class Attempt(NamedTuple):
 
 def _screening_span(problem: Problem, trial: Trial, aim: float) -> Span:
     """Return the table's span, set to draw witnesses from any group whose eigenvalue matters."""
-    values, even = trial.known.values, max(trial.distance / 4, 1e-300)
-    matters = max(values[: trial.count][-1] / 2, aim * values[0])
+    values = trial.known.values[: trial.count]
+    even = max(trial.distance / 4, 1e-300)
+    matters = max(values[-1] / 2, aim * problem.request.error_scales(values)[-1])
     spread = problem.total * (trial.distance + even)
     room = problem.request.memory_limit / (128 * max(problem.width, 1))
     rate = min(max(_WITNESSES / spread, _SIGHTINGS / matters), room / spread)
     backend = trial.backend if problem.rows.compiles else ARRAYS
-    screening = Screening(float(rate), even, trial.pivots.rank)
+    screening = Screening(float(rate), even, _PER_CELL, trial.pivots.rank)
     return Span(
         problem, trial.pivots, backend, problem.rows, problem.weights, trial.mean, screening
     ).keeping()
@@ -91,7 +100,10 @@ def _iterated(problem: Problem, trial: Trial, span: Span, aim: float) -> tuple[E
     top, count = float(known.values[0]), trial.count + (not request.number)
     count += _to_a_gap(known.values[count - 1 : count + 3])
     noise, most = max(trial.rounding, 64 * bounds.UNIT) * top, request.max_iter or 200
-    goal = Goal(count, _ITERATION_SHARE * aim, most, noise, band=_BAND * aim * top, early=True)
+    tol = _ITERATION_SHARE * aim
+    own_share = min(OWN_SCALE * tol, OWN_SHARE) if request.rank == "auto" else OWN_SHARE
+    band = _BAND * aim * request.error_scales(known.values[: trial.count])[-1]
+    goal = Goal(count, tol, most, noise, band=band, early=True, own_share=own_share)
     close = int((known.values[: 2 * count + 10] > _CLOSE * known.values[count - 1]).sum())
     width = min(max(start_width(count), close), len(known.values) - 1)
     pairs = davidson(span.multiply, known, goal, 12 * width, width=width)
@@ -127,7 +139,7 @@ def attempt(
         (pairs, unsettled), left = _iterated(problem, trial, span, aim), None
     assert span.screened is not None
     with progress.part(0):
-        witnesses = Witnesses.of(problem, pivots, *span.screened.drawn())
+        witnesses = Witnesses.of(problem, pivots, problem.rows, span.screened.drawn())
     trace, top = span.trace, max(float(pairs.values[0]), 0)
     rounding = bounds.scatter_rounding(trace + problem.total * float(span.mean @ span.mean), top)
     values = pairs.values[: problem.count_in(pairs.values, trace)]
@@ -144,7 +156,7 @@ def attempt(
     solution = Solution(Nystrom(rank=pivots.rank), values, projection, bound, trace, pairs.products)
     solution = solution._replace(complete=pairs.ceiling < math.inf)
     if kept:
-        solution = _measured(problem, span, pairs, witnesses, solution, aim * top)
+        solution = _measured(problem, span, pairs, witnesses, solution, aim)
     is_short = isinstance(request.count, float) and values.sum() < request.count * trace * (
         1 - 1e-9
     )
@@ -163,30 +175,39 @@ def _measured(
     kept, pivots, is_auto = solution.numerical_rank, span.pivots, problem.request.rank == "auto"
     last = float(solution.values[-1]) * (len(solution.values) >= (problem.request.number or 0))
     ceiling = pairs.ceiling if solution.complete else float(pairs.values[-1])
+    least_allowed = aim * problem.request.error_scales(solution.values)[-1]
     # No eigenvalue is over ‖E‖ above its approximation. Those that may pass the last are tried too.
-    norm = witnesses.norm(problem, pivots, max(last - ceiling, 0) + aim / 2)
+    norm = witnesses.norm(problem, pivots, max(last - ceiling, 0) + least_allowed / 2)
     rivals = (pairs.values + norm > last) & (pairs.values > 1e-6 * pairs.values[0])
     axes = pairs.vectors[:, : max(min(int(rivals.sum()), start_width(kept)), kept)]
     unseen = pairs.values[axes.shape[1] :].max(initial=max(ceiling, 0)) + norm - last
     scores = span.scores(axes, span.backend.dtype)
     scores = scores.persist() if is_dask(scores) else scores
+    at_witnesses = span.scores_of(witnesses.rows, axes)
     for size in ladder.exact_rows(pivots.rank):
-        few = witnesses.thinned(size, seed=size)
+        few = witnesses.thinned(size, seed=size, vectors=at_witnesses)
         sides = few.rows, problem.rows.unchecked(), scores, problem.weights
         images, moments = exact_images(problem, span.backend, *sides)
         values, mix = leading(moments.scatter, None)  # Rayleigh and Ritz, on the scores themselves
         own = (few.features(problem, pivots) - span.mean) @ axes @ mix
         plain, safe = few.length((images @ mix - own * values) / np.sqrt(values.clip(1e-300)))
-        if not (
-            is_auto and plain[:kept].max() < ladder.PROMISING * aim and aim < safe[:kept].max()
-        ):
+        allowed = aim * problem.request.error_scales(values[:kept])
+        is_promising = (plain[:kept] < ladder.PROMISING * allowed).all()
+        if not (is_auto and is_promising and (safe[:kept] > allowed).any()):
             break
-    error = max((safe + np.minimum(values - values[kept - 1], 0)).max(), unseen)
+    # A further pair matters only by how far its true eigenvalue may lie above the last one kept.
+    overtaking = (safe + values - values[kept - 1])[kept:].max(initial=unseen)
+    errors = np.r_[safe[:kept], overtaking]
+    rounding = solution.bound.rounding + solution.bound.input
+    proved = sum(solution.bound)
+    allowed = np.r_[allowed, least_allowed]
+    excess = np.minimum(errors + rounding, proved) / np.maximum(allowed, _ROUNDINGS * rounding)
     return solution._replace(
         values=np.r_[values[:kept], solution.values[kept:]],
         projection=pivots.projection(axes @ mix[:, :kept], span.mean + axes @ moments.mean),
         scores=_turned(problem, scores, mix[:, :kept], moments.mean),
-        estimate=float(error) + solution.bound.rounding + solution.bound.input,
+        estimate=float(errors.max()) + rounding,
+        excess=float(excess.max()),
     )
 
 
