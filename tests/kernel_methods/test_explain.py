@@ -116,6 +116,15 @@ def test_the_compiled_loops(kernel, offset):
     assert_explained(kf.explain(model, X), model, X)
 
 
+@pytest.mark.parametrize("nu", [1.5, 2.5])
+def test_a_distant_first_row_changes_no_other_rows_derivatives(nu):
+    X = np.random.default_rng(0).normal(size=(80, 3))
+    model = kf.KernelPCA(2, kernel=k.Matern(0.3, nu)).fit(X)
+    first, last = np.vstack([[1e8] * 3, X]), np.vstack([X, [1e8] * 3])
+    expected = kf.explain(model, last).sensitivities
+    np.testing.assert_allclose(kf.explain(model, first).sensitivities, expected, rtol=1e-9)
+
+
 def test_explicit_monomials_are_reached():
     model = kf.KernelPCA(2, kernel="poly", degree=2).fit(table(500, 3)[0])
     assert model._model_.landmarks is None

@@ -260,13 +260,6 @@ class Kernel:
         """Return the derivatives of a tile of `values`, unless `_traits` says `no_gradient`."""
         raise NotImplementedError
 
-    def _derived(self) -> tuple[float, "Kernel"] | None:
-        """Return a factor and a kernel whose true values, times that, are the pulls, if any are.
-
-        The backs must then be the pulls, if the kernel is stationary, and otherwise 0.
-        """
-        return None
-
     def _pulls(self, a: Block, values: Block, x: Block, rows: Block) -> tuple[Block, Block, Any]:
         """Return w, s, t for the gradients Σ w row − s x of Σ a k(x, row), and 2 t x of k(x, x)."""
         pulls, backs, itself = self._rates(values, x, rows)

@@ -7,10 +7,9 @@ from typing import Any
 
 from .. import _checks
 from .._arrays import Array, Block
-from . import _maths
 from ._base import Rates, Traits
 from ._radial import Radial
-from ._reductions import DIFFERENCES, SQEUCLIDEAN, Reduction, squared_distances
+from ._reductions import DIFFERENCES, SQEUCLIDEAN, Reduction
 
 _SERIES_BELOW, _TERMS = 0.125, 11
 """For a smaller t, k − 1 would cancel to t²: so many terms of its series reach the last place."""
@@ -78,15 +77,8 @@ class Matern(Radial):
     def _constants(self, centre: Array) -> tuple[float, ...]:
         return (4 * self.nu * self.gamma,)
 
-    def _derived(self) -> tuple[float, "Matern"]:
-        """Return the next rougher of these kernels, with the same t."""
-        gamma = self.gamma * self.nu / (self.nu - 1)
-        return 2 * gamma, Matern(gamma, self.nu - 1)
-
     def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        (factor, rougher), s = (
-            self._derived(),
-            4 * self.nu * self.gamma * squared_distances(x, rows),
-        )
-        pulls = factor * rougher._whole_profile(_maths, s, None, None, ())
+        # The derivative is a multiple of the next rougher of these kernels, with the same t.
+        gamma = self.gamma * self.nu / (self.nu - 1)
+        pulls = 2 * gamma * Matern(gamma, self.nu - 1)(x, rows)
         return Rates(pulls, pulls)

@@ -101,11 +101,6 @@ class Polynomial(OfDotProduct):
     def _slope(self, products: Block) -> Block:
         return self.degree * self.gamma * (self.gamma * products + self.coef0) ** (self.degree - 1)
 
-    def _derived(self) -> tuple[float, Kernel] | None:
-        if self.degree == 1:
-            return None
-        return self.degree * self.gamma, Polynomial(self.degree - 1, self.gamma, self.coef0)
-
     def _features(self, block: Block, centre: Array) -> Block:
         """Return the weighted monomials of each row, less those of the centre."""
         root, block = math.sqrt(self.gamma), dense(block)

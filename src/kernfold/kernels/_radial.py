@@ -59,12 +59,9 @@ class RBF(Radial):
 
     _reduction = SQEUCLIDEAN
 
-    def _derived(self) -> tuple[float, Kernel]:
-        return 2 * self.gamma, self
-
     def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
         pulls = values + 1
-        pulls *= self._derived()[0]
+        pulls *= 2 * self.gamma
         return Rates(pulls, pulls)
 
 

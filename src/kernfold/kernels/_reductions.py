@@ -12,12 +12,9 @@ from .._arrays import (
     Block,
     dense,
     floats,
-    host,
     is_tensor,
     namespace,
-    shifted,
     spans,
-    squared_norms,
 )
 from ..errors import InvalidInputError
 from . import _maths
@@ -113,12 +110,6 @@ DIFFERENCES = Reduction(_squared_gap, scaled_sum, "differences", 2)
 
 SQEUCLIDEAN = DIFFERENCES._replace(expansion=Reduction(_product, _expanded, "products"))
 """The same, from its expansion where that is quicker and does not cancel."""
-
-
-def squared_distances(a: Block, b: Block) -> Block:
-    """Return ‖x − y‖², expanded about the first row of `a`."""
-    a, b = (shifted(side, dense(host(a[:1]))[0]) for side in (a, b))
-    return (squared_norms(a)[:, None] + squared_norms(b) - 2 * dense(a @ b.T)).clip(0, None)
 
 
 def summed(block: Block) -> Block:
