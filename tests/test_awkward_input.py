@@ -31,7 +31,7 @@ def test_centered_scores_follow_their_formula():
     assert_near(model.coef_, slopes)
     assert_near(model.decision_function(rows), want)
     assert_near(rows @ model.coef_.T + model.intercept_, want)
-    plain = LDA(ridge=0, priors=[1, 2, 5]).fit(X + 1e4, Y)
+    plain = LDA(centered=False, ridge=0, priors=[1, 2, 5]).fit(X + 1e4, Y)
     assert_array_equal(model.discriminant_scores(rows), plain.decision_function(rows))
 
 

@@ -246,9 +246,9 @@ def test_a_refusal_is_in_the_words_that_were_typed(cli, command, words):
 def test_chosen_shrinkage_does_not_let_a_large_unit_drown_the_others(cli, frame, rule):
     words = f"lda t.csv --label y --shrinkage {rule}"
     frame["b"] = np.random.default_rng(1).normal(size=60)  # It says nothing of the classes.
-    frame.assign(b=10 * frame.b).to_csv("t.csv", index=False)
-    report = cli.report(words)
-    frame.assign(b=100_000 * frame.b).to_csv("t.csv", index=False)
-    assert cli.report(words)["confusion"] == report["confusion"]
-    assert cli.report(f"{words} --shrinkage-target identity")["accuracy"] < report["accuracy"]
-    assert cli.report(f"{words} --standardize")["shrinkage_target"] == "identity"
+    frame.assign(b=0.0).to_csv("t.csv", index=False)
+    without_it = cli.report(words)["accuracy"]
+    for unit in (100, 1e7):
+        frame.assign(b=unit * frame.b).to_csv("t.csv", index=False)
+        assert cli.report(words)["accuracy"] >= without_it - 0.05
+    assert cli.report("lda t.csv --label y --shrinkage 1e-8")["accuracy"] < without_it - 0.2

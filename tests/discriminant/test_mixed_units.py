@@ -46,3 +46,11 @@ def test_batches_of_mixed_units_give_the_intensity_of_one_fit():
         model.partial_fit(X[rows], y[rows])
     assert model.shrinkage_ == pytest.approx(LDA(shrinkage="auto").fit(X, y).shrinkage_)
     assert model.shrinkage_ < by_the_formula(X, y) / 1000
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_cv_is_not_swamped_by_a_timestamp(kind):
+    X, y = load_wine(return_X_y=True)
+    X = np.c_[X, np.random.default_rng(0).uniform(1.6e9, 1.7e9, len(y))]
+    assert kind(shrinkage=1e-8).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) < 0.8
+    assert kind(shrinkage="cv").fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9

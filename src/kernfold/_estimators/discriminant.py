@@ -116,15 +116,19 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return `_model_`, and the fitted attributes that come from it."""
         raise NotImplementedError
 
+    def _unswamping(self, classes: Classes, settings: Settings, intensity: float) -> float:
+        """Return a shrinkage, lowered if it would swamp the features in small units."""
+        if settings.target == "identity" and not self._one_unit:
+            return unswamping_intensity(classes, intensity)
+        return intensity
+
     def _solved(
         self, classes: Classes, names: Array, settings: Settings, data: Labelled | None = None
     ) -> dict[str, Any]:
         """Return the fitted attributes, but for those that describe the sample."""
         if settings.shrinkage == "auto":
             intensity = pooled_intensity(classes, settings.target, data)
-            if settings.target == "identity" and not self._one_unit:
-                intensity = unswamping_intensity(classes, intensity)
-            settings = replace(settings, shrinkage=intensity)
+            settings = replace(settings, shrinkage=self._unswamping(classes, settings, intensity))
         return {
             **self._solve(classes, names, settings),
             "priors_": classes.priors(settings).copy(),
@@ -155,11 +159,17 @@ class Classifier(ScoringClassifier, SavableEstimator):
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
                 sample, curve = self._cross_validated(X, data, settings, detail)
+                classes = describe(sample)
                 learned.update(cv_shrinkages_=cross_validation.GRID.copy(), cv_scores_=curve)
-                settings = replace(settings, shrinkage=cross_validation.best_shrinkage(curve))
+                best = cross_validation.best_shrinkage(curve)
+                least = float(cross_validation.GRID[0])
+                if self._unswamping(classes, settings, least) < least:
+                    best = self._unswamping(classes, settings, best)
+                settings = replace(settings, shrinkage=best)
             else:
                 sample = sample_of(data, detail)
-            solved = self._solved(describe(sample), names, settings, data)
+                classes = describe(sample)
+            solved = self._solved(classes, names, settings, data)
         return {**learned, **solved, "_sample_": sample}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

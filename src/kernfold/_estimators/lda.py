@@ -153,7 +153,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     min_class_size : int, default=2
         The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
     cv : int, splitter or list of (train, test), default=5
-        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
+        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn,
+        and keeps the copies of a measured row together.
     n_jobs : int, default=None
         Threads. None is every core.
 

@@ -42,7 +42,8 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         between rows. False gives `discriminant_scores`, which carry a term that all classes share
         and that grows with a row's distance from them. Predictions are the same.
     cv : int, splitter or list of (train, test), default=5
-        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn.
+        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn,
+        and keeps the copies of a measured row together.
     n_jobs : int, default=None
         Threads. None is every core.
 

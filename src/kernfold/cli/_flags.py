@@ -142,12 +142,7 @@ Shrinkage = Annotated[
     str | None, Option(metavar="VALUE", help="Steady the covariance: 0 to 1, auto, cv or none.")
 ]
 ShrinkageTarget = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="identity, or diagonal for features in mixed units, which --shrinkage auto and cv "
-        "detect.",
-    ),
+    str | None, Option(metavar="NAME", help="identity, or diagonal for features in mixed units.")
 ]
 Priors = Annotated[
     str | None, Option(metavar="P,Q", help="A number for each class in sorted order, or equal.")

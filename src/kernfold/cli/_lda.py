@@ -20,7 +20,6 @@ from ._labels import MOST_CLASSES, Labels, read_classes
 from ._options import Job, UsageError, counted, listed, shown
 from ._report import Report
 from ._session import Session, results_of, session
-from ._shrinkage import with_target
 from ._together import find_together, report_together
 from ._training import KEEP_ROWS, Training, gather
 from ._trials import ROWS_AT_ONCE, Sample, best_classes, fitted
@@ -68,7 +67,6 @@ def run(
             # Classes that only a kernel can part seldom lie along the first few components.
             count = min(4 * len(classes), 40, len(y) // 4 + 1)
             arguments = settled(arguments, training, count, report, groups)
-            arguments = with_target(arguments, training.X)
             model = fitted(_estimator(arguments, quadratic), work.send, classes, sample)
             tested = validate(work, model, training, sample, counts, scheme)
         caption = "" if tested is None else _overfit(work, model, sample, tested, quadratic)

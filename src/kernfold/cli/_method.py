@@ -146,10 +146,13 @@ def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
         diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
         target = "its diagonal" if diagonal else "a multiple of the identity"
         rules = {"auto": ", by Ledoit and Wolf's rule (2004)", "cv": ", chosen by cross-validation"}
+        rule = rules.get(model.shrinkage, "")
+        if rule and not (diagonal or hasattr(model, "kernel")):
+            rule += ", and lowered if that would swamp features in small units"
         whose = "The" if hasattr(model, "transform") else "Each class's"
         yield (
             f"{whose} covariance was shrunk towards {target} with weight "
-            f"{np.mean(model.shrinkage_):.3g}{rules.get(model.shrinkage, '')}."
+            f"{np.mean(model.shrinkage_):.3g}{rule}."
         )
     if (test := facts.get("summary")) and test["p"] is not None:
         yield (
