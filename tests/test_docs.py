@@ -22,7 +22,7 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     text, namespace = page.read_text("utf-8"), {"__name__": "page"}
     for block in BLOCK.finditer(text):
         if "kernfold.onnx" in block[1]:
-            pytest.importorskip("skl2onnx")
+            pytest.importorskip("skl2onnx", exc_type=ImportError)
         lines_before = "\n" * text.count("\n", 0, block.start(1))
         exec(compile(lines_before + block[1], str(page), "exec"), namespace)
     plt.close("all")
