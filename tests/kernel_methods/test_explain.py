@@ -20,6 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import kernfold as kf
 from kernfold import compat
 from kernfold import kernels as k
+from kernfold._methods.kernel import jacobian
 
 SMOOTH = [
     k.RBF(0.2),
@@ -226,6 +227,26 @@ def test_wide_sparse_rows_keep_to_memory_limit():
     X = sparse.csr_array(np.random.default_rng(0).random((60, 20_000)) < 1e-3, dtype=float)
     model = kf.KernelPCA(2).fit(X).set_params(memory_limit="10MB", n_jobs=4)
     assert peak_bytes(lambda: kf.explain(model, X)) < 10e6
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        sparse.csr_array(np.random.default_rng(0).random((400, 4000)) < 0.005, dtype=float),
+        np.random.default_rng(0).random((100, 4000)),
+    ],
+    ids=["sparse", "dense"],
+)
+def test_wide_rows_use_a_small_limit_and_take_few_tiles(X, monkeypatch):
+    model = kf.KernelPCA(3, gamma="scale", n_jobs=4).fit(X)
+    expected = kf.explain(model, X).sensitivities
+    model.set_params(memory_limit="8MiB")
+    assert peak_bytes(lambda: kf.explain(model, X)) < 2**23
+    tiles = []
+    leaves = jacobian._leaves
+    monkeypatch.setattr(jacobian, "_leaves", lambda *given: tiles.append(1) or leaves(*given))
+    assert_allclose(kf.explain(model, X).sensitivities, expected, atol=1e-12)
+    assert len(tiles) < 150  # blocks of one row would take over a thousand
 
 
 @pytest.mark.parametrize(

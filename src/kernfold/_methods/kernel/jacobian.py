@@ -177,7 +177,7 @@ class Jacobian:
         """Return some of the landmarks, prepared, on the device of `block`."""
         tiler = self.projection.tiler
         strip = self._kept.get(cut.start) or Packed(tiler, tiler.prepare(self._landmarks[cut]))
-        if self.sizes.keeps_strips:
+        if cut.stop <= self.sizes.kept:
             self._kept[cut.start] = strip
         return Packed(tiler, strip.rows.beside(block)) if is_tensor(block) else strip
 

@@ -1,6 +1,7 @@
 """How many rows and landmarks `Jacobian` takes at a time, so that it keeps to `memory_limit`.
 
 The tasks of all threads share half of the limit, and prepared landmarks may keep a quarter.
+Where that leaves a block very few rows, one task runs alone and takes three quarters.
 Sizes are counted in float64 entries, and do not depend on the number of threads.
 """
 
@@ -14,6 +15,7 @@ from ..._engines import Rows
 from ..._jit.layout import WIDTH
 from ..._tiles.backends import _MOST_BITS, _MOST_FILLED
 from ...kernels._base import Kernel
+from ...kernels._tiler import Tiler
 from .projection import Projection
 
 _MOST_ENTRIES = 2**24
@@ -24,6 +26,9 @@ _TILE_ENTRIES = 2**17
 
 _MOST_ROWS = 4096
 """So many rows hide Python's share of a block."""
+
+_FEW_ROWS = 64
+"""Below so many rows, a block spends most of its time on the landmarks, and not on its own rows."""
 
 _COPIES = 3
 """Prepared rows are held as selected columns, about the centre, and laid out for the loops."""
@@ -42,12 +47,16 @@ class Sizes(NamedTuple):
     """The rows of a block."""
     strip: int
     """The landmarks of a tile."""
-    keeps_strips: bool
-    """Whether there is room to prepare the landmarks once, for all blocks."""
+    kept: int
+    """The landmarks for which there is room to prepare them once, for all blocks."""
     task_bytes: int
 
 
-def _stored_width(table: Any) -> int:
+def _counts_bits(tiler: Tiler) -> bool:
+    return bool(tiler.counts) or any(map(_counts_bits, tiler.parts))
+
+
+def _stored_width(table: Any, tiler: Tiler) -> int:
     """Return the entries that a row takes, which for a sparse row is less than its features."""
     d = int(table.shape[1])
     if not sparse.issparse(table) or d <= _MOST_FILLED:
@@ -55,7 +64,7 @@ def _stored_width(table: Any) -> int:
     longest = int(np.diff(sparse.csr_array(table).indptr).max())
     # A cell has an index too, and a shift by another row or by the centre fills in as many again.
     # On their way to the loops, bits are written out as a byte each.
-    return max(3 * longest, d // 8 if d <= _MOST_BITS else 1)
+    return max(3 * longest, d // 8 if _counts_bits(tiler) and d <= _MOST_BITS else 1)
 
 
 def _prepared_width(kernel: Kernel, d: int, stored: int) -> int:
@@ -73,27 +82,27 @@ def _fitting(room: int, each: int, most: int) -> int:
     return count if count < WIDTH else count // WIDTH * WIDTH
 
 
-def sizes_of(projection: Projection, rows: Rows, memory_limit: int) -> Sizes:
-    """Return the sizes for a pass over `rows`."""
+def _sizes_within(projection: Projection, rows: Rows, quarter: int, quarters: int) -> Sizes:
+    """Return the sizes at which a task holds so many `quarters` of the limit."""
     kernel = projection.kernel
     basis, k = projection.weights.shape
     d = rows.shape[1]
-    stored = _stored_width(rows.data) if rows.sparse else d
-    quarter = memory_limit // (4 * 8)
+    stored = _stored_width(rows.data, projection.tiler) if rows.sparse else d
     sums = _SUMS * (k + 1) * d
     # No smaller block shrinks the sums. Where they crowd a task, there are fewer threads.
-    room = min(max(quarter - sums, quarter // 2), _MOST_ENTRIES)
+    room = min(max(quarters * quarter - sums, quarter // 2), _MOST_ENTRIES)
     task_bytes = 8 * (room + sums)
 
     if projection.landmarks is None:
         width = stored if kernel._traits.linear else basis + d
         block = _fitting(room, _TEMPORARIES * (width + k), min(projection.step(rows), _MOST_ROWS))
-        return Sizes(block, basis, False, task_bytes)
+        return Sizes(block, basis, 0, task_bytes)
 
-    # A row's derivatives are held three times: their total, a strip's share, and a part's share.
-    derivatives = 0 if kernel._traits.no_gradient else 3 * k * d
+    # A row's derivatives are held as their total and a strip's share. A part may select from them.
+    copies = 3 if kernel._parts else 2
+    derivatives = 0 if kernel._traits.no_gradient else copies * k * d
     per_row = derivatives + _prepared_width(kernel, d, stored) + 3 * (stored + k)
-    landmark = _stored_width(projection.landmarks)
+    landmark = _stored_width(projection.landmarks, projection.tiler)
     prepared = _prepared_width(kernel, d, landmark)
     per_landmark = prepared + 2 * landmark
     # Each part holds its values and two rates, and the pulls are weighted by each axis.
@@ -105,4 +114,13 @@ def sizes_of(projection: Projection, rows: Rows, memory_limit: int) -> Sizes:
     block = _fitting(room // 2, per_row, longest)
     left = room - block * per_row
     strip = _fitting(max(left, room // 2), per_landmark + block * per_pair, _TILE_ENTRIES // block)
-    return Sizes(block, strip, basis * prepared <= quarter, task_bytes)
+    return Sizes(block, strip, min(quarter // prepared, basis), task_bytes)
+
+
+def sizes_of(projection: Projection, rows: Rows, memory_limit: int) -> Sizes:
+    """Return the sizes for a pass over `rows`."""
+    quarter = memory_limit // (4 * 8)
+    shared = _sizes_within(projection, rows, quarter, quarters=1)
+    if shared.block >= _FEW_ROWS:
+        return shared
+    return _sizes_within(projection, rows, quarter, quarters=3)
