@@ -93,6 +93,7 @@ HOLDERS = {
     "one against the rest": OneVsRestClassifier(scaled(LDA())),
     "others against the rest": OneVsRestClassifier(make_pipeline(KernelPCA(), GaussianNB())),
     "vote of calibrated": vote(CalibratedClassifierCV(scaled(LDA()), cv=2), QDA()),
+    "vote beside calibrated": vote(CalibratedClassifierCV(LogisticRegression(), cv=2), QDA()),
     "calibrated last step": make_pipeline(
         KernelPCA(3), CalibratedClassifierCV(LogisticRegression(), method="isotonic", cv=2)
     ),
@@ -141,6 +142,8 @@ def test_calibration(member, method, classes):
 def test_calibration_of_scikit_learns_linear_classifiers(last, classes):
     X, y, new = table(classes)
     model = CalibratedClassifierCV(make_pipeline(KernelPCA(3), last), cv=2)
+    assert_exported(model.fit(X, y), new)
+    model = make_pipeline(KernelPCA(3), CalibratedClassifierCV(last, cv=2))
     assert_exported(model.fit(X, y), new)
 
 
@@ -230,6 +233,83 @@ def test_what_skl2onnx_would_get_wrong_is_refused(model, words):
     X, y, _ = table(2)
     with pytest.raises(kernfold.InvalidParameterError, match=words):
         skl2onnx.to_onnx(model.fit(X, y), X[:1])
+
+
+def stack(*members):
+    return StackingClassifier([(f"member{at}", member) for at, member in enumerate(members)], cv=2)
+
+
+@each("names", [np.array([7, 11, 30]), NAMES], ids=["numbers", "text"])
+@each(
+    "model",
+    [
+        stack(LDA(), QDA()),
+        scaled(searched(stack(LDA()))),
+        with_kernel(stack(GaussianNB())),
+        AdaBoostClassifier(LDA(), n_estimators=2),
+        BaggingClassifier(LDA(), 2, random_state=0),
+        vote(LDA(), QDA()),
+        OneVsRestClassifier(with_kernel(GaussianNB())),
+        with_kernel(CalibratedClassifierCV(GaussianNB(), cv=2)),
+    ],
+    ids=["stack", "held stack", "later stack", "boost", "bag", "vote", "the rest", "calibrated"],
+)
+def test_positions_that_skl2onnx_cannot_give_are_refused(model, names):
+    X, y, new = table(3)
+    model = clone(model).fit(X, names[y])
+    with pytest.raises(kernfold.InvalidParameterError, match=r"nocl.*Leave out"):
+        run(model, new, PLAIN | {"nocl": True})
+    assert run(model, new, PLAIN)[0].tolist() == model.predict(new).tolist()
+
+
+@each("names", [np.array([7, 11, 30]), NAMES], ids=["numbers", "text"])
+@each(
+    "model",
+    [
+        OneVsOneClassifier(LDA()),
+        OneVsRestClassifier(LDA()),
+        with_kernel(CalibratedClassifierCV(LogisticRegression(), cv=2)),
+    ],
+    ids=["pairs", "the rest", "calibrated"],
+)
+def test_positions_in_place_of_labels(model, names):
+    X, y, new = table(3)
+    model = clone(model).fit(X, names[y])
+    positions = run(model, new, PLAIN | {"nocl": True})[0]
+    assert model.classes_[positions].tolist() == model.predict(new).tolist()
+
+
+def test_positions_of_several_outputs():
+    X, y, new = table(3)
+    targets = np.c_[y, y % 2]
+    model = MultiOutputClassifier(LDA()).fit(X, targets + 7)
+    assert (run(model, new, PLAIN | {"nocl": True})[0] == model.predict(new) - 7).all()
+    with pytest.raises(kernfold.InvalidParameterError, match="nocl"):
+        run(model.fit(X, NAMES[targets]), new, PLAIN | {"nocl": True})
+
+
+@each("dtype", [np.float32, np.float64])
+@each("classes", [2, 3])
+@each("member", [LogisticRegression(), None, LinearSVC(fit_intercept=False)], ids=repr)
+def test_a_sigmoid_of_a_known_member_after_our_step(member, classes, dtype):
+    X, y, new = table(classes, dtype)
+    model = make_pipeline(KernelPCA(3), CalibratedClassifierCV(member, cv=2)).fit(X, NAMES[y])
+    assert_exported(model, new)
+    assert run(model, new, PLAIN, rows=new[:0])[1].shape == (0, classes)
+
+
+@each("classes", [2, 3])
+@each(
+    "model",
+    [AdaBoostClassifier(LDA(), n_estimators=3), with_kernel(AdaBoostClassifier(n_estimators=3))],
+    ids=["member", "earlier step"],
+)
+def test_boosting_is_refused_in_float64_and_the_way_out_works(model, classes):
+    X, y, new = table(classes, np.float64)
+    model = clone(model).fit(X, y)
+    with pytest.raises(kernfold.InvalidParameterError, match="float32 example row"):
+        run(model, new, PLAIN)
+    assert_exported(model, new.astype(np.float32))
 
 
 def test_a_bag_whose_member_lacks_a_class_is_refused():

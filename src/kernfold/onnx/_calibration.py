@@ -10,6 +10,7 @@ import numpy as np
 from onnx import TensorProto
 from sklearn.frozen import FrozenEstimator
 
+from .._arrays import dense
 from . import _faults, _options, _outputs, _writing
 from ._graph import Symbol
 
@@ -69,6 +70,20 @@ def _calibrated(fold: Any, responses: Symbol, raw: bool) -> Symbol:
     return np.where(totals > 0, proba / totals, 1 / len(columns))  # type: ignore[return-value]
 
 
+def _linear_scores(member: Any, x: Symbol) -> Symbol:
+    """Return the decision function. In float64, skl2onnx's own nodes refuse an empty batch."""
+    weights = np.atleast_2d(dense(member.coef_)).astype(np.float64)
+    return x @ weights.T + np.asarray(member.intercept_, np.float64)
+
+
+def member_of(fold: Any) -> Any:
+    """Return the classifier that a fold calibrates, out of any `FrozenEstimator`."""
+    member = fold.estimator
+    while isinstance(member, FrozenEstimator):
+        member = member.estimator
+    return member
+
+
 def convert(scope: Any, operator: Any, container: Any) -> None:
     """Write `predict` and `predict_proba`, which is the mean of the folds' probabilities."""
     model = operator.raw_operator
@@ -77,13 +92,14 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     graph = _writing.start(scope, operator, container)
     folds = []
     for fold in model.calibrated_classifiers_:
-        member = fold.estimator
-        while isinstance(member, FrozenEstimator):
-            member = member.estimator
+        member = member_of(fold)
         _faults.check_classes(model, [member])
         if raw := hasattr(member, "decision_function"):
             _faults.check_raw_scores(model, member)
-        responses = _writing.responses(scope, operator, graph, member, raw)
+        if type(member) in _faults.LINEAR_CLASSIFIERS and len(operator.inputs) == 1:
+            responses = _linear_scores(member, _writing.read(graph, operator.inputs[0]))
+        else:
+            responses = _writing.responses(scope, operator, graph, member, raw)
         folds.append(_outputs.marked(_calibrated(fold, responses, raw), responses))
     _options.share(scope, container)
     proba = graph.node("Sum", *folds) / len(folds)

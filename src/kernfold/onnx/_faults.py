@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from skl2onnx.common.data_types import DoubleTensorType
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -21,7 +23,7 @@ from .._estimators.base import Estimator
 from ..errors import InvalidParameterError
 from ._options import final
 
-_RIGHT_SCORES = (
+LINEAR_CLASSIFIERS = (
     LinearDiscriminantAnalysis,
     LinearSVC,
     LogisticRegression,
@@ -30,6 +32,16 @@ _RIGHT_SCORES = (
 )
 """The classifiers of scikit-learn whose "raw_scores" the tests hold to `decision_function`."""
 
+_WITHOUT_POSITIONS = (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    CalibratedClassifierCV,
+    OneVsRestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+"""Those whose converter in skl2onnx ignores "nocl", or raises an error that names no way out."""
+
 
 def refusal(model: Any, cause: str, way_out: str = "Deploy it by pickle.") -> InvalidParameterError:
     """Return the error for a meta-estimator that cannot be exported."""
@@ -37,11 +49,17 @@ def refusal(model: Any, cause: str, way_out: str = "Deploy it by pickle.") -> In
     return InvalidParameterError(message, "model")
 
 
+def has_known_scores(member: Any) -> bool:
+    """Tell whether a member's graph is known to give its `decision_function`."""
+    last = final(member)
+    return isinstance(last, Estimator) or type(last) in LINEAR_CLASSIFIERS
+
+
 def check_raw_scores(model: Any, member: Any) -> None:
     """Refuse a model that needs a member's `decision_function`, unless its graph gives that."""
-    last = final(member)
-    if not isinstance(last, Estimator) and type(last) not in _RIGHT_SCORES:
-        known = ", ".join(kind.__name__ for kind in _RIGHT_SCORES)
+    if not has_known_scores(member):
+        last = final(member)
+        known = ", ".join(kind.__name__ for kind in LINEAR_CLASSIFIERS)
         raise refusal(
             model,
             f"it needs the decision_function of a {type(last).__name__}, and a graph is only known "
@@ -57,6 +75,30 @@ def check_classes(model: Any, members: Iterable[Any]) -> None:
             model,
             "one of its members was fitted to rows that lack a class",
             "Give every member all the classes, or deploy it by pickle.",
+        )
+
+
+def _gives_positions(model: Any) -> bool:
+    if isinstance(model, MultiOutputClassifier):  # its labels are declared as text if they were
+        return all(member.classes_.dtype.kind not in "OSU" for member in model.estimators_)
+    return not isinstance(model, _WITHOUT_POSITIONS)
+
+
+def check_request(scope: Any, operator: Any) -> None:
+    """Refuse an option or a type of input that skl2onnx's own converter would get wrong."""
+    model = operator.raw_operator
+    if scope.get_options(model).get("nocl") and not _gives_positions(model):
+        raise refusal(
+            model,
+            'skl2onnx cannot give the positions of its classes, for which "nocl" asks',
+            "Leave out that option, or fit it to the positions in place of the labels.",
+        )
+    is_double = any(isinstance(each.type, DoubleTensorType) for each in operator.inputs)
+    if is_double and isinstance(model, AdaBoostClassifier):
+        raise refusal(
+            model,
+            "for float64 rows skl2onnx writes a graph that cannot be loaded",
+            "Export it with a float32 example row, as in X[:1].astype(np.float32).",
         )
 
 

@@ -31,6 +31,10 @@ def _holds_ours(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(_holds_ours, value))
 
 
+def _graph_has_ours(scope: Any) -> bool:
+    return any(isinstance(each.raw_operator, Estimator) for each in scope.operators.values())
+
+
 def _concerns_us(scope: Any, model: Any) -> bool:
     """Tell whether a model holds one of ours, or has a fault that would spoil a graph with one."""
     if _holds_ours(model):
@@ -38,11 +42,12 @@ def _concerns_us(scope: Any, model: Any) -> bool:
     if isinstance(model, CalibratedClassifierCV):
         # skl2onnx is right for a sigmoid of a bare estimator, and knows more of those than we do.
         bare = not isinstance(model.estimator, Pipeline | GridSearchCV)
-        if bare and model.method == "sigmoid":
+        known = _faults.has_known_scores(_calibration.member_of(model.calibrated_classifiers_[0]))
+        if bare and model.method == "sigmoid" and not known:
             return False
     elif not isinstance(model, GridSearchCV):
         return False
-    return any(isinstance(each.raw_operator, Estimator) for each in scope.operators.values())
+    return _graph_has_ours(scope)
 
 
 def _register_parser(kind: type, ours: Callable[..., Any]) -> None:
@@ -66,8 +71,10 @@ def _register_converter(kind: type, ours: Callable[..., None], **more_options: A
         if _concerns_us(scope, operator.raw_operator):
             _options.share(scope, container)
             ours(theirs, scope, operator, container)
-        else:
-            theirs(scope, operator, container)
+            return
+        if _graph_has_ours(scope):
+            _faults.check_request(scope, operator)
+        theirs(scope, operator, container)
 
     options = theirs.get_allowed_options()
     options = options | more_options if more_options else options
@@ -119,6 +126,7 @@ def _convert_pipeline(_: Any, scope: Any, operator: Any, container: Any) -> None
 
 def _convert_checked(theirs: Any, scope: Any, operator: Any, container: Any) -> None:
     _faults.CHECKS[type(operator.raw_operator)](operator.raw_operator)
+    _faults.check_request(scope, operator)
     theirs(scope, operator, container)
 
 
