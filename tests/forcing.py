@@ -7,7 +7,7 @@ from unittest import mock
 
 from kernfold._methods.kernel import solve
 from kernfold._methods.kernel.planning import plan
-from kernfold._methods.kernel.routes.auto_rank import to_tolerance
+from kernfold._methods.kernel.routes import auto_rank
 from kernfold._tiles import backends
 
 KEPT, RECOMPUTED = "tiles kept", "tiles recomputed"
@@ -41,10 +41,15 @@ def approximating():
     """Make rank="auto" take pivots on a table so small that the exact fit would be quicker."""
 
     def whatever_it_costs(problem, facts, *_):
-        return to_tolerance(problem, facts, math.inf, False)
+        return auto_rank.to_tolerance(problem, facts, math.inf, False)
 
     with (
         mock.patch.object(solve, "to_tolerance", whatever_it_costs),
         mock.patch.dict(plan._FEW_ROWS, {True: 0, False: 0}),
     ):
         yield
+
+
+def measuring():
+    """Keep rank="auto" to its measured route, also where few pivots could prove a bound."""
+    return mock.patch.object(auto_rank, "_proved", return_value=None)

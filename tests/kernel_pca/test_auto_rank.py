@@ -7,7 +7,7 @@ import numpy as np
 import planted
 import pytest
 import tables
-from forcing import approximating
+from forcing import approximating, measuring
 from memory import peak_bytes
 from naive_kernels import Reference, rows
 from scipy import linalg, sparse
@@ -25,7 +25,7 @@ def _pivots(request):
     if "planned" in request.node.name:
         yield
     else:
-        with approximating():
+        with approximating(), measuring():
             yield
 
 
@@ -105,7 +105,7 @@ def test_three_distant_rows_among_many_as_planned():
     ("seed", "members", "spread", "count", "tol"),
     [(0, 5, 0.35, 15, 1e-4), (3, 5, 0.05, 15, 1e-7), (1, 30, 0.1, 4, 1e-6), (2, 3, 0.2, 2, 1e-7)],
 )
-def test_the_estimate_covers_a_rare_group_as_planned(seed, members, spread, count, tol):
+def test_the_estimate_covers_a_rare_group(seed, members, spread, count, tol):
     random = np.random.default_rng(seed)
     X = random.standard_normal((40_000, 2))
     X[-members:] = 12 + spread * random.standard_normal((members, 2))
@@ -117,6 +117,16 @@ def test_the_estimate_covers_a_rare_group_as_planned(seed, members, spread, coun
     assert report.estimate < report.residual
     assert at_least.max() / values[0] <= report.estimate <= tol
     assert (at_least <= 100 * tol * values).all()
+
+
+@pytest.mark.parametrize(("d", "count", "gamma"), [(1, 30, 1.0), (2, 60, 0.02)])
+def test_components_down_to_rounding_are_proved_as_planned(d, count, gamma):
+    X = np.random.default_rng(0).standard_normal((150_000, d))
+    model = KernelPCA(count, gamma=gamma, rank="auto").fit(X)
+    values, report = model.eigenvalues_, model.solve_report_
+    assert values[-1] < 1e-10 * values[0]
+    assert report.estimate == report.residual < 1e-12
+    assert report.passes < 0.01
 
 
 def with_ages(random):

@@ -11,6 +11,7 @@ from ..planning import ladder
 from ..planning.costs import rank_for
 from ..planning.plan import Facts
 from ..problem import Problem, Solution, check_finite
+from .low_rank import low_rank
 from .nystrom import attempt
 
 _FINE = 1e-2
@@ -22,6 +23,9 @@ _WORTH_PROVING = 1e-3
 
 _QUICK_RANK = 500
 """So many of Cholesky's pivots take less time than anyone notices."""
+
+_MORE_TO_PROVE = 2
+"""The whole table, with its tails, may take so many times the pivots that exhaust a sample."""
 
 
 def _placed(miniature: Miniature, search: PivotSearch, rank: int) -> tuple[PivotFeatures, bool]:
@@ -63,8 +67,11 @@ def _widened(trial: Trial) -> Trial:
 
 
 @progress.muted
-def _promising(miniature: Miniature, climb: ladder.Climb, tol: float) -> Trial | None:
-    """Return the first trial that promises `tol`, or the last for which there is room."""
+def _promising(miniature: Miniature, climb: ladder.Climb, tol: float) -> tuple[Trial | None, bool]:
+    """Return the first trial that promises `tol`, or the last for which there is room.
+
+    Also return whether the sample ran out of rows that are more than rounding noise to its pivots.
+    """
     seeds, rank = None, climb.first_rank()
     while climb.is_worth(rank, tol):
         progress.describe(f"trying rank {rank}")
@@ -75,10 +82,22 @@ def _promising(miniature: Miniature, climb: ladder.Climb, tol: float) -> Trial |
             break
         trial = miniature.trial(pivots, climb.facts.components)
         climb.record(pivots.rank, trial.error, trial.count)
-        if climb.is_enough(tol) or pivots.rank < rank:
-            return trial
+        if climb.is_enough(tol):
+            return trial, False
+        if pivots.rank < rank:
+            return trial, True
         rank = climb.next_rank(tol)
-    return None
+    return None, False
+
+
+def _proved(problem: Problem, rank: int, room: int) -> Solution | None:
+    """Try the exact low-rank route, on a table whose sample `rank` pivots have exhausted.
+
+    Those pivots are all but dependent, and magnify the rounding of the rows that the sample lacks.
+    The exact route draws from every row and takes the best first, which keeps its pivots apart.
+    """
+    most = min(_MORE_TO_PROVE * rank + _QUICK_RANK, room)
+    return low_rank(problem, PivotSearch(problem), most, most)
 
 
 def to_tolerance(problem: Problem, facts: Facts, budget: float, long: bool) -> Solution | None:
@@ -88,10 +107,13 @@ def to_tolerance(problem: Problem, facts: Facts, budget: float, long: bool) -> S
     """
     tol, miniature = problem.request.tol, Miniature(problem)
     climb = ladder.Climb(facts, budget, min(problem.pivot_room, problem.n // 2))
-    if (trial := _promising(miniature, climb, tol)) is None:
+    trial, exhausted = _promising(miniature, climb, tol)
+    if trial is None:
         return None
     if trial.pivots.rank >= climb.room and trial.error > tol and not long:
         return None
+    if exhausted and (found := _proved(problem, trial.pivots.rank, climb.room)):
+        return found
     while True:
         solution, witnesses, is_short = attempt(problem, facts, miniature, trial)
         excess = max(solution.relative_estimate(problem.rows.dtype) / tol, solution.excess)
@@ -107,7 +129,12 @@ def to_tolerance(problem: Problem, facts: Facts, budget: float, long: bool) -> S
         with progress.part(0):
             # These are not moved, lest a few rows that the sample lacks lose their pivot.
             more = miniature.grown(pivots, rank, witnesses)
-            if more.rank == pivots.rank:
-                return solution if long else None
-            del solution
+        if more.rank < rank and not exhausted:
+            exhausted = True
+            if found := _proved(problem, more.rank, climb.room):
+                return found
+        if more.rank == pivots.rank:
+            return solution if long else None
+        del solution
+        with progress.part(0):
             trial = miniature.trial(more, trial.count)
