@@ -81,6 +81,29 @@ def test_save_and_info_count_the_rows_in_the_file(cli, frame, words, rows):
     assert said in cli.text(f"{words} --save m") and said in cli.text("info m")
 
 
+@each("version", ["v1", "v2"])
+@each(
+    "name, rows, needed",
+    [
+        ("lda-wide", 9, 0),
+        ("qda-wide", 9, 0),
+        ("qda", 3, 0),
+        ("lda", 3, 0),
+        ("qda-wide-sparse", 9, 9),
+    ],
+)
+def test_info_counts_the_rows_in_an_old_file_and_says_how_to_clean_it(
+    cli, version, name, rows, needed
+):
+    path = Path(__file__).parents[1] / "saved" / version / f"{name}.kernfold"
+    old = cli.report("info", path)
+    assert old["rows_held"] == rows
+    assert ("load it and save it again" in " ".join(old["warnings"])) == (rows > needed)
+    kernfold.load(path).save("m")
+    new = cli.report("info m")
+    assert (new["rows_held"], new["warnings"]) == (needed, [])
+
+
 @each(
     "words, are_rows",
     [

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._engines.moments import Detail
+from .._arrays import Array
+from .._engines.moments import ClassMoments, Detail
 from .._methods.discriminant import exposure
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.factors import would_fill_in
@@ -34,7 +35,7 @@ class RowsHeld(NamedTuple):
     means: int = 0
 
 
-def rows_held(model: Any, *, compact: bool = False) -> RowsHeld:
+def rows_held(model: Any, *, compact: bool = False, as_loaded: bool = False) -> RowsHeld:
     """Count the training rows in the file that ``model.save(path, compact=compact)`` writes.
 
     Parameters
@@ -42,6 +43,9 @@ def rows_held(model: Any, *, compact: bool = False) -> RowsHeld:
     model : estimator
         A fitted or loaded model that has `save`.
     compact : bool, default=False
+    as_loaded : bool, default=False
+        Count those in the file that the model has just been loaded from. A discriminant's file of
+        format 1 or 2 has rows that `save` now leaves out.
 
     Returns
     -------
@@ -50,7 +54,7 @@ def rows_held(model: Any, *, compact: bool = False) -> RowsHeld:
     if isinstance(model, KernelDiscriminantAnalysis):
         return _rows_of_kernel_discriminant(model)
     if isinstance(model, Classifier):
-        return RowsHeld(_rows_of_discriminant(model, compact))
+        return RowsHeld(_rows_of_discriminant(model, compact, as_loaded))
     return _rows_of_components(model, compact)
 
 
@@ -86,15 +90,20 @@ def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
     return RowsHeld(0)
 
 
-def _sparse_rows(model: Any) -> int:
-    """Count the wide sparse rows that a QDA keeps."""
-    if not isinstance(model, QuadraticDiscriminantAnalysis):
-        return 0
-    is_fitted = hasattr(model, "_model_")
-    kept = model._model_.whitener.span if is_fitted else getattr(model, "_sample_", None)
-    if isinstance(kept, Span | KeptRows) and would_fill_in(kept.rows):
-        return len(kept.labels)
+def _kept_rows(model: Any, as_loaded: bool) -> int:
+    """Count the rows of a wide table that are kept whole. `save` keeps only a QDA's sparse ones."""
+    is_quadratic = isinstance(model, QuadraticDiscriminantAnalysis)
+    has_span = is_quadratic and hasattr(model, "_model_")
+    kept = model._model_.whitener.span if has_span else getattr(model, "_sample_", None)
+    if isinstance(kept, KeptRows) or (isinstance(kept, Span) and not kept.rotated):
+        return len(kept.labels) if as_loaded or (is_quadratic and would_fill_in(kept.rows)) else 0
     return 0
+
+
+def _is_summed_about_a_row(moments: ClassMoments) -> Array:
+    """Tell which classes have one of their rows as their origin, and neither 0 nor their mean."""
+    is_off_the_mean = (moments.origins != moments.about_means().origins).any(axis=1)
+    return is_off_the_mean & moments.origins.any(axis=1)
 
 
 def _stored_detail(model: Any, compact: bool) -> Detail | None:
@@ -105,8 +114,8 @@ def _stored_detail(model: Any, compact: bool) -> Detail | None:
     return model._detail_to_store() if isinstance(sample, KeptRows) else detail_of(sample)
 
 
-def _rows_of_discriminant(model: Any, compact: bool) -> int:
-    if held := _sparse_rows(model):
+def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
+    if held := _kept_rows(model, as_loaded):
         return held
     sample = getattr(model, "_sample_", None)
     detail = _stored_detail(model, compact)
@@ -131,4 +140,7 @@ def _rows_of_discriminant(model: Any, compact: bool) -> int:
         exposure.rows_with_a_feature_of_their_own(classes, int(label), zero, pooled)
         for label in np.flatnonzero(~whole)
     )
-    return int(sizes[whole].sum()) + singled_out
+    held = int(sizes[whole].sum()) + singled_out
+    if as_loaded and isinstance(sample, ClassMoments):
+        held += int(_is_summed_about_a_row(sample)[: len(sizes)][~whole].sum())
+    return held

@@ -7,7 +7,7 @@ from typing import Any
 from .. import kernels
 from .._arrays import Array
 from .._estimators.loading import load
-from .._estimators.privacy import rows_held
+from .._estimators.privacy import RowsHeld, rows_held
 from . import _findings as findings
 from ._options import counted, listed, typed
 from ._report import Report
@@ -154,9 +154,9 @@ def load_fitted(path: Path) -> Any:
     return model
 
 
-def report_rows_held(model: Any, compact: bool, report: Report) -> None:
+def report_rows_held(model: Any, held: RowsHeld, report: Report) -> None:
     """Say how many training rows a model's file gives to anyone who has it."""
-    rows, means = rows_held(model, compact=compact)
+    rows, means = held
     if (moved := notes_of(model).get("landmarks_moved")) is not None:
         rows += means - moved
         means = moved
@@ -196,5 +196,12 @@ def run(path: Path, report: Report) -> None:
     if hasattr(model, "n_samples_"):
         report.say("fitted to", counted(model.n_samples_, "row"))
         report.record(rows_fitted=model.n_samples_)
-    report_rows_held(model, False, report)
+    held = rows_held(model, as_loaded=True)
+    report_rows_held(model, held, report)
+    if needless := held.rows - rows_held(model).rows:
+        report.warn(
+            f"An earlier release wrote this file, with {counted(needless, 'training row')} that "
+            "it does not need. To clean it, load it and save it again: "
+            "kernfold.load(path).save(path)."
+        )
     describe(model, report)

@@ -12,6 +12,7 @@ import numpy as np
 from .._arrays import Array, host
 from .._estimators.explanation import Explanation
 from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.privacy import rows_held
 from ._columns import Finder, Roles, chosen_features, settle, typed_names
 from ._describe import nameless, report_rows_held
 from ._distances import square_roles
@@ -123,7 +124,7 @@ class Session:
             if writer and draft.table:
                 writer.finish(draft.table)
         if wanted.model:
-            report_rows_held(model, wanted.compact, self.report)
+            report_rows_held(model, rows_held(model, compact=wanted.compact), self.report)
 
 
 @contextlib.contextmanager
