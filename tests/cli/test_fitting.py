@@ -125,9 +125,8 @@ def test_columns_go_by_name_number_or_range(cli, frame):
     ("name", "values"),
     [
         ("n", np.arange(60)),
-        ("n", np.r_[:20, 25:45, 60:80]),
-        ("patient_id", np.arange(60) // 2 * 7),
-        ("sample", np.arange(60) ** 2),
+        ("n", np.arange(60) + 1),
+        ("patient_id", np.arange(60) * 7),
     ],
 )
 def test_a_row_number_does_not_give_away_the_classes_of_a_sorted_table(cli, frame, name, values):
@@ -146,6 +145,14 @@ def test_a_row_number_does_not_give_away_the_classes_of_a_sorted_table(cli, fram
     [
         ("population", np.arange(60) ** 2, "an ID"),
         ("uv_index", np.arange(60) % 11, "an ID"),
+        ("age", np.random.default_rng(0).permutation(100)[:60] + 18, "an ID"),
+        ("rank", np.random.default_rng(0).permutation(60) + 1, "an ID"),
+        ("year", np.arange(1960, 2020), "an ID"),
+        ("NO", np.arange(60) * 37 % 211, "an ID"),
+        ("Heat Index", np.arange(60) * 37 % 211, "an ID"),
+        ("ID (mm)", np.arange(60) * 37 % 211, "an ID"),
+        ("flow_idx", 1 + np.arange(60) % 4, "an ID"),
+        ("pipe_ID", 20 + np.arange(60) % 5, "an ID"),
         ("visit date", 45_000 + np.arange(60) % 7, "a date"),
     ],
 )
@@ -153,7 +160,16 @@ def test_what_could_be_a_measurement_stays_a_feature_with_a_warning(cli, frame, 
     frame.assign(**{name: values}).to_csv("t.csv", index=False)
     warning = cli.warnings("lda t.csv --label y")
     assert f"'{name}'" in warning and kind in warning and "used as a feature" in warning
+    assert name in cli.report("lda t.csv --label y")["features"]
     assert not cli.warnings("lda t.csv --label y --ignore 5")
+
+
+@pytest.mark.parametrize(("rows", "is_feature"), [(6, True), (19, True), (20, False)])
+def test_a_short_count_from_zero_may_be_a_dose(cli, frame, rows, is_feature):
+    frame[:rows].assign(dose=range(rows)).to_csv("t.csv", index=False)
+    report = cli.report("kpca t.csv")
+    assert ("dose" in report["features"]) == is_feature
+    assert "'dose' looks like a row number" in report["warnings"][0]
 
 
 def test_whole_measurements_get_no_warning(cli, frame):

@@ -16,14 +16,15 @@ from .._report import Report
 from .._tables import Table
 
 _ID_NAME = re.compile(
-    r"(.*[\W_])?(id|idx)|id[\W_].*|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)"
+    r"(.*[\W_])?id|idx|id[\W_]\w+|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)"
     r"|unnamed: 0|__index_level_0__|.*(?-i:[a-z]I[Dd])",
     re.IGNORECASE,
 )
 _DOUBTFUL_NAME = re.compile(
-    r"(.*[\W_])?(index|key)|row|case|record|sample|obs|#|no\.?|nr\.?", re.IGNORECASE
+    r"(.*[\W_])?(idx|index|key)|id[\W_].*|(row|case|record|sample|obs)[\W_]*|#|no\.?|nr\.?",
+    re.IGNORECASE,
 )
-"""These name measurements too: a UV index, a musical key, nitric oxide."""
+"""These name measurements too: a UV index, a musical key, nitric oxide, an inner diameter."""
 
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?", re.IGNORECASE)
 
@@ -49,21 +50,24 @@ def _all_differ(values: Array) -> bool:
     return len(values) >= _FEWEST_FOR_A_PATTERN and len(np.unique(values)) == len(values)
 
 
+def _counts_up(values: Array) -> bool:
+    return bool((np.diff(values) == 1).all())
+
+
 def _is_plainly_an_id(name: str, values: Array) -> bool:
-    if _ID_NAME.fullmatch(name) or (np.diff(values) == 1).all():
-        return True
-    # Measurements seldom all differ unless their range is far wider than their number.
-    is_dense = np.ptp(values) < 2 * len(values)
-    return _all_differ(values) and bool(is_dense or _DOUBTFUL_NAME.fullmatch(name))
+    is_row_number = values[0] in (0, 1) and _counts_up(values)
+    return _all_differ(values) and bool(is_row_number or _ID_NAME.fullmatch(name))
 
 
 def _may_be_an_id(table: Table, column: int, values: Array) -> bool:
     name = table.names[column]
-    if _is_plainly_an_id(name, values) or _DOUBTFUL_NAME.fullmatch(name):
+    if _ID_NAME.fullmatch(name) or _DOUBTFUL_NAME.fullmatch(name) or _counts_up(values):
         return True
     if not _all_differ(values):
         return False
-    if (np.diff(values) > 0).all():
+    # Measurements seldom all differ unless their range is far wider than their number.
+    is_dense = np.ptp(values) < 2 * len(values)
+    if is_dense or (np.diff(values) > 0).all():
         return True
     if column or values.min() < 1000:
         return False
