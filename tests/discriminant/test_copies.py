@@ -27,6 +27,7 @@ def _with_total(random):
 MEASURED = {
     "normal": lambda random: random.normal(size=(60, 40)),
     "two features": lambda random: random.normal(size=(60, 2)),
+    "ten rows": lambda random: random.normal(size=(10, 3)),
     "one decimal": lambda random: random.normal(size=(40, 6)).round(1),
     "few rows of counts": lambda random: random.integers(10, size=(12, 40)),
     "fingerprints": lambda random: random.random((60, 500)) < 0.03,
@@ -38,6 +39,9 @@ COARSE = {
     "doses": lambda random: 10 ** random.integers(4, size=(100, 1)),
     "bits": lambda random: random.integers(2, size=(600, 6)),
     "related bits": lambda r: r.normal(size=(500, 1)) + 0.2 * r.normal(size=(500, 10)) > 0,
+    "bits that nearly fill their cells": lambda random: random.integers(2, size=(600, 8)),
+    "a full design, run twice": lambda random: np.tile(np.indices([4] * 4).reshape(4, -1), 2).T,
+    "doses beside a bit": lambda r: np.c_[10 ** r.integers(4, size=100), r.integers(2, size=100)],
     "ratings and their total": _with_total,
     "a category of many values": lambda random: np.eye(30)[random.integers(30, size=500)],
     "blank rows among measured ones": _zero_inflated,
@@ -58,6 +62,14 @@ def test_rows_that_new_rows_would_repeat_are_no_copies(kind):
     found = find_copies(rows_of(X))
     assert found.originals is None
     assert found.chance_repeats == len(X) - len(np.unique(X, axis=0)) > 0
+
+
+@each("times", [2, 3, 20])
+@each("seed", range(3))
+def test_a_coarse_table_with_no_row_that_occurs_once_was_entered_again(seed, times):
+    X = np.random.default_rng(seed).integers(2, size=(150, 8)).astype(float)
+    found = find_copies(rows_of(np.tile(X, (times, 1))))
+    assert found.count == times * 150 - len(np.unique(X, axis=0))
 
 
 def test_a_sample_of_the_distinct_rows_gives_the_same_verdict(monkeypatch):

@@ -3,7 +3,7 @@
 The chance that a new row equals a given one is taken as the product, over the features, of the
 share of the rows that have its value, given the feature before where there are rows enough. Summed
 over the distinct rows, that is the chance that a new row repeats any of them. Neither figure
-changes if the whole table is entered twice.
+changes if the whole table is entered twice. What shows that is the lack of rows that occur once.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,13 @@ _LIKELY = 0.5
 """Repeats are put down to chance if it accounts for this share of them: more likely than not."""
 
 _MOST_LEVELS = 10
-"""So few values may be settings, such as doses, and their spacing says nothing of precision."""
+"""So few values may be settings, such as doses, and their spacing says nothing of precision.
+They are taken for settings if distinct rows share them, or if no other column varies."""
+
+_MANY_SINGLES = 10
+_NEXT_TO_NONE = 0.1
+"""Where chance would leave so many rows that occur once, it leaves at most this share of them in
+about one table of 2,000."""
 
 _RESTATED = 2
 """For each feature that counts, so many may only restate those before them, as a total or the
@@ -33,18 +39,20 @@ def _features(rows: Array) -> Iterator[tuple[Array, float]]:
     gaps fill their scale, and m measurements of many digits fill about 1/m of it.
     """
     category = np.zeros(len(rows), np.intp)
-    for column in rows.T:
+    varying = rows.T[(rows != rows[0]).any(axis=0)]
+    for column in varying:
         values, codes = np.unique(column, return_inverse=True)
+        are_levels = len(values) <= _MOST_LEVELS and (len(values) < len(rows) or len(varying) == 1)
         if len(values) == 2:
             if category[codes == 1].any():
                 yield category, 1.0
                 category = np.zeros_like(category)
             category[codes == 1] = category.max() + 1
-        elif len(values) > _MOST_LEVELS:
+        elif are_levels:
+            yield codes, 1.0
+        else:
             gaps = np.diff(values)
             yield codes, float(gaps.min() / np.median(gaps))
-        elif len(values) > 2:
-            yield codes, 1.0
     if category.any():
         yield category, 1.0
 
@@ -87,6 +95,19 @@ def _chances(rows: Array, shares: Array, negligible: float) -> Array:
     return chances
 
 
+def _lacks_singles(chances: Array, sizes: Array, weights: Array) -> bool:
+    """Tell whether chance would leave many rows that occur once, and there are next to none.
+
+    Good and Turing expect as large a share of them as the chance of a row not yet seen. That is too
+    many where some combinations cannot occur, so Poisson's count for the rows seen limits it.
+    """
+    draws = sizes @ weights / np.gcd.reduce(sizes)  # A table entered k times was drawn only once.
+    by_unseen = draws * (1 - chances @ weights)
+    by_seen = (draws * chances * np.exp(-draws * chances)) @ weights
+    expected = min(by_unseen, by_seen)
+    return bool(expected >= _MANY_SINGLES and weights[sizes == 1].sum() <= _NEXT_TO_NONE * expected)
+
+
 def by_chance(rows: Array, sizes: Array, weights: Array) -> Array:
     """Tell which of a table's distinct rows recur by chance, and not as copies.
 
@@ -104,11 +125,13 @@ def by_chance(rows: Array, sizes: Array, weights: Array) -> Array:
     ndarray of shape (m,)
         True for all if a new row would more likely than not repeat one. Otherwise it is true for
         a row that chance would make at least half as common as it is, and for a blank row that
-        is the commonest.
+        is the commonest. Only the last holds if rows that occur once are lacking.
     """
     total = sizes @ weights
     with np.errstate(under="ignore", over="ignore"):
         chances = _chances(rows, sizes * weights / total, _LIKELY / total)
+        if _lacks_singles(chances, sizes, weights):
+            chances = np.zeros(len(rows))
         if chances @ weights >= _LIKELY:
             return np.ones(len(rows), bool)
         is_common = chances * total >= _LIKELY * sizes
