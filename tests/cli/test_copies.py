@@ -138,3 +138,28 @@ def test_groups_that_differ_by_case_or_spaces_are_one(cli, noise, trials):
     report = cli.report("lda t.csv --label y --group g")
     assert_apart(trials, subject)
     assert (report["groups"], report["groups_joined_by_name"]) == (10, 20)
+
+
+@each(
+    "names, count",
+    [
+        (["S1", "S_1", "s-1", "S001", "S - 01"], 1),
+        (["1a", "01-A", "1_a"], 1),
+        (["a 1 2", "A_01__02"], 1),
+        (["1-12", "11-2", "1_12", "11_2", "112"], 5),
+        (["S1", "S10", "S100", "S0", "S"], 5),
+        (["1.05", "1.5", "-1", "1"], 4),
+    ],
+)
+def test_spellings_are_joined_but_never_two_numbers(cli, noise, names, count):
+    noise.assign(g=np.resize([*names, "other", "another"], 30)).to_csv("t.csv", index=False)
+    assert cli.report("lda t.csv --label y --group g")["groups"] == count + 2
+
+
+def test_a_coarse_table_entered_twice_has_the_accuracy_of_guessing(cli):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(2, size=(150, 8))).add_prefix("x")
+    table["y"] = random.choice(["p", "q"], 150)
+    pd.concat([table, table]).to_csv("t.csv", index=False)
+    report = cli.report("lda t.csv --label y --kernel rbf --gamma 2")
+    assert report["copies"] >= 150 and report["accuracy"] < 0.6

@@ -1,6 +1,8 @@
 """Which rows are held out together. A fold is an array of positions among the training rows."""
 
 import itertools
+import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -10,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._arrays import Array
 from .._methods.copies import is_original
-from ._labels import class_name, likeness
+from ._labels import class_name
 from ._options import UsageError, counted, shown
 from ._report import Report
 from ._tables import Table
@@ -19,6 +21,11 @@ FOLDS = 5
 _MOST_FITS = 5000
 _MOST_ROWS_TO_FOLD = 50_000
 _MOST_HELD_ROWS, _MOST_HELD_CELLS = 100_000, 2**23
+
+_LEADING_ZEROS = re.compile(r"(?<!\d)(?<!\d[.,])0+(?=\d)")
+_GAP = re.compile(r"[\s_]+")
+_IDLE_GAP = re.compile(r"(?<!\d)_|_(?!\d)")
+_IDLE_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=\d)|(?<=\d)-(?=[^\W\d])")
 
 
 @dataclass(frozen=True)
@@ -127,11 +134,20 @@ def check_fits(count: int, cause: str) -> None:
         )
 
 
+def _plain_spelling(name: str) -> str:
+    """Spell S1, s_1, S-1 and S001 in one way. Whatever parts two numbers stays, as in 1-12."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    name = _LEADING_ZEROS.sub("", name)
+    name = _GAP.sub("_", name)
+    name = _IDLE_GAP.sub("", name)
+    return _IDLE_HYPHEN.sub("", name)
+
+
 def read_groups(table: Table, column: int, rows: Array, report: Report) -> tuple[Array, int]:
     """Return the groups of some rows, numbered from 0 by name, and how many names were joined.
 
-    Names that differ only by letter case or spaces are one group. Joining two subjects by mistake
-    costs a test nothing, and splitting one inflates the accuracy.
+    Names with the same `_plain_spelling` are one group. Joining two subjects by mistake costs a
+    test nothing, and splitting one inflates the accuracy.
     """
     lookup: dict[str, int] = defaultdict(itertools.count().__next__)
     batches = (table.texts(span, [column]).flat for span in table.batches("Reading groups"))
@@ -143,7 +159,7 @@ def read_groups(table: Table, column: int, rows: Array, report: Report) -> tuple
     is_missing = np.array([table.markers.hide(text) for text in names])
     lost = is_missing[places[codes]]
     first_spelling: dict[str, int] = {}
-    same = [first_spelling.setdefault(likeness(text), at) for at, text in enumerate(names)]
+    same = [first_spelling.setdefault(_plain_spelling(text), at) for at, text in enumerate(names)]
     groups = np.array(same)[places[codes]]
     respelled = len(np.unique(places[codes][~lost])) - len(np.unique(groups[~lost]))
     if lost.any():

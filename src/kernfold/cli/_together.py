@@ -21,7 +21,7 @@ class Together:
     groups : ndarray of shape (n,), or None
         Each row's group, numbered from 0, if --group was given.
     respelled : int
-        The names of groups that differ from another only by letter case or spaces.
+        The names of groups that differ from another only in spelling, as S1 does from s_01.
     joined : int
         The groups that were joined to another, since the two share copies of a row.
     """
@@ -62,7 +62,7 @@ def report_together(together: Together, report: Report) -> None:
     )
     parts = [f"{count:,}"]
     if together.respelled:
-        parts.append(f"{together.respelled:,} more differed only by letter case or spaces")
+        parts.append(f"{together.respelled:,} more differed only in spelling")
     if together.joined:
         parts.append(f"{together.joined:,} more were joined to one that has copies of their rows")
     report.say("groups", "; ".join(parts))
