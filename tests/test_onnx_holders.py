@@ -267,10 +267,11 @@ def test_positions_that_skl2onnx_cannot_give_are_refused(model, names):
     "model",
     [
         OneVsOneClassifier(LDA()),
+        with_kernel(OneVsOneClassifier(LogisticRegression())),
         OneVsRestClassifier(LDA()),
         with_kernel(CalibratedClassifierCV(LogisticRegression(), cv=2)),
     ],
-    ids=["pairs", "the rest", "calibrated"],
+    ids=["pairs", "pairs after a step", "the rest", "calibrated"],
 )
 def test_positions_in_place_of_labels(model, names):
     X, y, new = table(3)

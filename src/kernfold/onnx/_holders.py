@@ -45,7 +45,7 @@ def _concerns_us(scope: Any, model: Any) -> bool:
         known = _faults.has_known_scores(_calibration.member_of(model.calibrated_classifiers_[0]))
         if bare and model.method == "sigmoid" and not known:
             return False
-    elif not isinstance(model, GridSearchCV):
+    elif not isinstance(model, GridSearchCV | OneVsOneClassifier):
         return False
     return _graph_has_ours(scope)
 
