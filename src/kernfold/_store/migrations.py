@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _flat(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -37,6 +37,11 @@ def _from_1(stored: dict[str, Any]) -> dict[str, Any]:
     return {**stored, "format": 2, "entries": entries, "sizes": sizes}
 
 
+def _from_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Keep every entry. Version 3 only adds some, which a reader of version 2 would overlook."""
+    return {**stored, "format": 3}
+
+
 def check_version(version: int, what: str) -> None:
     """Refuse a model from a later release."""
     if version > FORMAT_VERSION:
@@ -49,5 +54,5 @@ def check_version(version: int, what: str) -> None:
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a stored model in the current version."""
     while stored["format"] != FORMAT_VERSION:
-        stored = {1: _from_1}[stored["format"]](stored)
+        stored = {1: _from_1, 2: _from_2}[stored["format"]](stored)
     return stored
