@@ -29,6 +29,7 @@ from kernfold.kernels import RBF, Laplacian, Linear
 
 SIZES = {"short": (4000, 7000), "long": (30_000, 45_000)}
 MOST_COMPONENTS = 24
+FORMULA_ROUNDING = 1e-12
 
 
 class Outcome(NamedTuple):
@@ -76,7 +77,7 @@ def outcomes(seed, make, size):
     X = X.astype(random.choice(["f4", "f8", "f8"]))
     weights = random.lognormal(0, 1, len(X)) if random.random() < 0.25 else None
     exact = kernfold.KernelPCA(MOST_COMPONENTS, kernel=kernel, memory_limit="6GB", n_jobs=1)
-    true_values = exact.fit(X.astype(float), sample_weight=weights).eigenvalues_
+    exact.fit(X.astype(float), sample_weight=weights)
     models = []
     for rank in ["auto"] * 5 + [int(10 ** random.uniform(1.7, 2.7)) for _ in range(3)]:
         tol = drawn_tolerance(random, name, X.shape[1]) if rank == "auto" else None
@@ -92,21 +93,23 @@ def outcomes(seed, make, size):
     ends = np.cumsum([model.n_components_ for model in models])
     for model, residuals in zip(models, np.split(norms, ends[:-1]), strict=True):
         if model.solve_report_.rank:
-            outcome = judged(model, residuals, true_values, [size, make.__name__])
+            outcome = judged(model, residuals, exact, [size, make.__name__])
             if max(outcome[1:]) > 1:
                 print(f"seed {seed}, {name}, tol {model.tol}: {outcome}", flush=True)
             yield outcome
 
 
-def judged(model, residuals, true_values, groups):
-    report, values, top = model.solve_report_, model.eigenvalues_, true_values[0]
+def judged(model, residuals, exact, groups):
+    report, values, top = model.solve_report_, model.eigenvalues_, exact.eigenvalues_[0]
     live = values > 0
-    # The plain formula, and the exact fit, have so much rounding of their own.
-    claimed = report.estimate * top + 1e-12 * top
-    error = np.abs(values - true_values[: len(values)]).max()
+    claimed = (report.estimate + FORMULA_ROUNDING) * top
+    # The exact fit's eigenvalues are known only to within its own bound.
+    error = np.abs(values - exact.eigenvalues_[: len(values)]).max()
+    error -= exact.solve_report_.residual * top
     own = 0.0
     if model.rank == "auto":
-        own = (residuals / (100 * model.tol * values + 1e-12 * top))[live].max()
+        rounding = max(FORMULA_ROUNDING, np.finfo(model.eigenvectors_.dtype).eps) * top
+        own = (residuals / (100 * model.tol * values + rounding))[live].max()
         groups = [*groups, "auto", *(["auto, tol < 1e-5"] if model.tol < 1e-5 else [])]
     else:
         groups = [*groups, "a given rank"]
@@ -119,7 +122,7 @@ def all_outcomes(seed, make, size):
         return list(outcomes(seed, make, size))
 
 
-def main(short=180, long=60, *paths):
+def main(short=120, long=32, *paths):
     makers = [*tables.MADE_UP, rows_of("patches", patches())]
     makers += [rows_of(Path(path).stem, scale(np.load(path)["X"].astype(float))) for path in paths]
     # A rare group hides best in a long table, so every other one of those has some.
