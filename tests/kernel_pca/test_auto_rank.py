@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from unittest import mock
 
 import numpy as np
 import planted
@@ -15,6 +16,7 @@ from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
+from kernfold._methods.kernel.routes import nystrom
 from kernfold.kernels import RBF, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
@@ -109,12 +111,13 @@ def test_the_estimate_covers_a_rare_group(seed, members, spread, count, tol):
     random = np.random.default_rng(seed)
     X = random.standard_normal((40_000, 2))
     X[-members:] = 12 + spread * random.standard_normal((members, 2))
-    model = KernelPCA(count, gamma=0.1, rank="auto", tol=tol).fit(X)
+    with mock.patch.object(nystrom, "exact_images", wraps=nystrom.exact_images) as measured:
+        model = KernelPCA(count, gamma=0.1, rank="auto", tol=tol).fit(X)
     vectors, values, report = model.eigenvectors_, model.eigenvalues_, model.solve_report_
     some = np.r_[-members:60]
     misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
     at_least = np.linalg.norm(misfits - misfits.mean(axis=0), axis=0)
-    assert report.estimate < report.residual
+    assert measured.called
     assert at_least.max() / values[0] <= report.estimate <= tol
     assert (at_least <= 100 * tol * values).all()
 

@@ -171,7 +171,10 @@ def _measured(
     solution: Solution,
     aim: float,
 ) -> Solution:
-    """Add the scores to a solution, and from exact rows of K their distance from eigenvectors."""
+    """Add the scores to a solution, and from exact rows of K their distance from eigenvectors.
+
+    `aim` is the share of its `Request.error_scales` that each residual may have.
+    """
     kept, pivots, is_auto = solution.numerical_rank, span.pivots, problem.request.rank == "auto"
     last = float(solution.values[-1]) * (len(solution.values) >= (problem.request.number or 0))
     ceiling = pairs.ceiling if solution.complete else float(pairs.values[-1])
