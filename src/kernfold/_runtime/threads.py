@@ -21,6 +21,9 @@ T = TypeVar("T")
 _MOST_THREADED = 15_000
 """On larger matrices OpenBLAS's threaded symmetric product can crash the process."""
 
+_PATIENCE = 0.1
+"""The seconds that a thread waits for its turn before it looks whether the pass was stopped."""
+
 
 class _Scope:
     """A context, or a decorator, within which this thread holds the BLAS limit or does not.
@@ -103,20 +106,29 @@ def in_order(
     errors: dict[int, BaseException] = {}
     collected, float_errors = 0, np.geterr()
 
-    def drain() -> None:
+    def collect_finished() -> None:
         nonlocal collected
+        # Ctrl-C can land just after the calling thread takes the lock, which is then never freed.
+        while not lock.acquire(timeout=_PATIENCE):
+            if errors:
+                return
+        try:
+            while collected in waiting:
+                result = waiting.pop(collected)
+                if collect is not None:
+                    collect(tasks[collected], result)
+                collected += 1
+                advance()
+        finally:
+            lock.release()
+
+    def drain() -> None:
         index = -1
         try:
             with one_blas_thread(), np.errstate(**float_errors):  # neither reaches a new thread
                 while not errors and (index := next(tickets)) < len(tasks):
                     waiting[index] = work(tasks[index])
-                    with lock:
-                        while collected in waiting:
-                            result = waiting.pop(collected)
-                            if collect is not None:
-                                collect(tasks[collected], result)
-                            collected += 1
-                            advance()
+                    collect_finished()
         except BaseException as error:
             errors[index if isinstance(error, Exception) else -1] = error
 
