@@ -75,9 +75,14 @@ def _block_preimages(
     return namespace(points).concatenate([in_range(points, dtype), flags], axis=1)
 
 
+def _search_width(projection: Projection) -> int:
+    """Return the length of a row's longest array: a number for every landmark, or its history."""
+    return max(len(projection.mean), 2 * MEMORY * projection.n_features)
+
+
 def search_step(projection: Projection, memory_limit: int) -> int:
-    """Return the rows of a block. Each holds a few numbers for every landmark, and its history."""
-    width = max(len(projection.mean), 2 * MEMORY * projection.n_features)
+    """Return the rows of a block, each of which holds up to 16 such arrays."""
+    width = _search_width(projection)
     return max(min(max(2**18 // width, 16), memory_limit // (128 * width), 4096), 1)
 
 
@@ -105,7 +110,9 @@ def preimages(
     """
     objective, d = objective_of(projection, spread, memory_limit), projection.n_features
     work = functools.partial(_block_preimages, objective, of_scores, units, rows.dtype)
-    found = rows.map(work, step=search_step(projection, memory_limit), width=d + 1)
+    step = search_step(projection, memory_limit)
+    rows = rows.within(memory_limit, 128 * step * _search_width(projection))
+    found = rows.map(work, step=step, width=d + 1)
     if projection.kernel._traits.linear:
         return found[:, :d]
     found = found.persist() if is_dask(found) else found  # or the report would search twice
