@@ -188,7 +188,8 @@ class FactoredMoments:
         plus g gᵀ n₁ n₂ / n. The batch's centred rows sum to 0, so adding g √(n₁ / n) to each of
         them adds that term.
         """
-        labels, root_weights = batch.labels, np.sqrt(batch.weights)[:, None]
+        labels = batch.labels
+        root_weights = np.sqrt(batch.weights)[:, None]
         counts = self.counts + batch.counts
         new_share = (batch.counts / np.where(counts > 0, counts, 1))[:, None]
         old_share = 1 - new_share

@@ -156,7 +156,8 @@ def _with_rows(moments: FactoredMoments, kept: KeptRows) -> FactoredMoments:
 
 
 def _extended_factors(sample: FactoredMoments, batch: Labelled) -> Sample:
-    n, width = len(sample.factors) + batch.rows.shape[0], batch.rows.shape[1]
+    n = len(sample.factors) + batch.rows.shape[0]
+    width = batch.rows.shape[1]
     if n >= width:
         more = moments_of(batch, sample.detail)  # first, since it checks the room for the matrices
         return sample.multiplied_out().merge(more)

@@ -51,7 +51,7 @@ class Request:
 
     @property
     def own_share(self) -> float:
-        """The share of its own eigenvalue that an exact route may leave in a residual."""
+        """The share of its own eigenvalue that an iteration may leave in a residual."""
         return min(OWN_SHARE, OWN_SCALE * self.tol) if self.rank == "auto" else OWN_SHARE
 
     def error_scales(self, values: Array) -> Array:

@@ -259,7 +259,8 @@ def revise(plan: Iterative, values: Array, goal: Goal, single: float, mixed: flo
     """
     if plan.rank and len(values) <= start_width(goal.count):
         plan = replace(plan, rank=0, solver="Lanczos")
-    top, last = values[: goal.count][[0, -1]]
+    top = values[0]
+    last = values[: goal.count][-1]
     if 2 * single <= min(goal.tol * top, goal.own_share * last) and last > 1e-3 * top:
         return replace(plan, precision="single")
     helps = plan.precision == "mixed" and plan.rank and 2 * goal.tol * top < mixed < 1e-4 * last

@@ -4,6 +4,7 @@ Davidson's method works on the scatter of the pivots' features, and its first pa
 from every row. Exact rows of K at those give the error.
 """
 
+import dataclasses
 import functools
 import math
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from ...._engines.base import rows_per_block
 from ...._runtime import progress
 from ...._solvers.davidson import davidson, start_width
 from ...._solvers.dense import leading
-from ...._solvers.eigen import OWN_SHARE, Eigenpairs, Goal, norms
+from ...._solvers.eigen import Eigenpairs, Goal, norms
 from ...._tiles.backends import ARRAYS
 from .. import bounds
 from ..components import affine
@@ -24,7 +25,7 @@ from ..estimate import Witnesses, exact_images
 from ..miniature import Miniature, Trial
 from ..planning import ladder
 from ..planning.plan import Facts, Nystrom
-from ..problem import OWN_SCALE, Problem, Solution
+from ..problem import Problem, Solution
 from ..screening import Screening
 from ..span import Span
 from .low_rank import sweep
@@ -101,7 +102,7 @@ def _iterated(problem: Problem, trial: Trial, span: Span, aim: float) -> tuple[E
     count += _to_a_gap(known.values[count - 1 : count + 3])
     noise, most = max(trial.rounding, 64 * bounds.UNIT) * top, request.max_iter or 200
     tol = _ITERATION_SHARE * aim
-    own_share = min(OWN_SCALE * tol, OWN_SHARE) if request.rank == "auto" else OWN_SHARE
+    own_share = dataclasses.replace(request, tol=tol).own_share
     band = _BAND * aim * request.error_scales(known.values[: trial.count])[-1]
     goal = Goal(count, tol, most, noise, band=band, early=True, own_share=own_share)
     close = int((known.values[: 2 * count + 10] > _CLOSE * known.values[count - 1]).sum())
