@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kernfold import _jit
+from kernfold._backends.llvm import loops as _jit
 
 if platform.machine() not in ("aarch64", "arm64") or not _jit.available():
     sys.exit(f"These tests need the compiled loops on aarch64; this is {platform.machine()}.")

@@ -27,8 +27,8 @@ EXPONENTIAL = 36
 def kernel_pca_work(model, X):
     """Fit once more, and return the operations that the route needs: half for those in float32."""
     # Imported here, so that they do not count towards scikit-learn's memory.
-    from kernfold._tiles.gram import HostGram
-    from kernfold._tiles.small import SmallGram
+    from kernfold._backends.gram import HostGram
+    from kernfold._backends.small import SmallGram
 
     (n, d), products = X.shape, []
 

@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kernfold._jit import fallback
+from kernfold._backends import fallback
 
 matplotlib.use("Agg")
 pytest.register_assert_rewrite("naive_kernels")

@@ -5,10 +5,10 @@ import math
 from dataclasses import replace
 from unittest import mock
 
+from kernfold._backends.llvm import packing as backends
 from kernfold._methods.kernel import solve
 from kernfold._methods.kernel.planning import plan
 from kernfold._methods.kernel.routes import auto_rank
-from kernfold._tiles import backends
 
 KEPT, RECOMPUTED = "tiles kept", "tiles recomputed"
 PLANS = {

@@ -14,11 +14,11 @@ _HOMES = {
     "QDA": "_estimators.qda",
     "KernelDiscriminantAnalysis": "_estimators.kernel_lda",
     "KernelPCADetector": "_estimators.detector",
-    "select_gamma": "_estimators.selection",
-    "class_separability": "_estimators.selection",
-    "box_m": "_estimators.box",
-    "explain": "_estimators.explanation",
-    "load": "_estimators.loading",
+    "select_gamma": "_estimators.functions.selection",
+    "class_separability": "_estimators.functions.selection",
+    "box_m": "_estimators.functions.box",
+    "explain": "_estimators.functions.explanation",
+    "load": "_estimators.functions.loading",
     "KernfoldError": "errors",
     "InvalidParameterError": "errors",
     "InvalidInputError": "errors",
@@ -36,18 +36,18 @@ _MODULES = ("compat", "errors", "kernels", "plot")
 __all__ = list(_HOMES)
 
 if _TYPE_CHECKING:
-    from ._estimators.box import box_m as box_m
     from ._estimators.detector import KernelPCADetector as KernelPCADetector
-    from ._estimators.explanation import explain as explain
+    from ._estimators.functions.box import box_m as box_m
+    from ._estimators.functions.explanation import explain as explain
+    from ._estimators.functions.loading import load as load
+    from ._estimators.functions.selection import class_separability as class_separability
+    from ._estimators.functions.selection import select_gamma as select_gamma
     from ._estimators.kernel_lda import KernelDiscriminantAnalysis as KernelDiscriminantAnalysis
     from ._estimators.kernel_pca import KernelPCA as KernelPCA
     from ._estimators.lda import LDA as LDA
     from ._estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-    from ._estimators.loading import load as load
     from ._estimators.qda import QDA as QDA
     from ._estimators.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
-    from ._estimators.selection import class_separability as class_separability
-    from ._estimators.selection import select_gamma as select_gamma
     from .errors import *  # noqa: F403
 else:
 

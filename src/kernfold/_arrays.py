@@ -1,7 +1,7 @@
 """What lets one formula run on a NumPy array, a SciPy sparse array or a PyTorch tensor.
 
 A formula keeps to the operators and functions that NumPy and PyTorch spell alike, takes the
-functions from `namespace`, and brings its constants to the data with `beside`.
+functions from `namespace`, and brings its constants to the data with `to_device`.
 """
 
 import sys
@@ -13,7 +13,7 @@ from scipy import sparse
 from .errors import InvalidInputError
 
 Array: TypeAlias = np.ndarray[Any, Any]
-"""A NumPy array, on this machine."""
+"""A NumPy array, on the host."""
 
 Block: TypeAlias = Any
 """Some rows where an engine holds them: a NumPy array, a CSR array or a tensor."""
@@ -39,13 +39,13 @@ def namespace(block: Block) -> Any:
     return sys.modules["torch"] if is_tensor(block) else np
 
 
-def beside(block: Block, value: Any) -> Block:
-    """Return the array `value` on the device of `block`."""
-    if not is_tensor(block):
+def to_device(value: Any, like: Block) -> Block:
+    """Return the array `value` on the device that holds `like`."""
+    if not is_tensor(like):
         return value
     if is_tensor(value):
-        return value.to(block.device)
-    return namespace(block).as_tensor(np.array(dense(value)), device=block.device)
+        return value.to(like.device)
+    return namespace(like).as_tensor(np.array(dense(value)), device=like.device)
 
 
 def reachable(collection: Any) -> Any:
@@ -62,8 +62,8 @@ def reachable(collection: Any) -> Any:
     return collection
 
 
-def host(block: Block) -> Any:
-    """Return `block` on this machine: a tensor or a Dask array becomes a NumPy array."""
+def to_host(block: Block) -> Any:
+    """Return `block` on the host: a tensor or a Dask array becomes a NumPy array."""
     if is_tensor(block):
         has_no_twin = block.dtype == namespace(block).bfloat16
         return (block.float() if has_no_twin else block).numpy(force=True)
@@ -93,7 +93,7 @@ def dense(block: Block) -> Block:
 def shifted(block: Block, origin: Array) -> Block:
     """Return ``block - origin``. A sparse block fills only the columns where `origin` is not 0."""
     if not sparse.issparse(block):
-        return block - beside(block, origin)
+        return block - to_device(origin, like=block)
     ones = sparse.csr_array(np.ones((block.shape[0], 1)))
     return block - ones @ sparse.csr_array(origin[None])
 

@@ -98,8 +98,8 @@ def test_the_iterative_route_leaves_the_rows_on_the_workers(received):
 
 @pytest.mark.parametrize(("n", "most"), [(10**4, 40), (10**6, 700)])
 def test_a_product_is_a_graph_of_modest_size(n, most):
+    from kernfold._backends.gram import GramOptions
     from kernfold._engines.dask.gram import DaskGram
-    from kernfold._tiles.gram import GramOptions
 
     with dask.config.set(scheduler="synchronous"):
         gram = DaskGram(None, da.zeros((n, 1), chunks=1000), GramOptions(None, "tiles kept", 2**30))

@@ -9,10 +9,10 @@ from sklearn import clone, config_context
 
 import kernfold
 from kernfold import LDA, QDA, KernelPCA, compat, kernels
+from kernfold._backends.gram import GramOptions
+from kernfold._backends.llvm.packing import Backend
 from kernfold._engines import rows_of
-from kernfold._tiles.backends import Backend
-from kernfold._tiles.gram import GramOptions
-from kernfold.kernels._tiler import Tiler
+from kernfold.kernels._evaluator import KernelEvaluator
 
 torch = pytest.importorskip("torch")
 
@@ -36,10 +36,13 @@ class Calls(torch.overrides.TorchFunctionMode):
 
 def product(X, device, single=False, keep=False, limit=2**30):
     """Return the calls that one product with the RBF matrix makes, and its relative error."""
-    tiler, vectors = Tiler(kernels.RBF(0.2), np.zeros(X.shape[1])), rows(len(X), 2, seed=1)
+    evaluator, vectors = (
+        KernelEvaluator(kernels.RBF(0.2), np.zeros(X.shape[1])),
+        rows(len(X), 2, seed=1),
+    )
     backend = Backend(False, np.float32 if single else np.float64)
     options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", limit)
-    gram = rows_of(torch.as_tensor(X, device=device)).gram(tiler, options)
+    gram = rows_of(torch.as_tensor(X, device=device)).gram(evaluator, options)
     with Calls() as calls:
         got = gram.multiply(vectors)
     assert (gram.multiply(vectors) == got).all()

@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import kernfold as kf
 from kernfold import compat
 from kernfold import kernels as k
-from kernfold._methods.kernel import jacobian
+from kernfold._methods.analysis import jacobian
 
 SMOOTH = [
     k.RBF(0.2),

@@ -106,7 +106,7 @@ def test_with_every_component_the_training_rows_come_back(kernel):
 
 
 def test_a_row_outside_the_sample_of_starts_comes_back(monkeypatch):
-    monkeypatch.setattr("kernfold._methods.kernel.objectives._MOST_STARTS", 3)
+    monkeypatch.setattr("kernfold._methods.analysis.objectives._MOST_STARTS", 3)
     model = kf.KernelPCA(29, gamma=3.0).fit(X[:30])
     assert_allclose(model.inverse_transform(model.transform(X[:30])), X[:30], atol=1e-6)
 

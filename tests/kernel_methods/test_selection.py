@@ -15,7 +15,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import kernfold as kf
-from kernfold._estimators import selection
+from kernfold._estimators.functions import selection
 
 X, Y = make_circles(100, factor=0.2, noise=0.05, random_state=0)
 GAMMAS = [0.05, 4.0, 500.0]

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial import KDTree
 
 from kernfold import KernelPCA, kernels
-from kernfold._tiles import nearby
-from kernfold.kernels._tiler import Tiler
+from kernfold._backends.llvm import nearby
+from kernfold.kernels._evaluator import KernelEvaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
 
@@ -26,7 +26,7 @@ def test_no_value_that_matters_is_left_out(n, d, kernel, negligible):
     X = np.random.default_rng(n).random((n, d)) * [200, 3, 1][:d] + 1e4
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(nearby, "_BLOCK_ENTRIES", 1)
-        order, pairs = nearby.nearby(Tiler(kernel, X[0]), X, negligible, 1024)
+        order, pairs = nearby.nearby(KernelEvaluator(kernel, X[0]), X, negligible, 1024)
     assert sorted(order) == list(range(n))
     covered = np.zeros((n, n), bool)
     for i, j in pairs:

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernfold import KernelPCA, _jit
+from kernfold import KernelPCA
+from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.small import SmallGram
 from kernfold._methods.kernel.planning import costs, plan
-from kernfold._tiles.small import SmallGram
 
 
 def facts(n, k=2, d=3, features=math.inf, limit=8 * 10**9):

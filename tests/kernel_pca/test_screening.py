@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from kernfold._arrays import spans
-from kernfold._methods.kernel.screening import Screened, Screening, screened
-from kernfold._tiles.backends import Backend
-from kernfold._tiles.two_sided import TwoSided
+from kernfold._backends.llvm.packing import Backend
+from kernfold._backends.two_sided import TwoSided
+from kernfold._methods.nystrom.importance_sampling import Screened, Screening, screened
 from kernfold.kernels import RBF
-from kernfold.kernels._tiler import Tiler
+from kernfold.kernels._evaluator import KernelEvaluator
 
 RANDOM = np.random.default_rng(0)
 CELLS = RANDOM.permutation(np.repeat(np.arange(5), [300, 80, 12, 3, 1]))
@@ -54,7 +54,9 @@ def test_sums_over_each_cell_are_unbiased():
 @pytest.mark.parametrize("count", [1, 37, 300])
 def test_each_row_is_in_the_cell_of_its_nearest_landmark(backend, count):
     block, landmarks = np.split(np.random.default_rng(0).normal(size=(201 + count, 9)), [201])
-    found = TwoSided(Tiler(RBF(0.1), np.zeros(9)), landmarks, backend, False)(block, screened=True)
+    found = TwoSided(KernelEvaluator(RBF(0.1), np.zeros(9)), landmarks, backend, False)(
+        block, screened=True
+    )
     distances = 2 - 2 * np.exp(-0.1 * cdist(block, landmarks, "sqeuclidean"))
     np.testing.assert_array_equal(found.cells, distances.argmin(axis=1))
     np.testing.assert_allclose(found.nearest, distances.min(axis=1), atol=1e-5)

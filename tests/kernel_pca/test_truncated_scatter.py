@@ -6,8 +6,8 @@ from naive_kernels import Reference, rows
 
 from kernfold import KernelPCA
 from kernfold._methods.kernel import bounds
-from kernfold._methods.kernel.cholesky import PivotedCholesky
 from kernfold._methods.kernel.routes import low_rank
+from kernfold._methods.nystrom.cholesky import PivotedCholesky
 
 
 @pytest.mark.parametrize("least", [1.0, 1e2, 1e4, 1e5])

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import chi2_kernel
 
 from kernfold import InvalidInputError, KernelPCA, kernels
-from kernfold._tiles import gram, small
+from kernfold._backends import gram, small
 
 FORMULAS = {
     kernels.ChiSquared(0.7): lambda X: chi2_kernel(X, gamma=0.7),

@@ -23,20 +23,23 @@ from scipy import sparse
 from sklearn.metrics import pairwise
 
 import kernfold as kf
-from kernfold import _jit, kernels
-from kernfold._tiles.backends import Backend, Packed
-from kernfold.kernels._tiler import Tiler
+from kernfold import kernels
+from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.llvm.packing import Backend, Packed
+from kernfold.kernels._evaluator import KernelEvaluator
 
 each = pytest.mark.parametrize
 
 
 def compiled(kernel, A, B):
     """Return the values from the loops, and the term that the loops summed."""
-    tiler = Tiler(kernel, kernel._plain_centre(sparse.csr_array(B, dtype=float)))
-    sides = [Packed(tiler, tiler.prepare(side)) for side in (A, B)]
-    with mock.patch.object(Tiler, "tile", side_effect=AssertionError("the loops did not run")):
+    evaluator = KernelEvaluator(kernel, kernel._plain_centre(sparse.csr_array(B, dtype=float)))
+    sides = [Packed(evaluator, evaluator.prepare(side)) for side in (A, B)]
+    with mock.patch.object(
+        KernelEvaluator, "tile", side_effect=AssertionError("the loops did not run")
+    ):
         values = Backend(True).tile(*sides)
-    return values + tiler.offset, tiler.parts or sides[0].times(sides[1]).formula.term
+    return values + evaluator.offset, evaluator.parts or sides[0].times(sides[1]).formula.term
 
 
 @each("form", [np.asarray, sparse.csr_matrix, np.ndarray.tolist])
@@ -80,7 +83,9 @@ def test_the_loops_sum_whole_abundances(total, bits, d, form):
 def test_the_loops_project_the_rows_of_a_composite():
     X, kernel, formula = CASES["blocks"]
     model = kf.KernelPCA(3, kernel=kernel).fit(X[:300])
-    with mock.patch.object(Tiler, "tile", side_effect=AssertionError("the loops did not run")):
+    with mock.patch.object(
+        KernelEvaluator, "tile", side_effect=AssertionError("the loops did not run")
+    ):
         scores = model.transform(X)
     assert_same_axes(model.transform(sparse.csr_array(X)), scores)
     assert_same_axes(scores, principal(formula, X[:300], X)[2])
@@ -90,8 +95,8 @@ def test_bits_that_were_folded_into_one_cell_add_up():
     whole = sparse.csr_array(BITS[:40])
     folded = sparse.csr_array((whole.data, whole.indices // 2, whole.indptr), shape=(40, 35))
     X = folded.toarray()
-    tiler = Tiler(kernels.Tanimoto(), np.zeros(35))
-    side = Packed(tiler, tiler.prepare(folded))
+    evaluator = KernelEvaluator(kernels.Tanimoto(), np.zeros(35))
+    side = Packed(evaluator, evaluator.prepare(folded))
     assert_allclose(Backend(True).tile(side, side), tanimoto(X, X), atol=1e-15)
 
 

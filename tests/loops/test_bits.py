@@ -11,9 +11,10 @@ from kernel_cases import CASES, assert_same_axes, principal
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from kernfold import KernelPCA, _jit
-from kernfold._tiles.backends import Backend, Packed
-from kernfold.kernels._tiler import Tiler
+from kernfold import KernelPCA
+from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.llvm.packing import Backend, Packed
+from kernfold.kernels._evaluator import KernelEvaluator
 
 each = pytest.mark.parametrize
 FORMS = [lambda X: X > 0, np.uint8, np.asfortranarray, sparse.csr_array]
@@ -28,8 +29,8 @@ def fingerprints(n, d, seed=0):
 def check(name, A, B, form=np.asarray):
     """Hold the loops' values to the formula, and tell whether they listed the bits."""
     _, kernel, formula = CASES[name]
-    tiler = Tiler(kernel, np.zeros(A.shape[1]))
-    left, right = (Packed(tiler, tiler.prepare(form(side))) for side in (A, B))
+    evaluator = KernelEvaluator(kernel, np.zeros(A.shape[1]))
+    left, right = (Packed(evaluator, evaluator.prepare(form(side))) for side in (A, B))
     assert_allclose(Backend(True).tile(left, right), formula(A, B), rtol=0, atol=1e-15)
     return left.times(right).formula.term is None
 

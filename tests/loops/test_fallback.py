@@ -9,8 +9,10 @@ import pytest
 from forcing import approximating, forced
 from naive_kernels import rows
 
-from kernfold import LDA, KernelDiscriminantAnalysis, KernelPCA, _jit, compat, explain
-from kernfold._jit import code, fallback
+from kernfold import LDA, KernelDiscriminantAnalysis, KernelPCA, compat, explain
+from kernfold._backends import fallback
+from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.llvm.loops import code
 
 X = rows(700)
 

@@ -11,7 +11,7 @@ from naive_kernels import Reference, rows
 from scipy.sparse.linalg import eigsh
 
 from kernfold import LDA, QDA, KernelPCA
-from kernfold._jit.code import Function
+from kernfold._backends.llvm.loops.code import Function
 
 
 @pytest.fixture

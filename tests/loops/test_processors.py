@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kernfold._jit import code
+from kernfold._backends.llvm.loops import code
 
 SCRIPT = """
 import sys, pytest

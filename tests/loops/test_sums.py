@@ -8,10 +8,10 @@ from naive_kernels import rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._engines.triangular import TriangularMap
-from kernfold._jit import scatter
-from kernfold._tiles.backends import Backend
-from kernfold.kernels._tiler import Tiler
+from kernfold._backends.llvm.loops import scatter
+from kernfold._backends.llvm.packing import Backend
+from kernfold._backends.triangular import TriangularMap
+from kernfold.kernels._evaluator import KernelEvaluator
 
 LAYOUTS = {
     "by rows": np.ascontiguousarray,
@@ -51,7 +51,7 @@ def test_class_sums_and_squares(layout, n, d, weighted, norms):
 def test_triangular_features_and_their_moments(compiled, m, rank, d, weighted):
     random, X, landmarks = np.random.default_rng(m), rows(m, d), rows(rank + 1, d, seed=1)
     mix, origin = np.tril(random.standard_normal((rank, rank + 1)), 1), random.random(rank)
-    mapping = TriangularMap(Tiler(kernels.RBF(0.2), np.zeros(d)), landmarks, mix, origin)
+    mapping = TriangularMap(KernelEvaluator(kernels.RBF(0.2), np.zeros(d)), landmarks, mix, origin)
     values = np.expm1(-0.2 * cdist(X, landmarks, "sqeuclidean"))
     features, mapped = values @ mix.T - origin, mapping(X, Backend(compiled), features=True)
     assert_close(mapped.features, features)

@@ -8,22 +8,22 @@ from naive_kernels import kernel_values, rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._tiles.backends import Backend, Packed
-from kernfold._tiles.gram import GramOptions, HostGram
-from kernfold._tiles.small import SmallGram
-from kernfold.kernels._tiler import Tiler
+from kernfold._backends.gram import GramOptions, HostGram
+from kernfold._backends.llvm.packing import Backend, Packed
+from kernfold._backends.small import SmallGram
+from kernfold.kernels._evaluator import KernelEvaluator
 
 FEATURES = st.sampled_from([1, 2, 6, 7, 30, 128, 129, 300])
 
 
-def tile(tiler, A, B, compiled=True):
-    return Backend(compiled).tile(*(Packed(tiler, tiler.prepare(side)) for side in (A, B)))
+def tile(evaluator, A, B, compiled=True):
+    return Backend(compiled).tile(*(Packed(evaluator, evaluator.prepare(side)) for side in (A, B)))
 
 
 def test_the_exponential_is_good_to_a_few_places_over_its_range():
     distances = np.r_[0, np.geomspace(1e-300, 1e300, 3000), np.linspace(0, 60, 3000)][:, None]
-    tiler = Tiler(kernels.Laplacian(1.0), np.zeros(1))
-    got = tile(tiler, np.zeros((1, 1)), distances)[0]
+    evaluator = KernelEvaluator(kernels.Laplacian(1.0), np.zeros(1))
+    got = tile(evaluator, np.zeros((1, 1)), distances)[0]
     np.testing.assert_allclose(got, np.expm1(-distances[:, 0]), rtol=1e-15, atol=0)
 
 
@@ -38,9 +38,12 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
     A, B = rows(m, d) + 6 * far, rows(n, d, seed=1) + 6 * far
     arguments = {"gamma": 0.1 / d} if name not in ("linear", "cosine") else {}
     kernel = kernels._BY_NAME[name](**arguments)
-    tiler, want = Tiler(kernel, kernel._centre(B)), centred(kernel_values(A, B, name, **arguments))
+    evaluator, want = (
+        KernelEvaluator(kernel, kernel._centre(B)),
+        centred(kernel_values(A, B, name, **arguments)),
+    )
     for compiled in (True, False):
-        got = centred(tile(tiler, A, B, compiled))
+        got = centred(tile(evaluator, A, B, compiled))
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-11 * np.abs(want).max() + 1e-15)
 
 
@@ -49,8 +52,10 @@ def test_tiles_centre_to_the_kernel(name, m, n, d, far):
 def test_deep_rows_count_each_feature_once(d, dtype):
     """Sums of small whole numbers are exact in either type, across groups, depths and rounds."""
     A, B = (1.0 * np.random.default_rng(n).integers(1, 4, (n, d)) for n in (75, 20))
-    tiler = Tiler(kernels.Distance("cityblock"), np.zeros(d))
-    got = Backend(True).tile(*(Packed(tiler, tiler.prepare(side), dtype) for side in (A, B)))
+    evaluator = KernelEvaluator(kernels.Distance("cityblock"), np.zeros(d))
+    got = Backend(True).tile(
+        *(Packed(evaluator, evaluator.prepare(side), dtype) for side in (A, B))
+    )
     assert got.dtype == dtype
     np.testing.assert_array_equal(got, cdist(A, B, "cityblock") ** 2 / -2)
 
@@ -60,10 +65,10 @@ def test_deep_rows_count_each_feature_once(d, dtype):
 @given(n=st.integers(2, 900), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())
 def test_the_symmetric_pass_multiplies_by_the_matrix(kind, single, n, b, d, keep):
     X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
-    tiler = Tiler(kernels.RBF(0.5 / d), np.zeros(d))
+    evaluator = KernelEvaluator(kernels.RBF(0.5 / d), np.zeros(d))
     backend = Backend(True, np.float32 if single else np.float64)
     options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", 2**30)
-    gram = kind(tiler, X, options, n_jobs=2)
+    gram = kind(evaluator, X, options, n_jobs=2)
     products = [gram.multiply(V[:, first:]) for first in (0, 0, b // 2)]
     want = np.expm1(-0.5 / d * cdist(X, X, "sqeuclidean")) @ V
     for got in products:

@@ -10,11 +10,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, beside, dense, floats
+from .._arrays import Array, Block, dense, floats, to_device
+from .._backends.gram import Gram, GramOptions
 from .._runtime.machine import thread_count
-from .._tiles.gram import Gram, GramOptions
 from ..errors import NonFiniteError
-from ..kernels._tiler import Tiler
+from ..kernels._evaluator import KernelEvaluator
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ class Rows(ABC):
 
     @property
     def speed(self) -> float:
-        """About how many of this machine's cores the engine is worth."""
+        """About how many of the host's cores the engine is worth."""
         return thread_count(self.n_jobs)
 
     @property
@@ -89,7 +89,7 @@ class Rows(ABC):
 
     @abstractmethod
     def take(self, index: Array) -> Block:
-        """Return a float64 copy of a few rows on this machine, as a NumPy or CSR array."""
+        """Return a float64 copy of a few rows on the host, as a NumPy or CSR array."""
 
     def subset(self, index: Array) -> Self:
         """Return the table of the rows with these ascending positions, left where they are.
@@ -127,7 +127,7 @@ class Rows(ABC):
         """
 
     @abstractmethod
-    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of these rows, as an operator."""
 
     def as_bytes(self) -> Any:
@@ -138,7 +138,7 @@ class Rows(ABC):
         return self.map(floats, step=step, width=self.shape[1], dtype=np.uint8)
 
     def placed(self, values: Array) -> Any:
-        """Return an array of this machine, with an entry for each row, as this engine's kind."""
+        """Return an array of the host, with an entry for each row, as this engine's kind."""
         return values
 
     def adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -175,7 +175,7 @@ def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
     if rescaling is None:
         return block
     shift, scale = rescaling
-    return (dense(block) - beside(block, shift)) / beside(block, scale)
+    return (dense(block) - to_device(shift, like=block)) / to_device(scale, like=block)
 
 
 def finite_floats(raw: Any, positions: range | Array) -> Block:

@@ -1,4 +1,4 @@
-"""The engine for this machine's cores: arrays, memory maps and sparse arrays."""
+"""The engine for the host's cores: arrays, memory maps and sparse arrays."""
 
 import copy
 import functools
@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, floats, host, spans
-from .._jit.fallback import with_fallback
+from .._arrays import Array, Block, floats, spans, to_host
+from .._backends.factored import FactoredGram
+from .._backends.fallback import with_fallback
+from .._backends.gram import Gram, GramOptions, HostGram
+from .._backends.small import SmallGram
 from .._runtime.threads import even_spans, in_order
-from .._tiles.factored import FactoredGram
-from .._tiles.gram import Gram, GramOptions, HostGram
-from .._tiles.small import SmallGram
-from ..kernels._tiler import Tiler
+from ..kernels._evaluator import KernelEvaluator
 from .base import Rows, T, finite_floats, rescale
 
 _MOST_LANES = 256
@@ -61,7 +61,7 @@ class CpuRows(Rows):
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
         """Merge within each lane of consecutive blocks, then merge the lanes in order."""
-        blocks, columns = even_spans(self.shape[0], step), tuple(map(host, columns))
+        blocks, columns = even_spans(self.shape[0], step), tuple(map(to_host, columns))
         lanes = spans(len(blocks), min(-(-len(blocks) // _MOST_LANES), _BLOCKS_PER_LANE))
         total: list[T] = []
 
@@ -84,7 +84,7 @@ class CpuRows(Rows):
         dtype: Any = None,
     ) -> Array:
         """Fill a new NumPy array, block by block."""
-        n, columns = self.shape[0], tuple(map(host, columns))
+        n, columns = self.shape[0], tuple(map(to_host, columns))
         out = np.empty(n if width is None else (n, width), self.dtype if dtype is None else dtype)
 
         def run(span: slice) -> None:
@@ -93,11 +93,11 @@ class CpuRows(Rows):
         in_order(run, even_spans(n, step), self.n_jobs)
         return out
 
-    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
-        """Return the kernel matrix of a copy of the rows, multiplied on this machine's threads."""
-        rows = self.as_bytes() if tiler.counts else None
+    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+        """Return the kernel matrix of a copy of the rows, multiplied on the host's threads."""
+        rows = self.as_bytes() if evaluator.counts else None
         rows = self.take(np.arange(self.shape[0])) if rows is None else rows
         if options.storage == "factored":
-            return FactoredGram(tiler, rows, self.n_jobs)
-        small = SmallGram.suits(*self.shape, options) and options.backend.compiles(tiler, rows)
-        return (SmallGram if small else HostGram)(tiler, rows, options, self.n_jobs)
+            return FactoredGram(evaluator, rows, self.n_jobs)
+        small = SmallGram.suits(*self.shape, options) and options.backend.compiles(evaluator, rows)
+        return (SmallGram if small else HostGram)(evaluator, rows, options, self.n_jobs)

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from .._tiles.backends import ARRAYS
+from .._backends.llvm.packing import ARRAYS
 from .dask import rows
 
 

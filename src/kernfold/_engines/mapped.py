@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .._arrays import Array, Block
-from .._jit.fallback import with_fallback
-from .._tiles.gram import Gram, GramOptions
-from ..kernels._tiler import Tiler
+from .._backends.fallback import with_fallback
+from .._backends.gram import Gram, GramOptions
+from ..kernels._evaluator import KernelEvaluator
 from .base import Rows, T
 
 
@@ -82,6 +82,6 @@ class MappedRows(Rows):
             mapped, *columns, step=min(step, self._step), width=width, dtype=dtype
         )
 
-    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Refuse: features stand in for a kernel matrix, and have none of their own."""
         raise TypeError("Mapped rows have no kernel matrix. Use the table underneath.")

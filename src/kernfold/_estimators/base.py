@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import __version__
-from .._arrays import Array, host, is_dask, is_tensor
+from .._arrays import Array, is_dask, is_tensor, to_host
 from .._engines import Rows
 from .._store import codec, file, migrations, schema
 from .._store.schema import Source
@@ -23,7 +23,7 @@ from ..errors import (
     ModelFileError,
     NotFittedError,
 )
-from . import inputs
+from .validation import inputs
 
 _IS_COPYING = ContextVar("is_copying", default=False)
 """Whether the state that is asked for stays in this process, and so may hold training rows."""
@@ -34,7 +34,7 @@ def _is_fitted_name(name: str) -> bool:
 
 
 def _fit_for_a_frame(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Bring a method's tensor to this machine, if `set_output` is about to make a frame of it."""
+    """Bring a method's tensor to the host, if `set_output` is about to make a frame of it."""
 
     @functools.wraps(method)
     def fetching(self: Any, *arguments: Any, **options: Any) -> Any:
@@ -42,7 +42,7 @@ def _fit_for_a_frame(method: Callable[..., Any]) -> Callable[..., Any]:
             return scores
         chosen = getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])
-        return scores if wanted == "default" else host(scores)
+        return scores if wanted == "default" else to_host(scores)
 
     return fetching
 

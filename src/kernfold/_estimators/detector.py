@@ -9,17 +9,17 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .. import _checks
-from .._arrays import Array, host, is_dask
+from .._arrays import Array, is_dask, to_host
+from .._methods.analysis import monitor, novelty
 from .._methods.kernel import fit as method
-from .._methods.kernel import monitor, novelty
-from .._methods.kernel.projection import Projection
+from .._methods.projection import Projection
 from .._runtime.progress import part, progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
-from . import folds, inputs, kernel_arguments
 from .base import SavableEstimator
 from .kernel_pca import KernelPCA
+from .validation import folds, inputs, kernel_arguments
 
 
 def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
@@ -35,7 +35,7 @@ def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
 
 def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Array, Array]]:
     """Return the caller's splits. With `cover`, they must test every row."""
-    splits = list(folds.splits(cv, n, X, host(y)))
+    splits = list(folds.splits(cv, n, X, to_host(y)))
     if any(train.min() == train.max() or np.isin(test, train).any() for train, test in splits):
         raise InvalidParameterError(
             "The limit comes from rows left out of a fit, so each split of cv must fit at least 2 "

@@ -8,20 +8,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, host, is_dask
+from .._arrays import Array, is_dask, to_host
 from .._engines import Rows
-from .._engines.moments import ClassMoments, Detail
 from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
 from .._methods.discriminant.sample import Labelled, Sample, sample_of, without_rows
 from .._methods.discriminant.units import unswamping_intensity
+from .._moments.sums import ClassMoments, Detail
 from .._runtime.threads import lapack_threads, one_blas_thread
 from ..errors import InvalidInputError, InvalidParameterError
-from . import class_sizes, folds, inputs, labels, priors
 from .base import SavableEstimator
 from .scoring import ScoringClassifier
+from .validation import class_sizes, folds, inputs, labels, priors
 
 _SMALL_MOMENTS = 2**21
 """Up to this many entries of per-class scatter, Ledoit–Wolf's sums come from the one pass."""
@@ -145,7 +145,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         if isinstance(cv, int):
             dealt = folds.dealt(data.labels, data.weights, min(cv, n))
             return cross_validation.on_folds(data, dealt, min(cv, n), settings, detail)
-        splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, host(data.labels))
+        splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, to_host(data.labels))
         return cross_validation.on_splits(data, splits, settings, detail)
 
     def _learn(self, X: Any, rows: Rows, tally: labels.Tally, settings: Settings) -> dict[str, Any]:

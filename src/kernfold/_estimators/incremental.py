@@ -7,7 +7,6 @@ import numpy as np
 
 from .. import _checks
 from .._arrays import Array
-from .._engines.moments import Detail
 from .._methods.discriminant.classes import Settings, describe
 from .._methods.discriminant.sample import (
     KeptRows,
@@ -17,14 +16,15 @@ from .._methods.discriminant.sample import (
     extended,
     sample_of,
 )
+from .._moments.sums import Detail
 from ..errors import (
     ComputationError,
     InvalidInputError,
     InvalidParameterError,
     NotFittedError,
 )
-from . import class_sizes, inputs, labels
 from .discriminant import Classifier, detail_for, fitting
+from .validation import class_sizes, inputs, labels
 
 _KEPT = ("n_features_in_", "feature_names_in_", "_source_")
 

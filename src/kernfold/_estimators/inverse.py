@@ -5,13 +5,13 @@ from typing import Any
 
 from .._arrays import Array
 from .._engines import Rows
-from .._methods.kernel import novelty, preimage
-from .._methods.kernel.projection import Projection
+from .._methods.analysis import novelty, preimage
+from .._methods.projection import Projection
 from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from ..errors import DimensionMismatchError
-from . import inputs, kernel_arguments
 from .base import Estimator
+from .validation import inputs, kernel_arguments
 
 
 class InverseMixin(Estimator):

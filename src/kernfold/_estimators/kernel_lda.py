@@ -6,16 +6,16 @@ import numpy as np
 
 from .. import _checks
 from .._engines import Rows
-from .._methods.kernel import discriminant as method
+from .._methods.discriminant import kernel as method
 from .._methods.kernel.fit import SolveReport
-from .._methods.kernel.pivots import PivotFeatures
 from .._methods.kernel.problem import Request
-from .._methods.kernel.projection import Projection
+from .._methods.nystrom.features import NystromFeatures
+from .._methods.projection import Projection
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidParameterError
-from . import inputs, kernel_arguments
 from .lda import LinearClassifier
+from .validation import inputs, kernel_arguments
 
 _OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
 """LDA's attributes that say nothing without the basis of the pivots."""
@@ -95,7 +95,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     _one_unit = True
 
     _axes_: Projection
-    _pivots_: PivotFeatures
+    _pivots_: NystromFeatures
     gamma_: float | None
     solve_report_: SolveReport
 

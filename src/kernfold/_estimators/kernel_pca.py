@@ -8,18 +8,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .. import _checks, kernels
 from .._arrays import Array
 from .._engines import Rows
+from .._methods.analysis.monitor import Monitor
 from .._methods.kernel import fit as method
-from .._methods.kernel.monitor import Monitor
 from .._methods.kernel.problem import Request
-from .._methods.kernel.projection import Projection, centred_kernel, project
+from .._methods.projection import Projection, centred_kernel, project
 from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError
-from . import inputs, kernel_arguments
 from .base import SavableEstimator
 from .inverse import InverseMixin
-from .kernel_arguments import KernelArguments
+from .validation import inputs, kernel_arguments
+from .validation.kernel_arguments import KernelArguments
 
 
 class KernelPCA(

@@ -13,10 +13,10 @@ from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.linear import LinearModel, check_components, fit_linear
 from .._runtime.threads import one_blas_thread
 from .._store import schema
-from . import labels
 from .discriminant import LEFT_OUT, Classifier
 from .incremental import IncrementalClassifier
 from .summary import Summary
+from .validation import labels
 
 
 class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):

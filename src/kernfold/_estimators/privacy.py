@@ -6,14 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
-from .._engines.moments import ClassMoments, Detail
 from .._methods.discriminant import exposure
+from .._methods.discriminant import kernel as discriminant
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.factors import would_fill_in
 from .._methods.discriminant.sample import KeptRows, detail_of
 from .._methods.discriminant.span import Span
-from .._methods.kernel import discriminant, lloyd
-from .._methods.kernel.projection import Projection
+from .._methods.nystrom import kmeans as lloyd
+from .._methods.projection import Projection
+from .._moments.sums import ClassMoments, Detail
 from .discriminant import Classifier
 from .kernel_lda import KernelDiscriminantAnalysis
 from .qda import QuadraticDiscriminantAnalysis

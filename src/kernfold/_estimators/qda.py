@@ -12,8 +12,8 @@ from .._methods.discriminant.quadratic import (
 )
 from .._store import schema
 from ..errors import ComputationError
-from . import labels
 from .incremental import IncrementalClassifier
+from .validation import labels
 
 
 class QuadraticDiscriminantAnalysis(IncrementalClassifier):

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._arrays import Array, Block, host, is_dask, is_tensor
+from .._arrays import Array, Block, is_dask, is_tensor, to_host
 from .._methods.discriminant import scores
 from ..errors import InvalidInputError
-from . import inputs, labels
 from .base import Estimator
+from .validation import inputs, labels
 
 
 def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | None) -> float:
-    right = host(scores.best(scorer(block))) == codes
+    right = to_host(scores.best(scorer(block))) == codes
     return float(right.sum() if weights is None else weights @ right)
 
 
@@ -81,7 +81,7 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         elsewhere = any(is_dask(value) or is_tensor(value) for value in (X, y, sample_weight))
         if not elsewhere and _are_usual(self.classes_, y):
             return super().score(X, y, sample_weight)
-        # scikit-learn would refuse the labels, or bring them and the predictions to this machine.
+        # scikit-learn would refuse the labels, or bring them and the predictions to the host.
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows = self._new_rows(X)
         weights = inputs.weights(sample_weight, rows.shape[0], y)

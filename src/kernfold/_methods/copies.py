@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, beside, dense, host, is_dask, namespace
+from .._arrays import Array, Block, dense, is_dask, namespace, to_device, to_host
 from .._engines import Rows
 from .._engines.base import rows_per_block
 from .repeats import by_chance
@@ -62,7 +62,7 @@ def _scrambled(cells: Block, keys: Block) -> Block:
 
 def _block_fingerprints(keys: Array, block: Block) -> Block:
     if not sparse.issparse(block):
-        return _scrambled(block, beside(block, keys)).sum(1)
+        return _scrambled(block, to_device(keys, like=block)).sum(1)
     block = block.copy()
     block.sum_duplicates()
     running = np.r_[0, _scrambled(block.data, keys[block.indices]).cumsum()]
@@ -78,7 +78,7 @@ def _fingerprints_in_place(rows: Rows) -> Any:
 
 def fingerprints(rows: Rows) -> Array:
     """Return a 64-bit hash of each row. Sums of integers make it the same on every engine."""
-    return host(_fingerprints_in_place(rows))
+    return to_host(_fingerprints_in_place(rows))
 
 
 def _any_equal(ascending: Array) -> Array:
@@ -90,8 +90,10 @@ def _any_row_repeats(rows: Rows) -> bool:
     hashes = _fingerprints_in_place(rows)
     if is_dask(hashes):  # One worker compares them, so that the client gets only the answer.
         ascending = hashes.rechunk(-1, method="tasks").map_blocks(np.sort)
-        return bool(host(ascending.map_blocks(_any_equal, chunks=(1,), meta=np.empty(0, bool)))[0])
-    hashes = host(hashes)
+        return bool(
+            to_host(ascending.map_blocks(_any_equal, chunks=(1,), meta=np.empty(0, bool)))[0]
+        )
+    hashes = to_host(hashes)
     hashes.sort()
     return bool(_any_equal(hashes)[0])
 
@@ -115,7 +117,7 @@ def find_copies(rows: Rows, weights: Any = None) -> Copies:
     if not _any_row_repeats(rows):
         return Copies()
     hashes = fingerprints(rows)
-    positions = np.arange(len(hashes)) if weights is None else np.flatnonzero(host(weights))
+    positions = np.arange(len(hashes)) if weights is None else np.flatnonzero(to_host(weights))
     _, firsts, kinds, sizes = np.unique(
         hashes[positions], return_index=True, return_inverse=True, return_counts=True
     )

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array
-from .._runtime.tall import combine, inner
 from .eigen import Eigenpairs, Goal, LowPrecision, Operator, norms, random_block
 from .guard import Guard
 from .subspace import Progress, Subspace
+from .vectors import combine, inner
 
 _GUARDS = {False: 2, True: 4}
 """One guard vector would have to gain four digits. Two gain two each, in fewer products, and four

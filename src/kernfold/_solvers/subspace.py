@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
-from .._runtime.tall import combine, inner
 from .dense import leading
 from .eigen import Eigenpairs, Goal, LowPrecision, Operator, norms, random_block
+from .vectors import combine, inner
 
 
 class Subspace:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import kernels
-from .._arrays import Array, host, is_dask, is_series, is_tensor
+from .._arrays import Array, is_dask, is_series, is_tensor, to_host
 
 _KERNELS = {kind.__name__.lstrip("_"): kind for kind in kernels._CLASSES}
 
@@ -52,7 +52,7 @@ def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
         parts = inner((rows.data, rows.indices, rows.indptr))
         return {"kind": "sparse", "shape": list(rows.shape), "parts": parts}
     if is_tensor(value) or is_dask(value) or hasattr(value, "__array__"):
-        return _encode_array(np.asarray(host(value)), arrays, name)
+        return _encode_array(np.asarray(to_host(value)), arrays, name)
     raise UnsupportedValueError(f"a {type(value).__name__}")
 
 

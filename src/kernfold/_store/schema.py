@@ -14,7 +14,6 @@ import numpy as np
 
 from .. import kernels
 from .._arrays import Array
-from .._engines.moments import ClassMoments
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
 from .._methods.discriminant.factors import FactoredMoments
@@ -23,8 +22,9 @@ from .._methods.discriminant.quadratic import QuadraticModel, Whitener
 from .._methods.discriminant.sample import KeptRows
 from .._methods.discriminant.span import Span
 from .._methods.kernel.fit import SolveReport
-from .._methods.kernel.pivots import PivotFeatures
-from .._methods.kernel.projection import Projection
+from .._methods.nystrom.features import NystromFeatures
+from .._methods.projection import Projection
+from .._moments.sums import ClassMoments
 from .entries import ABSENT, REQUIRED, Entry, Schema, build, measure, walk
 
 
@@ -145,7 +145,7 @@ def _linear(w: str) -> Schema:
 _LINEAR = _group(_linear("d"), means_="C d", coef_="C d", intercept_="C")
 LDA = _group(_classifier("d", "g"), _LINEAR, _AXES, xbar_="d", scalings_="d k")
 
-_PIVOTS = _record(PivotFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
+_PIVOTS = _record(NystromFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
 KERNEL_DISCRIMINANT = _group(
     *(_classifier("r", "g"), _linear("a"), _AXES, _SOLVED),
     expansion=_record(Projection, "_axes_", _BASIS),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ._accuracy import report_accuracy
 from ._columns import Finder, Roles, chosen_features, settle
 from ._describe import column_names, load_fitted, notes_of

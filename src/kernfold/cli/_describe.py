@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import kernels
 from .._arrays import Array
-from .._estimators.loading import load
+from .._estimators.functions.loading import load
 from .._estimators.privacy import RowsHeld, rows_held
 from . import _findings as findings
 from ._options import counted, listed, typed

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array, spans
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ..errors import InvalidInputError
 from ._columns import Finder, Roles, chosen_features, settle
 from ._features import Features

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._estimators.box import box_m
-from .._estimators.explanation import Explanation
+from .._estimators.functions.box import box_m
+from .._estimators.functions.explanation import Explanation
 from .._estimators.summary import Summary, _p_text
 from ..errors import InvalidInputError
 from ._grid import Column, Grid, columns_of

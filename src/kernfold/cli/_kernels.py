@@ -5,7 +5,7 @@ from typing import Any
 from .. import kernels
 from .._arrays import Array
 from .._engines import rows_of
-from .._estimators.kernel_arguments import kernel_of
+from .._estimators.validation.kernel_arguments import kernel_of
 from ..errors import InvalidParameterError
 from ._describe import FROM_SPREAD
 from ._options import UsageError, shown

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, host
-from .._estimators.explanation import explain
-from .._estimators.kernel_arguments import is_precomputed
+from .._arrays import Array, to_host
+from .._estimators.functions.explanation import explain
 from .._estimators.kernel_pca import KernelPCA
+from .._estimators.validation.kernel_arguments import is_precomputed
 from .._runtime.progress import progress_bar
 from ._describe import describe
 from ._distances import faults_located
@@ -45,7 +45,7 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) 
             model = KernelPCA(**settled(arguments, training, count, report))
             # On disk, the scores leave room for saving the model, which has as many eigenvectors.
             spool = Spool()
-            spool.add(host(model.fit_transform(work.send(training.X))))
+            spool.add(to_host(model.fit_transform(work.send(training.X))))
             scores = spool.finish()
             found = None if square else explain(model, work.send(training.X))
         training.mark(model)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__, kernels
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ._describe import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, notes_of
 from ._options import counted
 

@@ -12,9 +12,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .._arrays import Array
-from .._estimators.explanation import Explanation, explain
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.functions.explanation import Explanation, explain
 from .._estimators.lda import LDA
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ..errors import KernfoldError
 from ..plot import (
     BiplotDisplay,

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, host
-from .._estimators.explanation import Explanation
-from .._estimators.kernel_arguments import is_precomputed
+from .._arrays import Array, to_host
+from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ._columns import Finder, Roles, chosen_features, settle, typed_names
 from ._describe import nameless, report_rows_held
 from ._distances import square_roles
@@ -161,14 +161,14 @@ def results_of(model: Any, send: Send, block: Array) -> Results:
     rows = send(block if len(block) else np.zeros((1, block.shape[1])))
     results: Results = {}
     if hasattr(model, "false_alarm_rate"):
-        margins = host(model.decision_function(rows))
+        margins = to_host(model.decision_function(rows))
         results = {"margin": margins, "predicted": np.where(margins < 0, -1, 1)}
     elif not hasattr(model, "classes_"):
-        results = numbered("kpc", host(model.transform(rows)))
+        results = numbered("kpc", to_host(model.transform(rows)))
     else:
         if hasattr(model, "transform"):
-            results = numbered("ld", host(model.transform(rows)))
-        chances = host(model.predict_proba(rows))
+            results = numbered("ld", to_host(model.transform(rows)))
+        chances = to_host(model.predict_proba(rows))
         results["predicted"] = model.classes_[chances.argmax(axis=1)]
         results |= {f"p_{name}": p for name, p in zip(model.classes_, chances.T, strict=True)}
     return {name: column[: len(block)] for name, column in results.items()}

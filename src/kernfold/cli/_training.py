@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays import Array, spans
 from .._engines import rows_of
 from .._estimators.base import Source
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import is_precomputed
 from .._methods.copies import fingerprints
 from ._columns import Roles
 from ._distances import mirrored, refuse_gaps

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._arrays import Array, host, spans
+from .._arrays import Array, spans, to_host
 from ..errors import InvalidInputError
 from ._features import centres, filled
 from ._folds import FOLDS, copies_outside, group_folds
@@ -116,7 +116,7 @@ def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
 def best_classes(model: Any, send: Send, X: Array) -> Array:
     """Return the place among the model's classes of each row's most probable one."""
     parts = spans(len(X), ROWS_AT_ONCE // len(model.classes_) + 1)
-    return np.concatenate([host(model.predict_proba(send(X[p]))).argmax(axis=1) for p in parts])
+    return np.concatenate([to_host(model.predict_proba(send(X[p]))).argmax(axis=1) for p in parts])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._arrays import Array, host
+from .._arrays import Array, to_host
 from ..errors import ComputationError
 from ._accuracy import HeldOut, held_out
 from ._folds import (
@@ -113,7 +113,7 @@ def validate(
     if scheme.closed_form:
         try:
             chances = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
-            by_formula = host(chances).argmax(axis=1)
+            by_formula = to_host(chances).argmax(axis=1)
         except ComputationError:
             scheme = _refitting_all(sample, "has no closed form here without --shrinkage")
     if scheme.closed_form and sample.originals is not None:

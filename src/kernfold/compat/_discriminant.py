@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, dense, host, is_series
+from .._arrays import Array, dense, is_series, to_host
 from .._engines import Rows
-from .._estimators import inputs, labels
 from .._estimators.scoring import ScoringClassifier
-from .._methods.discriminant import likelihood
+from .._estimators.validation import inputs, labels
 from .._methods.discriminant.classes import Classes
 from .._methods.discriminant.covariance import Covariance
 from .._methods.discriminant.sample import Labelled
 from ..errors import InvalidInputError, InvalidParameterError, _warn
+from . import _likelihood as likelihood
 
 
 class Discriminant(ScoringClassifier):
@@ -75,7 +75,7 @@ class Discriminant(ScoringClassifier):
     def _priors(self, counts: Array) -> Array:
         if self.priors is None:
             return counts / counts.sum()
-        priors = np.array(host(self.priors))
+        priors = np.array(to_host(self.priors))
         if priors.shape != counts.shape or priors.dtype.kind not in "biuf":
             wanted = f"one number for each of the {len(counts)} classes"
             raise _checks.refuse("priors", self.priors, wanted)
@@ -84,7 +84,7 @@ class Discriminant(ScoringClassifier):
         return priors
 
     def _estimated(self, data: Labelled, label: int) -> Array:
-        estimator, members = self.covariance_estimator, host(data.labels) == label
+        estimator, members = self.covariance_estimator, to_host(data.labels) == label
         estimator.fit(dense(data.rows.take(np.flatnonzero(members))))
         if not hasattr(estimator, "covariance_"):
             raise InvalidParameterError(

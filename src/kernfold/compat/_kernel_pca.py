@@ -10,18 +10,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from .. import _checks, kernels
-from .._arrays import Array, Block, beside, host
+from .._arrays import Array, Block, to_device, to_host
 from .._engines import Rows, rows_of
-from .._estimators import inputs, kernel_arguments
 from .._estimators.base import Estimator
+from .._estimators.validation import inputs, kernel_arguments
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
-from .._methods.kernel.projection import Projection, project
-from .._methods.kernel.ridge import dual_coefficients
+from .._methods.projection import Projection, project
 from .._runtime.machine import default_memory_limit
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
+from ._ridge import dual_coefficients
 
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 
@@ -31,7 +31,7 @@ _THRESHOLDS = {8: (1e-12, 1e-5, 1e-10), 4: (2e-7, 5e-3, 1e-6)}
 
 
 def _values(kernel: Any, arguments: dict[str, Any], a: Block, b: Block) -> Array:
-    a, b = (host(a), None) if a is b else (host(a), host(b))
+    a, b = (to_host(a), None) if a is b else (to_host(a), to_host(b))
     return pairwise_kernels(a, b, metric=kernel, filter_params=True, **arguments)
 
 
@@ -42,7 +42,7 @@ def _on_matrices(values: Any, a: Block, b: Block) -> Array:
 
 
 def _regressed(values: Any, landmarks: Array, coefficients: Array, block: Block) -> Block:
-    return beside(block, values(block, landmarks) @ coefficients)
+    return to_device(values(block, landmarks) @ coefficients, like=block)
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -216,7 +216,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         live = (found.values > 0) & (found.values >= small * top)
         kept = slice(int(live.sum()) if self.remove_zero_eig or count is None else None)
-        scores = (found.scores * beside(found.scores, live.astype(rows.dtype)))[:, kept]
+        scores = (found.scores * to_device(live.astype(rows.dtype), like=found.scores))[:, kept]
         table = sparse.csr_matrix(rows.data) if is_matrix else rows.data
         learned |= {
             "_model_": found.projection.masked(live),
@@ -226,7 +226,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             "gamma_": gamma,
         }
         if self.fit_inverse_transform:
-            landmarks = np.array(host(scores))
+            landmarks = np.array(to_host(scores))
             table = self._threaded(rows_of(landmarks.astype(np.float64), self.n_jobs))
             targets = rows.take(np.arange(rows.shape[0]))
             solved = dual_coefficients(

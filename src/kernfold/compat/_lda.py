@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .. import _checks
 from .._arrays import Array
 from .._estimators.discriminant import fitting
-from .._methods.discriminant import likelihood, scores
+from .._methods.discriminant import scores
 from .._methods.discriminant.classes import Classes, describe
 from .._methods.discriminant.covariance import DenseCovariance, SpanCovariance
 from .._methods.discriminant.linear import Affine
@@ -16,6 +16,7 @@ from .._methods.discriminant.sample import Labelled, moments_of, sample_of
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, _warn
+from . import _likelihood as likelihood
 from ._discriminant import Discriminant
 
 

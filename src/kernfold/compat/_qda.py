@@ -7,12 +7,12 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array
 from .._estimators.discriminant import fitting
-from .._methods.discriminant import likelihood
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
 from .._methods.discriminant.sample import moments_of
 from .._store import schema
 from ..errors import InvalidInputError
+from . import _likelihood as likelihood
 from ._discriminant import Discriminant
 
 

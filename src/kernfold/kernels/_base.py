@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import _checks
-from .._arrays import Array, Block, dense, floats, host, is_tensor, shifted
+from .._arrays import Array, Block, dense, floats, is_tensor, shifted, to_host
 from ..errors import DimensionMismatchError, InvalidParameterError
 from ._reductions import DOT, Reduction
 
@@ -102,7 +102,7 @@ class Kernel:
         array of shape (m, n)
             Or a number, for two single rows.
         """
-        from ._tiler import Tiler
+        from ._evaluator import KernelEvaluator
 
         a, b = (_as_block(side) for side in (A, A if B is None else B))
         if a.ndim == b.ndim == 1:
@@ -124,8 +124,10 @@ class Kernel:
         if not a.shape[0] * b.shape[0]:
             return np.empty((a.shape[0], b.shape[0]))
         kernel = self._bound(names[0] if names else range(a.shape[1]), lambda same: same)
-        tiler = Tiler(kernel, kernel._plain_centre(host(b[:65])), whole=kernel._traits.stationary)
-        return tiler.tile(tiler.prepare(a), tiler.prepare(b)) + tiler.offset
+        evaluator = KernelEvaluator(
+            kernel, kernel._plain_centre(to_host(b[:65])), whole=kernel._traits.stationary
+        )
+        return evaluator.tile(evaluator.prepare(a), evaluator.prepare(b)) + evaluator.offset
 
     def __add__(self, other: "Kernel") -> "Kernel":
         from ._composite import _Sum

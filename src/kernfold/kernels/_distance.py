@@ -10,13 +10,13 @@ from .. import _checks
 from .._arrays import (
     Array,
     Block,
-    beside,
     dense,
     floats,
-    host,
     namespace,
     rounding_of,
     squared_norms,
+    to_device,
+    to_host,
 )
 from ..errors import InvalidInputError, InvalidParameterError
 from . import _maths
@@ -121,7 +121,7 @@ class Distance(Kernel):
 
     def _block(self, a: Block, b: Block, centre: Array) -> Block:
         left, right = (
-            dense(host(side != 0 if self._name in _OF_PRESENCE else side)) for side in (a, b)
+            dense(to_host(side != 0 if self._name in _OF_PRESENCE else side)) for side in (a, b)
         )
         distances = cdist(left, right, self._name)
         if (undefined := ~np.isfinite(distances)).any():
@@ -135,7 +135,7 @@ class Distance(Kernel):
                     f"The {self.metric} distance is not defined between some of these rows. Look "
                     "for rows that are empty or constant, or for cells that are negative or huge."
                 )
-        return beside(a, np.nan_to_num(distances, posinf=0) ** 2 / -2)
+        return to_device(np.nan_to_num(distances, posinf=0) ** 2 / -2, like=a)
 
     def _supplied(self, sample: Block, positions: Array) -> Block | None:
         if not self._traits.precomputed:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import _checks
-from .._arrays import Array, Block, beside, dense, host, is_tensor, namespace, rounding_of
+from .._arrays import Array, Block, dense, is_tensor, namespace, rounding_of, to_device, to_host
 from ..errors import InvalidParameterError
 from ._base import Kernel, Traits
 
@@ -60,7 +60,7 @@ class Function(Kernel):
                     "The kernel was given sparse rows. If it takes none, use X.toarray()."
                 )
             raise
-        values = beside(a, values) if is_tensor(a) else np.asarray(host(values))
+        values = to_device(values, like=a) if is_tensor(a) else np.asarray(to_host(values))
         if tuple(values.shape) != (a.shape[0], b.shape[0]):
             raise InvalidParameterError(
                 f"kernel(A, B) must return the len(A) × len(B) block, here {a.shape[0]} × "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._arrays import Array, Block, beside, namespace
+from .._arrays import Array, Block, namespace, to_device
 
 
 def by_degree(d: int, coefficients: Sequence[float]) -> Iterator[tuple[Array, Array, Array]]:
@@ -31,7 +31,7 @@ def changes(rows: Block, steps: Block, centre: Array, coefficients: Sequence[flo
     for degree, (parent, factor, weights) in enumerate(by_degree(len(centre), coefficients), 1):
         if degree > 1:
             change = change[:, parent] * rows[:, factor]
-            change += steps[:, factor] * beside(rows, at_centre[parent])
+            change += steps[:, factor] * to_device(at_centre[parent], like=rows)
             at_centre = at_centre[parent] * centre[factor]
-        parts.append(change * beside(rows, weights))
+        parts.append(change * to_device(weights, like=rows))
     return namespace(rows).concatenate(parts, axis=1)

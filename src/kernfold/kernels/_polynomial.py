@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, Block, beside, dense, shifted, squared_norms
+from .._arrays import Array, Block, dense, shifted, squared_norms, to_device
 from . import _monomials
 from ._base import Kernel, Rates, Traits
 
@@ -32,7 +32,7 @@ class OfDotProduct(Kernel):
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block]:
         coords = shifted(block, centre)
-        return coords, coords @ beside(coords, self.gamma * centre)
+        return coords, coords @ to_device(self.gamma * centre, like=coords)
 
     def _slope(self, products: Block) -> Block:
         """Return the derivative of the kernel with respect to x·y."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._arrays import Array, Block, beside, dense
+from .._arrays import Array, Block, dense, to_device
 from ._base import Kernel, Traits
 
 
@@ -26,5 +26,5 @@ class _Precomputed(Kernel):
     def _features(self, block: Block, centre: Array) -> Block:
         block = dense(block)
         features = block - block[:, :1]
-        features -= beside(block, centre - centre[0])
+        features -= to_device(centre - centre[0], like=block)
         return features

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Block, host, shifted, squared_norms
+from .._arrays import Array, Block, shifted, squared_norms, to_host
+from .._backends.llvm.packing import ARRAYS
+from .._methods.analysis.monitor import Monitor
 from .._methods.discriminant.covariance import SpanRoot
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
-from .._methods.kernel.monitor import Monitor
-from .._methods.kernel.projection import Projection, block_scores
-from .._tiles.backends import ARRAYS
+from .._methods.projection import Projection, block_scores
 from ..errors import InvalidParameterError
 from ..kernels import Distance, Function, _maths
 from ..kernels._base import Kernel
-from ..kernels._tiler import MOST_BIAS, Prepared, Tiler
+from ..kernels._evaluator import MOST_BIAS, KernelEvaluator, Prepared
 from ._graph import Symbol
 
 
@@ -40,31 +40,38 @@ def _check_kernel(kernel: Kernel) -> None:
             )
 
 
-def _tile(tiler: Tiler, x: Symbol, landmarks: Prepared) -> Symbol:
-    """Return `Tiler.tile`. The landmarks alone decide whether a dot product would cancel."""
-    if tiler.parts:
-        selected, parts = tiler.kernel._selected(x), zip(tiler.parts, landmarks.parts, strict=True)
-        return tiler.combine([_tile(part, selected, own) for part, own in parts])
-    if tiler.expansion and landmarks.max_bias <= MOST_BIAS:
-        reduction, coords, others = tiler.expansion, shifted(x, tiler.centre), landmarks.coords
-        bias = tiler.constants[0] * squared_norms(coords)
-    elif tiler.expansion:
-        reduction, coords, others, bias = tiler.reduction, x, landmarks.raw, None
+def _tile(evaluator: KernelEvaluator, x: Symbol, landmarks: Prepared) -> Symbol:
+    """Return `KernelEvaluator.tile`. The landmarks alone decide whether a dot product would cancel."""
+    if evaluator.parts:
+        selected, parts = (
+            evaluator.kernel._selected(x),
+            zip(evaluator.parts, landmarks.parts, strict=True),
+        )
+        return evaluator.combine([_tile(part, selected, own) for part, own in parts])
+    if evaluator.expansion and landmarks.max_bias <= MOST_BIAS:
+        reduction, coords, others = (
+            evaluator.expansion,
+            shifted(x, evaluator.centre),
+            landmarks.coords,
+        )
+        bias = evaluator.constants[0] * squared_norms(coords)
+    elif evaluator.expansion:
+        reduction, coords, others, bias = evaluator.reduction, x, landmarks.raw, None
     else:
-        reduction, others = tiler.reduction, landmarks.coords
-        coords, bias = tiler.kernel._prepare(x, tiler.centre)
+        reduction, others = evaluator.reduction, landmarks.coords
+        coords, bias = evaluator.kernel._prepare(x, evaluator.centre)
     if reduction.is_product:
         sums = coords @ others.T
     else:
         sums = x.graph.each_row(
             lambda row: reduction.term(_maths, row, row.graph.floats(others)).sum(1), coords
         )
-    rest = None if bias is None else bias[:, None], landmarks.bias, tiler.constants
-    return tiler.profile(_maths, reduction.finish(sums, *rest), *rest)
+    rest = None if bias is None else bias[:, None], landmarks.bias, evaluator.constants
+    return evaluator.profile(_maths, reduction.finish(sums, *rest), *rest)
 
 
-class _Diagonal(Tiler):
-    """As much of a `Tiler` as gives each row's value with itself."""
+class _Diagonal(KernelEvaluator):
+    """As much of a `KernelEvaluator` as gives each row's value with itself."""
 
     def prepare(self, block: Block) -> Any:
         return block
@@ -88,7 +95,7 @@ class _Projection(Projection):
         return cls(**projection.__getstate__())
 
     @functools.cached_property
-    def tiler(self) -> Tiler:
+    def evaluator(self) -> KernelEvaluator:
         return _Diagonal(self.kernel, self.centre)
 
     @functools.cached_property
@@ -101,8 +108,10 @@ class _Projection(Projection):
             return self.kernel._features(block, self.centre) @ weights
         if block.name not in self._tiles:
             block.graph.reserve(int(np.prod(self.landmarks.shape)))  # before they are fetched
-            tiler = Tiler(self.kernel, self.centre)
-            self._tiles[block.name] = _tile(tiler, block, tiler.prepare(host(self.landmarks)))
+            evaluator = KernelEvaluator(self.kernel, self.centre)
+            self._tiles[block.name] = _tile(
+                evaluator, block, evaluator.prepare(to_host(self.landmarks))
+            )
         return self._tiles[block.name] @ weights
 
 

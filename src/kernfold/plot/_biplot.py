@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _checks
 from .._arrays import Array
-from .._estimators.explanation import Explanation, explain
+from .._estimators.functions.explanation import Explanation, explain
 from ..errors import DimensionMismatchError, NonFiniteError
 from . import _canvas, _inputs
 from ._embedding import EmbeddingDisplay

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from .. import _checks
 from .._estimators import pipelines
-from .._estimators.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import is_precomputed
 from ..errors import DimensionMismatchError
 from . import _canvas, _inputs, _models
 from ._embedding import EmbeddingDisplay

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _checks
-from .._estimators.explanation import Explanation, explain
+from .._estimators.functions.explanation import Explanation, explain
 from .._estimators.pipelines import last_step
 from ..errors import InvalidParameterError, NonFiniteError
 from . import _canvas, _inputs, _models

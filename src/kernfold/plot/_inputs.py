@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, dense, host, is_dask, is_tensor
-from .._estimators import inputs
+from .._arrays import Array, dense, is_dask, is_tensor, to_host
+from .._estimators.validation import inputs
 from ..errors import DimensionMismatchError, EmptyInputError, InvalidInputError
 
 
@@ -13,7 +13,7 @@ def together(**given: Any) -> list[Any]:
     """Return a table and its columns, any of them None, such that their rows stay in one order."""
     values = inputs.in_step(*given.values())
     if sum(value is not None for value in values) > 1 and any(map(is_dask, values)):
-        from .._estimators.dask_order import refuse_loose
+        from .._estimators.validation.dask_order import refuse_loose
 
         for name, value in zip(given, values, strict=True):
             refuse_loose(value, name)
@@ -21,8 +21,8 @@ def together(**given: Any) -> list[Any]:
 
 
 def numbers(values: Any, name: str) -> Array:
-    """Return a copy of `values` in float64 on this machine, and refuse an empty one."""
-    array = np.array(dense(inputs._numeric(host(values), name)), dtype=np.float64, ndmin=1)
+    """Return a copy of `values` in float64 on the host, and refuse an empty one."""
+    array = np.array(dense(inputs._numeric(to_host(values), name)), dtype=np.float64, ndmin=1)
     if not array.size:
         raise EmptyInputError(f"{name} is empty (shape {array.shape}): there is nothing to draw.")
     return array
@@ -61,10 +61,10 @@ def indexable(X: Any) -> Any:
 
 
 def take(X: Any, rows: Array) -> Any:
-    """Return some rows of an `indexable` table on this machine. A data frame keeps its names."""
+    """Return some rows of an `indexable` table on the host. A data frame keeps its names."""
     if len(rows) < X.shape[0]:
         X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-    return host(X)
+    return to_host(X)
 
 
 def column_names(X: Any, count: int) -> list[str]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, host
-from .._estimators import labels
+from .._arrays import Array, to_host
+from .._estimators.validation import labels
 from ..errors import DimensionMismatchError
 from . import _canvas, _inputs
 
@@ -101,7 +101,7 @@ class Marks:
         return np.sort(np.concatenate([order[first], order[~first]])[:most])
 
     def thin(self, X: Any, most: int = MOST_POINTS) -> tuple[Any, Marks]:
-        """Return the `sample` of the rows of `X` on this machine, and their marks."""
+        """Return the `sample` of the rows of `X` on the host, and their marks."""
         rows = self.sample(most)
         return _inputs.take(X, rows), self.take(rows)
 
@@ -214,7 +214,7 @@ def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
 
 
 def _column(color: Any, n: int, what: str = "labels") -> Array:
-    color = host(color)
+    color = to_host(color)
     if np.ma.isMaskedArray(color):
         color = np.where(np.ma.getmaskarray(color), np.array(None), color.data)
     # Left to itself, NumPy would turn the NaN in a list of text into the label "nan".

@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from .. import _checks
 from .._arrays import Array
-from .._estimators import labels, pipelines
+from .._estimators import pipelines
 from .._estimators.lda import LinearClassifier, LinearDiscriminantAnalysis
+from .._estimators.validation import labels
 from .._methods.discriminant.scores import log_of
 from ..errors import DimensionMismatchError, InvalidInputError
 from . import _canvas, _inputs, _models

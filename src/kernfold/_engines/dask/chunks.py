@@ -20,7 +20,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from scipy import sparse
 
-from ..._arrays import Array, host, is_dask, reachable, spans
+from ..._arrays import Array, is_dask, reachable, spans, to_host
 from ...errors import EmptyInputError, InvalidInputError
 
 _FAN_IN = 8
@@ -214,7 +214,7 @@ class Chunks:
         counted = self.is_counted or any(column is not None for column in columns)
         cuts = self._spans() if counted else None
         lengths = self.array.chunks[0]
-        columns = tuple(cut_into(c, lengths) if is_dask(c) else host(c) for c in columns)
+        columns = tuple(cut_into(c, lengths) if is_dask(c) else to_host(c) for c in columns)
         positions = self._positions if self._positions is not None else range(2**63 - 1)
         for number in range(len(lengths)):
             span = cuts[number] if cuts else None

@@ -8,10 +8,10 @@ import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
 from ..._arrays import Array, Block, spans, stacked
-from ..._jit.fallback import with_fallback
-from ..._jit.layout import WIDTH
-from ..._tiles.gram import GramOptions, HostGram
-from ...kernels._tiler import Tiler
+from ..._backends.fallback import with_fallback
+from ..._backends.gram import GramOptions, HostGram
+from ..._backends.llvm.layout import WIDTH
+from ...kernels._evaluator import KernelEvaluator
 from .chunks import chunk_of, cut_into, new_name, result_of
 
 _PANEL_ROWS = 8192
@@ -29,12 +29,14 @@ def _panels(n: int) -> list[slice]:
 
 
 @with_fallback
-def _pair(tiler: Tiler, options: GramOptions, *operands: Block) -> tuple[Array, Array, int]:
+def _pair(
+    evaluator: KernelEvaluator, options: GramOptions, *operands: Block
+) -> tuple[Array, Array, int]:
     """Return what one panel, or two, add to the earlier's rows and the later's, and the cost."""
     rows, vectors = stacked(*operands[::2]), stacked(*operands[1::2])
     split = len(operands[1]) if len(operands) > 2 else 0
     with np.errstate(over="ignore", invalid="ignore"):  # the solver looks for overflow
-        gram = HostGram(tiler, rows, options._replace(split=split), n_jobs=1)
+        gram = HostGram(evaluator, rows, options._replace(split=split), n_jobs=1)
         images = gram.multiply(vectors)
     return images[:split], images[split:], gram.entries
 
@@ -54,10 +56,12 @@ def _whole(*sums: tuple[Array, int]) -> tuple[Array, int]:
 class DaskGram:
     """`Gram` on a cluster. The rows stay on the workers, and each product sends the vectors."""
 
-    def __init__(self, tiler: Tiler, rows: Any, options: GramOptions) -> None:
+    def __init__(self, evaluator: KernelEvaluator, rows: Any, options: GramOptions) -> None:
         self._cuts, self.entries = _panels(rows.shape[0]), 0
         self.landmarks = cut_into(rows, tuple(c.stop - c.start for c in self._cuts)).persist()
-        self._work = functools.partial(_pair, tiler, options._replace(storage="tiles recomputed"))
+        self._work = functools.partial(
+            _pair, evaluator, options._replace(storage="tiles recomputed")
+        )
 
     def multiply(self, vectors: Array) -> Array:
         """Return K V for an (n, b) array."""

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, stacked
-from ..._tiles.gram import Gram, GramOptions
-from ...kernels._tiler import Tiler
+from ..._backends.gram import Gram, GramOptions
+from ...kernels._evaluator import KernelEvaluator
 from ..base import Rows, T, finite_floats, rescale
 from ..cpu import CpuRows
 from .chunks import Chunks
@@ -116,7 +116,7 @@ class DaskRows(Rows):
 
     @property
     def speed(self) -> float:
-        """The threads of the cluster, or of this machine if there is none."""
+        """The threads of the cluster, or of the host if there is none."""
         with contextlib.suppress(KeyError, ValueError):  # `distributed` is unused, or has no client
             return max(sum(sys.modules["distributed"].get_client().nthreads().values()), 1)
         return super().speed
@@ -157,12 +157,12 @@ class DaskRows(Rows):
         meta = np.empty(0 if width is None else (0, width), dtype)
         return self._chunks.map(each, *columns, meta=meta)
 
-    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, which stays on the workers."""
         meta = (sparse.csr_array if self.sparse else np.empty)((0, self.shape[1]))
-        if not tiler.counts or (rows := self.as_bytes()) is None:
+        if not evaluator.counts or (rows := self.as_bytes()) is None:
             rows = self._chunks.map(functools.partial(_floats, self._rescaling), meta=meta)
-        return DaskGram(tiler, rows, options)
+        return DaskGram(evaluator, rows, options)
 
     def placed(self, values: Array) -> Any:
         """Return `values` as a Dask array with the same row chunks."""

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..._arrays import Array, Block, beside, host, is_tensor, spans
+from ..._arrays import Array, Block, is_tensor, spans, to_device, to_host
+from ..._backends.gram import Gram, GramOptions
 from ..._runtime.devices import block_scale, free_memory
 from ..._runtime.progress import start_pass
-from ..._tiles.gram import Gram, GramOptions
 from ...errors import InvalidInputError
-from ...kernels._tiler import Tiler
+from ...kernels._evaluator import KernelEvaluator
 from ..base import Rows, T, non_finite, rescale
 from .gram import TorchGram
 
 
 def _on_device(device: torch.device, function: Callable[..., Any], *blocks: Block) -> Any:
     with torch.no_grad():
-        return function(*(beside(torch.empty(0, device=device), block) for block in blocks))
+        return function(*(to_device(block, like=torch.empty(0, device=device)) for block in blocks))
 
 
 class TorchRows(Rows):
@@ -50,7 +50,7 @@ class TorchRows(Rows):
     def _read(self, where: slice | Array) -> Block:
         if self._index is not None:
             where = self._index[where]
-        block = self.data[where if isinstance(where, slice) else beside(self.data, where)]
+        block = self.data[where if isinstance(where, slice) else to_device(where, like=self.data)]
         block = block.to(torch.float64)
         if not (finite := block.isfinite()).all():
             row, column = (~finite).nonzero()[0].tolist()
@@ -62,15 +62,15 @@ class TorchRows(Rows):
         self, work: Callable[..., T], columns: tuple[Any, ...], step: int
     ) -> Iterator[tuple[slice, T]]:
         cuts = spans(self.shape[0], step * block_scale(self.data.device))
-        columns = tuple(column if is_tensor(column) else host(column) for column in columns)
+        columns = tuple(column if is_tensor(column) else to_host(column) for column in columns)
         advance = start_pass(len(cuts))
         for span in cuts:
             yield span, work(self._read(span), *(None if c is None else c[span] for c in columns))
             advance()
 
     def take(self, index: Array) -> Block:
-        """Return a copy of the rows at `index`, on this machine."""
-        return host(self._read(np.asarray(index)))
+        """Return a copy of the rows at `index`, on the host."""
+        return to_host(self._read(np.asarray(index)))
 
     def reduce(
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
@@ -90,19 +90,19 @@ class TorchRows(Rows):
         n, kind = self.shape[0], getattr(torch, np.dtype(dtype or self.dtype).name)
         out = self.data.new_empty((n,) if width is None else (n, width), dtype=kind)
         for span, part in self._results(work, columns, step):
-            out[span] = beside(out, part)
+            out[span] = to_device(part, like=out)
         return out
 
-    def gram(self, tiler: Tiler, options: GramOptions) -> Gram:
+    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, multiplied on the device."""
-        rows = self.as_bytes() if tiler.counts else None
+        rows = self.as_bytes() if evaluator.counts else None
         rows = self._read(np.arange(self.shape[0])) if rows is None else rows
-        return TorchGram(tiler, rows, options)
+        return TorchGram(evaluator, rows, options)
 
     def placed(self, values: Array) -> torch.Tensor:
         """Return `values` as a tensor on the device."""
-        return beside(self.data, values)
+        return to_device(values, like=self.data)
 
     def adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Return the user's function of tensors as one that takes this machine's arrays too."""
+        """Return the user's function of tensors as one that takes the host's arrays too."""
         return functools.partial(_on_device, self.data.device, function)

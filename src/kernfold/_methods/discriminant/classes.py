@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array
-from ..._engines.moments import ClassMoments
+from ..._moments.sums import ClassMoments
 from ...errors import ComputationError
 from .covariance import Covariance, DenseCovariance, SpanCovariance
 from .sample import Sample

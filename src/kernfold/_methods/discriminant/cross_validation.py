@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, floats, host, namespace, shifted
+from ..._arrays import Array, Block, dense, floats, namespace, shifted, to_device, to_host
 from ..._engines import rows_of
-from ..._engines.by_class import class_moments, picked
-from ..._engines.moments import ClassMoments, Detail
+from ..._moments.by_class import class_moments, picked
+from ..._moments.sums import ClassMoments, Detail
 from ...errors import InvalidParameterError
 from ..copies import dealt_in_turn, find_copies
 from .classes import Classes, Loads, Settings, describe
@@ -46,10 +46,10 @@ class _Path:
     def along(self, rows: Block) -> Block:
         if self.span is not None:
             rows = self.span.products(rows * self.scale**2)
-        return rows @ beside(rows, self.vectors)
+        return rows @ to_device(self.vectors, like=rows)
 
     def squared_lengths(self, rows: Block) -> Block:
-        lengths = self.along(rows) ** 2 @ beside(rows, self.gains)
+        lengths = self.along(rows) ** 2 @ to_device(self.gains, like=rows)
         if self.span is None:
             return lengths
         return lengths + np.outer(rows**2 @ self.scale**2, self.outside)
@@ -95,7 +95,9 @@ def _quadratic_best(
     least = xp.full((len(rows), len(GRID)), np.inf, dtype=rows.dtype, device=rows.device)
     best = xp.zeros_like(least)
     for label, path in enumerate(paths):
-        cost = path.squared_lengths(shifted(rows, means[label])) + beside(rows, costs[label])
+        cost = path.squared_lengths(shifted(rows, means[label])) + to_device(
+            costs[label], like=rows
+        )
         best[cost < least] = label
         xp.minimum(least, cost, out=least)
     return best
@@ -128,13 +130,13 @@ def _scorer(training: Sample, settings: Settings) -> Scorer:
 def _block_hits(
     scorers: Mapping[int, Scorer], block: Block, labels: Block, weights: Block | None, folds: Block
 ) -> Array:
-    labels, folds, hits = host(labels), host(folds), np.zeros(len(GRID))
-    weights = np.ones(len(labels)) if weights is None else host(weights)
+    labels, folds, hits = to_host(labels), to_host(folds), np.zeros(len(GRID))
+    weights = np.ones(len(labels)) if weights is None else to_host(weights)
     for fold, scorer in scorers.items():
         if len(held := np.flatnonzero((folds == fold) & (weights > 0))):
-            own = beside(block, labels[held, None].astype(np.intp))
+            own = to_device(labels[held, None].astype(np.intp), like=block)
             right = floats(scorer(picked(block, held)) == own)
-            hits += host(floats(beside(block, weights[held])) @ right)
+            hits += to_host(floats(to_device(weights[held], like=block)) @ right)
     return hits
 
 
@@ -149,7 +151,7 @@ def _hits(data: Labelled, folds: Any, scorers: Mapping[int, Scorer], settings: S
 def _fold_moments(
     n_classes: int, detail: Detail, count: int, block: Block, *columns: Any
 ) -> list[ClassMoments]:
-    labels, weights, folds = map(host, columns)
+    labels, weights, folds = map(to_host, columns)
     shares = [(1.0 if weights is None else weights) * (folds == fold) for fold in range(count)]
     return [class_moments(block, labels, share, n_classes, detail) for share in shares]
 
@@ -166,7 +168,7 @@ def on_splits(
     Each split, the positions of the rows to fit and to test, takes two passes of its own.
     """
     n, hits, tested = data.rows.shape[0], np.zeros(len(GRID)), 0.0
-    weights = np.ones(n) if data.weights is None else host(data.weights)
+    weights = np.ones(n) if data.weights is None else to_host(data.weights)
     whole = keep_rows(data) if data.wide else moments_of(data, detail)
     for split in splits:
         train, test = (weights * np.bincount(rows, minlength=n) for rows in split)
@@ -200,9 +202,9 @@ def _with_copies_together(data: Labelled, folds: Any, count: int) -> Any:
     originals = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights).originals
     if originals is None:
         return folds
-    order = np.argsort(host(data.labels), kind="stable")
+    order = np.argsort(to_host(data.labels), kind="stable")
     if data.weights is not None:
-        order = order[host(data.weights)[order] > 0]
+        order = order[to_host(data.weights)[order] > 0]
     return dealt_in_turn(order, originals, count)
 
 
@@ -215,7 +217,7 @@ def on_folds(
     """
     folds = _with_copies_together(data, folds, count)
     if data.wide or count > _MOST_AT_ONCE:
-        folds = host(folds)
+        folds = to_host(folds)
         splits = ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count))
         return on_splits(data, splits, settings, detail)
     work = functools.partial(_fold_moments, data.n_classes, detail, count)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._arrays import Array
-from ..._engines.moments import Detail
+from ..._moments.sums import Detail
 from .classes import Classes, Loads
 from .covariance import inverse_roots
 

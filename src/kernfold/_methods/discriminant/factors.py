@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, leading_signs, squared_norms
-from ..._engines.by_class import class_sums
-from ..._engines.moments import ClassMoments, Detail, rounded_means
+from ..._moments.by_class import class_sums
+from ..._moments.sums import ClassMoments, Detail, rounded_means
 from .span import Span
 
 _ROUNDING = 1e-26

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
-from ..._engines.by_class import class_sums, less_by_class, picked
+from ..._arrays import Array, Block, dense, namespace, shifted, squared_norms, to_device, to_host
+from ..._moments.by_class import class_sums, less_by_class, picked
 from ...errors import ComputationError, InvalidInputError
 from . import scores
 from .classes import Classes, Settings
@@ -42,7 +42,7 @@ class _Downdate:
     def remaining(self, leverages: Block, positions: Any) -> Block:
         """Return the share of the variance along each row's own direction that outlasts the row."""
         left = 1 - leverages
-        if len(lost := np.flatnonzero(host(left) <= self.least)):
+        if len(lost := np.flatnonzero(to_host(left) <= self.least)):
             raise ComputationError(
                 f"Row {int(positions[lost[0]])} cannot be left out in closed form: it alone gives "
                 "the covariance one of its directions, as every row does when features outnumber "
@@ -66,28 +66,31 @@ def _linear_scores(
     parts: _Downdate, load: float, white_means: Array, bias: Array, block: Block, *columns: Any
 ) -> Block:
     """Return the scores less ‖z‖² / 2. Row c of `bias` holds those of the mean of class c."""
-    labels = np.asarray(host(columns[0]), np.intp)
+    labels = np.asarray(to_host(columns[0]), np.intp)
     white = parts.whitener(0, parts.residuals(block, labels))
-    rows, own = beside(white, np.arange(len(labels))), beside(white, labels)
-    growth, lengths = beside(white, parts.growth[labels]), squared_norms(white)
+    rows, own = to_device(np.arange(len(labels)), like=white), to_device(labels, like=white)
+    growth, lengths = to_device(parts.growth[labels], like=white), squared_norms(white)
     left = parts.remaining(load * growth * lengths, columns[1])
     # The row's gap from class j is z + (μ_c − μ_j), whitened. These are its products with z.
-    overlaps = white @ beside(white, -white_means.T)
+    overlaps = white @ to_device(-white_means.T, like=white)
     overlaps += (lengths - overlaps[rows, own])[:, None]
     out = overlaps * (-load * growth / left / 2)[:, None]
     out -= 1
     out *= overlaps
     out[rows, own] = -(1 + growth**2 / left) * lengths / 2
-    out += beside(white, bias)[own]
+    out += to_device(bias, like=white)[own]
     return out
 
 
 def _quadratic_scores(
     parts: _Downdate, loads: Array, bias: Array, block: Block, *columns: Any
 ) -> Block:
-    labels, positions = np.asarray(host(columns[0]), np.intp), np.asarray(host(columns[1]))
+    labels, positions = np.asarray(to_host(columns[0]), np.intp), np.asarray(to_host(columns[1]))
     rows, n_classes = shifted(dense(block), parts.origin), len(parts.means)
-    residuals, growth = less_by_class(rows, parts.means, labels), beside(rows, parts.growth[labels])
+    residuals, growth = (
+        less_by_class(rows, parts.means, labels),
+        to_device(parts.growth[labels], like=rows),
+    )
 
     def score(number: int, gaps: Block, white: Block, gains: Block, places: Array) -> Block:
         left = parts.remaining(gains * squared_norms(white), places)
@@ -99,12 +102,12 @@ def _quadratic_scores(
     for label, mean in enumerate(parts.means):
         gaps, is_own = parts.whitener(label, shifted(rows, mean)), labels == label
         if loads[label]:
-            gains = loads[label] * growth * beside(rows, ~is_own)
+            gains = loads[label] * growth * to_device(~is_own, like=rows)
             out[label] = score(label, gaps, parts.whitener(label, residuals), gains, positions)
         else:  # without pooling, the other classes' rows are no part of this covariance
             out[label] = bias[label] - squared_norms(gaps) / 2
         if is_own.any():
-            number, at = n_classes + label, beside(rows, np.flatnonzero(is_own))
+            number, at = n_classes + label, to_device(np.flatnonzero(is_own), like=rows)
             white, gains = parts.whitener(number, residuals[at]), loads[number] * growth[at]
             out[label, at] = score(
                 number, parts.growth[label] * white, white, gains, positions[is_own]
@@ -116,15 +119,15 @@ def _with_lone_rows(
     left_out: Callable[..., Block], whole: scores.Scorer, lone: Array, block: Block, *columns: Any
 ) -> Block:
     """Score the only row of a class by the whole fit, to which it adds nothing but that class."""
-    labels, out = np.asarray(host(columns[0]), np.intp), left_out(block, *columns)
+    labels, out = np.asarray(to_host(columns[0]), np.intp), left_out(block, *columns)
     if len(rows := np.flatnonzero(lone[labels])):
-        out[beside(out, rows)] = whole(picked(block, rows))
-        out[beside(out, rows), beside(out, labels[rows])] = -np.inf
+        out[to_device(rows, like=out)] = whole(picked(block, rows))
+        out[to_device(rows, like=out), to_device(labels[rows], like=out)] = -np.inf
     return out
 
 
 def _residual_sums(origin: Array, means: Array, block: Block, labels: Block) -> Array:
-    labels = np.asarray(host(labels), np.intp)
+    labels = np.asarray(to_host(labels), np.intp)
     sums = class_sums(shifted(block, origin), labels, None, len(means))
     counts = np.bincount(labels, minlength=len(means))[:, None]
     return np.hstack([counts, sums - counts * means])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, leading_signs, shifted
+from ..._arrays import Array, Block, leading_signs, shifted, to_device
 from ..._solvers.least_squares import lsqr
 from ...errors import ComputationError, ConvergenceWarning, InvalidInputError, _warn
 from .classes import Classes, Settings
@@ -42,8 +42,8 @@ class Affine:
         """Apply it."""
         if self.origin is not None:
             block = shifted(block, self.origin)
-        out = _product(block, beside(block, self.weights))
-        out += beside(out, self.bias)
+        out = _product(block, to_device(self.weights, like=block))
+        out += to_device(self.bias, like=out)
         return out
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, host, namespace, shifted, squared_norms
+from ..._arrays import Array, Block, dense, namespace, shifted, squared_norms, to_device, to_host
 from ..._runtime.threads import one_blas_thread
 from ...errors import ComputationError
 from .classes import Classes, Loads, Settings
@@ -61,8 +61,8 @@ class Whitener:
         if isinstance(root, SpanRoot) and self.span is not None:
             used = np.flatnonzero(root.vectors.any(axis=1))  # without pooling, its own class
             root = replace(root, span=self.span.only(used), vectors=root.vectors[used])
-            return beside(block, root.whiten(host(block)))
-        return block @ beside(block, root)
+            return to_device(root.whiten(to_host(block)), like=block)
+        return block @ to_device(root, like=block)
 
 
 def whitening_root(covariance: Covariance, classes: Classes, scale: Array | None = None) -> Root:
@@ -106,7 +106,7 @@ class QuadraticModel:
                 "A row lies so far from the classes that its squared distance overflows. Look for "
                 "a huge number that stands for a missing value."
             )
-        return beside(rows, self.bias) - stacked / 2
+        return to_device(self.bias, like=rows) - stacked / 2
 
     full_scores = scores
 

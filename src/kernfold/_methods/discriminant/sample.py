@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block, beside, dense, host, namespace
+from ..._arrays import Array, Block, dense, namespace, to_device, to_host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ..._engines.by_class import class_moments, less_by_class, rows_per_moments_block
-from ..._engines.moments import ClassMoments, Detail
+from ..._moments.by_class import class_moments, less_by_class, rows_per_moments_block
+from ..._moments.sums import ClassMoments, Detail
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
 from .factors import FactoredMoments, would_fill_in
@@ -39,7 +39,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class KeptRows:
-    """The rows of positive weight, on this machine."""
+    """The rows of positive weight, on the host."""
 
     rows: Block
     labels: Array
@@ -87,11 +87,11 @@ def _require_room_for_rows(n: int, width: int, is_sparse: bool) -> None:
 
 
 def keep_rows(data: Labelled) -> KeptRows:
-    """Copy wide data to this machine."""
+    """Copy wide data to the host."""
     n, width = data.rows.shape
     _require_room_for_rows(n, width, data.rows.sparse)
-    weights = np.ones(n) if data.weights is None else np.array(host(data.weights))
-    labels = np.array(host(data.labels), np.intp)
+    weights = np.ones(n) if data.weights is None else np.array(to_host(data.weights))
+    labels = np.array(to_host(data.labels), np.intp)
     kept = _kept(data.rows.take(np.arange(n)), labels, weights, data.n_classes)
     return kept if weights.all() else kept.weighted(weights)
 
@@ -189,13 +189,13 @@ def extended(sample: Sample, batch: Labelled, detail: Detail) -> Sample:
 def _block_fourth_powers(
     block: Block, labels: Block, weights: Block | None, moments: ClassMoments, scales: Array
 ) -> Array:
-    labels = np.asarray(host(labels), np.intp)
+    labels = np.asarray(to_host(labels), np.intp)
     rows = less_by_class(dense(block), moments.origins, labels)
     rows = less_by_class(rows, moments.offsets, labels)
-    rows *= beside(rows, scales[labels] if len(scales) > 1 else scales)
-    powers = host(namespace(rows).einsum("ij,ij->i", rows, rows)) ** 2
+    rows *= to_device(scales[labels] if len(scales) > 1 else scales, like=rows)
+    powers = to_host(namespace(rows).einsum("ij,ij->i", rows, rows)) ** 2
     if weights is not None:
-        powers = np.where(host(weights) > 0, powers, 0) * host(weights)
+        powers = np.where(to_host(weights) > 0, powers, 0) * to_host(weights)
     return np.bincount(labels, powers, len(moments.counts))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, dense, spans
-from ..._engines.by_class import class_origins, class_sums, less_by_class
+from ..._moments.by_class import class_origins, class_sums, less_by_class
 
 
 @dataclass(frozen=True)

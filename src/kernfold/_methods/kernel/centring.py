@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, host
+from ..._arrays import Array, Block, to_host
+from ..._backends.gram import Gram
 from ..._engines.base import rows_per_block
 from ..._solvers.eigen import Eigenpairs, Goal, norms
-from ..._tiles.gram import Gram
-from ...kernels._tiler import Tiler
+from ...kernels._evaluator import KernelEvaluator
+from ..projection import Projection
 from . import bounds
 from .planning.plan import Plan
 from .precomputed import PrecomputedGram
 from .problem import Problem, Solution, check_finite
-from .projection import Projection
 
 _FEWEST_TO_SKIP, _MOST_NEAR = 3000, 0.6
 """With fewer rows, or with a larger share of pairs that matter, no whole block is negligible."""
@@ -31,14 +31,18 @@ class Survey(NamedTuple):
     bias: float
     """The largest term that cancels on the way to a value."""
     exposure: float = 0.0
-    """As `Tiler.exposure` gives it."""
+    """As `KernelEvaluator.exposure` gives it."""
 
 
-def _survey_block(tiler: Tiler, total: float, block: Block, weights: Block | None) -> Survey:
-    rows = tiler.prepare(block)
-    diagonal = host(tiler.diagonal(rows))
-    mean = (diagonal / total).sum() if weights is None else diagonal @ (host(weights) / total)
-    return Survey(float(mean), float(np.abs(diagonal).max()), rows.max_bias, tiler.exposure(rows))
+def _survey_block(
+    evaluator: KernelEvaluator, total: float, block: Block, weights: Block | None
+) -> Survey:
+    rows = evaluator.prepare(block)
+    diagonal = to_host(evaluator.diagonal(rows))
+    mean = (diagonal / total).sum() if weights is None else diagonal @ (to_host(weights) / total)
+    return Survey(
+        float(mean), float(np.abs(diagonal).max()), rows.max_bias, evaluator.exposure(rows)
+    )
 
 
 def _merge_surveys(a: Survey, b: Survey) -> Survey:
@@ -47,8 +51,8 @@ def _merge_surveys(a: Survey, b: Survey) -> Survey:
 
 def survey_of(problem: Problem) -> Survey:
     """Pass over the diagonal."""
-    problem.entries += problem.n * problem.tiler.diagonal_cost
-    rows, work = problem.rows, functools.partial(_survey_block, problem.tiler, problem.total)
+    problem.entries += problem.n * problem.evaluator.diagonal_cost
+    rows, work = problem.rows, functools.partial(_survey_block, problem.evaluator, problem.total)
     step = 4096 if rows.sparse else rows_per_block(rows.shape[1])
     survey = rows.reduce(work, _merge_surveys, problem.weights, step=step)
     check_finite(*survey[:2])
@@ -63,7 +67,7 @@ class Centring:
     """
 
     def __init__(self, problem: Problem, level: float = 0.0, keep: bool = False) -> None:
-        given = PrecomputedGram(problem, keep) if problem.tiler.traits.precomputed else None
+        given = PrecomputedGram(problem, keep) if problem.evaluator.traits.precomputed else None
         self.survey = Survey(given.diagonal, given.size or 1, 0) if given else survey_of(problem)
         self._problem, self.precomputed = problem, given
         weights = np.ones(problem.n) if problem.weights is None else problem.weights
@@ -113,7 +117,7 @@ class Centring:
         problem, request = self._problem, self._problem.request
         most = request.max_iter or (20_000 if request.solver == "power" else 2000)
         tol = request.tol - min(bounds.output(problem.rows.dtype), request.tol / 2)
-        bias = problem.backend.lost_to_bias(problem.tiler, problem.sample, self.survey.bias)
+        bias = problem.backend.lost_to_bias(problem.evaluator, problem.sample, self.survey.bias)
         noise, drift = bounds.product_rounding(problem.n, bias, dtype)
         noise += self.negligible * problem.n / self.survey.size
         return Goal(count, tol, most, noise, drift, own_share=request.own_share)
@@ -121,7 +125,7 @@ class Centring:
     def solution(self, plan: Plan, pairs: Eigenpairs, goal: Goal, landmarks: Any) -> Solution:
         """Turn the eigenpairs of the scaled matrix into a projection and its bound."""
         assert self.mean_image is not None
-        problem, scale, tiler = self._problem, self.scale, self._problem.tiler
+        problem, scale, evaluator = self._problem, self.scale, self._problem.evaluator
         mean_norm, rounding = float(self.shares @ self.mean_image), goal.rounding(pairs.values)
         trace, values = problem.total * (self.survey.diagonal - mean_norm), scale * pairs.values
         check_finite(values, trace)
@@ -139,7 +143,13 @@ class Centring:
             plan,
             values,
             Projection(
-                tiler.kernel, tiler.centre, landmarks, weights, offset, self.shares, mean_norm
+                evaluator.kernel,
+                evaluator.centre,
+                landmarks,
+                weights,
+                offset,
+                self.shares,
+                mean_norm,
             ),
             bounds.ErrorBound(
                 scale * residual, scale * rounding, problem.coordinate_rounding(values[0])

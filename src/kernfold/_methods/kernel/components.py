@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..._arrays import Array, Block, beside, host, leading_signs, namespace
+from ..._arrays import Array, Block, leading_signs, namespace, to_device, to_host
+from ..._backends.llvm.layout import rounded_up
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ..._engines.moments import Moments, block_moments
-from ..._jit.layout import rounded_up
+from ..._moments.sums import Moments, block_moments
 from ..._runtime.threads import even_spans, in_order
+from ..projection import Projection, in_range, project, with_zeros
 from .problem import Solution
-from .projection import Projection, in_range, project, with_zeros
 
 
 def _folded(block: Block) -> Block:
@@ -25,16 +25,18 @@ def _folded(block: Block) -> Block:
 def _times(factors: Array, block: Block) -> Block:
     """Return each column times its factor."""
     folded = _folded(block)
-    return (folded * beside(block, np.resize(factors, folded.shape[1]))).reshape(block.shape)
+    return (folded * to_device(np.resize(factors, folded.shape[1]), like=block)).reshape(
+        block.shape
+    )
 
 
 def _peaks(block: Block) -> Array:
     """Return each column's first entry of largest magnitude."""
     xp, width = namespace(block), block.shape[1]
-    most, least = (host(end(_folded(block), 0)).reshape(-1, width) for end in (xp.amax, xp.amin))
+    most, least = (to_host(end(_folded(block), 0)).reshape(-1, width) for end in (xp.amax, xp.amin))
     if ((most := most.max(axis=0)) != -(least := least.min(axis=0))).all():
         return _larger(most, least)
-    return host(block[abs(block).argmax(0), beside(block, np.arange(width))])
+    return to_host(block[abs(block).argmax(0), to_device(np.arange(width), like=block)])
 
 
 def _larger(a: Array, b: Array) -> Array:
@@ -42,7 +44,7 @@ def _larger(a: Array, b: Array) -> Array:
 
 
 def _counted_peaks(block: Block, weights: Block | None) -> Array:
-    return _peaks(block if weights is None else block * beside(block, weights > 0)[:, None])
+    return _peaks(block if weights is None else block * to_device(weights > 0, like=block)[:, None])
 
 
 def _filled(roots: Array, block: Block, positions: Any) -> Block:
@@ -51,13 +53,13 @@ def _filled(roots: Array, block: Block, positions: Any) -> Block:
     vectors = _times(np.r_[1 / roots, np.zeros(block.shape[1] - nonzero)], block)
     if dead := block.shape[1] - nonzero:
         source = np.random.Generator(np.random.PCG64(0).advance(first * dead))
-        vectors[:, nonzero:] = beside(block, source.random((len(block), dead)) - 0.5)
+        vectors[:, nonzero:] = to_device(source.random((len(block), dead)) - 0.5, like=block)
     return vectors
 
 
 def affine(mix: Array, origin: Array, block: Block) -> Block:
     """Return ``block @ mix - origin``."""
-    return block @ beside(block, mix) - beside(block, origin)
+    return block @ to_device(mix, like=block) - to_device(origin, like=block)
 
 
 _affine = affine  # the name in pickled Dask graphs of format 1
@@ -102,7 +104,7 @@ def _widened(scores: Any, width: int, like: Rows) -> Any:
 def _flipped(array: Any, signs: Array, n_jobs: int | None) -> Any:
     """Multiply each column by its sign, in place."""
     if not (isinstance(array, np.ndarray) and array.flags.c_contiguous):
-        array *= beside(array, signs)
+        array *= to_device(signs, like=array)
         return array
 
     def flip(cut: slice) -> None:
@@ -133,7 +135,7 @@ def training_components(
         vectors = np.array(solution.vectors, rows.dtype, order="C")
         signs = leading_signs(vectors)
         if weights is not None and not weights.all():
-            vectors = _with_weightless(vectors, weights > 0, host(scores)[:, :nonzero] / roots)
+            vectors = _with_weightless(vectors, weights > 0, to_host(scores)[:, :nonzero] / roots)
         vectors = rows.placed(vectors)
     else:
         table, step = (

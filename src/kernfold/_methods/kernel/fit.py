@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, rounding_of, squared_norms
+from ..._backends.fallback import with_fallback
 from ..._engines import Rows
-from ..._jit.fallback import with_fallback
 from ..._runtime.progress import expect
 from ...errors import ConvergenceWarning, _warn
+from ..analysis.gamma import check_bandwidth
+from ..projection import Projection, with_zeros
 from .bounds import SINGLE
 from .components import training_components
-from .gamma import check_bandwidth
 from .planning.plan import Iterative, LowRank
 from .precomputed import check_for_distances
 from .problem import Problem, Request, Solution
-from .projection import Projection, with_zeros
 from .solve import has_shares, solve
 
 
@@ -132,7 +132,7 @@ def _less_input_rounding(problem: Problem, solution: Solution) -> Solution:
     """Drop the last axes of a linear PCA if they hold only the rounding of float32 or half rows."""
     nonzero, sample = solution.numerical_rank, problem.sample
     unit = rounding_of(problem.rows.data)
-    if not (traits := problem.tiler.traits).linear or traits.input_error or unit < SINGLE:
+    if not (traits := problem.evaluator.traits).linear or traits.input_error or unit < SINGLE:
         return solution
     projection, values = solution.projection.widened(nonzero), solution.values[:nonzero]
     # A rounding has a variance of a twelfth of its step's square. Allow four times that.
@@ -164,7 +164,7 @@ def finish(problem: Problem, solution: Solution, rows: Rows, weights: Array | No
     if solution.scores is None and projection.landmarks is not None:
         problem.entries += rows.shape[0] * projection.landmarks.shape[0]
     route, rank = str(plan := solution.plan), plan.rank if isinstance(plan, LowRank) else None
-    if problem.tiler.traits.precomputed and isinstance(plan, Iterative):
+    if problem.evaluator.traits.precomputed and isinstance(plan, Iterative):
         route = f"iterative ({plan.solver}), precomputed"
     return Fit(
         projection,

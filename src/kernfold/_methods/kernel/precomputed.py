@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, beside, dense, host, rounding_of
+from ..._arrays import Array, Block, dense, rounding_of, to_device, to_host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ...errors import InvalidInputError, _warn
-from ...kernels._tiler import Tiler
+from ...kernels._evaluator import KernelEvaluator
 from .problem import Problem
 
 
@@ -22,13 +22,13 @@ class _Survey(NamedTuple):
 
 
 def _survey_block(
-    tiler: Tiler, block: Block, mirror: Block, positions: Any, shares: Block
+    evaluator: KernelEvaluator, block: Block, mirror: Block, positions: Any, shares: Block
 ) -> _Survey:
-    features, first = tiler.kernel._features(block, tiler.centre), int(positions[0])
-    shares = beside(block, shares)
+    features, first = evaluator.kernel._features(block, evaluator.centre), int(positions[0])
+    shares = to_device(shares, like=block)
     return _Survey(
         float(shares @ features[:, first:].diagonal()),
-        host(shares @ features),
+        to_host(shares @ features),
         *(float(abs(part).max()) for part in (block, features, dense(block) - dense(mirror))),
     )
 
@@ -37,16 +37,18 @@ def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
     return _Survey(a[0] + b[0], a[1] + b[1], *map(max, a[2:], b[2:]))
 
 
-def _symmetric(tiler: Tiler | None, block: Block, mirror: Block | None) -> Block:
-    if tiler is None:  # the block has been through here before
+def _symmetric(evaluator: KernelEvaluator | None, block: Block, mirror: Block | None) -> Block:
+    if evaluator is None:  # the block has been through here before
         return block
     if mirror is not None:
         block = (dense(block) + dense(mirror)) / 2
-    return tiler.kernel._features(block, tiler.centre)
+    return evaluator.kernel._features(block, evaluator.centre)
 
 
-def _times(tiler: Tiler | None, vectors: Array, block: Block, mirror: Block | None) -> Block:
-    return _symmetric(tiler, block, mirror) @ beside(block, vectors)
+def _times(
+    evaluator: KernelEvaluator | None, vectors: Array, block: Block, mirror: Block | None
+) -> Block:
+    return _symmetric(evaluator, block, mirror) @ to_device(vectors, like=block)
 
 
 class PrecomputedGram:
@@ -65,10 +67,10 @@ class PrecomputedGram:
     landmarks, entries = None, 0
 
     def __init__(self, problem: Problem, keep: bool) -> None:
-        rows, tiler, n = problem.rows, problem.tiler, problem.n
+        rows, evaluator, n = problem.rows, problem.evaluator, problem.n
         self._step, self._mirror = rows_per_block(n, least=16), rows.data.T
         shares = (np.ones(n) if problem.weights is None else problem.weights) / problem.total
-        work = functools.partial(_survey_block, tiler)
+        work = functools.partial(_survey_block, evaluator)
         survey = rows.reduce(
             work, _merge_surveys, self._mirror, rows.positions(), shares, step=self._step
         )
@@ -81,14 +83,14 @@ class PrecomputedGram:
             )
         self.diagonal, self.column_means, self.size = *survey[:2], survey.spread
         self._rows: Rows = rows
-        self._tiler: Tiler | None = tiler
+        self._evaluator: KernelEvaluator | None = evaluator
         if survey.asymmetry:
-            column = dense(host(rows.data[:, :1]))[:, 0]
-            self._tiler = Tiler(tiler.kernel, (tiler.centre + column) / 2)
+            column = dense(to_host(rows.data[:, :1]))[:, 0]
+            self._evaluator = KernelEvaluator(evaluator.kernel, (evaluator.centre + column) / 2)
         else:
             self._mirror = None
         if keep:
-            self._rows, self._tiler, self._mirror = (
+            self._rows, self._evaluator, self._mirror = (
                 rows_of(self.symmetric(), rows.n_jobs),
                 None,
                 None,
@@ -96,27 +98,31 @@ class PrecomputedGram:
 
     def symmetric(self) -> Any:
         """Return the n × n matrix, in an array of the engine's kind."""
-        work, n = functools.partial(_symmetric, self._tiler), self._rows.shape[0]
+        work, n = functools.partial(_symmetric, self._evaluator), self._rows.shape[0]
         return self._rows.map(work, self._mirror, step=self._step, width=n, dtype=np.float64)
 
     def multiply(self, vectors: Array) -> Array:
         """Return K V for an (n, b) array."""
-        work, width = functools.partial(_times, self._tiler, vectors), vectors.shape[1]
-        step = self._step if self._tiler else 4 * self._step
-        return host(self._rows.map(work, self._mirror, step=step, width=width, dtype=np.float64))
+        work, width = functools.partial(_times, self._evaluator, vectors), vectors.shape[1]
+        step = self._step if self._evaluator else 4 * self._step
+        return to_host(self._rows.map(work, self._mirror, step=step, width=width, dtype=np.float64))
 
 
 def check_for_distances(problem: Problem) -> None:
     """Warn of a user's matrix or function that is 0 on its diagonal, and positive off it."""
-    tiler, values, zero = problem.tiler, problem.sample_values, 1e-6 * problem.size
-    if tiler.reduction or tiler.parts or tiler.traits.distances or not problem.size:
+    evaluator, values, zero = problem.evaluator, problem.sample_values, 1e-6 * problem.size
+    if evaluator.reduction or evaluator.parts or evaluator.traits.distances or not problem.size:
         return
     if max(np.abs(values.diagonal()).max(), -values.min()) > zero:
         return
     # The sample's values are relative to its first, which must be 0 too.
-    given = tiler.traits.precomputed
-    first = tiler.centre[0] if given else tiler.diagonal(tiler.prepare(problem.sample[:1]))[0]
-    if abs(first + tiler.offset) <= zero:
+    given = evaluator.traits.precomputed
+    first = (
+        evaluator.centre[0]
+        if given
+        else evaluator.diagonal(evaluator.prepare(problem.sample[:1]))[0]
+    )
+    if abs(first + evaluator.offset) <= zero:
         _warn(
             "These look like distances, and a kernel gives similarities: the scores will mean "
             "nothing. For principal coordinates, pass kernel=kernfold.kernels.Distance"

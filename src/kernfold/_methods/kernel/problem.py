@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, rounding_of
+from ..._backends.llvm.nearby import has_gaps
+from ..._backends.llvm.packing import Backend
 from ..._engines import Rows
 from ..._solvers.eigen import OWN_SHARE
-from ..._tiles.backends import Backend
-from ..._tiles.nearby import has_gaps
 from ...errors import ComputationError, InvalidInputError, InvalidParameterError, MemoryLimitError
 from ...kernels._base import Kernel
-from ...kernels._tiler import Tiler
+from ...kernels._evaluator import KernelEvaluator
+from ..projection import Projection
 from . import bounds
 from .planning.plan import Plan, pivot_room
-from .projection import Projection
 
 _SAMPLE = 65
 """The rows that give the centre, and a first look at the kernel. It is odd, for their median."""
@@ -132,7 +132,7 @@ class Problem:
     total : float
         The sum of the weights.
     sample : block
-        A few rows, on this machine.
+        A few rows, on the host.
     width : float
         The numbers that one of them stores.
     pivot_room : int
@@ -169,10 +169,10 @@ class Problem:
         self.input_error, self.quantum, self.definite = 0.0, 0.0, traits.definite
         supplied = kernel._supplied(sample, positions)
         centre = kernel._centre(rows.take(np.zeros(1, int)) if traits.precomputed else sample)
-        self.tiler = Tiler(kernel, centre)
+        self.evaluator = KernelEvaluator(kernel, centre)
         if supplied is None:
-            prepared = self.tiler.prepare(sample)
-            self.sample_values: Array = self.tiler.tile(prepared, prepared)
+            prepared = self.evaluator.prepare(sample)
+            self.sample_values: Array = self.evaluator.tile(prepared, prepared)
         else:
             unit = rounding_of(rows.data if traits.precomputed else supplied)
             self._take_supplied(np.asarray(supplied, np.float64), unit)
@@ -183,7 +183,7 @@ class Problem:
 
     def check_declaration(self, least: float) -> None:
         """Refuse a kernel that was declared definite, if a squared length is plainly negative."""
-        if self.tiler.traits.declared and least < -(1e-6 * self.size + 4 * self.input_error):
+        if self.evaluator.traits.declared and least < -(1e-6 * self.size + 4 * self.input_error):
             raise InvalidParameterError(
                 "The kernel was declared definite, but on these rows it has a negative eigenvalue. "
                 "Check the function, or leave out definite=True and any rank.",
@@ -204,24 +204,28 @@ class Problem:
     @property
     def is_narrow(self) -> bool:
         """Whether most values are near -1, so that sums would swell before they cancel."""
-        return self.tiler.traits.stationary and bool(self.sample_values.mean() < -0.5)
+        return self.evaluator.traits.stationary and bool(self.sample_values.mean() < -0.5)
 
     @functools.cached_property
     def near_pairs(self) -> float:
         """The share of the pairs of rows whose value is not negligible, where tiles can tell."""
-        tiler, least = self.tiler, bounds.negligible_value(self.request.tol, self.n)
-        if not (self.is_narrow and self.backend.compiled and has_gaps(tiler, self.sample)):
+        evaluator, least = self.evaluator, bounds.negligible_value(self.request.tol, self.n)
+        if not (self.is_narrow and self.backend.compiled and has_gaps(evaluator, self.sample)):
             return 1.0
-        rows = tiler.prepare(self.sample)
-        return float((Tiler(tiler.kernel, tiler.centre, True).tile(rows, rows) > least).mean())
+        rows = evaluator.prepare(self.sample)
+        return float(
+            (
+                KernelEvaluator(evaluator.kernel, evaluator.centre, True).tile(rows, rows) > least
+            ).mean()
+        )
 
     def single_rounding(self, rows: Block) -> float:
         """Return the relative error of float32 values near any of some rows, at the worst."""
-        if not self.tiler.suits_single:
+        if not self.evaluator.suits_single:
             return math.inf
-        prepared = self.tiler.prepare(rows)
-        bias = self.backend.lost_to_bias(self.tiler, rows, prepared.max_bias)
-        return bounds.single_rounding(self.tiler.exposure(prepared), bias)
+        prepared = self.evaluator.prepare(rows)
+        bias = self.backend.lost_to_bias(self.evaluator, rows, prepared.max_bias)
+        return bounds.single_rounding(self.evaluator.exposure(prepared), bias)
 
     @property
     def sample_variance(self) -> float:
@@ -254,10 +258,10 @@ class Problem:
 
     def numerical_rank(self, values: Array, noise: float) -> int:
         """Return how many of these descending eigenvalues are more than rounding noise."""
-        kernel_noise = self.total * self.rows.shape[1] * self.tiler.traits.input_error**2
+        kernel_noise = self.total * self.rows.shape[1] * self.evaluator.traits.input_error**2
         floor = max(bounds.NEGLIGIBLE * values.max(initial=0), noise, kernel_noise)
         return int((values > max(floor, self.input_error * self.total)).sum())
 
     def coordinate_rounding(self, top: float) -> float:
         """Return what the rounding of the kernel's coordinates adds to a residual."""
-        return bounds.coordinate_rounding(self.tiler.traits.input_error, self.total, top)
+        return bounds.coordinate_rounding(self.evaluator.traits.input_error, self.total, top)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Block
-from ..._tiles.backends import Backend, Packed
+from ..._backends.llvm.packing import Backend, Packed
 from ...errors import InvalidParameterError, MemoryLimitError, _warn
-from ...kernels._tiler import Tiler
-from .pivot_search import PivotSearch
+from ...kernels._evaluator import KernelEvaluator
+from ..nystrom.landmarks import PivotSearch
 from .planning import costs
 from .planning import plan as planner
 from .planning.plan import Dense, Explicit, Facts, Iterative, Plan
@@ -23,17 +23,26 @@ from .routes.low_rank import low_rank
 _LONG_SECONDS = 60
 
 
-def _entry_cost(backend: Backend, tiler: Tiler, rows: Block) -> float:
+def _entry_cost(backend: Backend, evaluator: KernelEvaluator, rows: Block) -> float:
     """Return the cost of one kernel value between rows like these."""
-    if tiler.parts:
-        each = (_entry_cost(backend, part, tiler.kernel._selected(rows)) for part in tiler.parts)
-        return sum(each) + len(tiler.parts) * costs.COSTS.combining
-    reduction, compiled = tiler.expansion or tiler.reduction, backend.compiles(tiler, rows)
+    if evaluator.parts:
+        each = (
+            _entry_cost(backend, part, evaluator.kernel._selected(rows)) for part in evaluator.parts
+        )
+        return sum(each) + len(evaluator.parts) * costs.COSTS.combining
+    reduction, compiled = (
+        evaluator.expansion or evaluator.reduction,
+        backend.compiles(evaluator, rows),
+    )
     kind = (
-        reduction.kind if reduction else "precomputed" if tiler.traits.precomputed else "function"
+        reduction.kind
+        if reduction
+        else "precomputed"
+        if evaluator.traits.precomputed
+        else "function"
     )
     if kind in ("counts", "abundances"):
-        if compiled and (bits := (packed := Packed.of(tiler, rows)).cell_bits()):
+        if compiled and (bits := (packed := Packed.of(evaluator, rows)).cell_bits()):
             if packed.has_sparse_bits():
                 return costs.entry((rows != 0).sum() / rows.shape[0], "set_bits", False, True)
             return costs.entry(rows.shape[1] * bits / 64, "words", False, True)
@@ -45,19 +54,24 @@ def _entry_cost(backend: Backend, tiler: Tiler, rows: Block) -> float:
 
 def facts_of(problem: Problem, count: int) -> Facts:
     """Return what the planner needs to know."""
-    rows, tiler, request, width = problem.rows, problem.tiler, problem.request, problem.width
-    traits, compiled = tiler.traits, problem.backend.compiled
+    rows, evaluator, request, width = (
+        problem.rows,
+        problem.evaluator,
+        problem.request,
+        problem.width,
+    )
+    traits, compiled = evaluator.traits, problem.backend.compiled
     # Factoring copies the rows twice, which suits only those that are in memory already.
     in_memory = sparse.issparse(rows.data) or type(rows.data) is np.ndarray
     factors = traits.linear and in_memory and 24 * problem.n * width <= request.memory_limit
-    mixed = tiler.suits_single and compiled and not rows.sparse
+    mixed = evaluator.suits_single and compiled and not rows.sparse
     return Facts(
         problem.n,
         min(count, problem.n),
-        _entry_cost(problem.backend, tiler, problem.sample),
+        _entry_cost(problem.backend, evaluator, problem.sample),
         request.memory_limit,
         traits.definite,
-        tiler.kernel._feature_count(rows.shape[1]),
+        evaluator.kernel._feature_count(rows.shape[1]),
         (8 * width if rows.sparse else width) if factors else math.inf,
         width,
         compiled and not rows.sparse,
@@ -81,7 +95,7 @@ def _warn_if_long(problem: Problem, plan: Plan) -> None:
         return
     time = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours"
     way_out = 'pass rank="auto", which measures its error and takes time linear in the rows'
-    if not problem.tiler.traits.definite:
+    if not problem.evaluator.traits.definite:
         way_out = 'fit a sample of the rows (rank="auto" gains only on a positive definite kernel)'
     elif problem.request.rank == "auto":
         way_out = "raise tol, since no few pivots can meet this one"
@@ -134,7 +148,7 @@ def _refuse_share(share: float) -> InvalidParameterError:
 
 def has_shares(problem: Problem, solution: Solution) -> bool:
     """Tell whether the kernel is of distances, or definite by its formula or all its values."""
-    if (traits := problem.tiler.traits).distances or traits.definite or not problem.definite:
+    if (traits := problem.evaluator.traits).distances or traits.definite or not problem.definite:
         return traits.distances or problem.definite
     values = solution.values
     slack = (
@@ -175,7 +189,7 @@ def _to_tolerance(problem: Problem) -> Solution | None:
 
 def _solve_share(problem: Problem, share: float, search: PivotSearch) -> Solution:
     """Find the fewest components that explain `share`, asking for more until they do."""
-    if not (problem.definite or problem.tiler.traits.distances):
+    if not (problem.definite or problem.evaluator.traits.distances):
         raise _refuse_share(share)
     count = _likely_count(problem)
     first = planner.choose(facts_of(problem, count))

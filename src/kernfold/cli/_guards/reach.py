@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ..._arrays import Array, spans, squared_norms
-from ..._engines.by_class import class_sums
+from ..._moments.by_class import class_sums
 from .._options import shown
 from .._profile import Profile
 from .._report import Report

@@ -42,7 +42,7 @@ class Facts(NamedTuple):
     """The numbers that a row stores."""
     compiled: bool = True
     tile_room: float = math.inf
-    """The bytes that the engine has for kept tiles, where those do not lie on this machine."""
+    """The bytes that the engine has for kept tiles, where those do not lie on the host."""
     mixed: bool = False
     """Whether most products of a float64 fit may come from float32 tiles."""
     digits: float = 10.0

@@ -4,10 +4,10 @@ import dataclasses
 import math
 
 from ...._runtime import progress
-from ..miniature import Miniature, Trial
-from ..pivot_search import PivotSearch
-from ..pivots import PivotFeatures
-from ..planning import ladder
+from ...nystrom import rank_search as ladder
+from ...nystrom.features import NystromFeatures
+from ...nystrom.landmarks import PivotSearch
+from ...nystrom.subsample import Miniature, Trial
 from ..planning.costs import rank_for
 from ..planning.plan import Facts
 from ..problem import Problem, Solution, check_finite
@@ -28,7 +28,7 @@ _MORE_TO_PROVE = 2
 """The whole table, with its tails, may take so many times the pivots that exhaust a sample."""
 
 
-def _placed(miniature: Miniature, search: PivotSearch, rank: int) -> tuple[PivotFeatures, bool]:
+def _placed(miniature: Miniature, search: PivotSearch, rank: int) -> tuple[NystromFeatures, bool]:
     """Return `rank` pivots, and whether their bound is worth proving.
 
     They are rows where those will miss little, and otherwise means of rows.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...._arrays import host
-from ...._runtime import tall
+from ...._arrays import to_host
+from ...._backends.dense import kernel_matrix
+from ...._solvers import vectors as tall
 from ...._solvers.dense import leading
 from ...._solvers.eigen import Eigenpairs
-from ...._tiles.dense import kernel_matrix
 from ..centring import Centring
 from ..planning.plan import Dense
 from ..problem import Problem, Solution, check_finite
@@ -16,10 +16,10 @@ def dense(problem: Problem) -> Solution:
     """Solve by LAPACK."""
     rows, centring, landmarks = problem.rows, Centring(problem), None
     if centring.precomputed:
-        matrix = host(centring.precomputed.symmetric())
+        matrix = to_host(centring.precomputed.symmetric())
     else:
         landmarks = rows.take(np.arange(problem.n))
-        matrix, entries = kernel_matrix(problem.tiler, landmarks, problem.backend, rows.n_jobs)
+        matrix, entries = kernel_matrix(problem.evaluator, landmarks, problem.backend, rows.n_jobs)
         problem.entries += entries
     centring.mean_image = centring.shares @ matrix
     centring.centred(matrix)

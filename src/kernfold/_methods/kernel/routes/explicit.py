@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from ...._arrays import Array, Block
 from ...._engines.base import rows_per_block
-from ...._engines.moments import Moments, block_moments
+from ...._moments.sums import Moments, block_moments
 from ...._runtime.progress import expect
 from ...._solvers.dense import leading
 from ...._solvers.eigen import norms
-from ....kernels._tiler import Tiler
+from ....kernels._evaluator import KernelEvaluator
+from ...projection import Projection
 from .. import bounds
 from ..planning.plan import Explicit
 from ..problem import Problem, Solution, check_finite
-from ..projection import Projection
 
 
 class Principal(NamedTuple):
@@ -54,23 +54,23 @@ def principal(
     return Principal(values, axes, bound, trace)
 
 
-def _moments(tiler: Tiler, block: Block, weights: Block | None) -> Moments:
-    return block_moments(tiler.kernel._features(block, tiler.centre), weights)
+def _moments(evaluator: KernelEvaluator, block: Block, weights: Block | None) -> Moments:
+    return block_moments(evaluator.kernel._features(block, evaluator.centre), weights)
 
 
 def explicit(problem: Problem) -> Solution:
     """Solve by one moments pass."""
-    tiler, limit = problem.tiler, problem.request.memory_limit
-    width = int(tiler.kernel._feature_count(problem.rows.shape[1]))
+    evaluator, limit = problem.evaluator, problem.request.memory_limit
+    width = int(evaluator.kernel._feature_count(problem.rows.shape[1]))
     step = rows_per_block(width, least=min(4 * width, 2048), most=16384)
     step = max(min(step, limit // (32 * width)), 1)
     rows = problem.rows.within(limit, 8 * width * (2 * step + 3 * width))
     expect(1.5)  # the scores follow
     moments = rows.reduce(
-        functools.partial(_moments, tiler), Moments.merge, problem.weights, step=step
+        functools.partial(_moments, evaluator), Moments.merge, problem.weights, step=step
     )
     (values, axes, bound, trace), mean = principal(problem, moments), moments.mean
     projection = Projection(
-        tiler.kernel, tiler.centre, None, axes, mean @ axes, mean, float(mean @ mean)
+        evaluator.kernel, evaluator.centre, None, axes, mean @ axes, mean, float(mean @ mean)
     )
     return Solution(Explicit(), values, projection, bound, trace)

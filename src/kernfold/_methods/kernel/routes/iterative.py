@@ -6,38 +6,41 @@ import math
 
 import numpy as np
 
-from ...._arrays import Array, Block, host, namespace
+from ...._arrays import Array, Block, namespace, to_host
+from ...._backends.gram import Gram, GramOptions
+from ...._backends.llvm.layout import WIDTH
+from ...._backends.llvm.packing import COMPILE_FROM, Backend
 from ...._engines import Rows
-from ...._jit.layout import WIDTH
-from ...._runtime import tall
 from ...._runtime.progress import describe, expect
 from ...._runtime.threads import even_spans, in_order
+from ...._solvers import vectors as tall
 from ...._solvers.davidson import Preconditioner, davidson
 from ...._solvers.dense import leading
 from ...._solvers.eigen import LowPrecision, random_block
 from ...._solvers.lanczos import lanczos
 from ...._solvers.power import power
-from ...._tiles.backends import COMPILE_FROM, Backend
-from ...._tiles.gram import Gram, GramOptions
-from ....kernels._tiler import Tiler
-from .. import bounds, lloyd
+from ....kernels._evaluator import KernelEvaluator
+from ...nystrom import kmeans as lloyd
+from ...nystrom.features import NystromFeatures
+from ...nystrom.landmarks import PivotSearch
+from .. import bounds
 from ..centring import Centring
-from ..pivot_search import PivotSearch
-from ..pivots import PivotFeatures
 from ..planning.plan import Iterative, revise
 from ..problem import Problem, Solution, sampled_positions
 
 _SEVERAL = 3.5
 
 
-def _with_residual(scaled: PivotFeatures, scale: float, backend: Backend, block: Block) -> Block:
+def _with_residual(scaled: NystromFeatures, scale: float, backend: Backend, block: Block) -> Block:
     """Return features that are scaled by 1 / √scale, and last their residual diagonal."""
     _, lengths, left, features = scaled.map(block, backend, features=True)
     left = abs(lengths / scale - (lengths - left))
     return namespace(block).concatenate([features, left[:, None]], axis=1)
 
 
-def _preconditioner(problem: Problem, pivots: PivotFeatures, centring: Centring) -> Preconditioner:
+def _preconditioner(
+    problem: Problem, pivots: NystromFeatures, centring: Centring
+) -> Preconditioner:
     """Return the centred Nyström approximation, to start and steer the iteration."""
     n_jobs, root, limit = (
         problem.rows.n_jobs,
@@ -48,7 +51,7 @@ def _preconditioner(problem: Problem, pivots: PivotFeatures, centring: Centring)
     scaled = dataclasses.replace(pivots, mix=pivots.mix / root, origin=pivots.origin / root)
     work = functools.partial(_with_residual, scaled, centring.scale, problem.backend)
     step = max(min(pivots.step(limit), 5 * WIDTH), min(2**16, limit // 64) // pivots.rank)
-    both = host(
+    both = to_host(
         pivots.within(problem).map(work, step=step, width=pivots.rank + 1, dtype=np.float32)
     )
     factor, left = both[:, :-1], problem.total * float(centring.shares @ both[:, -1])
@@ -65,7 +68,7 @@ def _preconditioner(problem: Problem, pivots: PivotFeatures, centring: Centring)
     return Preconditioner(factor, values[:kept], axes[:, :kept], left + 1e-4 * values[0])
 
 
-def _settled(problem: Problem, plan: Iterative, pivots: PivotFeatures) -> PivotFeatures:
+def _settled(problem: Problem, plan: Iterative, pivots: NystromFeatures) -> NystromFeatures:
     """Move the pivots as the approximate route does, which saves one product of several."""
     if plan.passes < _SEVERAL or not lloyd.suits(problem):
         return pivots
@@ -81,11 +84,11 @@ def _sampled_values(problem: Problem, size: float) -> Array:
 
 def iterative(problem: Problem, plan: Iterative, count: int, search: PivotSearch) -> Solution:
     """Solve for `count` pairs by products with the matrix."""
-    request, rows, n, tiler = problem.request, problem.rows, problem.n, problem.tiler
+    request, rows, n, evaluator = problem.request, problem.rows, problem.n, problem.evaluator
     whole = problem.is_narrow
     keep = plan.storage == "tiles kept" and 8 * n * n <= request.memory_limit
     centring, known, values = Centring(problem, float(whole), keep), None, np.ones(1)
-    is_single = rows.dtype == np.float32 and tiler.suits_single and n * n >= 2 * COMPILE_FROM
+    is_single = rows.dtype == np.float32 and evaluator.suits_single and n * n >= 2 * COMPILE_FROM
     if plan.rank:
         search.grow_to(plan.rank)
     if plan.rank and search.cholesky.rank:
@@ -96,7 +99,7 @@ def iterative(problem: Problem, plan: Iterative, count: int, search: PivotSearch
         values = _sampled_values(problem, centring.survey.size)
     single = centring.goal(count, np.float32).rounding(values[:count])
     mixed = single + bounds.row_rounding(centring.survey.exposure) * float(values[0])
-    mixed = mixed if tiler.suits_single else math.inf
+    mixed = mixed if evaluator.suits_single else math.inf
     plan = revise(plan, values, centring.goal(count), single if is_single else math.inf, mixed)
 
     def gram_of(table: Rows, centre: Array, dtype: type) -> Gram:
@@ -107,14 +110,14 @@ def iterative(problem: Problem, plan: Iterative, count: int, search: PivotSearch
             0,
             centring.negligible,
         )
-        return table.gram(Tiler(tiler.kernel, centre, whole), options)
+        return table.gram(KernelEvaluator(evaluator.kernel, centre, whole), options)
 
     dtype = np.float32 if plan.precision == "single" else np.float64
-    grams, low = [centring.precomputed or gram_of(rows, tiler.centre, dtype)], None
+    grams, low = [centring.precomputed or gram_of(rows, evaluator.centre, dtype)], None
     apply, goal = functools.partial(centring.apply, grams[0]), centring.goal(count, dtype)
     if plan.precision == "mixed":  # the rows are moved to their centre before they are rounded
         zeros = np.zeros(rows.shape[1])
-        grams.append(gram_of(rows.rescaled(tiler.centre, zeros + 1), zeros, np.float32))
+        grams.append(gram_of(rows.rescaled(evaluator.centre, zeros + 1), zeros, np.float32))
         low = LowPrecision(functools.partial(centring.apply, grams[1], exact=False), mixed)
     describe("iterating")
     expect(plan.passes)

@@ -10,14 +10,14 @@ import math
 
 import numpy as np
 
-from ...._arrays import Array, Block, host, mirrored
-from ...._engines.moments import Moments
+from ...._arrays import Array, Block, mirrored, to_host
+from ...._backends.llvm.packing import Backend
+from ...._moments.sums import Moments
 from ...._runtime.progress import describe, expect
 from ...._solvers.eigen import accuracy_needed
-from ...._tiles.backends import Backend
+from ...nystrom.features import NystromFeatures
+from ...nystrom.landmarks import PivotSearch
 from ..bounds import NEGLIGIBLE
-from ..pivot_search import PivotSearch
-from ..pivots import PivotFeatures
 from ..planning.plan import LowRank
 from ..problem import Problem, Solution
 from .explicit import principal
@@ -45,18 +45,18 @@ def summed(heights: Array) -> Array:
 
 
 def _sweep_block(
-    pivots: PivotFeatures, backend: Backend, heights: Array, block: Block, weights: Block | None
+    pivots: NystromFeatures, backend: Backend, heights: Array, block: Block, weights: Block | None
 ) -> tuple[Moments, float]:
     mapped, moments = pivots.map.moments(block, backend, weights, heights)
-    left = np.abs(host(mapped.residual_diagonal))
-    return moments, float(left.sum() if weights is None else left @ host(weights))
+    left = np.abs(to_host(mapped.residual_diagonal))
+    return moments, float(left.sum() if weights is None else left @ to_host(weights))
 
 
 def _merge_sweeps(a: tuple[Moments, float], b: tuple[Moments, float]) -> tuple[Moments, float]:
     return a[0].merge(b[0]), a[1] + b[1]
 
 
-def sweep(problem: Problem, pivots: PivotFeatures, heights: Array) -> tuple[Moments, float]:
+def sweep(problem: Problem, pivots: NystromFeatures, heights: Array) -> tuple[Moments, float]:
     """Return the moments of all rows' pivot features within `heights`, and the residual trace."""
     describe(f"sweep at rank {pivots.rank}")
     work = functools.partial(_sweep_block, pivots, problem.backend, heights)

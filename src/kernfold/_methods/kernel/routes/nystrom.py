@@ -12,22 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._arrays import Array, is_dask
+from ...._backends.llvm.packing import ARRAYS
 from ...._engines import rows_of
 from ...._engines.base import rows_per_block
 from ...._runtime import progress
 from ...._solvers.davidson import davidson, start_width
 from ...._solvers.dense import leading
 from ...._solvers.eigen import Eigenpairs, Goal, norms
-from ...._tiles.backends import ARRAYS
+from ...nystrom import rank_search as ladder
+from ...nystrom.covariance import Span
+from ...nystrom.error_estimate import Witnesses, exact_images
+from ...nystrom.importance_sampling import Screening
+from ...nystrom.subsample import Miniature, Trial
 from .. import bounds
 from ..components import affine
-from ..estimate import Witnesses, exact_images
-from ..miniature import Miniature, Trial
-from ..planning import ladder
 from ..planning.plan import Facts, Nystrom
 from ..problem import Problem, Solution
-from ..screening import Screening
-from ..span import Span
 from .low_rank import sweep
 
 _WITNESSES, _SIGHTINGS = 3000, 16

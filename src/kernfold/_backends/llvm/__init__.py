@@ -1,0 +1,1 @@
+"""The backend that compiles its inner loops for this processor, through LLVM."""

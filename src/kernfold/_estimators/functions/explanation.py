@@ -1,0 +1,156 @@
+"""`explain`, and the record that it returns."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from ... import _checks
+from ..._arrays import Array
+from ..._methods.analysis import influence
+from ..._methods.discriminant.linear import Affine, LinearModel
+from ..._methods.projection import Projection
+from ..._runtime.threads import one_blas_thread
+from ...errors import InvalidInputError
+from ..base import Estimator
+from ..pipelines import last_input, last_step
+from ..summary import _MOST_FEATURES, _table
+from ..validation import inputs, kernel_arguments
+
+_MOST_COMPONENTS = 5
+"""So many fit on a line of 100 letters."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Which features make each axis of a model. It prints as a table, the leading feature first.
+
+    Attributes
+    ----------
+    features : ndarray of shape (d,)
+        The names of the columns that the model receives, or "x0", "x1", ...
+    components : ndarray of shape (k,)
+        "PC1", "PC2", ..., or for a discriminant "LD1", "LD2", ...
+    correlations : ndarray of shape (d, k)
+        Of each feature with each score, or 0 where either is constant.
+    sensitivities : ndarray of shape (d, k), or None
+        The root mean square of ∂score / ∂feature, times sd(feature) / sd(score). None for a kernel
+        that has no gradient.
+    importances : ndarray of shape (d,), or None
+        Σⱼ var(scoreⱼ) × sensitivity², scaled to sum to 1. For a discriminant, the variance is that
+        between the classes of the fit. None where `sensitivities` is.
+    """
+
+    features: Array
+    components: Array
+    correlations: Array
+    sensitivities: Array | None
+    importances: Array | None
+
+    def _ranking(self) -> Array:
+        """Return the features' places: by importance, or else by their strongest correlation."""
+        strongest = abs(self.correlations).max(axis=1, initial=0)
+        weights = strongest if self.importances is None else self.importances
+        return np.argsort(-weights, kind="stable")
+
+    def _lines(self) -> Iterator[str]:
+        shown, axes = self._ranking()[:_MOST_FEATURES], self.components[:_MOST_COMPONENTS]
+        titles, columns = [f"r {axis}" for axis in axes], [self.correlations[shown, : len(axes)]]
+        key = "r: the correlation with the score. There are no sensitivities without a gradient."
+        if self.sensitivities is not None and self.importances is not None:
+            titles = ["importance", *titles, *(f"s {axis}" for axis in axes)]
+            columns = [self.importances[shown], *columns, self.sensitivities[shown, : len(axes)]]
+            key = "r: the correlation with the score. s: the score's sensitivity to the feature."
+        cells = ([f"{value:z.3f}" for value in row] for row in np.column_stack(columns))
+        yield _table("Feature", titles, self.features[shown], cells)
+        yield key
+        if (len(shown), len(axes)) != self.correlations.shape:
+            yield (
+                f"These are the leading {len(shown)} of {len(self.features):,} features, on "
+                f"{len(axes)} of {len(self.components):,} components. The record's fields have all."
+            )
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+
+def _axes_of(model: Any) -> Affine | Projection:
+    """Return the map that the `transform` of one of our estimators applies."""
+    if isinstance(model, Estimator) and hasattr(model, "transform"):
+        model._check_fitted()
+        axes = getattr(model, "_axes_", None) or getattr(model, "_projection_", model._model_)
+        count = model._n_features_out
+        if isinstance(axes, Projection):
+            return axes.leading(count)
+        if isinstance(axes, Affine):
+            return axes
+        if isinstance(axes, LinearModel) and hasattr(model, "n_components_"):
+            return axes.projection(count)
+    wanted = "one of kernfold's with a working transform, or a pipeline that ends in one"
+    raise _checks.refuse("model", model, wanted)
+
+
+def _between_classes(model: Any, axes: Affine | Projection) -> Array | None:
+    """Return a multiple of each axis's variance between the classes, if the model has classes."""
+    if not is_classifier(model):
+        return None
+    if not hasattr(model, "_projection_"):
+        return model._model_.shares[: model._n_features_out]
+    # In `compat` the shares are scikit-learn's, which under shrinkage hold variance within classes.
+    assert isinstance(axes, Affine)
+    priors = model.priors_.astype(np.float64)
+    centroids = axes(model.means_.astype(np.float64))
+    return priors @ (centroids - np.average(centroids, axis=0, weights=priors)) ** 2
+
+
+def explain(model: Any, X: Any) -> Explanation:
+    """Say which features make each axis of a fitted model.
+
+    Correlations give the direction of a straight relation. Sensitivities come from the exact
+    gradient, and also see a curved one, such as a radius.
+
+    Parameters
+    ----------
+    model : fitted transformer of kernfold's, or a pipeline that ends in one
+        `KernelPCA`, `LDA`, `KernelDiscriminantAnalysis`, or their peers in `kernfold.compat`.
+    X : array-like of shape (n, d)
+        The rows over which to measure, as `transform` takes them: usually the training rows.
+        Every row counts.
+
+    Returns
+    -------
+    record
+        With `features` (d,) and `components` (k,), their names; `correlations` and
+        `sensitivities` (d, k); and `importances` (d,). The last two are None for a kernel that
+        has no gradient. The features are those that the last step of a pipeline receives.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernfold import KernelPCA, explain
+    >>> X = load_iris(as_frame=True).data
+    >>> found = explain(KernelPCA(2).fit(X), X)
+    >>> found.features[found.importances.argmax()]
+    'petal length (cm)'
+    """
+    last = last_step(model)
+    axes, (X, names) = _axes_of(last), last_input(model, X)
+    with one_blas_thread():
+        rows = Estimator._new_rows(last, *inputs.in_step(X))
+        if (n := rows.shape[0]) < 2:
+            raise InvalidInputError(
+                f"An explanation measures how rows vary, so it needs at least 2; got {n} sample. "
+                "Give the training rows, or others like them."
+            )
+        between = _between_classes(last, axes)
+        if isinstance(axes, Affine):
+            found = influence.of_affine(axes, rows, between)
+        else:
+            limit = kernel_arguments.memory_limit(getattr(last, "memory_limit", None))
+            found = influence.of_projection(axes, rows, between, limit)
+    (d, k), prefix = found.correlations.shape, "LD" if is_classifier(last) else "PC"
+    names = getattr(last, "feature_names_in_", names)
+    features = np.array([f"x{i}" for i in range(d)] if names is None else names, object)
+    return Explanation(features, np.array([f"{prefix}{j + 1}" for j in range(k)], object), *found)

@@ -1,0 +1,220 @@
+"""`select_gamma` and `class_separability`."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from ... import _checks, kernels
+from ..._arrays import Array, to_host
+from ..._engines import Rows, rows_of
+from ..._methods.analysis import selection as method
+from ..._methods.copies import dealt_in_turn, find_copies
+from ..._methods.kernel.problem import Request, sampled_positions
+from ..._runtime.threads import one_blas_thread
+from ...errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
+from ..validation import class_sizes, inputs, kernel_arguments, labels
+
+_MOST_ROWS = 2000
+_FOLDS = 5
+_TOL = 1e-4
+"""Far finer than the difference that another sample of rows would make."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GammaSelection:
+    """The result of `select_gamma`.
+
+    Attributes
+    ----------
+    gamma : float
+        The best of `gammas`.
+    gammas, scores : ndarray of shape (g,)
+        Ascending, and the score of each. Higher is better.
+    criterion : str
+        What the scores measure.
+    """
+
+    gamma: float
+    gammas: Array
+    scores: Array
+    criterion: str
+
+    def __post_init__(self) -> None:
+        self.gammas.setflags(write=False)
+        self.scores.setflags(write=False)
+
+
+def _family(kernel: Any, labelled: bool) -> Any:
+    """Return a kernel object whose gamma is to be replaced."""
+    kind = kernels._BY_NAME.get(kernel) if isinstance(kernel, str) else None
+    family = kernel if kind is None else kind()
+    if not isinstance(family, kernels._Kernel) or not hasattr(family, "gamma"):
+        wanted = 'one with a single gamma, such as "rbf" or "chi2" (for several, use GridSearchCV)'
+        raise _checks.refuse("kernel", kernel, wanted)
+    if not labelled and not all(
+        leaf._traits.stationary for leaf in family._leaves() if hasattr(leaf, "gamma")
+    ):
+        wanted = '"rbf" or the like unless y is given, since the variance of this one only grows'
+        raise _checks.refuse("kernel", kernel, wanted + " with gamma")
+    return family
+
+
+def _given_grid(gammas: Any) -> Array:
+    values = list(to_host(gammas)) if np.iterable(gammas) else []
+    if not values or not all(_checks.is_number(value) and value > 0 for value in values):
+        raise _checks.refuse("gammas", gammas, "None, or a list of finite numbers above 0")
+    return np.unique(np.array(values, dtype=np.float64))
+
+
+def _classes(y: Any, n: int) -> tuple[Any, Array]:
+    """Return each row's class number, and the size of each class."""
+    names, codes, _, counts, _ = tally = labels.tally(y, n)
+    class_sizes.refuse_continuous(tally, strict=True)
+    if not 1 < len(names) < n:
+        raise InvalidInputError(
+            f"y has {len(names)} class(es) in {n} row(s). Give at least 2 classes, and more rows "
+            "than classes."
+        )
+    return codes, counts
+
+
+def _by_class(codes: Array, counts: Array) -> Array:
+    """Return the positions of a sample with a few rows of every class, class by class."""
+    order = np.random.default_rng(0).permutation(len(codes))
+    members = np.split(order[np.argsort(codes[order], kind="stable")], counts.cumsum().astype(int))
+    share = _MOST_ROWS / len(codes)
+    return np.concatenate([rows[: max(round(share * len(rows)), _FOLDS)] for rows in members])
+
+
+def _folds(sample: Rows, order: Array) -> Array:
+    """Deal the rows of the sample in this order, with the copies of a row in its fold."""
+    originals = find_copies(sample).originals
+    return dealt_in_turn(order, np.arange(len(order)) if originals is None else originals, _FOLDS)
+
+
+def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
+    """Return the best gamma, and warn if only an end of the grid has its score."""
+    tied = np.flatnonzero(scores == scores.max())
+    inside = tied[(tied > 0) & (tied < len(gammas) - 1)]
+    tied = inside if len(inside) else tied
+    best = tied[tie_breaks[tied].argmax()]
+    if not len(inside) and len(gammas) > 1:
+        _warn(
+            f"The best gamma, {gammas[best]:.3g}, lies at an end of the grid, so a "
+            f"{'larger' if best else 'smaller'} one may be better. Pass gammas that reach further.",
+            BandwidthWarning,
+        )
+    return float(gammas[best])
+
+
+def select_gamma(
+    X: Any, y: Any = None, *, n_components: int = 2, kernel: Any = "rbf", gammas: Any = None
+) -> GammaSelection:
+    """Choose gamma for kernel PCA, from a grid, on a sample of about 2,000 rows at most.
+
+    With labels, a gamma's score is the accuracy of LDA on the components, in five folds that are
+    left out of both fits. Copies of a row stay in one fold, unless the features are so coarse that
+    new rows would repeat too. Of equal scores, the one whose classes lie furthest apart wins.
+    Without labels it is the variance along the components, which is only a heuristic.
+
+    Parameters
+    ----------
+    X : array-like or sparse array of shape (n, d)
+    y : array-like of shape (n,), default=None
+        Class labels.
+    n_components : int, default=2
+        The components that you mean to keep.
+    kernel : str or kernel object, default="rbf"
+        "rbf", "laplacian", "matern" or "chi2"; with labels also "poly" or "sigmoid". An object
+        gives the other arguments, such as the degree, and may have one part with a gamma.
+    gammas : array-like of shape (g,), default=None
+        The values to try. None is 21 of them, from 1/100 to 1,000 times ``gamma="scale"``. Except
+        for "poly" and "sigmoid", they move up or down to suit the distances between the rows.
+
+    Returns
+    -------
+    record
+        Frozen, with the best `gamma`, the curve `gammas` and `scores`, and its `criterion` in
+        words. `kernfold.plot.GammaCurveDisplay` draws it.
+
+    Warns
+    -----
+    BandwidthWarning
+        If the best value lies at an end of the grid.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from kernfold import select_gamma
+    >>> X, y = make_circles(200, factor=0.2, noise=0.05, random_state=0)
+    >>> choice = select_gamma(X, y, gammas=[0.1, 5, 1000])
+    >>> choice.gamma, float(choice.scores.max())
+    (5.0, 1.0)
+    """
+    family, count = _family(kernel, y is not None), _checks.integer("n_components", n_components)
+    tried = None if gammas is None else _given_grid(gammas)
+    X, y = inputs.in_step(X, y)
+    rows = inputs.table(X)
+    if (n := rows.shape[0]) < 3:
+        raise InvalidInputError(f"select_gamma needs at least 3 rows; got {n} sample(s).")
+    if y is None:
+        positions = sampled_positions(n, None, _MOST_ROWS, seed=0)
+    else:
+        codes, counts = _classes(y, n)
+        codes = np.asarray(to_host(codes))
+        dealt = _by_class(codes, counts)
+        positions = np.sort(dealt)
+    if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
+        raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
+    limit = kernel_arguments.memory_limit(None)
+    family = family._bound(list(getattr(X, "columns", range(rows.shape[1]))), rows.adapted)
+    with one_blas_thread():
+        sample = rows_of(rows.take(positions))
+        tried = method.grid(family, rows, sample.data) if tried is None else tried
+        trials = [Request(family._replaced("gamma", float(g)), count, _TOL, limit) for g in tried]
+        if y is None:
+            criterion = "variance along the components"
+            scores = tie_breaks = np.array([method.leading_variance(sample, t) for t in trials])
+        else:
+            criterion = "LDA's accuracy on rows left out"
+            folds = _folds(sample, positions.searchsorted(dealt))
+            found = [method.held_out_scores(sample, codes[positions], folds, t) for t in trials]
+            scores, tie_breaks = np.array(found).T.copy()
+    return GammaSelection(_best(tried, scores, tie_breaks), tried, scores, criterion)
+
+
+def class_separability(Z: Any, y: Any) -> float:
+    """Return the trace of the between-class scatter over that of the within-class scatter.
+
+    It is 0 if the classes share a mean, and infinite if each is a single point. It does not change
+    if `Z` is moved, turned or scaled as a whole.
+
+    Parameters
+    ----------
+    Z : array-like or sparse array of shape (n, k)
+        Scores, or any other features.
+    y : array-like of shape (n,)
+        Class labels.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from kernfold import class_separability
+    >>> class_separability([[0], [2], [10], [12]], ["a", "a", "b", "b"])
+    25.0
+    """
+    Z, y = inputs.in_step(Z, y)
+    rows = inputs.table(Z, name="Z")
+    codes, counts = _classes(y, rows.shape[0])
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        between, within = method.scatter_traces(rows, codes, len(counts))
+    if not math.isfinite(between + within):
+        raise ComputationError("The squares of Z overflow. Divide it by its largest value.")
+    if not between + within:
+        raise InvalidInputError("Z has no variance, so there is no scatter to compare. Check it.")
+    return between / within if within else math.inf

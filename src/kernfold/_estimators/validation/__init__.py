@@ -1,0 +1,1 @@
+"""The checks of arguments, tables and labels."""

@@ -1,0 +1,79 @@
+"""Whether labels are classes, and whether those have enough rows to fit."""
+
+import numpy as np
+
+from ..._arrays import Array
+from ...errors import InvalidInputError
+from .labels import Tally, name_of
+
+MANY = 20
+"""More different numbers than this may well be measurements."""
+
+_SHARES_SLACK = 1e-3
+"""How far from 1 the sum of shares may lie, as when they were rounded."""
+
+
+def as_counts(tally: Tally) -> Tally:
+    """Return the tally with weights that are shares scaled to average 1 where they are not 0."""
+    if tally.weights is None or abs((total := tally.counts.sum()) - 1) > _SHARES_SLACK:
+        return tally
+    factor = tally.sizes.sum() / total
+    return tally._replace(weights=tally.weights * factor, counts=tally.counts * factor)
+
+
+def refuse_continuous(tally: Tally, strict: bool = False) -> None:
+    """Refuse labels that are measurements: fractions of which most, or of many any, occur once.
+
+    `strict` is for a caller that takes classes of one row, so that nothing else would stop them.
+    It also refuses many fractions in uneven numbers, and many scattered and rare whole numbers.
+    """
+    names = tally.names
+    if names.dtype.kind not in ("fiu" if strict else "f") or not len(names):
+        return
+    sizes, many = np.maximum(tally.sizes, tally.counts), len(names) > MANY
+    if (names % 1).any():
+        uneven = sizes.min() <= 1 or (strict and sizes.min() < sizes.max() / 2)
+        is_continuous = np.median(sizes) <= 1 or (many and uneven)
+    else:
+        scattered = float(names[-1]) - float(names[0]) >= len(names)
+        is_continuous = strict and many and scattered and np.mean(sizes == 1) > 1 / 4
+    if is_continuous:
+        raise InvalidInputError(
+            f"Unknown label type: y is continuous, with {len(names)} different values such as "
+            f"{names[(names % 1).argmax()]}. Cut y into groups, or if these are classes, give "
+            "them as text."
+        )
+
+
+def large_enough(counts: Array, sizes: Array, least: int | None) -> Array:
+    """Tell which classes have `least` rows, or the weight of more than one row fewer.
+
+    `least` is `min_class_size`, or None for an estimator that always needs 2.
+    """
+    least = least or 2
+    return (sizes >= least) | (counts > least - 1 + 1e-9)
+
+
+def check(names: Array, counts: Array, sizes: Array, least: int | None) -> None:
+    """Refuse classes that are too few or too small to fit. See `Tally` and `large_enough`."""
+    if not (total := counts.sum()):
+        raise InvalidInputError("Every sample weight is zero. Give some rows a positive weight.")
+    if len(names) < 2:
+        raise InvalidInputError(
+            f"y has only 1 class, {name_of(names[0])}, with {counts[0]:g} sample(s). "
+            "Discriminant analysis needs rows of at least 2 classes."
+        )
+    if total <= len(names):
+        hint = " A weight is a count of rows: rescale sample_weight, for instance to average 1."
+        raise InvalidInputError(
+            f"There are {total:g} rows for {len(names)} classes, which leaves nothing to estimate "
+            f"a covariance from. Give more rows than classes.{hint if total < sizes.sum() else ''}"
+        )
+    if not (enough := large_enough(counts, sizes, least)).all():
+        small = enough.argmin()
+        way_out = "set min_class_size=1" if least else "use LDA(min_class_size=1)"
+        raise InvalidInputError(
+            f"Class {name_of(names[small])} has only {sizes[small]:g} sample(s), and needs "
+            f"{least or 2}. Add rows to it, merge it with another, or drop it. For a bag or a fold "
+            f"that happens to hold few, {way_out}."
+        )

@@ -1,0 +1,69 @@
+"""The argument `cv`: a number of folds, one of scikit-learn's splitters, or a list of splits."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ... import _checks
+from ..._arrays import Array, is_dask, to_host
+from ...errors import InvalidParameterError
+
+
+def checked(cv: Any) -> Any:
+    """Return `cv` if it is of one of the three kinds, and as an `int` if it is a number."""
+    if _checks.is_integer(cv):
+        return _checks.integer("cv", cv, 2)
+    if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        wanted = "a number of folds, a splitter such as KFold(5), or a list of (train, test) rows"
+        raise _checks.refuse("cv", cv, wanted)
+    return cv
+
+
+def _positions(rows: Any, every: Array) -> Array:
+    rows = np.asarray(to_host(rows))
+    if rows.ndim != 1:
+        raise ValueError("each split must be two lists of row numbers")
+    return every[rows] if len(rows) else every[:0]
+
+
+def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Array, Array]]:
+    """Yield the rows to fit and those to test, for a splitter or splits of the `n` rows of `X`.
+
+    Positions may come in any order and repeat, and the tests need not cover the rows.
+    """
+    every, tested = np.arange(n), False
+    try:
+        for split in cv.split(X, y) if hasattr(cv, "split") else cv:
+            train, test = (_positions(rows, every) for rows in split)
+            if not len(train):
+                raise ValueError("a split has no rows to fit")
+            if len(test):
+                tested = True
+                yield train, test
+        if not tested:
+            raise ValueError("it has no rows to test, as when a generator is used a second time")
+    except (IndexError, TypeError, ValueError) as error:
+        raise InvalidParameterError(
+            f"cv cannot split these {n:,} rows: {str(error).rstrip('.')}. Give splits of the very "
+            "rows that fit receives: for groups, cv=list(GroupKFold().split(X, y, groups)).",
+            "cv",
+        ) from error
+
+
+def dealt(codes: Any, weights: Any, count: int) -> Any:
+    """Deal the rows of each class in turn into `count` folds, passing over those of weight 0."""
+    keys = codes if weights is None else np.where(weights > 0, codes, codes.max() + 1)
+    if is_dask(keys):
+        from . import dask_inputs
+
+        return dask_inputs.dealt(keys, count, functools.partial(_deal, count))
+    return _deal(count, keys)
+
+
+def _deal(count: int, keys: Array, shifts: Array | None = None) -> Array:
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    folds = np.empty(len(keys), np.min_scalar_type(2 * count))
+    folds[order] = np.arange(len(keys)) % count
+    return folds if shifts is None else (folds + shifts[keys]) % count

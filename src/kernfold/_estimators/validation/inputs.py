@@ -1,0 +1,160 @@
+"""Checks of the data that callers bring. NaN is found later, by the pass that reads each row."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ... import _checks
+from ..._arrays import Array, is_dask, is_tensor, to_host
+from ..._engines import Rows, rows_of
+from ...errors import (
+    DimensionMismatchError,
+    EmptyInputError,
+    InvalidInputError,
+    NonFiniteError,
+    _NotNumericError,
+)
+
+
+def refuse_repeated_names(X: Any, name: str) -> None:
+    """Refuse a frame with two columns of one name, which is why scikit-learn may have failed."""
+    names = (column for column in getattr(X, "columns", ()) if isinstance(column, str | int))
+    for column, count in Counter(names).items():
+        if count > 1:
+            raise InvalidInputError(
+                f"{name} has {count} columns named {column!r}. Rename them, or drop the duplicates "
+                f"with {name}.loc[:, ~{name}.columns.duplicated()]."
+            )
+
+
+def check_score_names(Z: Any, transformer: Any) -> None:
+    """Refuse a frame that has the name of one of the transformer's outputs in another's place."""
+    if not (columns := list(getattr(Z, "columns", ()))):
+        return
+    places = {name: place for place, name in enumerate(transformer.get_feature_names_out())}
+    for place, column in enumerate(columns):
+        # A ColumnTransformer or FeatureUnion puts its step's name first.
+        if (own := places.get(str(column).rpartition("__")[2], place)) != place:
+            raise InvalidInputError(
+                f"The scores have {column!r} as column {place}, but it is component {own} "
+                "(counting from 0). Put the columns in the order of get_feature_names_out()."
+            )
+
+
+def _numeric(X: Any, name: str) -> Any:
+    """Return `X` as a numeric array, without a copy if it is one."""
+    if is_dask(X):
+        from . import dask_inputs
+
+        return dask_inputs.numeric(X, name, _numeric)
+    if is_tensor(X):
+        if X.is_complex():
+            raise _NotNumericError(f"{name} must hold real numbers; got {X.dtype}.")
+        return X
+    if np.ma.isMaskedArray(X):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
+        return X
+    try:
+        array = check_array(
+            X,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            ensure_2d=False,
+            allow_nd=True,
+            ensure_min_samples=0,
+            ensure_min_features=0,
+        )
+        if array.dtype.kind in "mM":
+            raise TypeError("it holds dates or durations")
+        if array.dtype.kind not in "biuf":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        refuse_repeated_names(X, name)
+        raise _NotNumericError(
+            f"{name} must hold real numbers, the same count in each row: "
+            f"{str(error).splitlines()[0].rstrip('.')}. Encode or drop what is not a number."
+        ) from error
+    return sparse.csr_array(array) if sparse.issparse(array) else array
+
+
+def in_step(X: Any, *columns: Any) -> list[Any]:
+    """Return `X` with its labels or weights, such that every pass meets the same rows in each.
+
+    It is for a call whose result has no row for each row of `X`. See `dask_order`.
+    """
+    values = [X, *columns]
+    if is_dask(X):
+        from . import dask_order
+
+        places = [at for at, v in enumerate(values) if not (v is None or _checks.is_number(v))]
+        for at, value in zip(places, dask_order.in_step([values[p] for p in places]), strict=True):
+            values[at] = value
+    return values
+
+
+def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Rows:
+    """Check that `X` is a table of numbers with something in it, and return its engine.
+
+    With `lazy`, make no pass to count the rows of a table whose length is not known.
+    """
+    if n_jobs is not None and (not _checks.is_integer(n_jobs) or n_jobs == 0):
+        raise _checks.refuse("n_jobs", n_jobs, "None or an integer other than 0")
+    data = _numeric(X, name)
+    if data.ndim != 2 and data.shape != (0,):
+        raise InvalidInputError(
+            f"{name} must be a 2D table; got shape {tuple(data.shape)}. Reshape your data with "
+            "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one sample."
+        )
+    rows = rows_of(data.reshape(0, 0) if data.ndim == 1 else data, n_jobs)
+    if getattr(data.dtype, "char", "") == "f":
+        rows.dtype = np.dtype(np.float32)  # whichever its byte order
+    sizes = rows.most_rows if lazy else rows.shape[0], rows.shape[1]
+    for size, what in zip(sizes, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise EmptyInputError(
+                f"{name} has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
+                "Check the steps that selected its rows and columns."
+            )
+    return rows
+
+
+def weights(sample_weight: Any, n: int, labels: Any = None) -> Array | None:
+    """Check `sample_weight` for `n` rows, and return it as float64 on the host.
+
+    Dask weights that go with Dask `labels` stay lazy, and are checked as they are read.
+    """
+    if sample_weight is None:
+        return None
+    if _checks.is_number(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    if is_dask(sample_weight):
+        from . import dask_inputs
+
+        lazy = dask_inputs.checked(dask_inputs.column(sample_weight, "sample_weight"), _counts)
+        return _one_a_row(lazy if is_dask(labels) else to_host(lazy), n)
+    return _counts(_one_a_row(_numeric(to_host(sample_weight), "sample_weight"), n), 0)
+
+
+def _one_a_row(counts: Any, n: int) -> Any:
+    if counts.shape != (n,):
+        raise DimensionMismatchError(
+            f"sample_weight has shape {counts.shape}, but X has {n} rows. Give one weight a row."
+        )
+    return counts
+
+
+def _counts(values: Any, first: int) -> Array:
+    counts = np.asarray(_numeric(values, "sample_weight"), dtype=np.float64)
+    bad = ~(np.isfinite(counts) & (counts >= 0))
+    if bad.any():
+        row = bad.argmax()
+        kind = InvalidInputError if np.isfinite(counts[row]) else NonFiniteError
+        raise kind(
+            f"sample_weight is {counts[row]} at row {first + row}. A weight is a count: make it "
+            "finite and not negative."
+        )
+    return counts

@@ -1,0 +1,148 @@
+"""Checks of the arguments that the kernel estimators share."""
+
+import dataclasses
+import re
+from typing import Any, Self
+
+import numpy as np
+
+from ... import _checks, kernels
+from ..._arrays import Array
+from ..._engines import Rows
+from ..._methods.analysis.gamma import default_gamma, scale_rule
+from ..._runtime.machine import default_memory_limit
+from ...errors import InvalidInputError, _warn
+from ...kernels._base import with_argument
+from ..base import Estimator
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+
+def memory_limit(value: Any) -> int:
+    """Return the bytes of a number, of text such as "2GB" or "512 MiB", or of the default."""
+    if value is None:
+        return default_memory_limit()
+    size = value
+    if isinstance(value, str) and (match := _SIZE.fullmatch(value)):
+        power = "_kmgt".index((match[2] or "_").lower())
+        size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    if not _checks.is_number(size) or size < 1:
+        raise _checks.refuse(
+            "memory_limit", value, 'None, a number of bytes, or text such as "2GB"'
+        )
+    return int(size)
+
+
+def tolerance(value: Any, rows: Rows, rank: Any = None) -> float:
+    """Return `tol`, or its default for the rows' type and the `rank`."""
+    if value is None:
+        return 1e-4 if rank == "auto" else 1e-5 if rows.dtype == np.float32 else 1e-10
+    return _checks.positive("tol", value)
+
+
+def kernel_of(
+    kernel: Any,
+    gamma: Any,
+    degree: Any,
+    coef0: Any,
+    rows: Rows,
+    weights: Array | None,
+    names: Any = None,
+) -> kernels._Kernel:
+    """Return the kernel object that the arguments describe, with a rule for gamma resolved.
+
+    `names` are those of the columns, if they have any.
+    """
+    if callable(kernel) and not isinstance(kernel, type):
+        kernel = kernel if isinstance(kernel, kernels._Kernel) else kernels.Function(kernel)
+        return kernel._bound(range(rows.shape[1]) if names is None else list(names), rows.adapted)
+    if not isinstance(kernel, str) or kernel not in kernels._BY_NAME:
+        names = ", ".join(map(repr, kernels._BY_NAME))
+        raise _checks.refuse(
+            "kernel",
+            kernel,
+            f'one of {names}, an object such as kernels.Distance("braycurtis"), or a callable',
+        )
+    kind: Any = kernels._BY_NAME[kernel]
+    fields = {field.name for field in dataclasses.fields(kind)} - {"nu"}
+    if "gamma" in fields and gamma is None:
+        gamma = default_gamma(kind(), rows, weights)
+    elif "gamma" in fields and isinstance(gamma, str):
+        if gamma not in ("scale", "auto"):
+            raise _checks.refuse("gamma", gamma, 'None, a number, "scale" or "auto"')
+        gamma = scale_rule(rows, weights) if gamma == "scale" else 1 / rows.shape[1]
+    given = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    return kind(**{name: given[name] for name in fields})
+
+
+def rank_of(value: Any, kernel: kernels._Kernel) -> int | str | None:
+    """Check `rank`. Only a kernel that is positive semi-definite by its formula takes a number."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    if not _checks.is_integer(value) or value < 1:
+        raise _checks.refuse("rank", value, 'None, "auto" or an integer of at least 1')
+    if not kernel._traits.definite:
+        wanted = 'None or "auto" for a kernel that may be indefinite, since no bound would hold (a '
+        wanted += "callable that is definite can say so, in kernels.Function(f, definite=True))"
+        raise _checks.refuse("rank", value, wanted)
+    return int(value)
+
+
+def is_precomputed(kernel: Any) -> bool:
+    """Tell whether the `kernel` argument makes X a square matrix."""
+    if isinstance(kernel, kernels._Kernel):
+        return kernel._traits.precomputed
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+class KernelArguments(Estimator):
+    """An estimator whose `kernel` may be a frozen object, with arguments of its own."""
+
+    kernel: Any
+
+    def set_params(self, **params: Any) -> Self:
+        """Set arguments. ``kernel__gamma`` and the like replace a kernel object with a new one.
+
+        Parameters
+        ----------
+        **params
+            The new values, by name.
+
+        Returns
+        -------
+        self
+        """
+        for name in sorted((name for name in params if name.startswith("kernel__")), key=len):
+            kernel = params.get("kernel", self.kernel)
+            params["kernel"] = with_argument(kernel, name[8:], params.pop(name))
+        return super().set_params(**params)
+
+    def _training_rows(self, X: Any) -> tuple[Rows, dict[str, Any]]:
+        if is_precomputed(self.kernel) and getattr(X, "ndim", 2) == 1:
+            raise InvalidInputError(
+                f"A precomputed kernel takes a square matrix; got shape {tuple(X.shape)}. For the "
+                "result of pdist, use scipy.spatial.distance.squareform."
+            )
+        return super()._training_rows(X)
+
+    def _kernel(self, rows: Rows, weights: Array | None, names: Any) -> kernels._Kernel:
+        """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
+        given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")}
+        for name, value in given.items() if callable(self.kernel) else ():
+            is_default = value is None or (
+                not np.ndim(value) and value == getattr(type(self), name)
+            )
+            if not is_default:
+                _warn(
+                    f"{name}={value!r} has no effect beside the kernel {self.kernel!r}. "
+                    f"Give it to the kernel, or in a search use kernel__{name}."
+                )
+        return kernel_of(self.kernel, **given, rows=rows, weights=weights, names=names)
+
+
+def tagged(tags: Any, kernel: Any) -> Any:
+    """Return scikit-learn's tags of a transformer, filled in for a kernel PCA."""
+    tags.input_tags.sparse = True
+    tags.input_tags.pairwise = is_precomputed(kernel)
+    tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+    return tags

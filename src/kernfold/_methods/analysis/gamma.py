@@ -1,0 +1,134 @@
+"""The rules for gamma, and the warning that it does not suit the data."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
+from ..._engines import Rows
+from ..._engines.base import rows_per_block
+from ...errors import BandwidthWarning, InvalidInputError, _warn
+from ...kernels import _maths
+from ...kernels._base import Kernel
+from ...kernels._reductions import DIFFERENCES, summed
+from ..kernel.problem import Problem, sampled_positions
+
+_SPARSE_STEP = 4096
+"""The rows of a sparse block. Each block has a result as wide as the table, so they are long."""
+
+
+def _step(rows: Rows) -> int:
+    return _SPARSE_STEP if rows.sparse else rows_per_block(rows.shape[1])
+
+
+def _row_weights(block: Block, weights: Block | None) -> Block:
+    return to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
+
+
+def _gap_sums(origin: Array, block: Block, weights: Block | None) -> Array:
+    """Return each column's weighted sum of x − origin, and below it that of the magnitudes."""
+    gaps = shifted(block, origin)
+    weights = _row_weights(block, weights)
+    return np.array([to_host(weights @ gaps), to_host(weights @ abs(gaps))])
+
+
+def _distance_sum(
+    term: Callable[..., Block], point: Array, block: Block, weights: Block | None
+) -> float:
+    """Return the weighted sum of the rows' distances from `point`, each the sum of its terms."""
+    weights = _row_weights(block, weights)
+    if not sparse.issparse(block):
+        return float(weights @ term(_maths, block, to_device(point, like=block)).sum(1))
+    cells = sparse.coo_array(summed(block))
+    cell_weights = weights[cells.row]
+    stored = cell_weights @ term(_maths, cells.data, point[cells.col])
+    # All the zeros of a column have the same term.
+    zero_weights = weights.sum() - np.bincount(cells.col, cell_weights, len(point))
+    has_zeros = np.bincount(cells.col, minlength=len(point)) < block.shape[0]
+    return float(stored + zero_weights[has_zeros] @ term(_maths, 0.0, point[has_zeros]))
+
+
+def default_gamma(kernel: Kernel, rows: Rows, weights: Array | None) -> float:
+    """Return the gamma at which the kernel's argument is about 1 for a typical row.
+
+    For a kernel of a distance, that is 1 over the mean distance of a row from the mean row. For a
+    kernel of a dot product, it is 1 over the mean of ‖x‖². If the rows are all alike, it is 1.
+    """
+    reduction = kernel._reduction
+    assert reduction is not None
+    total = rows.shape[0] if weights is None else weights.sum()
+    # Sums about one of the rows lose no digits to an offset, and are exactly 0 for equal rows.
+    first = 0 if weights is None else np.flatnonzero(weights)[0]
+    origin = dense(rows.take(np.array([first])))[0]
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore", under="ignore"):
+        gap_sums = functools.partial(_gap_sums, origin)
+        gaps, magnitudes = rows.reduce(gap_sums, operator.add, weights, step=_step(rows))
+        if not magnitudes.any():
+            return 1.0
+        mean = origin + gaps / total
+        term = DIFFERENCES.term if reduction.is_product else reduction.term
+        work = functools.partial(_distance_sum, term, mean)
+        spread = np.float64(rows.reduce(work, operator.add, weights, step=_step(rows))) / total
+        if reduction.is_product:
+            spread += mean @ mean
+        gamma = 1 / spread
+    if not 0 < gamma < math.inf:
+        raise InvalidInputError(
+            "The default gamma is 1 over the spread of the rows, and that of X is too "
+            f"{'small' if gamma == math.inf else 'large'} for float64. Scale the features, for "
+            "instance by dividing X by its largest cell."
+        )
+    return float(gamma)
+
+
+def _entry_sums(origin: Array, block: Block, weights: Block | None) -> Array:
+    block = shifted(block, origin)
+    sums = np.array([to_host(block.sum(1)), to_host(squared_norms(block))])
+    return sums.sum(axis=1) if weights is None else sums @ to_host(weights)
+
+
+def scale_rule(rows: Rows, weights: Array | None) -> float:
+    """Return 1 / (d × the variance of all entries)."""
+    (n, d), sample = rows.shape, rows.take(sampled_positions(rows.shape[0], weights, 33, seed=0))
+    level = 0.0
+    if not sparse.issparse(sample) or 2 * sample.nnz > math.prod(sample.shape):
+        level = np.quantile(dense(sample), 0.5, method="lower")
+    work = functools.partial(_entry_sums, np.full(d, level))
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        sums = rows.reduce(work, operator.add, weights, step=_step(rows))
+        mean, square = sums / (d * (n if weights is None else weights.sum()))
+        gamma = 1 / (d * (square - mean * mean))
+    if not 0 < gamma < math.inf:
+        cause = "has no variance" if square == 0 else "has a variance that float64 cannot hold"
+        raise InvalidInputError(
+            f'gamma="scale" divides by the variance of X, and X {cause}. Check the data, or give '
+            "gamma a number."
+        )
+    return float(gamma)
+
+
+def check_bandwidth(problem: Problem, trace: float) -> None:
+    """Warn if the kernel matrix is nearly constant, or nearly the identity."""
+    n, sample, spread = problem.n, problem.sample, trace / problem.total
+    own = 1 / n if problem.weights is None else ((problem.weights / problem.total) ** 2).sum()
+    # For a radial kernel, the sum of a row's values with the other rows: from the trace, which a
+    # given rank overstates, and from the sample.
+    size = sample.shape[0]
+    sampled = (problem.sample_values.sum() + size * (size - 1)) / max(size * (size - 1), 1)
+    isolated = n * (1 - spread - own) < min(0.5, 0.01 * (n - 1)) and n * sampled < 100
+    if sparse.issparse(sample):
+        sample = dense(sample[:, np.unique(sample.indices)])
+    kernel = problem.evaluator.kernel
+    if (better := kernel._better_gamma(sample, spread, bool(isolated))) is not None:
+        state = (
+            "the identity" if problem.evaluator.traits.stationary and spread >= 1e-3 else "constant"
+        )
+        _warn(
+            f"With gamma={kernel.gamma:.3g} the kernel matrix is nearly {state}, so it says little "
+            f"about the data. The result is still exact. Try gamma={better:.3g}, or select_gamma.",
+            BandwidthWarning,
+        )

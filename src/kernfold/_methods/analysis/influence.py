@@ -1,0 +1,131 @@
+"""How the features go with the scores, and how strongly they move them."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
+from ..._engines import Rows
+from ...errors import ComputationError
+from ..discriminant.linear import Affine
+from ..discriminant.scores import scoring_step
+from ..projection import Projection
+from .jacobian import Jacobian, constant_slopes
+from .jacobian_sizes import sizes_of
+
+_LEAST_STEP = 256
+"""So many rows repay the merging of a block's (d, k) sums."""
+
+
+class Influence(NamedTuple):
+    """The numbers of an explanation. Without a gradient, there are only correlations."""
+
+    correlations: Array
+    sensitivities: Array | None
+    importances: Array | None
+
+
+class _Sums(NamedTuple):
+    """Moments about the mean of the features and then the scores. Two results merge into one.
+
+    The mean is ``origin + offset``, where the origin is a row, so a constant has exactly 0.
+    """
+
+    rows: int
+    origin: Array
+    offset: Array
+    squares: Array
+    products: Array
+    """Of shape (k, d)."""
+    slopes: Array | float
+    """The (d, k) sums of the squared derivatives, or 0 if they are not summed."""
+
+    def merge(self, other: "_Sums") -> "_Sums":
+        """Return the sums of both sets of rows (Chan, Golub and LeVeque, 1979)."""
+        rows, d = self.rows + other.rows, self.products.shape[1]
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        share = gap * (other.rows / rows)
+        return _Sums(
+            rows,
+            self.origin,
+            self.offset + share,
+            self.squares + other.squares + self.rows * share * gap,
+            self.products + other.products + np.outer(gap[d:], self.rows * share[:d]),
+            self.slopes + other.slopes,
+        )
+
+
+def _sums(block: Block, scores: Block, slopes: Array | float = 0.0) -> _Sums:
+    m, first, start = block.shape[0], dense(to_host(block[:1]))[0], to_host(scores[0])
+    x, z = shifted(block, first), to_host(scores) - start
+    totals = to_host(to_device(np.vstack([z.T, np.ones(m)]), like=block) @ x)
+    sums = np.concatenate([totals[-1], z.sum(axis=0)])
+    squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)]) - sums * (sums / m)
+    products = totals[:-1] - np.outer(sums[len(first) :] / m, totals[-1])
+    return _Sums(m, np.concatenate([first, start]), sums / m, squares, products, slopes)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _of_scores(scorer: Callable[[Block], Block], block: Block) -> _Sums:
+    return _sums(block, scorer(block))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _with_slopes(jacobian: Jacobian, block: Block) -> _Sums:
+    scores, squares = jacobian(block)
+    return _sums(block, scores, 0.0 if squares is None else squares)
+
+
+def _ratio(top: Array, bottom: Array | float) -> Array:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+
+
+def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) -> Influence:
+    """Return the measures, from the root mean squares of the derivatives in `slopes`.
+
+    An axis counts in the importances by its variance. A discriminant's counts by its variance
+    `between` the classes: within them each axis has variance 1, even one that separates nothing.
+    """
+    if not np.isfinite(sums.squares).all() or not (slopes is None or np.isfinite(slopes).all()):
+        raise ComputationError(
+            "The variances of these rows, or of their scores, overflow. Check that they are on the "
+            "scale of the training rows, or scale the features and fit again."
+        )
+    features, scores = np.split(np.sqrt(sums.squares.clip(0)), [sums.products.shape[1]])
+    per_score = _ratio(np.ones_like(scores), scores)[:, None]
+    correlations = _ratio(sums.products * per_score, features).clip(-1, 1).T
+    if slopes is None:
+        return Influence(correlations, None, None)
+    sensitivities = np.ascontiguousarray(slopes.T) * features * per_score
+    variances = _ratio(scores, scores.max(initial=0)) ** 2 if between is None else between
+    weights = variances @ sensitivities**2
+    return Influence(correlations, sensitivities.T, _ratio(weights, weights.sum()))
+
+
+def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
+    """Explain a linear map, in one pass."""
+    work = functools.partial(_of_scores, axes)
+    step = max(scoring_step(rows, len(axes.bias)), _LEAST_STEP * rows.sparse)
+    sums = rows.reduce(work, _Sums.merge, step=step)
+    return _influence(sums, abs(axes.weights), between)
+
+
+def of_projection(
+    projection: Projection, rows: Rows, between: Array | None, memory_limit: int
+) -> Influence:
+    """Explain a kernel's projection, in one pass over every row.
+
+    No sample would do: a handful of rows can hold most of a squared derivative's sum.
+    """
+    if projection.kernel._traits.linear:
+        projection = projection.widened(len(projection.offset))
+    sizes = sizes_of(projection, rows, memory_limit)
+    work = functools.partial(_with_slopes, Jacobian(projection, projection.backend(rows), sizes))
+    sums = rows.within(memory_limit, sizes.task_bytes).reduce(work, _Sums.merge, step=sizes.block)
+    if projection.kernel._traits.no_gradient:
+        return _influence(sums, None)
+    constant = constant_slopes(projection)
+    slopes = np.sqrt(sums.slopes / sums.rows) if constant is None else abs(constant)
+    return _influence(sums, slopes, between)

@@ -1,0 +1,94 @@
+"""How well a gamma suits some rows, and how well classes lie apart."""
+
+import functools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array, Block, dense, shifted, squared_norms, to_host
+from ..._engines import Rows, rows_of
+from ..._engines.base import rows_per_block
+from ..._moments.by_class import class_moments, class_sums, less_by_class
+from ...kernels._reductions import L1
+from ..discriminant.classes import Settings, describe
+from ..discriminant.linear import fit_linear
+from ..kernel.fit import fit
+from ..kernel.problem import Request
+from ..projection import project
+from .gamma import scale_rule
+
+_STEPS = 4
+"""The steps of the grid in a factor of 10."""
+
+
+def grid(kernel: Any, rows: Rows, sample: Block) -> Array:
+    """Return gammas from 1/100 to 1,000 times a typical one, in steps from the rule "scale".
+
+    That rule is the typical one, but for a kernel of distances: those ignore the columns' means,
+    which the rule counts as variance, and the Laplacian's are not squared.
+    """
+    if kernel._parts:  # the part with the gamma, on its own columns
+        part, sample = (
+            next(p for p in kernel._parts if hasattr(p, "gamma")),
+            kernel._selected(sample),
+        )
+        return grid(part, rows_of(sample), sample)
+    scale, shift = scale_rule(rows, None), 0
+    centred = shifted(sample, dense(sample[[0]])[0])
+    spread = squared_norms(centred).mean() - (centred.mean(axis=0) ** 2).sum()
+    if kernel._traits.stationary and spread > 0:
+        typical = math.sqrt(spread * rows.shape[1]) if kernel._reduction == L1 else spread
+        if not kernel._reduction.power:
+            typical = float(kernel._reduction.sums(sample[:99], sample[:99]).mean()) / 2 or spread
+        shift = round(-_STEPS * math.log10(typical * scale))
+    return scale * 10.0 ** ((shift + np.arange(-2 * _STEPS, 3 * _STEPS + 1)) / _STEPS)
+
+
+def leading_variance(rows: Rows, request: Request) -> float:
+    """Return the variance of the rows' images along the leading components."""
+    return float(fit(rows, None, request, advise=False).values.sum() / (rows.shape[0] - 1))
+
+
+def held_out_scores(
+    rows: Rows, codes: Array, folds: Array, request: Request
+) -> tuple[float, float]:
+    """Fit kernel PCA, then LDA, without each fold in turn, and try them on it.
+
+    Return the accuracy, and the share of the scores' scatter that lies between the classes.
+    """
+    n_classes, hits, share = int(codes.max()) + 1, 0, 0.0
+    for fold in np.unique(folds):
+        kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        found = fit(rows.subset(kept), None, request, advise=False)
+        moments = class_moments(found.scores, codes[kept], None, n_classes, "pooled")
+        model = fit_linear(describe(moments), Settings(ridge=1e-6))
+        scores = project(found.projection, rows.subset(held), request.memory_limit)
+        hits += int((model.scores(scores).argmax(axis=1) == codes[held]).sum())
+        between, within = scatter_traces(rows_of(scores, rows.n_jobs), codes[held], n_classes)
+        share += between / (between + within or 1) * len(held)
+    return hits / len(codes), share / len(codes)
+
+
+def _block_sums(origin: Array, n_classes: int, block: Block, codes: Block) -> Array:
+    codes = np.asarray(to_host(codes), np.intp)
+    sums = class_sums(shifted(block, origin), codes, None, n_classes)
+    return np.column_stack([np.bincount(codes, minlength=n_classes), sums])
+
+
+def _block_within(origin: Array, means: Array, block: Block, codes: Block) -> float:
+    gaps = less_by_class(shifted(dense(block), origin), means, np.asarray(to_host(codes), np.intp))
+    return float(squared_norms(gaps).sum())
+
+
+def scatter_traces(rows: Rows, codes: Block, n_classes: int) -> tuple[float, float]:
+    """Return the traces of the scatter between the classes and within them."""
+    origin, step = dense(rows.take(np.zeros(1, int)))[0], rows_per_block(rows.shape[1])
+    sums = rows.reduce(
+        functools.partial(_block_sums, origin, n_classes), operator.add, codes, step=step
+    )
+    counts, means = sums[:, 0], sums[:, 1:] / np.maximum(sums[:, :1], 1)
+    between = counts @ squared_norms(means - counts @ means / counts.sum())
+    work = functools.partial(_block_within, origin, means)
+    return float(between), rows.reduce(work, operator.add, codes, step=step)

@@ -1,0 +1,168 @@
+"""The fitted map from rows to scores, which is all that new rows need."""
+
+import dataclasses
+import functools
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Block, dense, to_device
+from .._backends.llvm.packing import ARRAYS, Backend
+from .._backends.products import KernelProduct
+from .._engines import Rows, rows_of
+from .._engines.base import rows_per_block
+from ..errors import ComputationError
+from ..kernels._base import Kernel
+from ..kernels._evaluator import KernelEvaluator
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """Return the state of a dataclass, without what it has cached."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Scores as ``basis(x) @ weights - offset``.
+
+    The basis is the kernel's values with the landmarks or, where there are none, its explicit
+    features. The values lack terms f(x) + f(y), which cancel since each column of `weights` then
+    sums to 0, and `mean` to 1.
+
+    Attributes
+    ----------
+    kernel, centre
+        As a `KernelEvaluator` takes them.
+    landmarks : block of shape (L, d), or None
+        The pivots, or all the training rows. None for the linear and cosine kernels, always.
+    weights : ndarray of shape (L, k)
+        The unit axes in feature space, as combinations of the basis.
+    offset : ndarray of shape (k,)
+    mean : ndarray of shape (L,)
+        The training rows' mean in feature space, as such a combination.
+    mean_norm : float
+        The kernel's value of that mean with itself.
+    """
+
+    kernel: Kernel
+    centre: Array
+    landmarks: Block | None
+    weights: Array
+    offset: Array
+    mean: Array
+    mean_norm: float
+
+    __getstate__ = fields_of
+
+    @functools.cached_property
+    def evaluator(self) -> KernelEvaluator:
+        """The kernel about its centre."""
+        return KernelEvaluator(self.kernel, self.centre)
+
+    @functools.cached_property
+    def _product(self) -> KernelProduct:
+        return KernelProduct(self.evaluator, self.landmarks)
+
+    @property
+    def n_features(self) -> int:
+        """The width of a row."""
+        return len(self.centre) if self.landmarks is None else int(self.landmarks.shape[1])
+
+    def step(self, rows: Rows) -> int:
+        """Return the rows of a block that suit a pass over `rows`."""
+        if self.landmarks is not None:
+            return self._product.step
+        return (
+            4096 if rows.sparse and self.kernel._traits.linear else rows_per_block(len(self.mean))
+        )
+
+    def backend(self, rows: Rows) -> Backend:
+        """Return the backend for a pass over `rows`. A few would be mostly padding in the loops."""
+        long = self.landmarks is not None and rows.most_rows >= 32
+        return Backend.of(rows.most_rows * len(self.mean) if long else 0, rows.compiles)
+
+    def combine(self, block: Block, weights: Array, backend: Backend, memory_limit: int) -> Block:
+        """Return ``basis(block) @ weights``."""
+        if self.landmarks is None:
+            return self.kernel._features(block, self.centre) @ to_device(weights, like=block)
+        return self._product(block, weights, backend, memory_limit)
+
+    def masked(self, kept: Array) -> "Projection":
+        """Return the projection with columns of zeros where `kept` is False."""
+        return dataclasses.replace(self, weights=self.weights * kept, offset=self.offset * kept)
+
+    def leading(self, count: int) -> "Projection":
+        """Return the projection on the first `count` axes."""
+        if count == len(self.offset):
+            return self
+        weights, offset = self.weights[:, :count].copy(), self.offset[:count]
+        return dataclasses.replace(self, weights=weights, offset=offset)
+
+    def flip(self, signs: Array) -> None:
+        """Multiply each axis by ±1, in place: for a projection that is still being built."""
+        np.multiply(self.weights, signs, out=self.weights)
+        np.multiply(self.offset, signs, out=self.offset)
+
+    def widened(self, width: int) -> "Projection":
+        """Return the projection with columns of zeros added, and no landmarks it can do without."""
+        weights, mean, landmarks = self.weights, self.mean, self.landmarks
+        if landmarks is not None and self.kernel._traits.linear:
+            work = functools.partial(_in_features, self.kernel, self.centre)
+            both = np.column_stack([weights, mean])
+            table = rows_of(landmarks, 1)
+            step = len(mean) if table.sparse else rows_per_block(table.shape[1])
+            both = table.reduce(work, operator.add, both, step=step)
+            weights, mean, landmarks = both[:, :-1], both[:, -1].copy(), None
+        weights, offset = with_zeros(weights, width), with_zeros(self.offset, width)
+        return Projection(
+            self.kernel, self.centre, landmarks, weights, offset, mean, self.mean_norm
+        )
+
+
+def _in_features(kernel: Kernel, centre: Array, block: Block, amounts: Array) -> Array:
+    return dense(kernel._features(block, centre).T @ amounts)
+
+
+def with_zeros(values: Array, width: int, dtype: Any = np.float64) -> Array:
+    """Return a copy of `values` with zeros added along the last axis, up to `width`."""
+    out = np.zeros((*values.shape[:-1], width), dtype)
+    out[..., : values.shape[-1]] = values
+    return out
+
+
+def in_range(values: Block, dtype: Any) -> Block:
+    """Return `values`, unless the kernel has made one of them too large for `dtype`."""
+    if not float(abs(values).max()) <= float(np.finfo(dtype).max):
+        raise ComputationError(
+            f"The kernel overflows {np.dtype(dtype)}, or is NaN, on these rows. Check that they "
+            "are on the scale of the training rows, or scale the features and fit again."
+        )
+    return values
+
+
+def block_scores(
+    projection: Projection, backend: Backend, memory_limit: int, dtype: Any, block: Block
+) -> Block:
+    """Return the scores of one block, which must be within the range of `dtype`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = projection.combine(block, projection.weights, backend, memory_limit)
+        return in_range(scores - to_device(projection.offset, like=block), dtype)
+
+
+def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
+    """Return the scores of `rows`, in an array of their engine's kind."""
+    backend = projection.backend(rows)
+    work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
+    return rows.map(work, step=projection.step(rows), width=len(projection.offset))
+
+
+def centred_kernel(projection: Projection, block: Block) -> Array:
+    """Return the kernel matrix of a few rows on the host, about the training rows' mean."""
+    if projection.landmarks is None:
+        features = dense(projection.kernel._features(block, projection.centre)) - projection.mean
+        return features @ features.T
+    rows = projection.evaluator.prepare(block)
+    means = projection.combine(block, projection.mean[:, None], ARRAYS, 2**30)
+    return projection.evaluator.tile(rows, rows) - means - means.T + projection.mean_norm

@@ -1,0 +1,1 @@
+"""Sums, means and scatter of blocks of rows, in records that merge."""
