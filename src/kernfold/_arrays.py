@@ -73,7 +73,27 @@ def to_host(block: Block) -> Any:
 def rounding_of(array: Any) -> float:
     """Return the relative error of storing a number in the array's type, or in float64."""
     is_float = array.dtype.is_floating_point if is_tensor(array) else array.dtype.kind == "f"
-    return max(float(namespace(array).finfo(array.dtype).eps) / 2 if is_float else 0, 2.0**-53)
+    own = float(namespace(array).finfo(array.dtype).eps) / 2 if is_float else 0
+    return max(own, 2.0**-53)
+
+
+def device_of(block: Block) -> Any:
+    """Return the PyTorch device that holds `block`, or None if it is no tensor."""
+    return block.device if is_tensor(block) else None
+
+
+def cast(block: Block, dtype: Any) -> Block:
+    """Return a dense block with its rows contiguous, in a type that NumPy names."""
+    if is_tensor(block):
+        return block.to(getattr(namespace(block), np.dtype(dtype).name)).contiguous()
+    return np.ascontiguousarray(block, dtype)
+
+
+def zeros(shape: tuple[int, ...], dtype: Any, like: Block) -> Block:
+    """Return an array of zeros, on the device that holds `like`."""
+    if is_tensor(like):
+        return like.new_zeros(shape, dtype=getattr(namespace(like), np.dtype(dtype).name))
+    return np.zeros(shape, dtype)
 
 
 def floats(block: Block) -> Block:
@@ -128,12 +148,14 @@ def mirrored(lower: Array) -> Array:
 
 def directions(block: Block) -> Block:
     """Return each row over its length, or 0 for a row of zeros."""
-    xp = namespace(block)
     # Dividing by the sum of magnitudes first keeps the squares within range.
-    for length in (lambda b: abs(b).sum(1), lambda b: squared_norms(b) ** 0.5):
-        lengths = length(block)
-        block = scaled(block, 1 / xp.where(lengths > 1e-300, lengths, 1.0))
-    return block
+    block = _divided(block, abs(block).sum(1))
+    return _divided(block, squared_norms(block) ** 0.5)
+
+
+def _divided(block: Block, lengths: Block) -> Block:
+    """Return each row over its length. A row whose length is 0 stays as it is."""
+    return scaled(block, 1 / namespace(block).where(lengths > 1e-300, lengths, 1.0))
 
 
 def spans(n: int, step: int) -> list[slice]:

@@ -1,52 +1,58 @@
-"""The symmetric pass: K(X, X) V from one triangle of tiles, recomputed in cache or kept."""
+"""The symmetric product K(X, X) V, from one triangle of blocks that are recomputed or kept."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from .._arrays import Array, Block, is_tensor, spans
+from .._arrays import Block, cast, is_tensor, spans, zeros
 from .._runtime.threads import in_order
 from ..kernels._evaluator import KernelEvaluator
-from .llvm import loops as _jit
-from .llvm.layout import DEEP, WIDTH, aligned, lines, rounded_up, tile_entries
-from .llvm.nearby import nearby
-from .llvm.packing import Backend, Packed
+from .operands import Operand
 
 Storage = Literal["tiles kept", "tiles recomputed", "factored"]
-"""Where a product's values come from. "factored" is F (Fᵀ V), which only `CpuRows` is asked for."""
+"""Where a product's values come from. "factored" is F (Fᵀ V), for rows that are in memory."""
 
 Pair = tuple[slice, slice]
+"""The rows and the columns of a block."""
+
+_HOST_TILE = 256
+"""The side of a tile that stays in a core's second cache."""
+
+_BYTES_PER_VALUE = 32
+"""On arrays, a value of a tile and its temporaries take about so much."""
 
 
 class GramOptions(NamedTuple):
-    """What the planner chose for the symmetric pass."""
+    """What the planner chose for the symmetric product."""
 
-    backend: Backend
     storage: Storage
     memory_limit: int
-    split: int = 0
-    """If not 0, a multiple of 128: use only the values between rows before it and the others."""
     negligible: float = 0.0
     """The values of a narrow kernel that may be taken as 0."""
+    split: int = 0
+    """If it is not 0, only the values between the rows before it and the others are used. It is a
+    multiple of `base.BLOCK_MULTIPLE`."""
 
 
 class Gram(Protocol):
-    """The kernel matrix of a table, as an operator on the host's arrays."""
+    """The kernel matrix of a table, as an operator."""
 
-    landmarks: Any
-    """The rows as float64, for the model to keep: not the caller's memory."""
+    rows: Any
+    """A copy of the table's rows, for the model to keep."""
 
     entries: int
-    """The kernel values computed so far."""
+    """The kernel values that have been computed so far."""
 
-    def multiply(self, vectors: Array) -> Array:
-        """Return K V for an (n, b) array."""
+    def multiply(self, vectors: Block) -> Block:
+        """Return K V for an (n, b) array. Both are on the rows' device, or else on the host."""
         ...
 
 
 def triangle(n: int, side: int, split: int = 0) -> list[Pair]:
-    """Return the blocks of the lower triangle of an n × n matrix, as (rows, columns).
+    """Return the blocks of the lower triangle of an n × n matrix.
 
     With `split`, return only the blocks of the rows from there on and the columns before it.
     """
@@ -57,7 +63,8 @@ def triangle(n: int, side: int, split: int = 0) -> list[Pair]:
     return [(rows, columns) for i, rows in enumerate(cuts) for columns in cuts[: i + 1]]
 
 
-def _cuts(pairs: list[Pair]) -> list[slice]:
+def distinct_spans(pairs: Sequence[Pair]) -> list[slice]:
+    """Return each span that is the rows or the columns of some block, once."""
     return list({span.start: span for pair in pairs for span in pair}.values())
 
 
@@ -67,127 +74,104 @@ def tile_side(block: Block, memory_limit: int) -> int:
         from .._runtime.devices import device_tile_side
 
         return device_tile_side(block.device, memory_limit)
-    return max(16, min(256, math.isqrt(memory_limit // 32)))
+    return max(16, min(_HOST_TILE, math.isqrt(memory_limit // _BYTES_PER_VALUE)))
 
 
-class HostGram:
-    """`Gram` on the host's threads.
+class BlockGram(ABC):
+    """A `Gram` whose tasks are the blocks of one triangle.
 
-    Each task is one block of the triangle. Its two small results are added in a fixed order, so
-    there is no limit to the threads that can share a pass, and they change no bit.
+    Each task's two small results are added in a fixed order. So any number of threads can share a
+    product, and they change no bit of it.
     """
 
     def __init__(
-        self, evaluator: KernelEvaluator, rows: Block, options: GramOptions, n_jobs: int | None
+        self, rows: Block, pairs: list[Pair], size: int, options: GramOptions, n_jobs: int | None
     ) -> None:
-        self.landmarks, self.entries, self._n_jobs = rows, 0, n_jobs
-        self._blocks: CompiledBlocks | FormulaBlocks
-        self._order: Array | None = None
-        if not options.backend.compiles(evaluator, rows):
-            self._blocks = FormulaBlocks(evaluator, rows, options)
-            return
-        n, d = rows.shape
-        longest = WIDTH * max(6, min(n // (10 * WIDTH), 8 if d > DEEP else 16))
-        skips = options.negligible and not options.split
-        if skips and (near := nearby(evaluator, rows, options.negligible, longest)):
-            self._order, pairs, rows = near.order, near.pairs, rows[near.order]
-        else:
-            pairs = triangle(n, rounded_up(-(-n // -(-n // longest)), WIDTH), options.split)
-        self._blocks = CompiledBlocks(evaluator, rows, pairs, options, n_jobs)
+        self.rows = rows
+        self.entries = 0
+        self._pairs = pairs
+        self._size = size
+        self._keeps_tiles = options.storage == "tiles kept"
+        self._n_jobs = n_jobs
 
-    def multiply(self, vectors: Array) -> Array:
-        """Return K V for an (n, b) array."""
-        blocks, out = self._blocks, np.zeros(vectors.shape, order=self._blocks.order)
-        compute = not (blocks.keeps and self.entries)
-        operand = blocks.operand(vectors if self._order is None else vectors[self._order])
+    @abstractmethod
+    def _block_products(self, pair: Pair, operand: Block, compute: bool) -> Sequence[Block]:
+        """Return what a block adds to its rows, and what any mirror image adds to its columns.
 
-        def collect(pair: Pair, sums: list[Array]) -> None:
-            for span, part in zip(pair, sums, strict=False):
-                out[span] += part[: span.stop - span.start]
+        Without `compute`, the block's values have been kept from an earlier product.
+        """
 
-        in_order(
-            lambda pair: blocks.run(pair, operand, compute), blocks.pairs, self._n_jobs, collect
-        )
-        self.entries += blocks.entries * compute
-        if self._order is not None:
-            out[self._order] = out.copy()
-        return out
+    def _add_products(self, operand: Block, out: Block) -> None:
+        """Add every block's products with the vectors in `operand` to `out`."""
+        compute = not (self._keeps_tiles and self.entries)
 
+        def work(pair: Pair) -> Sequence[Block]:
+            return self._block_products(pair, operand, compute)
 
-class FormulaBlocks:
-    """Blocks of one tile each, which any backend can compute. `cast` may retype the rows."""
+        def collect(pair: Pair, products: Sequence[Block]) -> None:
+            for span, product in zip(pair, products, strict=False):
+                out[span] += product[: span.stop - span.start]
 
-    order: Any = "C"
-    operand = staticmethod(np.ascontiguousarray)
-
-    def __init__(
-        self, evaluator: KernelEvaluator, rows: Block, options: GramOptions, cast: Any = None
-    ) -> None:
-        n, side, self._backend = (
-            rows.shape[0],
-            tile_side(rows, options.memory_limit),
-            options.backend,
-        )
-        self.keeps, self._kept = options.storage == "tiles kept", dict[tuple[int, int], Block]()
-        # Tiles on the diagonal are kept whole, so large ones would take far more than a triangle.
-        self.pairs = triangle(n, min(side, max(n // 8, 256)) if self.keeps else side, options.split)
-        self.entries = sum((i.stop - i.start) * (j.stop - j.start) for i, j in self.pairs)
-        prepared = ((cut.start, evaluator.prepare(rows[cut])) for cut in _cuts(self.pairs))
-        self._rows = {at: Packed(evaluator, p.changed(cast) if cast else p) for at, p in prepared}
-
-    def run(self, pair: Pair, vectors: Block, compute: bool) -> list[Block]:
-        """Return what the block, and any mirror image, add to the rows of each span."""
-        i, j = pair
+        in_order(work, self._pairs, self._n_jobs, collect)
         if compute:
-            tile = self._backend.tile(self._rows[i.start], self._rows[j.start])
-        else:
-            tile = self._kept[i.start, j.start]
-        if self.keeps:
-            self._kept[i.start, j.start] = tile
-        return [tile @ vectors[j]] + ([] if i == j else [(vectors[i].T @ tile).T])
+            self.entries += self._size
 
 
-class CompiledBlocks:
-    """Blocks of many tiles each, from the compiled loop."""
-
-    order: Any = "F"
+class TiledGram(BlockGram):
+    """Blocks of one tile each, from any backend's `tile`, on the host's threads or on a device."""
 
     def __init__(
         self,
+        tile: Callable[[Operand, Operand], Block],
         evaluator: KernelEvaluator,
-        rows: Array,
-        pairs: list[Pair],
+        rows: Block,
         options: GramOptions,
+        dtype: Any,
         n_jobs: int | None,
     ) -> None:
-        (n, d), self.dtype = rows.shape, options.backend.dtype
-        # The largest go first, so that the threads end together.
-        self.pairs = sorted(pairs, key=lambda p: -tile_entries(*p))
-        packed = {}
+        n = rows.shape[0]
+        side = tile_side(rows, options.memory_limit)
+        if options.storage == "tiles kept":
+            # Tiles on the diagonal are kept whole, so large ones would take far more than half of K.
+            side = min(side, max(n // 8, _HOST_TILE))
+        pairs = triangle(n, side, options.split)
+        size = sum((i.stop - i.start) * (j.stop - j.start) for i, j in pairs)
+        # A device queues the tiles of one thread, and the host never waits between them.
+        super().__init__(rows, pairs, size, options, 1 if is_tensor(rows) else n_jobs)
 
-        def pack(cut: slice) -> None:
-            packed[cut.start] = part = Packed.of(evaluator, rows[cut], self.dtype)
-            part.times(part)  # which lays both sides out
+        self._tile = tile
+        self._dtype = dtype if dtype == np.float32 and _gains_in_single(rows) else np.float64
+        self._kept: dict[tuple[int, int], Block] = {}
+        self._operands: dict[int, Operand] = {}
+        for span in distinct_spans(pairs):
+            prepared = evaluator.prepare(rows[span])
+            if self._dtype == np.float32:
+                prepared = prepared.changed(lambda array: cast(array, np.float32))
+            self._operands[span.start] = Operand.of_prepared(evaluator, prepared)
 
-        in_order(pack, _cuts(self.pairs), n_jobs if n * d > 2**17 else 1, shown=False)
-        starts = [(i.start, j.start) for i, j in self.pairs]
-        self._blocks = {(i, j): packed[i].times(packed[j]) for i, j in starts}
-        ends = np.cumsum([tile_entries(*pair) for pair in self.pairs])
-        self.entries, self.keeps, self._kept = int(ends[-1]), options.storage == "tiles kept", {}
-        if self.keeps:
-            tiles = np.split(aligned(self.entries, dtype=self.dtype), ends[:-1])
-            self._kept = dict(zip(starts, tiles, strict=True))
+    def _block_products(self, pair: Pair, operand: Block, compute: bool) -> list[Block]:
+        i, j = pair
+        if compute:
+            tile = self._tile(self._operands[i.start], self._operands[j.start])
+        else:
+            tile = self._kept[i.start, j.start]
+        if self._keeps_tiles:
+            self._kept[i.start, j.start] = tile
+        if i == j:
+            return [tile @ operand[j]]
+        return [tile @ operand[j], (operand[i].T @ tile).T]
 
-    def operand(self, vectors: Array) -> Array:
-        """Return the vectors as `run` takes them."""
-        return lines(vectors, self.dtype)
+    def multiply(self, vectors: Block) -> Block:
+        """Return K V for an (n, b) array."""
+        out = zeros(vectors.shape, np.float64, like=vectors)
+        self._add_products(cast(vectors, self._dtype), out)
+        return out
 
-    def run(self, pair: Pair, vectors: Array, compute: bool) -> list[Array]:
-        """Return what the block and its mirror image add to the rows of each span."""
-        i, j, sweep = pair[0].start, pair[1].start, _jit.sweep
-        kind, sides = (
-            sweep.DIAGONAL if i == j else sweep.OFF_DIAGONAL,
-            (vectors[:, i:], vectors[:, j:]),
-        )
-        sums = sweep.products(self._blocks[i, j], sides, kind, self._kept.get((i, j)), compute)
-        return [part.T for part in sums]
+
+def _gains_in_single(rows: Block) -> bool:
+    """Tell whether the rows are on a device whose float32 products keep every bit."""
+    if not is_tensor(rows):
+        return False
+    from .._runtime.devices import multiplies_in_full
+
+    return multiplies_in_full(rows.device)

@@ -1,4 +1,4 @@
-"""The passes over the rows, for each kind of data. The type of the input picks the engine."""
+"""Where the rows live, and how to pass over them there. The type of the input picks the engine."""
 
 from typing import Any
 

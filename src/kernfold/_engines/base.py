@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, Block, dense, floats, to_device
+from .._backends.base import Backend
 from .._backends.gram import Gram, GramOptions
 from .._runtime.machine import thread_count
 from ..errors import NonFiniteError
@@ -20,6 +21,10 @@ T = TypeVar("T")
 
 CACHE_ENTRIES = 2**16
 """The float64 entries that stay in one core's cache, with room for a result of the same size."""
+
+
+SPARSE_BLOCK = 4096
+"""The rows of a sparse block. Each may have a result as wide as the table, so they are long."""
 
 
 def rows_per_block(width: int, least: int = 64, most: int = 4096) -> int:
@@ -45,11 +50,14 @@ class Rows(ABC):
     dtype : numpy.dtype
         The type of results: float32 for float32 data, and otherwise float64.
     n_jobs : int or None
-    compiles : bool
-        Whether the passes can use the compiled loops.
+    device : torch.device or None
+        Where the blocks lie, if they are tensors.
+    in_process : bool
+        Whether the passes run in this process, so that their work can keep things between them.
     """
 
-    compiles = True
+    device: Any = None
+    in_process = True
 
     data: Any
     shape: tuple[int, int]
@@ -82,6 +90,11 @@ class Rows(ABC):
     def most_rows(self) -> float:
         """The number of rows, or infinity if that would take a pass to find."""
         return self.shape[0]
+
+    @property
+    def reading_step(self) -> int:
+        """The rows of a block, for a pass that does little more than read them."""
+        return SPARSE_BLOCK if self.sparse else rows_per_block(self.shape[1])
 
     def shape_with(self, width: int) -> tuple[int, int]:
         """Return the shape of a table with these rows and another width."""
@@ -127,18 +140,18 @@ class Rows(ABC):
         """
 
     @abstractmethod
-    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
-        """Return the kernel matrix of these rows, as an operator."""
+    def gram(self, backend: Backend, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+        """Return the kernel matrix of a copy of these rows, as an operator."""
 
     def as_bytes(self) -> Any:
         """Return a copy of dense rows as bytes, of the engine's kind, or None if that loses any."""
-        step = rows_per_block(self.shape[1])
+        step = self.reading_step
         if self.sparse or not self.reduce(_fits_bytes, operator.and_, step=step):
             return None
         return self.map(floats, step=step, width=self.shape[1], dtype=np.uint8)
 
-    def placed(self, values: Array) -> Any:
-        """Return an array of the host, with an entry for each row, as this engine's kind."""
+    def placed(self, values: Block) -> Any:
+        """Return an array with an entry for each row, as this engine's kind."""
         return values
 
     def adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -180,8 +193,8 @@ def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:
 
 def finite_floats(raw: Any, positions: range | Array) -> Block:
     """Return a NumPy or CSR block as float64, or say where it holds NaN or infinity."""
-    block, is_sparse = floats(raw), sparse.issparse(raw)
-    if raw.dtype.kind != "f" or np.isfinite(block.data if is_sparse else block).all():
+    block = floats(raw)
+    if raw.dtype.kind != "f" or np.isfinite(block.data if sparse.issparse(raw) else block).all():
         return block
     cells = sparse.coo_array(block)
     at = np.flatnonzero(~np.isfinite(cells.data))[0]

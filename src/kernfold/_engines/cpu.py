@@ -9,23 +9,28 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, Block, floats, spans, to_host
+from .._backends.base import Backend
 from .._backends.factored import FactoredGram
 from .._backends.fallback import with_fallback
-from .._backends.gram import Gram, GramOptions, HostGram
-from .._backends.small import SmallGram
+from .._backends.gram import Gram, GramOptions
 from .._runtime.threads import even_spans, in_order
 from ..kernels._evaluator import KernelEvaluator
 from .base import Rows, T, finite_floats, rescale
 
-_MOST_LANES = 256
-_BLOCKS_PER_LANE = 32
+_MOST_RUNS = 256
+"""A long table's blocks are merged in runs, which keeps the ordered, serial merging this short."""
+
+_LONGEST_RUN = 32
+"""The most blocks of a run. Ctrl-C waits for the run in hand."""
 
 
 class CpuRows(Rows):
     """A NumPy array, memory map or CSR array, read block by block and never copied whole."""
 
     def __init__(self, data: Any, n_jobs: int | None = None) -> None:
-        self.data, self.shape, self.n_jobs = data, data.shape, n_jobs
+        self.data = data
+        self.shape = data.shape
+        self.n_jobs = n_jobs
         self.dtype = np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
         self._checked = True
 
@@ -60,18 +65,19 @@ class CpuRows(Rows):
     def reduce(
         self, work: Callable[..., T], merge: Callable[[T, T], T], *columns: Any, step: int
     ) -> T:
-        """Merge within each lane of consecutive blocks, then merge the lanes in order."""
-        blocks, columns = even_spans(self.shape[0], step), tuple(map(to_host, columns))
-        lanes = spans(len(blocks), min(-(-len(blocks) // _MOST_LANES), _BLOCKS_PER_LANE))
+        """Merge within each run of consecutive blocks, then merge the runs in order."""
+        columns = tuple(map(to_host, columns))
+        blocks = even_spans(self.shape[0], step)
+        runs = spans(len(blocks), min(-(-len(blocks) // _MOST_RUNS), _LONGEST_RUN))
         total: list[T] = []
 
-        def run(lane: slice) -> T:
-            return functools.reduce(merge, (self._call(work, columns, s) for s in blocks[lane]))
+        def merge_run(run: slice) -> T:
+            return functools.reduce(merge, (self._call(work, columns, s) for s in blocks[run]))
 
-        def collect(_lane: slice, part: T) -> None:
+        def collect(_run: slice, part: T) -> None:
             total[:] = [merge(total[0], part) if total else part]
 
-        in_order(run, lanes, self.n_jobs, collect)
+        in_order(merge_run, runs, self.n_jobs, collect)
         return total[0]
 
     @with_fallback
@@ -84,7 +90,8 @@ class CpuRows(Rows):
         dtype: Any = None,
     ) -> Array:
         """Fill a new NumPy array, block by block."""
-        n, columns = self.shape[0], tuple(map(to_host, columns))
+        n = self.shape[0]
+        columns = tuple(map(to_host, columns))
         out = np.empty(n if width is None else (n, width), self.dtype if dtype is None else dtype)
 
         def run(span: slice) -> None:
@@ -93,11 +100,11 @@ class CpuRows(Rows):
         in_order(run, even_spans(n, step), self.n_jobs)
         return out
 
-    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+    def gram(self, backend: Backend, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, multiplied on the host's threads."""
-        rows = self.as_bytes() if evaluator.counts else None
-        rows = self.take(np.arange(self.shape[0])) if rows is None else rows
+        rows = self.as_bytes() if evaluator.takes_bytes else None
+        if rows is None:
+            rows = self.take(np.arange(self.shape[0]))
         if options.storage == "factored":
             return FactoredGram(evaluator, rows, self.n_jobs)
-        small = SmallGram.suits(*self.shape, options) and options.backend.compiles(evaluator, rows)
-        return (SmallGram if small else HostGram)(evaluator, rows, options, self.n_jobs)
+        return backend.symmetric_matvec(evaluator, rows, options, self.n_jobs)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .._arrays import Array, Block
+from .._backends.base import Backend
 from .._backends.fallback import with_fallback
 from .._backends.gram import Gram, GramOptions
 from ..kernels._evaluator import KernelEvaluator
@@ -24,7 +25,7 @@ class MappedRows(Rows):
     ----------
     rows : Rows
     feature_map : callable
-        Takes a block and returns its dense float64 features, beside it. It can be pickled.
+        Takes a block and returns its dense float64 features, on the same device. It can be pickled.
     width : int
         The number of features.
     step : int
@@ -34,8 +35,14 @@ class MappedRows(Rows):
     def __init__(
         self, rows: Rows, feature_map: Callable[[Block], Block], width: int, step: int
     ) -> None:
-        self._rows, self._feature_map, self._step = rows, feature_map, step
-        self.data, self.dtype, self.n_jobs = rows.data, rows.dtype, rows.n_jobs
+        self._rows = rows
+        self._feature_map = feature_map
+        self._step = step
+        self.data = rows.data
+        self.dtype = rows.dtype
+        self.n_jobs = rows.n_jobs
+        self.device = rows.device
+        self.in_process = rows.in_process
         self.shape = rows.shape_with(width)
 
     @property
@@ -82,6 +89,6 @@ class MappedRows(Rows):
             mapped, *columns, step=min(step, self._step), width=width, dtype=dtype
         )
 
-    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+    def gram(self, backend: Backend, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Refuse: features stand in for a kernel matrix, and have none of their own."""
         raise TypeError("Mapped rows have no kernel matrix. Use the table underneath.")

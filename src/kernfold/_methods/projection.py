@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Block, dense, to_device
-from .._backends.llvm.packing import ARRAYS, Backend
-from .._backends.products import KernelProduct
+from .._arrays import Array, Block, dense, to_device, zeros
+from .._backends import backend_for
+from .._backends.base import Backend
+from .._backends.fallback import with_fallback
+from .._backends.operands import Operand
 from .._engines import Rows, rows_of
 from .._engines.base import rows_per_block
 from ..errors import ComputationError
 from ..kernels._base import Kernel
 from ..kernels._evaluator import KernelEvaluator
+
+_FEWEST_ROWS = 32
+"""Fewer rows would be mostly padding to a backend, so they count as no work worth compiling for."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -36,7 +41,8 @@ class Projection:
     kernel, centre
         As a `KernelEvaluator` takes them.
     landmarks : block of shape (L, d), or None
-        The pivots, or all the training rows. None for the linear and cosine kernels, always.
+        Those of a Nyström approximation, or all the training rows. None for the linear and cosine
+        kernels, always.
     weights : ndarray of shape (L, k)
         The unit axes in feature space, as combinations of the basis.
     offset : ndarray of shape (k,)
@@ -62,32 +68,39 @@ class Projection:
         return KernelEvaluator(self.kernel, self.centre)
 
     @functools.cached_property
-    def _product(self) -> KernelProduct:
-        return KernelProduct(self.evaluator, self.landmarks)
+    def landmark_operand(self) -> Operand:
+        """The landmarks, which are prepared and laid out once for all calls."""
+        return Operand(self.evaluator, self.landmarks)
 
     @property
     def n_features(self) -> int:
         """The width of a row."""
         return len(self.centre) if self.landmarks is None else int(self.landmarks.shape[1])
 
-    def step(self, rows: Rows) -> int:
+    def backend(self, rows: Rows) -> Backend:
+        """Return the backend for a pass over `rows`."""
+        is_work = self.landmarks is not None and rows.most_rows >= _FEWEST_ROWS
+        return backend_for(rows.most_rows * len(self.mean) if is_work else 0, rows.device)
+
+    def step(self, rows: Rows, memory_limit: int) -> int:
         """Return the rows of a block that suit a pass over `rows`."""
         if self.landmarks is not None:
-            return self._product.step
-        return (
-            4096 if rows.sparse and self.kernel._traits.linear else rows_per_block(len(self.mean))
-        )
+            backend = self.backend(rows)
+            return backend.block_rows("matvec", self.landmark_operand, rows.most_rows, memory_limit)
+        if rows.sparse and self.kernel._traits.linear:
+            return rows.reading_step
+        return rows_per_block(len(self.mean))
 
-    def backend(self, rows: Rows) -> Backend:
-        """Return the backend for a pass over `rows`. A few would be mostly padding in the loops."""
-        long = self.landmarks is not None and rows.most_rows >= 32
-        return Backend.of(rows.most_rows * len(self.mean) if long else 0, rows.compiles)
+    def diagonal(self, block: Block) -> Block:
+        """Return each row's value with itself."""
+        return Operand(self.evaluator, block).diagonal()
 
     def combine(self, block: Block, weights: Array, backend: Backend, memory_limit: int) -> Block:
         """Return ``basis(block) @ weights``."""
         if self.landmarks is None:
             return self.kernel._features(block, self.centre) @ to_device(weights, like=block)
-        return self._product(block, weights, backend, memory_limit)
+        rows = Operand(self.evaluator, block)
+        return backend.matvec(rows, self.landmark_operand, weights, memory_limit)
 
     def masked(self, kept: Array) -> "Projection":
         """Return the projection with columns of zeros where `kept` is False."""
@@ -97,8 +110,8 @@ class Projection:
         """Return the projection on the first `count` axes."""
         if count == len(self.offset):
             return self
-        weights, offset = self.weights[:, :count].copy(), self.offset[:count]
-        return dataclasses.replace(self, weights=weights, offset=offset)
+        weights = self.weights[:, :count].copy()
+        return dataclasses.replace(self, weights=weights, offset=self.offset[:count])
 
     def flip(self, signs: Array) -> None:
         """Multiply each axis by ±1, in place: for a projection that is still being built."""
@@ -107,27 +120,31 @@ class Projection:
 
     def widened(self, width: int) -> "Projection":
         """Return the projection with columns of zeros added, and no landmarks it can do without."""
-        weights, mean, landmarks = self.weights, self.mean, self.landmarks
-        if landmarks is not None and self.kernel._traits.linear:
-            work = functools.partial(_in_features, self.kernel, self.centre)
-            both = np.column_stack([weights, mean])
-            table = rows_of(landmarks, 1)
-            step = len(mean) if table.sparse else rows_per_block(table.shape[1])
-            both = table.reduce(work, operator.add, both, step=step)
-            weights, mean, landmarks = both[:, :-1], both[:, -1].copy(), None
-        weights, offset = with_zeros(weights, width), with_zeros(self.offset, width)
-        return Projection(
-            self.kernel, self.centre, landmarks, weights, offset, mean, self.mean_norm
+        is_linear = self.landmarks is not None and self.kernel._traits.linear
+        projection = self._in_features() if is_linear else self
+        weights = with_zeros(projection.weights, width)
+        offset = with_zeros(projection.offset, width)
+        return dataclasses.replace(projection, weights=weights, offset=offset)
+
+    def _in_features(self) -> "Projection":
+        """Return a linear kernel's projection with its explicit features as the basis."""
+        table = rows_of(self.landmarks, 1)
+        step = len(self.mean) if table.sparse else rows_per_block(table.shape[1])
+        work = functools.partial(_combined_features, self.kernel, self.centre)
+        both = table.reduce(
+            work, operator.add, np.column_stack([self.weights, self.mean]), step=step
         )
+        mean = both[:, -1].copy()
+        return dataclasses.replace(self, landmarks=None, weights=both[:, :-1], mean=mean)
 
 
-def _in_features(kernel: Kernel, centre: Array, block: Block, amounts: Array) -> Array:
+def _combined_features(kernel: Kernel, centre: Array, block: Block, amounts: Array) -> Array:
     return dense(kernel._features(block, centre).T @ amounts)
 
 
-def with_zeros(values: Array, width: int, dtype: Any = np.float64) -> Array:
+def with_zeros(values: Block, width: int, dtype: Any = np.float64) -> Block:
     """Return a copy of `values` with zeros added along the last axis, up to `width`."""
-    out = np.zeros((*values.shape[:-1], width), dtype)
+    out = zeros((*values.shape[:-1], width), dtype, like=values)
     out[..., : values.shape[-1]] = values
     return out
 
@@ -155,14 +172,16 @@ def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     """Return the scores of `rows`, in an array of their engine's kind."""
     backend = projection.backend(rows)
     work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
-    return rows.map(work, step=projection.step(rows), width=len(projection.offset))
+    return rows.map(work, step=projection.step(rows, memory_limit), width=len(projection.offset))
 
 
+@with_fallback
 def centred_kernel(projection: Projection, block: Block) -> Array:
     """Return the kernel matrix of a few rows on the host, about the training rows' mean."""
     if projection.landmarks is None:
         features = dense(projection.kernel._features(block, projection.centre)) - projection.mean
         return features @ features.T
-    rows = projection.evaluator.prepare(block)
-    means = projection.combine(block, projection.mean[:, None], ARRAYS, 2**30)
-    return projection.evaluator.tile(rows, rows) - means - means.T + projection.mean_norm
+    backend = projection.backend(rows_of(block))
+    rows = Operand(projection.evaluator, block)
+    with_mean = projection.combine(block, projection.mean[:, None], backend, memory_limit=2**30)
+    return backend.tile(rows, rows) - with_mean - with_mean.T + projection.mean_norm

@@ -1,7 +1,7 @@
 """The moments of one block of labelled rows, each taken about a point of its class."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,24 +18,21 @@ from .._arrays import (
     to_device,
     to_host,
 )
-from .._backends.fallback import with_fallback
-from .._backends.llvm import loops as _jit
 from .sums import ClassMoments, Detail, block_moments, outer_products, outer_sum, shifted_powers
+
+FusedSums = Callable[..., tuple[Array, Array]]
+"""A backend's ``(block, members, labels, weights, origins, norms)``, which reads some rows once.
+With z = row − the origin of its class, it returns the sums of z by class and the sum of z zᵀ. If
+`norms`, z has the further entry ‖z‖² in that product."""
 
 _MOST_LOSS = 64
 """Squares are summed about 0 only if that is at most this many times their sum about the means."""
 
-_MOST_FEATURES = 320
-"""On wider rows BLAS's symmetric product is quicker by more than a second reading of them costs."""
-
 _MOST_INDICATORS = 2**21
 """The entries of a classes × rows matrix on a device: 16 MB, which keeps a GPU busy."""
 
-
-def _is_compiled(block: Any) -> bool:
-    """Tell whether the compiled loop can sum a block, and the block is long enough to repay it."""
-    plain = isinstance(block, np.ndarray) and block.flags.aligned and block.dtype == np.float64
-    return plain and block.size >= 2**16 and block.shape[1] <= _MOST_FEATURES and _jit.available()
+_DENSE_INDICATORS = 2**19
+"""Up to so many operations, a dense product with the classes' indicators beats a sparse one."""
 
 
 def picked(block: Block, index: Array) -> Block:
@@ -47,11 +44,10 @@ def picked(block: Block, index: Array) -> Block:
 
 def _device_sums(block: Block, labels: Array, weights: Array, n_classes: int) -> Array:
     """Multiply by the classes' indicators: a scattered sum on a GPU adds in no fixed order."""
-    classes, total = to_device(np.arange(n_classes), like=block)[:, None], 0
-    codes, amounts = (
-        to_device(np.asarray(labels, np.intp), like=block),
-        floats(to_device(weights, like=block)),
-    )
+    classes = to_device(np.arange(n_classes), like=block)[:, None]
+    codes = to_device(np.asarray(labels, np.intp), like=block)
+    amounts = floats(to_device(weights, like=block))
+    total = 0
     for run in spans(len(labels), max(_MOST_INDICATORS // n_classes, 1)):
         total += ((classes == codes[run]) * amounts[run]) @ block[run]
     return to_host(total)
@@ -63,13 +59,13 @@ def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: in
     values = np.ones(n) if weights is None else weights
     if is_tensor(block):
         return _device_sums(block, labels, values, n_classes)
-    members: Any
-    if n_classes * block.size <= 2**19 and not sparse.issparse(block):
-        members = np.zeros((n, n_classes))
-        members[np.arange(n), labels] = values
+    indicators: Any
+    if n_classes * block.size <= _DENSE_INDICATORS and not sparse.issparse(block):
+        indicators = np.zeros((n, n_classes))
+        indicators[np.arange(n), labels] = values
     else:
-        members = sparse.csr_array((values, labels, np.arange(n + 1)), shape=(n, n_classes))
-    return dense(members.T @ block)
+        indicators = sparse.csr_array((values, labels, np.arange(n + 1)), shape=(n, n_classes))
+    return dense(indicators.T @ block)
 
 
 def class_origins(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
@@ -81,7 +77,8 @@ def class_origins(block: Block, labels: Array, weights: Array | None, n_classes:
     order = np.arange(len(labels)) if weights is None else np.argsort(weights, kind="stable")
     chosen = np.full(n_classes, -1)
     chosen[labels[order]] = order
-    origins = dense(to_host(picked(block, chosen.clip(0)))) * (chosen >= 0)[:, None]
+    is_present = chosen >= 0
+    origins = dense(to_host(picked(block, chosen.clip(0)))) * is_present[:, None]
     if sparse.issparse(block):
         sizes = np.bincount(labels, minlength=n_classes)
         origins *= class_sums(block != 0, labels, None, n_classes) == sizes[:, None]
@@ -98,114 +95,160 @@ def less_by_class(block: Block, points: Array, labels: Array) -> Block:
     return np.subtract(block, rows, out=rows)
 
 
-def _pooled_sums(
-    block: Block, labels: Array, weights: Array | None, origins: Array, _detail: Detail
-) -> list[Any]:
-    if _is_compiled(block):
-        everyone = np.arange(len(labels))
-        sums, squares = _jit.scatter.sums_and_squares(block, everyone, labels, weights, origins)
-        return [sums, squares[None]]
-    copied = isinstance(block, np.ndarray)
-    copied = copied and (weights is not None or bool(origins.any()) or not block.flags.c_contiguous)
-    totals: list[Any] = []
-    for run in spans(len(labels), max(2**20 // block.shape[1], 4096) if copied else len(labels)):
-        rows, own = block[run] if copied else block, None if weights is None else weights[run]
-        rows = less_by_class(rows, origins, labels[run]) if origins.any() else rows
-        parts = [class_sums(rows, labels[run], own, len(origins)), outer_sum(rows, own)[None]]
-        totals = [*map(np.add, totals, parts)] or parts
-    return totals
+class _Labelled(NamedTuple):
+    """A block whose rows all have some weight, and any backend's function that can sum it."""
+
+    block: Block
+    labels: Array
+    weights: Array | None
+    fused: FusedSums | None
+
+    def weights_of(self, where: slice | Array) -> Array | None:
+        return None if self.weights is None else self.weights[where]
 
 
-def _own_sums(
-    block: Block, members: Array, weights: Array | None, origin: Array, detail: Detail
+def _pooled_sums(rows: _Labelled, origins: Array) -> tuple[Array, Array]:
+    """Return the (C, d) sums of the rows about their origins, and the sum of their squares."""
+    block, labels, weights, fused = rows
+    n, d = block.shape
+    if fused:
+        return fused(block, np.arange(n), labels, weights, origins)
+
+    # NumPy copies the rows to shift or weight them, and in runs that takes little memory.
+    is_copied = isinstance(block, np.ndarray) and (
+        weights is not None or bool(origins.any()) or not block.flags.c_contiguous
+    )
+    sums = np.zeros(origins.shape)
+    squares = None
+    for run in spans(n, max(2**20 // d, 4096) if is_copied else n):
+        gaps = block[run] if is_copied else block
+        if origins.any():
+            gaps = less_by_class(gaps, origins, labels[run])
+        sums += class_sums(gaps, labels[run], rows.weights_of(run), len(origins))
+        products = outer_sum(gaps, rows.weights_of(run))
+        squares = products if squares is None else squares + products
+    assert squares is not None
+    return sums, squares
+
+
+def _sums_of_one_class(
+    rows: _Labelled, members: Array, origin: Array, detail: Detail
 ) -> Iterator[list[Array]]:
     """Yield the sums and the squares, with any third and fourth moments, of runs of one class."""
+    block = rows.block
     d = len(origin)
-    if _is_compiled(block) and detail != "squares":
-        own = np.zeros_like(members), None if weights is None else weights[members], origin[None]
-        sums, squares = _jit.scatter.sums_and_squares(block, members, *own, detail == "norms")
+    if rows.fused and detail != "squares":
+        labels = np.zeros_like(members)
+        weights = rows.weights_of(members)
+        sums, squares = rows.fused(block, members, labels, weights, origin[None], detail == "norms")
         yield [sums[0], squares[:d, :d], squares[d:, :d], squares[d:, d:]]
         return
     # On a CPU a run of rows stays in cache from the subtraction to the last product.
-    for span in spans(len(members), len(members) if is_tensor(block) else max(2**17 // d, 1024)):
-        rows = dense(picked(block, members[span]))
-        rows -= to_device(origin, like=rows)
-        counts = None if weights is None else weights[members[span]]
-        moments, higher = block_moments(rows, counts), []
-        if detail != "classes":
-            powers = squared_norms(rows)[:, None] if detail == "norms" else rows * rows
-            loaded = powers if counts is None else scaled(powers, to_device(counts, like=rows))
-            higher = [to_host(loaded.T @ rows), to_host(loaded.T @ powers)]
-        yield [moments.sums, moments.squares, *higher]
+    for run in spans(len(members), len(members) if is_tensor(block) else max(2**17 // d, 1024)):
+        gaps = dense(picked(block, members[run]))
+        gaps -= to_device(origin, like=gaps)
+        weights = rows.weights_of(members[run])
+        moments = block_moments(gaps, weights)
+        if detail == "classes":
+            yield [moments.sums, moments.squares]
+            continue
+        powers = squared_norms(gaps)[:, None] if detail == "norms" else gaps * gaps
+        weighted = powers if weights is None else scaled(powers, to_device(weights, like=gaps))
+        third = to_host(weighted.T @ gaps)
+        fourth = to_host(weighted.T @ powers)
+        yield [moments.sums, moments.squares, third, fourth]
 
 
-def _separate_sums(
-    block: Block, labels: Array, weights: Array | None, origins: Array, detail: Detail
-) -> list[Any]:
-    n_classes, width = origins.shape
-    sums, squares = np.zeros((n_classes, width)), np.zeros((n_classes, width, width))
-    size = {"norms": 1, "squares": width}.get(detail, 0)
-    third, fourth = np.zeros((n_classes, size, width)), np.zeros((size, size))
-    order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
-    for label, members in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+def _separate_sums(rows: _Labelled, origins: Array, detail: Detail) -> list[Array]:
+    """Return each class's sums and squares about its origin, and the third and fourth moments."""
+    n_classes, d = origins.shape
+    n_powers = {"norms": 1, "squares": d}.get(detail, 0)
+    sums = np.zeros((n_classes, d))
+    squares = np.zeros((n_classes, d, d))
+    third = np.zeros((n_classes, n_powers, d))
+    fourth = np.zeros((n_powers, n_powers))
+    # Short integers sort in linear time.
+    order = np.argsort(rows.labels.astype(np.min_scalar_type(n_classes)), kind="stable")
+    for label, members in enumerate(np.split(order, np.bincount(rows.labels).cumsum()[:-1])):
         if not len(members):
             continue
-        totals = sums[label], squares[label], third[label], fourth
-        for parts in _own_sums(block, members, weights, origins[label], detail):
+        totals = (sums[label], squares[label], third[label], fourth)
+        for parts in _sums_of_one_class(rows, members, origins[label], detail):
             for total, part in zip(totals, parts, strict=False):
                 total += part
-    return [sums, squares, third, fourth] if size else [sums, squares]
+    return [sums, squares, third, fourth]
 
 
-def _moments_about(
-    origins: Array, counts: Array, block: Block, labels: Array, weights: Any, detail: Detail
-) -> ClassMoments:
-    summer = _pooled_sums if detail == "pooled" else _separate_sums
-    sums, squares, *higher = summer(block, labels, weights, origins, detail)
+def _moments_about(rows: _Labelled, origins: Array, counts: Array, detail: Detail) -> ClassMoments:
+    """Sum the rows about the origins, and move the sums to the classes' means."""
+    third = fourth = None
+    if detail == "pooled":
+        sums, squares = _pooled_sums(rows, origins)
+        squares = squares[None]
+    else:
+        sums, squares, third, fourth = _separate_sums(rows, origins, detail)
     offsets = sums / np.where(counts > 0, counts, 1)[:, None]
-    if higher:
-        higher = [
-            *shifted_powers(
-                ClassMoments(counts, origins, offsets, squares, *higher), -offsets, sums
-            )
-        ]
+    if detail in ("norms", "squares"):
+        about_origins = ClassMoments(counts, origins, offsets, squares, third, fourth)
+        third, fourth = shifted_powers(about_origins, -offsets, sums)
+    else:
+        third = fourth = None
     squares -= outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
-    return ClassMoments(counts, origins, offsets, squares, *higher)
+    return ClassMoments(counts, origins, offsets, squares, third, fourth)
 
 
-def _seems_near_zero(block: Block, labels: Array, origins: Array) -> bool:
-    """Guess from a few rows of a large block whether it can be multiplied without a shift."""
-    if not isinstance(block, np.ndarray) or len(block) < 2048 or _is_compiled(block):
+def _seems_near_zero(rows: _Labelled, origins: Array) -> bool:
+    """Guess from 64 rows of a long block whether it can be multiplied as it lies, with no shift."""
+    block = rows.block
+    if not isinstance(block, np.ndarray) or len(block) < 2048 or rows.fused:
         return False
     few = slice(None, None, len(block) // 64)
-    gaps = less_by_class(block[few], origins, labels[few])  # with twice the classes' variance
+    gaps = less_by_class(block[few], origins, rows.labels[few])  # with twice the classes' variance
     return bool((squared_norms(block[few].T) <= _MOST_LOSS / 4 * squared_norms(gaps.T)).all())
 
 
-@with_fallback
-def class_moments(
-    block: Block, labels: Block, weights: Block | None, n_classes: int, detail: Detail
+def _no_moments(n_classes: int, d: int, detail: Detail) -> ClassMoments:
+    """Return the moments of no rows, which are those of one row of zeros but for its count."""
+    origins = np.zeros((n_classes, d))
+    one_row = _Labelled(np.zeros((1, d)), np.zeros(1, np.intp), None, None)
+    return _moments_about(one_row, origins, np.zeros(n_classes), detail)
+
+
+def moments_by_class(
+    block: Block,
+    labels: Block,
+    weights: Block | None,
+    n_classes: int,
+    detail: Detail,
+    fused: FusedSums | None,
 ) -> ClassMoments:
     """Return the moments of a block, whose `labels` number the classes from 0."""
-    labels, weights = np.asarray(to_host(labels), np.intp), to_host(weights)
+    labels = np.asarray(to_host(labels), np.intp)
+    weights = to_host(weights)
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
-        block, labels, weights = picked(block, kept), labels[kept], weights[kept]
-    counts = np.bincount(labels, weights, n_classes).astype(np.float64)
+        block = picked(block, kept)
+        labels = labels[kept]
+        weights = weights[kept]
     if not len(labels):
-        zeros = np.zeros((n_classes, block.shape[1]))
-        nothing = class_moments(zeros[:1], np.zeros(1), None, n_classes, detail)
-        return ClassMoments(counts, zeros, zeros, nothing.scatter, nothing.third, nothing.fourth)
+        return _no_moments(n_classes, block.shape[1], detail)
+
+    rows = _Labelled(block, labels, weights, fused)
+    counts = np.bincount(labels, weights, n_classes).astype(np.float64)
     origins = class_origins(block, labels, weights, n_classes)
-    if detail == "pooled" and _seems_near_zero(block, labels, origins):
-        plain = _moments_about(np.zeros_like(origins), counts, block, labels, weights, detail)
-        if (counts @ plain.offsets**2 <= _MOST_LOSS * plain.scatter[0].diagonal()).all():
-            return plain
-    return _moments_about(origins, counts, block, labels, weights, detail)
+    if detail == "pooled" and _seems_near_zero(rows, origins):
+        unshifted = _moments_about(rows, np.zeros_like(origins), counts, detail)
+        if (counts @ unshifted.offsets**2 <= _MOST_LOSS * unshifted.scatter[0].diagonal()).all():
+            return unshifted
+    return _moments_about(rows, origins, counts, detail)
 
 
 def rows_per_moments_block(width: int, n_classes: int, detail: Detail, is_sparse: bool) -> int:
     """Return enough rows for a block to outweigh the merging of its d × d results."""
+    if detail == "pooled" and is_sparse:
+        return max(16384, 4 * width)
+    about_8_megabytes = min(max(2**20 // width, 4096), 16384)
     if detail == "pooled":
-        return max(16384, 4 * width) if is_sparse else min(max(2**20 // width, 4096), 16384)
-    return max(min(max(2**20 // width, 4096), 16384), min(1024 * n_classes, 2**23 // width))
+        return about_8_megabytes
+    # Each class has a result of its own, and should have about 1,024 rows, within 64 MB in all.
+    return max(about_8_megabytes, min(1024 * n_classes, 2**23 // width))

@@ -5,21 +5,25 @@ symmetric matrices", SIAM J. Sci. Stat. Comput. 7 (1986).
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from .._arrays import Array
-from .eigen import Eigenpairs, Goal, LowPrecision, Operator, norms, random_block
+from .._arrays import Array, Block, namespace
+from .convergence import Convergence
+from .eigen import Eigenpairs, Goal, LowPrecision, Operator
 from .guard import Guard
-from .subspace import Progress, Subspace
-from .vectors import combine, inner
+from .preconditioner import Preconditioner
+from .subspace import Subspace
+from .vectors import norms
 
-_GUARDS = {False: 2, True: 4}
-"""One guard vector would have to gain four digits. Two gain two each, in fewer products, and four
-keep up with a search that stops early."""
+_GUARDS = 2
+"""One guard vector would have to gain four digits. Two gain two each, in fewer products."""
 
-_FORESEEN = 0.7
+_GUARDS_IF_EARLY = 4
+"""So many keep up with a search that stops early."""
+
+_LEAST_OVERLAP = 0.7
 """A pair that overlaps the start by less than this was found by chance, and may have twins."""
 
 
@@ -28,123 +32,199 @@ def start_width(count: int) -> int:
     return -(-(count + 2) // 4) * 4
 
 
-class Preconditioner(NamedTuple):
-    """The matrix F Fᵀ, which has eigenvectors ``F @ axes / sqrt(values)``."""
-
-    factor: Array
-    """F, of shape (n, r). float32 is enough: it only steers the search."""
-    values: Array
-    """Descending, and above zero."""
-    axes: Array
-    error: float = math.inf
-    """A bound on the norm of what it lacks of the operator."""
-
-    def leading(self, width: int, n_jobs: int | None) -> Array:
-        """Return the first eigenvectors."""
-        mix = self.axes[:, :width] / np.sqrt(self.values[:width])
-        return combine(self.factor, mix.astype(self.factor.dtype), n_jobs).astype(np.float64)
-
-    def steps(self, residuals: Array, shifts: Array, width: int, n_jobs: int | None) -> Array:
-        """Return θ (θ − F Fᵀ)⁻¹ r for each residual and shift, without the first `width` pairs."""
-        factor, tail, axes = self.factor, self.values[width:, None], self.axes[:, width:]
-        along = axes.T @ inner(factor, residuals.astype(factor.dtype), n_jobs)
-        mix = axes @ (along / np.maximum(shifts - tail, 0.02 * tail))
-        return residuals + combine(factor, mix.astype(factor.dtype), n_jobs)
-
-
 def davidson(
     apply: Operator,
-    known: Preconditioner,
+    preconditioner: Preconditioner,
     goal: Goal,
     capacity: int,
-    n_jobs: int | None = 1,
     low: LowPrecision | None = None,
     width: int = 0,
 ) -> Eigenpairs:
-    """Return the largest eigenpairs of a symmetric operator, of which an approximation is `known`.
+    """Return the largest eigenpairs of a symmetric operator.
 
-    Its leading pairs start the search, and the others turn each residual into a step, so that a
-    product gains about the factor by which it is off. What it lacks altogether, a `Guard` finds.
+    The preconditioner's leading pairs start the search. Its others turn each residual into a step,
+    so that a product lowers the residuals by about its relative error. A `Guard` finds any
+    eigenvector that it lacks altogether.
 
     Parameters
     ----------
     apply : callable
         Maps an (n, b) block V to A V.
-    known : Preconditioner
-        With more pairs than `start_width(goal.count)`.
+    preconditioner : Preconditioner
+        With more pairs than `start_width(goal.count)`. The basis lives where its factor does.
     goal : Goal
     capacity : int
         The most vectors to hold, at least three times that width.
-    n_jobs : int or None
-        Threads for the algebra on the basis.
     low : LowPrecision, optional
         Used as far as it can go. The search then restarts with one exact product, after which the
         steps are so short that the error of low precision on them no longer matters.
     width : int, optional
         How many pairs start the search, if more than `start_width(goal.count)` should.
     """
-    n, count, width = len(known.factor), goal.count, max(width, start_width(goal.count))
-    space, progress = Subspace(apply, n, capacity, n_jobs), Progress(goal)
-    block, randoms = known.leading(width, n_jobs), random_block(n, _GUARDS[goal.early])
-    start, guard, last = (
-        (known.values[:count], block),
-        Guard(randoms, goal),
-        known.values[count - 1],
-    )
-    if (ceiling := known.values[count] + known.error) < last:  # by Weyl's inequality
-        guard.ceiling = ceiling
-    else:
-        block = np.hstack([block, known.steps(randoms, last, width, n_jobs)])
-    cheap, before = low, np.inf
-    while True:
-        space.extend(space.orthonormal(block), cheap)
-        pairs = space.best(count)
-        while count < goal.count + 2 and pairs.values[goal.count - 1] - space.runner_up < goal.band:
-            count, guard.ceiling = count + 1, math.inf
-            pairs = space.best(count)
-        residuals, last = pairs.residuals, pairs.values[-1]
-        open_ = progress.excess(pairs, residuals) > 1
-        if not guard.is_clear:
-            guarding = guard.check(space, pairs)
-            if guard.is_clear and _is_news(pairs, *start, goal, n_jobs):
-                # b vectors find no more than b copies of an eigenvalue, so draw others.
-                more = min(2 * guarding.shape[1], max(count, randoms.shape[1]))
-                start, guarding = pairs[:2], random_block(n, more, space.products)
-                guard = Guard(guarding, goal)
-        settled = progress.is_settled(pairs)
-        if (settled and guard.is_clear) or space.products >= goal.max_products or space.size == n:
-            return pairs._replace(ceiling=guard.ceiling)
-        if low is not None and not settled:
-            allowed, worst = goal.allowed(pairs.values), float(norms(residuals).max())
-            # A step is about as long as the residual over the eigenvalue.
-            short = float((allowed * pairs.values).min()) / (4 * low.error)
-            inexact, expected = (pairs.product_error > allowed / 2).any(), worst**2 / before
-            cheap, before = low if inexact or worst <= short else None, worst
-            if inexact and guard.is_clear and (0 < 4 * expected <= short or worst <= low.error):
-                block, cheap, space.size = space.best(width).vectors, None, 0
-                block[:, :count] += (
-                    known.steps(residuals, pairs.values, width, n_jobs) / pairs.values
-                )
-                if guard.ceiling > last - low.error:  # a tie that low precision cannot settle
-                    guard, low = Guard(randoms, goal), None
+    width = max(width, start_width(goal.count))
+    return _Search(apply, preconditioner, goal, capacity, low, width).run()
+
+
+class _Search:
+    """The state of one run of Davidson's method."""
+
+    def __init__(
+        self,
+        apply: Operator,
+        preconditioner: Preconditioner,
+        goal: Goal,
+        capacity: int,
+        low: LowPrecision | None,
+        width: int,
+    ) -> None:
+        n = len(preconditioner.factor)
+        self._preconditioner = preconditioner
+        self._vectors = preconditioner.vectors
+        self._goal = goal
+        self._width = width
+        self._count = goal.count  # It grows if the last value has close neighbours.
+        self._space = Subspace(apply, n, capacity, self._vectors)
+        self._convergence = Convergence(goal)
+
+        self._right_sides = self._vectors.random(
+            n, _GUARDS_IF_EARLY if goal.stops_early else _GUARDS
+        )
+        self._guard = Guard(self._right_sides, goal)
+        # These are the pairs that the search had when the guard's vectors were drawn.
+        self._earlier_values = preconditioner.values[: goal.count]
+        self._earlier_vectors = preconditioner.eigenvectors(width)
+
+        self._low = low
+        self._next_precision = low  # None is an exact product.
+        self._previous_residual = math.inf
+
+    def run(self) -> Eigenpairs:
+        """Extend the space by one block of steps at a time, until the goal and the guard are met."""
+        space = self._space
+        block = self._first_block()
+        while True:
+            space.extend(space.orthonormal(block), self._next_precision)
+            pairs = self._ritz_pairs()
+            residuals = pairs.residuals
+            is_unconverged = self._convergence.record(pairs, residuals) > 1
+            guard_residuals = self._check_guard(pairs)
+            has_converged = self._convergence.is_reached(pairs)
+            is_exhausted = space.products >= self._goal.max_products or space.size == space.n
+            if (has_converged and self._guard.is_satisfied) or is_exhausted:
+                return pairs._replace(ceiling=self._guard.ceiling)
+
+            action = "step" if has_converged else self._choose_precision(pairs, residuals)
+            if action == "restart":
+                block = self._restart_exactly(pairs, residuals)
                 continue
-            open_ &= not (inexact and worst <= low.error)
-        block, shifts = residuals[:, open_] / known.values[0], pairs.values[open_]
-        if not guard.is_clear:
-            block = np.hstack([block, guarding])
-            shifts = np.r_[shifts, np.full(guarding.shape[1], last)]
-        block = known.steps(block, shifts, width, n_jobs)
-        if space.is_full(block.shape[1]):
-            guard.carry_over(space, pairs)
-            space.make_room(block.shape[1], width)
+            if action == "wait for the guard":
+                is_unconverged[:] = False
+            block = self._steps(pairs, residuals, is_unconverged, guard_residuals)
+            if space.is_full(block.shape[1]):
+                self._guard.carry_over(space, pairs)
+                space.make_room(block.shape[1], self._width)
 
+    def _first_block(self) -> Block:
+        """Return the preconditioner's leading vectors, and steps for the guard if it needs any."""
+        values = self._preconditioner.values
+        last = values[self._count - 1]
+        ceiling = values[self._count] + self._preconditioner.error  # Weyl's inequality
+        if ceiling < last:
+            self._guard.ceiling = ceiling
+            return self._earlier_vectors
+        steps = self._preconditioner.precondition(self._right_sides, last, self._width)
+        return namespace(steps).hstack([self._earlier_vectors, steps])
 
-def _is_news(
-    pairs: Eigenpairs, values: Array, vectors: Array, goal: Goal, n_jobs: int | None
-) -> bool:
-    """Tell whether the pairs hold a direction, with a larger value, that earlier ones did not."""
-    overlaps = np.linalg.svd(
-        inner(vectors, pairs.vectors[:, : goal.count], n_jobs), compute_uv=False
-    )
-    gains = pairs.values[: goal.count] - values[: goal.count]
-    return overlaps[-1] < _FORESEEN and bool((gains > goal.allowed(values[: goal.count])).any())
+    def _ritz_pairs(self) -> Eigenpairs:
+        """Return the wanted Ritz pairs, with up to two more that lie close to the last."""
+        goal = self._goal
+        pairs = self._space.ritz_pairs(self._count)
+        while self._count < goal.count + 2:
+            if not pairs.values[goal.count - 1] - self._space.next_value < goal.cluster_width:
+                break
+            self._count += 1
+            self._guard.ceiling = math.inf
+            pairs = self._space.ritz_pairs(self._count)
+        return pairs
+
+    def _check_guard(self, pairs: Eigenpairs) -> Block | None:
+        """Return the guard's residuals, or None if it has shown that no eigenvalue is skipped."""
+        if self._guard.is_satisfied:
+            return None
+        residuals = self._guard.check(self._space, pairs)
+        if not self._guard.is_satisfied:
+            return residuals
+        if not self._has_new_direction(pairs):
+            return None
+        # b random vectors find no more than b copies of an eigenvalue, so draw others.
+        width = min(2 * residuals.shape[1], max(self._count, self._right_sides.shape[1]))
+        fresh = self._vectors.random(self._space.n, width, self._space.products)
+        self._guard = Guard(fresh, self._goal)
+        self._earlier_values = pairs.values
+        self._earlier_vectors = pairs.vectors
+        return fresh
+
+    def _has_new_direction(self, pairs: Eigenpairs) -> bool:
+        """Tell whether the pairs hold a direction, with a larger value, that earlier ones did not."""
+        count = self._goal.count
+        overlaps = self._vectors.inner(self._earlier_vectors, pairs.vectors[:, :count])
+        least_cosine = np.linalg.svd(overlaps, compute_uv=False)[-1]
+        earlier = self._earlier_values[:count]
+        has_risen = pairs.values[:count] - earlier > self._goal.allowed(earlier)
+        return bool(least_cosine < _LEAST_OVERLAP and has_risen.any())
+
+    def _choose_precision(
+        self, pairs: Eigenpairs, residuals: Block
+    ) -> Literal["step", "restart", "wait for the guard"]:
+        """Set the precision of the next product, and say what that product should be."""
+        low = self._low
+        if low is None:
+            return "step"
+        allowed = self._goal.allowed(pairs.values)
+        residual = float(norms(residuals).max())
+        next_residual = residual**2 / self._previous_residual
+        self._previous_residual = residual
+
+        # A step is about as long as the residual over the eigenvalue. Below this residual, low
+        # precision errs on it by less than a quarter of what is allowed.
+        harmless = float((allowed * pairs.values).min()) / (4 * low.error)
+        is_inexact = bool((pairs.product_error > allowed / 2).any())
+        self._next_precision = low if is_inexact or residual <= harmless else None
+        if not is_inexact:
+            return "step"
+
+        is_at_its_limit = residual <= low.error
+        is_nearly_harmless = 0 < 4 * next_residual <= harmless
+        if self._guard.is_satisfied and (is_at_its_limit or is_nearly_harmless):
+            return "restart"
+        return "wait for the guard" if is_at_its_limit else "step"
+
+    def _restart_exactly(self, pairs: Eigenpairs, residuals: Block) -> Block:
+        """Empty the space, and return its best vectors, one step further on, for an exact product."""
+        assert self._low is not None
+        block = self._space.ritz_pairs(self._width).vectors
+        steps = self._preconditioner.precondition(residuals, pairs.values, self._width)
+        block[:, : self._count] += steps / self._vectors.placed(pairs.values)
+        self._space.restart()
+        self._next_precision = None
+        if self._guard.ceiling > pairs.values[-1] - self._low.error:
+            # The next eigenvalue is too close to the last for low precision to tell them apart.
+            self._guard = Guard(self._right_sides, self._goal)
+            self._low = None
+        return block
+
+    def _steps(
+        self,
+        pairs: Eigenpairs,
+        residuals: Block,
+        is_unconverged: Array,
+        guard_residuals: Block | None,
+    ) -> Block:
+        """Return the preconditioned residuals of the unconverged pairs, and of the guard."""
+        scale = float(self._preconditioner.values[0])
+        block = residuals[:, self._vectors.placed(is_unconverged)] / scale
+        shifts = pairs.values[is_unconverged]
+        if guard_residuals is not None:
+            block = namespace(block).hstack([block, guard_residuals])
+            shifts = np.r_[shifts, np.full(guard_residuals.shape[1], pairs.values[-1])]
+        return self._preconditioner.precondition(block, shifts, self._width)

@@ -11,9 +11,10 @@ import math
 import numpy as np
 from scipy import special
 
-from .._arrays import Array
+from .._arrays import Block
 from .eigen import Eigenpairs, Goal
 from .subspace import Subspace
+from .vectors import norms
 
 MISS_CHANCE = 1e-4
 """The chance that the random vectors all but miss a given direction."""
@@ -23,31 +24,40 @@ _LEEWAY = 0.25
 
 
 class Guard:
-    """The random right-hand sides z, which are columns of about unit length."""
+    """The random right-hand sides z, which are columns of about unit length.
 
-    def __init__(self, vectors: Array, goal: Goal) -> None:
-        self._vectors, self._goal = vectors, goal
-        n, width = vectors.shape
-        self._limit = math.sqrt(special.chdtri(width, 1 - MISS_CHANCE) / n)
+    Attributes
+    ----------
+    ceiling : float
+        A bound on every further eigenvalue, once one has been shown, and until then infinity.
+    """
+
+    def __init__(self, right_sides: Block, goal: Goal) -> None:
+        self._right_sides = right_sides
+        self._goal = goal
+        # n times the squared share of one direction in the columns has a χ² distribution.
+        n, width = right_sides.shape
+        self._least_share = math.sqrt(special.chdtri(width, 1 - MISS_CHANCE) / n)
         self.ceiling = math.inf
-        """What no further eigenvalue exceeds, once that has been shown."""
 
     @property
-    def is_clear(self) -> bool:
+    def is_satisfied(self) -> bool:
         """Whether it has been shown that nothing is missing."""
         return self.ceiling < math.inf
 
-    def check(self, space: Subspace, pairs: Eigenpairs) -> Array:
+    def check(self, space: Subspace, pairs: Eigenpairs) -> Block:
         """Return the residuals of the system, and set `ceiling` if they are small enough."""
-        last, slack = float(pairs.values[-1]), float(self._goal.allowed(pairs.values)[-1]) / 2
-        residuals, rounding = space.shifted_residuals(self._vectors, last + slack)
+        last = float(pairs.values[-1])
+        slack = float(self._goal.allowed(pairs.values)[-1]) / 2
+        shift = last + slack
+        residuals, rounding = space.shifted_residuals(self._right_sides, shift)
         # Where the last value is itself only rounding, one product has shown all that is larger.
-        if abs(last) <= 2 * slack or np.linalg.norm(residuals) <= self._limit + rounding:
-            shift = last + slack
-            self.ceiling = shift - _LEEWAY * min(shift - space.runner_up, abs(shift))
+        is_rounding = abs(last) <= 2 * slack
+        if is_rounding or np.linalg.norm(norms(residuals)) <= self._least_share + rounding:
+            self.ceiling = shift - _LEEWAY * min(shift - space.next_value, abs(shift))
         return residuals
 
     def carry_over(self, space: Subspace, pairs: Eigenpairs) -> None:
         """Go on from the residuals, since the space is about to restart."""
-        if not self.is_clear:
-            self._vectors = self.check(space, pairs)
+        if not self.is_satisfied:
+            self._right_sides = self.check(space, pairs)

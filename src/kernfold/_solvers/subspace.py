@@ -1,104 +1,145 @@
-"""A growing orthonormal basis with its image, and the eigenpairs that it holds."""
+"""A growing orthonormal basis with its image under an operator, and its Ritz pairs."""
 
 import math
 
 import numpy as np
 from scipy.linalg import lapack
 
-from .._arrays import Array
+from .._arrays import Array, Block, namespace
 from .dense import leading
-from .eigen import Eigenpairs, Goal, LowPrecision, Operator, norms, random_block
-from .vectors import combine, inner
+from .eigen import Eigenpairs, LowPrecision, Operator
+from .vectors import Vectors
+
+_MOST_ROUNDS = 30
+"""Orthonormalisation takes two or three rounds, and a few more for each column that it replaces."""
+
+_WELL_CONDITIONED = 0.02
+"""One round makes unit columns orthonormal if their Gram matrix has no eigenvalue below this."""
 
 
 class Subspace:
-    """At most `capacity` orthonormal vectors, each with its product with the operator."""
+    """At most `capacity` orthonormal vectors, each with its product with the operator.
 
-    def __init__(self, apply: Operator, n: int, capacity: int, n_jobs: int | None) -> None:
-        self._apply, self._n_jobs = apply, n_jobs
-        self.n, self.capacity, self.size, self.products = n, min(capacity, n), 0, 0
-        self._basis = np.empty((n, self.capacity), order="F")
-        self._images = np.empty((n, self.capacity), order="F")
+    Attributes
+    ----------
+    size : int
+        The number of vectors.
+    products : int
+        The number of blocks that the operator has been applied to.
+    next_value : float
+        The Ritz value after those that `ritz_pairs` last gave.
+    """
+
+    def __init__(self, apply: Operator, n: int, capacity: int, vectors: Vectors) -> None:
+        self.n = n
+        self.capacity = min(capacity, n)
+        self.size = 0
+        self.products = 0
+        self.next_value = -math.inf
+        self._apply = apply
+        self._vectors = vectors
+        self._basis = vectors.empty(n, self.capacity)
+        self._images = vectors.empty(n, self.capacity)
         self._projected = np.empty((self.capacity, self.capacity))
         self._product_error = np.zeros(self.capacity)
-        self.runner_up = -math.inf
-        """The Ritz value after those that `best` last gave."""
 
-    def orthonormal(self, block: Array) -> Array:
+    def orthonormal(self, block: Block) -> Block:
         """Return orthonormal columns that span what `block` adds to the basis.
 
-        A column that adds nothing is replaced by a random one, so the block keeps its width.
+        Each round projects the basis out, and then applies SVQB: Stathopoulos and Wu, "A block
+        orthogonalization procedure with constant synchronization requirements", SIAM J. Sci.
+        Comput. 23 (2002). A column that adds nothing is replaced by a random one.
         """
+        vectors = self._vectors
+        xp = namespace(block)
         block = block[:, : self.n - self.size]
-        basis, n_jobs = self._basis[:, : self.size], self._n_jobs
-        for attempt in range(30):
-            overlaps = inner(basis, block, n_jobs)
+        basis = self._basis[:, : self.size]
+        for attempt in range(_MOST_ROUNDS):
+            overlaps = vectors.inner(basis, block)
             if self.size:
-                held = combine(basis, overlaps, n_jobs)
-                block = np.subtract(block, held, out=held)
-            gram = inner(block, block, n_jobs)
+                projection = vectors.combine(basis, overlaps)
+                block = xp.subtract(block, projection, out=projection)
+            gram = vectors.inner(block, block)
             lengths = np.sqrt(gram.diagonal())
-            lost = lengths <= (1e-6 if attempt else 1e-100)
-            if lost.any():
-                fresh = random_block(self.n, len(lost), 31 * self.products + attempt + 1)
-                block = np.where(lost, fresh, block)
+            # After the first round the columns had length 1, so a short one was all rounding.
+            is_lost = lengths <= (1e-6 if attempt else 1e-100)
+            if is_lost.any():
+                fresh = vectors.random(self.n, len(is_lost), 31 * self.products + attempt + 1)
+                block = xp.where(vectors.placed(is_lost), fresh, block)
                 continue
-            sizes, axes, _ = lapack.dsyevd(gram / lengths / lengths[:, None])
-            mix = axes / np.sqrt(np.maximum(sizes, 1e-14)) / lengths[:, None]
-            block = combine(block, mix, n_jobs)
+            values, axes, _ = lapack.dsyevd(gram / lengths / lengths[:, None])
+            mix = axes / np.sqrt(np.maximum(values, 1e-14)) / lengths[:, None]
+            block = vectors.combine(block, mix)
             # The basis's own rounding passes to the block through this, and must not build up.
-            passed = overlaps @ mix
-            if sizes[0] > 0.02 and np.vdot(passed, passed) < 0.5:
+            inherited = overlaps @ mix
+            if values[0] > _WELL_CONDITIONED and np.vdot(inherited, inherited) < 0.5:
                 break
         return block
 
-    def extend(self, block: Array, low_precision: LowPrecision | None = None) -> None:
+    def extend(self, block: Block, low_precision: LowPrecision | None = None) -> None:
         """Add a block that `orthonormal` returned, with its image, exact or in `low_precision`."""
         new = slice(self.size, self.size + block.shape[1])
-        apply, self._product_error[new] = low_precision or (self._apply, 0.0)
-        self._basis[:, new], self._images[:, new] = block, apply(block)
-        self.size, self.products = new.stop, self.products + 1
-        # From the earlier images, which weigh more in the answer and so are the more exact.
-        overlaps = inner(self._images[:, : self.size], self._basis[:, new], self._n_jobs)
-        self._projected[: self.size, new], self._projected[new, : self.size] = overlaps, overlaps.T
+        apply, error = low_precision or (self._apply, 0.0)
+        self._basis[:, new] = block
+        self._images[:, new] = apply(block)
+        self._product_error[new] = error
+        self.size = new.stop
+        self.products += 1
+        # These come from the earlier images, which weigh more in the answer and are the more exact.
+        overlaps = self._vectors.inner(self._images[:, : self.size], self._basis[:, new])
+        self._projected[: self.size, new] = overlaps
+        self._projected[new, : self.size] = overlaps.T
 
-    def remainder(self, width: int) -> Array:
-        """Return the last `width` images, less what the last two blocks of that width hold of them.
+    def restart(self) -> None:
+        """Forget every vector."""
+        self.size = 0
 
-        In a Krylov space the earlier blocks hold next to nothing, so one round of `orthonormal`
-        does the work of two.
+    def next_lanczos_block(self, width: int) -> Block:
+        """Return the last `width` images, less their parts along the last two blocks of that width.
+
+        This is the three-term recurrence. The earlier blocks hold next to nothing of the images, so
+        one round of `orthonormal` then does the work of two.
         """
-        new, near = (slice(max(self.size - count * width, 0), self.size) for count in (1, 2))
-        held = combine(self._basis[:, near], self._projected[near, new], self._n_jobs)
-        return np.subtract(self._images[:, new], held, out=held)
+        last = slice(max(self.size - width, 0), self.size)
+        last_two = slice(max(self.size - 2 * width, 0), self.size)
+        coefficients = self._projected[last_two, last]
+        projection = self._vectors.combine(self._basis[:, last_two], coefficients)
+        return namespace(projection).subtract(self._images[:, last], projection, out=projection)
 
-    def _rotated(self, mix: Array) -> tuple[Array, Array]:
-        basis, images = self._basis[:, : self.size], self._images[:, : self.size]
-        return combine(basis, mix, self._n_jobs), combine(images, mix, self._n_jobs)
-
-    def best(self, count: int) -> Eigenpairs:
+    def ritz_pairs(self, count: int) -> Eigenpairs:
         """Return the `count` leading Ritz pairs."""
         values, mix = leading(self._projected[: self.size, : self.size], count + 1)
-        self.runner_up = float(values[count]) if len(values) > count else -math.inf
-        values, mix = self._found = values[:count], mix[:, :count]
-        product_error = self._product_error[: self.size] @ np.abs(mix)
-        return Eigenpairs(values, *self._rotated(mix), self.products, product_error)
+        self.next_value = float(values[count]) if len(values) > count else -math.inf
+        self._last_values = values[:count]
+        self._last_mix = mix[:, :count]
+        return Eigenpairs(
+            self._last_values,
+            self._vectors.combine(self._basis[:, : self.size], self._last_mix),
+            self._vectors.combine(self._images[:, : self.size], self._last_mix),
+            self.products,
+            self._product_error[: self.size] @ np.abs(self._last_mix),
+        )
 
-    def shifted_residuals(self, right: Array, shift: float) -> tuple[Array, float]:
-        """Solve (shift − A) x = right in the space, less the pairs that `best` last gave.
+    def shifted_residuals(self, right_sides: Block, shift: float) -> tuple[Block, float]:
+        """Solve (shift − A) x = right_sides in the space, less the pairs that `ritz_pairs` last gave.
 
         Return the part of the residuals that lies outside the space, and its rounding error.
         """
-        (values, mix), size, n_jobs = self._found, self.size, self._n_jobs
-        basis, top = self._basis[:, :size], float(np.abs(values).max()) + abs(shift) or 1.0
-        system = (mix * (values - shift + top)) @ mix.T - self._projected[:size, :size]
-        system.flat[:: size + 1] += shift
-        loads = inner(basis, right, n_jobs)
-        solved = lapack.dgesv(system, loads - mix @ (mix.T @ loads))[2]
-        solved -= mix @ (mix.T @ solved)
-        residuals = right + combine(self._images[:, :size], solved, n_jobs)
-        residuals -= combine(basis, inner(basis, residuals, n_jobs), n_jobs)
-        return residuals, 2.0**-48 * top * float(np.linalg.norm(solved))
+        vectors = self._vectors
+        basis = self._basis[:, : self.size]
+        mix = self._last_mix
+        scale = float(np.abs(self._last_values).max()) + abs(shift) or 1.0
+        # Along the pairs that are left out, the system is given the harmless eigenvalue `scale`.
+        system = (mix * (self._last_values - shift + scale)) @ mix.T
+        system -= self._projected[: self.size, : self.size]
+        system.flat[:: self.size + 1] += shift
+
+        coefficients = vectors.inner(basis, right_sides)
+        solution = lapack.dgesv(system, _deflated(coefficients, mix))[2]
+        solution = _deflated(solution, mix)
+        residuals = right_sides + vectors.combine(self._images[:, : self.size], solution)
+        residuals -= vectors.combine(basis, vectors.inner(basis, residuals))
+        return residuals, 2.0**-48 * scale * float(np.linalg.norm(solution))
 
     def is_full(self, width: int) -> bool:
         """Tell whether `width` more vectors would not fit."""
@@ -110,46 +151,17 @@ class Subspace:
         Those are the leading `count`, then the largest in magnitude: left out, they would have to
         be found again before the wanted ones could improve.
         """
-        values, mix = leading(self._projected[: self.size, : self.size], None)
-        others = count + np.argsort(-np.abs(values[count:]), kind="stable")
-        self.size, old = max(count, min(self.capacity // 2, self.capacity - width)), self.size
-        kept = np.r_[:count, others[: self.size - count]]
-        for part in (self._basis, self._images):
-            part[:, : self.size] = combine(part[:, :old], mix[:, kept], self._n_jobs)
+        old_size = self.size
+        self.size = max(count, min(self.capacity // 2, self.capacity - width))
+        values, mix = leading(self._projected[:old_size, :old_size], None)
+        by_magnitude = count + np.argsort(-np.abs(values[count:]), kind="stable")
+        kept = np.r_[:count, by_magnitude[: self.size - count]]
+        for block in (self._basis, self._images):
+            block[:, : self.size] = self._vectors.combine(block[:, :old_size], mix[:, kept])
         self._projected[: self.size, : self.size] = np.diag(values[kept])
-        self._product_error[: self.size] = self._product_error[:old] @ np.abs(mix[:, kept])
+        self._product_error[: self.size] = self._product_error[:old_size] @ np.abs(mix[:, kept])
 
 
-class Progress:
-    """Follows the residuals of an iteration, and says when it is over."""
-
-    def __init__(self, goal: Goal) -> None:
-        self._goal = goal
-        self._history: list[tuple[int, float]] = []
-
-    def excess(self, pairs: Eigenpairs, residuals: Array) -> Array:
-        """Return each residual as a multiple of what is allowed."""
-        excess = (norms(residuals) + pairs.product_error) / np.maximum(
-            self._goal.allowed(pairs.values), 1e-300
-        )
-        self._history.append((pairs.products, float(excess.max())))
-        return excess
-
-    def is_settled(self, pairs: Eigenpairs) -> bool:
-        """Tell whether the residuals meet the goal, or rounding keeps them from it."""
-        goal, (products, worst) = self._goal, self._history[-1]
-        earlier = [excess for at, excess in self._history if at <= products - 20]
-        near_noise = worst * goal.allowed(pairs.values).min() < 30 * goal.rounding(pairs.values)
-        stalled = near_noise and bool(earlier) and worst > 0.9 * min(earlier)
-        foreseen = worst**2 / max(self._history[-2:][0][1], 1e-300)
-        return worst <= 1 or stalled or (goal.early and foreseen <= 1)
-
-    def steps_left(self) -> float:
-        """Estimate the products still needed, from below: the rate grows as they go on."""
-        (now, worst), rate = self._history[-1], 3.5
-        if worst <= 1:
-            return 0
-        if len(self._history) > 1:
-            before, was = self._history[-2]
-            rate = 1 + 1.1 * max(math.log(was / worst) / (now - before), 0)
-        return math.log(worst) / rate
+def _deflated(block: Array, axes: Array) -> Array:
+    """Return small columns less their parts along some orthonormal axes."""
+    return block - axes @ (axes.T @ block)

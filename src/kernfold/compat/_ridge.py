@@ -9,13 +9,16 @@ from .._arrays import Array
 from .._backends.fallback import with_fallback
 from .._engines import Rows
 from .._methods.kernel.problem import Problem, Request
-from .._methods.kernel.solve import all_components
+from .._methods.kernel.solve import solve
 from .._methods.projection import project
 from .._runtime.threads import lapack_threads
 from ..kernels._base import Kernel
 
 _LARGEST_CONDITION = 1e7
 """Components are dropped at 1e-12 of the largest, so past this the penalty would notice."""
+
+_FEW_ROWS = 1000
+"""Up to so many rows, LAPACK solves the whole system before a low rank could be found."""
 
 
 @with_fallback
@@ -31,11 +34,12 @@ def dual_coefficients(
 
     `values` gives blocks of K as it is, with the terms that `kernel` leaves out.
     """
-    n, data = rows.shape[0], np.asarray(rows.data, np.float64)
+    n = rows.shape[0]
+    data = np.asarray(rows.data, np.float64)
     found = None
-    if n > 1000:
+    if n > _FEW_ROWS:
         request = Request(kernel, None, 1e-10, memory_limit)
-        found = all_components(Problem(rows, None, request), allow_dense=False)
+        found = solve(Problem(rows, None, request), allow_dense=False)
     if found is None or not 0 < found.values[0] < _LARGEST_CONDITION * penalty:
         matrix = values(data, data)
         matrix.flat[:: n + 1] += penalty

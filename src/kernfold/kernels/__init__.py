@@ -55,5 +55,3 @@ _CLASSES = (
 
 for _kind in _CLASSES:
     _kind.__module__ = __name__  # which is what pickles name
-
-_Function = Function  # its name in pickles of format 1

@@ -1,12 +1,13 @@
-"""What the engines and methods ask of a kernel.
+"""What the backends and the methods ask of a kernel.
 
 Centring removes any term f(x) + f(y) + constant, so each kernel is free to leave such terms out,
-and does where they would swamp its digits. What remains is stated once, for every engine, as
+and does where they would swamp its digits. What remains is stated once, as
 
-    profile(xp, s, u, v, c)
+    k(x, y) = profile(xp, s, u, v, c)
 
-s is the `_reduction` of two rows' coordinates, u and v are their biases, and c holds the constants.
-On arrays `xp` is `_maths`, and computes. In the compiled loops it is `_jit.maths`, and emits code.
+Here s is the kernel's `_reduction`, a sum over the features of the two rows. u and v are the row
+terms of x and y, c holds the constants, and `xp` offers functions such as exp. `_formula.py` traces
+this into an expression, which every backend can run.
 """
 
 import copy
@@ -22,6 +23,9 @@ from .. import _checks
 from .._arrays import Array, Block, dense, floats, is_tensor, shifted, to_host
 from ..errors import DimensionMismatchError, InvalidParameterError
 from ._reductions import DOT, Reduction
+
+CENTRE_SAMPLE = 65
+"""The number of rows from which a kernel's centre is taken. It is odd, for their median."""
 
 
 class Traits(NamedTuple):
@@ -45,23 +49,35 @@ class Traits(NamedTuple):
     """Why it has no gradient, if it has none."""
 
 
-class Rates(NamedTuple):
-    """The gradient of each k(x, row) of a tile with respect to x is ``pull × row − back × x``."""
+class GradientCoefficients(NamedTuple):
+    """The gradient of each k(x, row) of a tile with respect to x is ``of_row × row − of_x × x``."""
 
-    pulls: Block
-    backs: Block | None
-    """None for 0. It is `pulls` itself if the kernel depends only on the difference of the rows."""
-    itself: Any = 0
-    """The gradient of k(x, x) is ``2 × itself × x``."""
+    of_row: Block
+    of_x: Block | None
+    """None for 0. It is `of_row` itself if the kernel depends only on x − row."""
+    of_diagonal: Any = 0
+    """The gradient of k(x, x) is ``2 × of_diagonal × x``."""
 
-    def times(self, factors: Any) -> "Rates":
-        """Return the rates of the tile's values, each times its factor or all times one."""
+    @property
+    def is_radial(self) -> bool:
+        """Whether each gradient lies along row − x."""
+        return self.of_x is self.of_row
+
+    def times(self, factors: Any) -> "GradientCoefficients":
+        """Return the coefficients of the tile's values, each times its factor or all times one."""
         if isinstance(factors, int | float) and factors == 1:
             return self
-        pulls = self.pulls * factors
-        if self.backs is None or self.backs is self.pulls:
-            return Rates(pulls, None if self.backs is None else pulls)
-        return Rates(pulls, self.backs * factors)
+        of_row = self.of_row * factors
+        if self.of_x is None:
+            return GradientCoefficients(of_row, None)
+        return GradientCoefficients(of_row, of_row if self.is_radial else self.of_x * factors)
+
+    def summed(self, amounts: Block) -> tuple[Block, Block]:
+        """Return w and s of the gradient Σ w row − s x of ``Σ amounts × k(x, row)``, for each x."""
+        weighted = self.times(amounts)
+        if weighted.of_x is None:
+            return weighted.of_row, 0 * amounts[:, 0]
+        return weighted.of_row, weighted.of_x.sum(1)
 
 
 def _as_block(rows: Any) -> Block:
@@ -104,7 +120,8 @@ class Kernel:
         """
         from ._evaluator import KernelEvaluator
 
-        a, b = (_as_block(side) for side in (A, A if B is None else B))
+        a = _as_block(A)
+        b = a if B is None else _as_block(B)
         if a.ndim == b.ndim == 1:
             return float(self(a[None], b[None])[0, 0])
         if self._traits.precomputed:
@@ -124,9 +141,8 @@ class Kernel:
         if not a.shape[0] * b.shape[0]:
             return np.empty((a.shape[0], b.shape[0]))
         kernel = self._bound(names[0] if names else range(a.shape[1]), lambda same: same)
-        evaluator = KernelEvaluator(
-            kernel, kernel._plain_centre(to_host(b[:65])), whole=kernel._traits.stationary
-        )
+        centre = kernel._plain_centre(to_host(b[:CENTRE_SAMPLE]))
+        evaluator = KernelEvaluator(kernel, centre, with_constant=kernel._traits.stationary)
         return evaluator.tile(evaluator.prepare(a), evaluator.prepare(b)) + evaluator.offset
 
     def __add__(self, other: "Kernel") -> "Kernel":
@@ -176,9 +192,15 @@ class Kernel:
         dict
         """
         own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
-        parts = {name: part for name, part in own.items() if deep and hasattr(part, "get_params")}
-        inner = {f"{n}__{k}": v for n, part in parts.items() for k, v in part.get_params().items()}
-        return own | inner | ({"gamma": self.gamma} if deep and hasattr(self, "gamma") else {})
+        if not deep:
+            return own
+        arguments = dict(own)
+        for name, part in own.items():
+            if hasattr(part, "get_params"):
+                arguments |= {f"{name}__{key}": value for key, value in part.get_params().items()}
+        if hasattr(self, "gamma"):
+            arguments["gamma"] = self.gamma
+        return arguments
 
     def _replaced(self, name: str, value: Any) -> "Kernel":
         """Return a copy with another value for one of `get_params`."""
@@ -197,10 +219,22 @@ class Kernel:
 
     @property
     def _parts(self) -> tuple["Kernel", ...]:
+        """The kernels that a composite one joins."""
         return ()
 
     def _leaves(self) -> Iterator[Any]:
+        """Yield the elementary kernels that this one is made of."""
         yield self
+
+    def _elementary_parts(
+        self, centre: Array, columns: Array | None = None
+    ) -> Iterator[tuple["Kernel", Array, Array | None]]:
+        """Yield each of `_leaves` with its centre, and the columns that it sees or None for all."""
+        yield self, centre, columns
+
+    def _from_parts(self, values: Iterator[Any], constants: Iterator[Any]) -> Any:
+        """Return the kernel's value, taking what it needs of its leaves' values and of constants."""
+        return next(values)
 
     @property
     def _traits(self) -> Traits:
@@ -215,7 +249,8 @@ class Kernel:
 
     def _centre(self, sample: Block) -> Array:
         """Return a point among the rows. A median ignores outliers, and keeps zeros zero."""
-        middle, centre = sample.shape[0] // 2, np.zeros(sample.shape[1])
+        middle = sample.shape[0] // 2
+        centre = np.zeros(sample.shape[1])
         used = np.flatnonzero((sample != 0).sum(axis=0) >= middle)
         centre[used] = np.partition(dense(sample[:, used]), middle, axis=0)[middle]
         return centre
@@ -225,17 +260,19 @@ class Kernel:
         return self._centre(sample)
 
     def _offset(self, centre: Array) -> float:
+        """Return the constant that the profile leaves out."""
         return float(self._traits.stationary)
 
     def _centre_length(self, d: int) -> int:
+        """Return the length of the centre, for rows of `d` features."""
         return d
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block | None]:
-        """Return the rows' coordinates, and a bias for each."""
+        """Return the rows' coordinates, and the row term of each."""
         return block, None
 
     def _constants(self, centre: Array) -> tuple[float, ...]:
-        """Return c. The loops take it as data, so other values compile nothing."""
+        """Return c. Compiled code takes it as data, so other values compile nothing new."""
         return ()
 
     @staticmethod
@@ -258,17 +295,9 @@ class Kernel:
         """Return explicit features, whose dot products are the kernel's values."""
         return shifted(block, centre)
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        """Return the derivatives of a tile of `values`, unless `_traits` says `no_gradient`."""
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
+        """Return the gradients of a tile of `values`, unless `_traits` says `no_gradient`."""
         raise NotImplementedError
-
-    def _pulls(self, a: Block, values: Block, x: Block, rows: Block) -> tuple[Block, Block, Any]:
-        """Return w, s, t for the gradients Σ w row − s x of Σ a k(x, row), and 2 t x of k(x, x)."""
-        pulls, backs, itself = self._rates(values, x, rows)
-        weighted = a * pulls
-        if backs is None:
-            return weighted, 0 * a[:, 0], itself
-        return weighted, (weighted if backs is pulls else a * backs).sum(1), itself
 
     def _better_gamma(self, sample: Array, spread: float, isolated: bool) -> float | None:
         """Return a gamma that suits the rows, if this one is far from doing so.

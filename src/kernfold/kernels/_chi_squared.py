@@ -39,7 +39,8 @@ class ChiSquared(Radial):
         return np.zeros(sample.shape[1])
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, None]:
-        if (most := float(block.max())) > _LARGEST:
+        most = float(block.max())
+        if most > _LARGEST:
             raise InvalidInputError(
                 f"The chi-squared kernel takes cells up to {_LARGEST:g}, but X has {most:g}. "
                 "Divide X by a constant, and multiply gamma by it."

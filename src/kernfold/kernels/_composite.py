@@ -1,7 +1,8 @@
 """Sums, products and multiples of kernels, and kernels of some of the columns.
 
-Each part is evaluated as it would be alone. The terms f(x) + f(y) that a part leaves out survive a
-sum, but not a product: a product's factors take a centre about which they lack only a constant.
+Each part has the values that it would have alone. The terms f(x) + f(y) that a part leaves out are
+harmless in a sum, but not in a product. So the factors of a product take a centre about which they
+lack only a constant, and the product puts that back.
 """
 
 import dataclasses
@@ -15,9 +16,6 @@ from .. import _checks
 from .._arrays import Array, Block
 from ..errors import InvalidParameterError
 from ._base import Kernel, Traits
-
-Shares = list[tuple[Block, Any]]
-"""For each part, what multiplies its values in a gradient, and what multiplies its diagonal."""
 
 _LONG_SUM = 8
 """Past this depth a sum grows as a tree, so that a term for each column strains no recursion."""
@@ -58,7 +56,8 @@ class Composite(Kernel):
     @property
     def gamma(self) -> float:
         """The gamma of its one part that has a gamma."""
-        if len(gammas := [part.gamma for part in self._leaves() if hasattr(part, "gamma")]) != 1:
+        gammas = [part.gamma for part in self._leaves() if hasattr(part, "gamma")]
+        if len(gammas) != 1:
             raise AttributeError(f"This kernel has {len(gammas)} parts with a gamma.")
         return float(gammas[0])
 
@@ -86,9 +85,18 @@ class Composite(Kernel):
         return np.concatenate([np.r_[len(centre), centre] for centre in centres])
 
     def _split(self, centre: Array) -> Iterator[tuple[Kernel, Array]]:
+        """Yield each part with its own centre."""
+        rest = centre
         for part in self._parts:
-            own, centre = np.split(centre[1:], [int(centre[0])])
-            yield part, own
+            length = int(rest[0])
+            yield part, rest[1 : 1 + length]
+            rest = rest[1 + length :]
+
+    def _elementary_parts(
+        self, centre: Array, columns: Array | None = None
+    ) -> Iterator[tuple[Kernel, Array, Array | None]]:
+        for part, own in self._split(centre):
+            yield from part._elementary_parts(own, columns)
 
     def _centre(self, sample: Block) -> Array:
         return self._joined([part._centre(self._selected(sample)) for part in self._parts])
@@ -100,24 +108,36 @@ class Composite(Kernel):
         width = self._selected(np.empty((0, d))).shape[1]
         return sum(1 + part._centre_length(width) for part in self._parts)
 
+    def _offsets(self, centre: Array) -> list[float]:
+        """Return the constant that each part leaves out."""
+        return [part._offset(own) for part, own in self._split(centre)]
+
     def _offset(self, centre: Array) -> float:
-        return float(
-            self._combine([part._offset(own) for part, own in self._split(centre)], [0, 0])
-        )
+        return sum(self._offsets(centre))
+
+    def _own_constants(self, centre: Array) -> Sequence[float]:
+        """Return the constants that `_combine` takes."""
+        return ()
+
+    def _constants(self, centre: Array) -> tuple[float, ...]:
+        """Return the constants of all the sums and products, in the order of `_from_parts`."""
+        constants: list[float] = []
+        for part, own in self._split(centre):
+            if part._parts:
+                constants += part._constants(own)
+        return (*constants, *self._own_constants(centre))
+
+    def _from_parts(self, values: Iterator[Any], constants: Iterator[Any]) -> Any:
+        operands = [part._from_parts(values, constants) for part in self._parts]
+        return self._combine(operands, constants)
 
     def _supplied(self, sample: Block, positions: Array) -> None:
         for part in self._parts:  # each checks what it is given
             part._supplied(self._selected(sample), positions)
 
-    def _combine(self, values: Sequence[Any], offsets: Sequence[float]) -> Any:
-        """Return its values from those of its parts, which lack these constants."""
+    def _combine(self, values: Sequence[Any], constants: Iterator[Any]) -> Any:
+        """Return its value from those of its parts, taking its `_own_constants` in turn."""
         return values[0]
-
-    def _shares(
-        self, amounts: Block, own: Any, values: list[Block], diagonals: list[Block]
-    ) -> Shares:
-        """Apply the chain rule, given the parts' true values."""
-        return [(amounts, own)] * len(values)
 
 
 def _depth(kernel: Kernel) -> int:
@@ -141,7 +161,7 @@ class _Sum(Composite):
             return _Sum(self.k1, self.k2 + other)
         return _Sum(self, other)
 
-    def _combine(self, values: Sequence[Any], offsets: Sequence[float]) -> Any:
+    def _combine(self, values: Sequence[Any], constants: Iterator[Any]) -> Any:
         return values[0] + values[1]
 
 
@@ -159,13 +179,18 @@ class _Product(Composite):
         traits = super()._traits  # a distance is definite only once it is centred
         return traits._replace(definite=traits.definite and not traits.distances, distances=False)
 
-    def _combine(self, values: Sequence[Any], offsets: Sequence[float]) -> Any:
-        return values[0] * (values[1] + offsets[1]) + offsets[0] * values[1]
+    def _offset(self, centre: Array) -> float:
+        first, second = self._offsets(centre)
+        return first * second
 
-    def _shares(
-        self, amounts: Block, own: Any, values: list[Block], diagonals: list[Block]
-    ) -> Shares:
-        return [(amounts * values[other], own * diagonals[other]) for other in (1, 0)]
+    def _own_constants(self, centre: Array) -> Sequence[float]:
+        return self._offsets(centre)
+
+    def _combine(self, values: Sequence[Any], constants: Iterator[Any]) -> Any:
+        """Return (k₁ + o₁) (k₂ + o₂) − o₁ o₂, where each factor lacks its constant o."""
+        first_offset = next(constants)
+        second_offset = next(constants)
+        return values[0] * (values[1] + second_offset) + values[1] * first_offset
 
 
 @dataclass(frozen=True, repr=False)
@@ -180,13 +205,46 @@ class _Multiple(Composite):
     def __repr__(self) -> str:
         return f"{self.factor!r} * {_factor(self.kernel)}"
 
-    def _combine(self, values: Sequence[Any], offsets: Sequence[float]) -> Any:
-        return self.factor * values[0]
+    def _offset(self, centre: Array) -> float:
+        return self.factor * super()._offset(centre)
 
-    def _shares(
-        self, amounts: Block, own: Any, values: list[Block], diagonals: list[Block]
-    ) -> Shares:
-        return [(self.factor * amounts, self.factor * own)]
+    def _own_constants(self, centre: Array) -> Sequence[float]:
+        return (self.factor,)
+
+    def _combine(self, values: Sequence[Any], constants: Iterator[Any]) -> Any:
+        return values[0] * next(constants)
+
+
+def _checked_columns(given: Any) -> tuple[Any, ...]:
+    """Return some positions or names, or a mask, as a tuple of plain values."""
+    listed = given
+    if isinstance(given, slice) and given.stop is not None:
+        counts_from_the_start = min(given.start or 0, given.stop) >= 0
+        listed = range(given.stop)[given] if counts_from_the_start else given
+    is_several = np.iterable(listed) and not isinstance(listed, str)
+    columns = list(listed) if is_several else [listed]
+
+    if all(isinstance(column, bool | np.bool_) for column in columns):
+        if any(columns):
+            return tuple(map(bool, columns))
+    elif all(isinstance(column, str) or _checks.is_integer(column) for column in columns):
+        return tuple(str(column) if isinstance(column, str) else int(column) for column in columns)
+    raise _checks.refuse("columns", given, "some positions, names or a mask")
+
+
+def _position(column: int | str, names: Sequence[Any], by_name: dict[str, int]) -> int:
+    """Return the position of one column among those of a table, counted from its start."""
+    if not isinstance(column, str):
+        if -len(names) <= column < len(names):
+            return column % len(names)
+        lack = f"only {len(names)} columns"
+    elif column in by_name:
+        return by_name[column]
+    else:
+        lack = "no column of that name" if by_name else "no names: give a frame, or positions"
+    raise InvalidParameterError(
+        f"The kernel is to work on column {column!r}, but X has {lack}.", "kernel"
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -196,53 +254,34 @@ class _Columns(Composite):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given: Any = self.columns
-        if (
-            isinstance(given, slice)
-            and given.stop is not None
-            and min(given.start or 0, given.stop) >= 0
-        ):
-            given = range(given.stop)[given]
-        columns = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
-        if columns and all(isinstance(column, bool | np.bool_) for column in columns):
-            columns = list(map(bool, columns)) * any(columns)
-        elif all(isinstance(c, str) or _checks.is_integer(c) for c in columns):
-            columns = [str(c) if isinstance(c, str) else int(c) for c in columns]
-        else:
-            columns = []
-        if not columns:
-            raise _checks.refuse("columns", self.columns, "some positions, names or a mask")
-        object.__setattr__(self, "columns", tuple(columns))
+        object.__setattr__(self, "columns", _checked_columns(self.columns))
 
     def __repr__(self) -> str:
         inner = f"({self.kernel!r})" if self.kernel._parts else repr(self.kernel)
-        first, last = self.columns[0], self.columns[-1]
-        is_run = isinstance(first, int) and isinstance(last, int) and len(self.columns) > 3
-        is_run = is_run and self.columns == tuple(range(first, last + 1))
-        return f"{inner}.on({range(first, last + 1) if is_run else list(self.columns)!r})"
+        first = self.columns[0]
+        if isinstance(first, int) and len(self.columns) > 3:
+            consecutive = range(first, first + len(self.columns))
+            if self.columns == tuple(consecutive):
+                return f"{inner}.on({consecutive!r})"
+        return f"{inner}.on({list(self.columns)!r})"
 
     def _bound(self, names: Sequence[Any], adapt: Callable[[Any], Any]) -> Kernel:
-        if isinstance(self.columns[0], bool):
-            if len(self.columns) != len(names):
-                wanted = f"a mask with an entry for each of the {len(names)} columns of X"
-                raise _checks.refuse("columns", self.columns, wanted)
-            return self.kernel.on(np.flatnonzero(self.columns))._bound(names, adapt)
-        places = {name: at for at, name in enumerate(names) if isinstance(name, str)}
-        positions = [places.get(c, len(names)) if isinstance(c, str) else c for c in self.columns]
-        for column, at in zip(self.columns, positions, strict=True):
-            if not -len(names) <= at < len(names):
-                has = f"only {len(names)} columns"
-                if isinstance(column, str):
-                    has = (
-                        "no column of that name"
-                        if places
-                        else "no names: give a frame, or positions"
-                    )
-                raise InvalidParameterError(
-                    f"The kernel is to work on column {column!r}, but X has {has}.", "kernel"
-                )
+        if not isinstance(self.columns[0], bool):
+            by_name = {name: at for at, name in enumerate(names) if isinstance(name, str)}
+            positions = [_position(column, names, by_name) for column in self.columns]
+        elif len(self.columns) == len(names):
+            positions = np.flatnonzero(self.columns).tolist()
+        else:
+            wanted = f"a mask with an entry for each of the {len(names)} columns of X"
+            raise _checks.refuse("columns", self.columns, wanted)
         inner = self.kernel._bound([names[at] for at in positions], adapt)
-        return _Columns(inner, tuple(at % len(names) for at in positions))
+        return _Columns(inner, tuple(positions))
 
     def _selected(self, block: Block) -> Block:
         return block[:, list(self.columns)]
+
+    def _elementary_parts(
+        self, centre: Array, columns: Array | None = None
+    ) -> Iterator[tuple[Kernel, Array, Array | None]]:
+        own = np.array(self.columns)
+        return super()._elementary_parts(centre, own if columns is None else columns[own])

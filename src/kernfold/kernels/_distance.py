@@ -20,7 +20,7 @@ from .._arrays import (
 )
 from ..errors import InvalidInputError, InvalidParameterError
 from . import _maths
-from ._base import Kernel, Rates, Traits
+from ._base import GradientCoefficients, Kernel, Traits
 from ._precomputed import _Precomputed
 from ._reductions import ABUNDANCES, COUNTS, L1, SQEUCLIDEAN, Reduction, not_negative
 
@@ -38,13 +38,14 @@ def _jaccard(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
     return _half_square(xp, xp.safe_divide(union - s, union), u, v, c)
 
 
-_COMPILED = {
+_FORMULAS = {
     "braycurtis": (ABUNDANCES, _bray_curtis),
     "jaccard": (COUNTS, _jaccard),
     "cityblock": (L1, _half_square),
     "sqeuclidean": (SQEUCLIDEAN, _half_square),
     "euclidean": (SQEUCLIDEAN, Kernel._profile),
 }
+"""The reduction and the profile of each metric that has its own formula. SciPy computes the rest."""
 
 _OF_PRESENCE = ("dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 """SciPy defines these for booleans. Given counts, it returns numbers that are no distances."""
@@ -96,15 +97,22 @@ class Distance(Kernel):
 
     @property
     def _traits(self) -> Traits:
-        plain, given = self._name == "euclidean", self._name == "precomputed"
-        cause = "" if plain else f"The {self.metric} distance gives no gradient to search by"
-        return Traits(definite=plain, distances=True, precomputed=given, no_gradient=cause)
+        if self._name == "euclidean":
+            return Traits(distances=True)
+        return Traits(
+            definite=False,
+            distances=True,
+            precomputed=self._name == "precomputed",
+            no_gradient=f"The {self.metric} distance gives no gradient to search by",
+        )
 
     @property
     def _reduction(self) -> Reduction | None:  # type: ignore[override]
-        return _COMPILED.get(self._name, [None])[0]
+        return _FORMULAS[self._name][0] if self._name in _FORMULAS else None
 
-    _profile = property(lambda self: _COMPILED.get(self._name, [None] * 2)[1])
+    @property
+    def _profile(self) -> Any:
+        return _FORMULAS[self._name][1]
 
     def _constants(self, centre: Array) -> tuple[float, ...]:
         return (-0.5 if self._name == "euclidean" else 1.0,)
@@ -114,28 +122,35 @@ class Distance(Kernel):
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block | None]:
         if self._name == "jaccard":
-            return (present := block != 0), squared_norms(present)
+            present = block != 0
+            return present, squared_norms(present)
         if self._name == "braycurtis":
             return block, not_negative(block, "The Bray–Curtis distance").sum(1)
         return block, None
 
     def _block(self, a: Block, b: Block, centre: Array) -> Block:
-        left, right = (
-            dense(to_host(side != 0 if self._name in _OF_PRESENCE else side)) for side in (a, b)
-        )
+        left = self._for_scipy(a)
+        right = self._for_scipy(b)
         distances = cdist(left, right, self._name)
-        if (undefined := ~np.isfinite(distances)).any():
-            if self._name in ("jensenshannon", "js"):  # its root meets rounding below 0
-                left, right = (_maths.safe_divide(s, s.sum(1)[:, None]) for s in (left, right))
-                undefined &= cdist(left, right, "chebyshev") > 1e-7
-            else:
-                undefined &= cdist(left, right, "chebyshev") > 0
-            if undefined.any():
-                raise InvalidInputError(
-                    f"The {self.metric} distance is not defined between some of these rows. Look "
-                    "for rows that are empty or constant, or for cells that are negative or huge."
-                )
+        undefined = ~np.isfinite(distances)
+        if undefined.any() and (undefined & self._differ(left, right)).any():
+            raise InvalidInputError(
+                f"The {self.metric} distance is not defined between some of these rows. Look "
+                "for rows that are empty or constant, or for cells that are negative or huge."
+            )
         return to_device(np.nan_to_num(distances, posinf=0) ** 2 / -2, like=a)
+
+    def _for_scipy(self, block: Block) -> Array:
+        return dense(to_host(block != 0 if self._name in _OF_PRESENCE else block))
+
+    def _differ(self, left: Array, right: Array) -> Array:
+        """Tell which pairs of rows differ. Between the others, an undefined distance is 0."""
+        if self._name not in ("jensenshannon", "js"):
+            return cdist(left, right, "chebyshev") > 0
+        # Between rows in the same proportions, rounding can put a negative number under its root.
+        left_shares = _maths.safe_divide(left, left.sum(1)[:, None])
+        right_shares = _maths.safe_divide(right, right.sum(1)[:, None])
+        return cdist(left_shares, right_shares, "chebyshev") > 1e-7
 
     def _supplied(self, sample: Block, positions: Array) -> Block | None:
         if not self._traits.precomputed:
@@ -149,11 +164,13 @@ class Distance(Kernel):
         return distances**2 / -2
 
     def _features(self, block: Block, centre: Array) -> Block:
-        if (least := float(block.min())) < 0:
+        least = float(block.min())
+        if least < 0:
             raise InvalidInputError(
                 f"A distance cannot be negative, but X has {least:g}. Check it."
             )
         return _Precomputed()._features(dense(block) ** 2 / -2, centre**2 / -2)
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        return Rates(ones := namespace(values).ones_like(values), ones)
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
+        ones = namespace(values).ones_like(values)
+        return GradientCoefficients(ones, ones)

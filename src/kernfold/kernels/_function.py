@@ -80,7 +80,8 @@ class Function(Kernel):
 
     def _supplied(self, sample: Block, positions: Array) -> Block:
         given = self._call(sample, sample)
-        values, allowed = np.asarray(given, np.float64), max(1e-5, 4 * rounding_of(given))
+        values = np.asarray(given, np.float64)
+        allowed = max(1e-5, 4 * rounding_of(given))
         if np.abs(values - values.T).max() > allowed * np.abs(values).max():
             raise InvalidParameterError(
                 f"kernel must be symmetric, but {self.function!r} gives k(x, y) ≠ k(y, x). "

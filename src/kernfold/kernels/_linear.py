@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays import Array, Block, dense, directions, namespace, shifted, squared_norms
 from . import _maths
-from ._base import Kernel, Rates, Traits
+from ._base import GradientCoefficients, Kernel, Traits
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Linear(Kernel):
     def _plain_centre(self, sample: Block) -> Array:
         return np.zeros(sample.shape[1])
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        return Rates(namespace(values).ones_like(values), None, 1)
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
+        return GradientCoefficients(namespace(values).ones_like(values), None, 1)
 
     def _feature_count(self, d: int) -> float:
         return d
@@ -44,11 +44,11 @@ class Cosine(Linear):
     def _features(self, block: Block, centre: Array) -> Block:
         return shifted(directions(block), centre)
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
         squares = squared_norms(x)[:, None]
         lengths = (squares * squared_norms(rows)) ** 0.5
-        pulls = _maths.safe_divide(namespace(values).sign(lengths), lengths)
-        return Rates(pulls, _maths.safe_divide(pulls * dense(x @ rows.T), squares))
+        of_row = _maths.safe_divide(namespace(values).sign(lengths), lengths)
+        return GradientCoefficients(of_row, _maths.safe_divide(of_row * dense(x @ rows.T), squares))
 
     def _preimages(self, features: Block, block: Block | None) -> Block:
         lengths = 1 if block is None else (directions(block) * block).sum(1)[:, None]

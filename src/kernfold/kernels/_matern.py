@@ -7,31 +7,46 @@ from typing import Any
 
 from .. import _checks
 from .._arrays import Array, Block
-from ._base import Rates, Traits
+from ._base import GradientCoefficients, Traits
 from ._radial import Radial
 from ._reductions import DIFFERENCES, SQEUCLIDEAN, Reduction
 
-_SERIES_BELOW, _TERMS = 0.125, 11
-"""For a smaller t, k − 1 would cancel to t²: so many terms of its series reach the last place."""
+_SERIES_BELOW = 0.125
+"""For a smaller t, the terms of k − 1 would cancel down to t², so its Taylor series is used."""
+
+_SERIES_TERMS = 11
+"""So many terms of that series reach the last place of float64."""
+
+_LARGEST_T = 50.0
+"""Beyond this the kernel is 0 to the last place. The cap keeps an infinite t from giving NaN."""
 
 
 @functools.cache
-def _profile_of(nu: float, whole: bool) -> Any:
-    """Return the profile of (1 + q(t)) exp(−t), where s is t², and q is 0, t or t + t² / 3."""
-    square = 1 / 3 if nu == 2.5 else 0
-    series = [(1 - j + square * j * (j - 1)) * (-1) ** j / math.factorial(j) for j in range(_TERMS)]
+def _profile_of(nu: float, with_constant: bool) -> Any:
+    """Return the profile of k = (1 + q(t)) exp(−t), or of k − 1, where its argument s is t².
+
+    For ν = ½, 3/2 and 5/2, q(t) is 0, t and t + t² / 3.
+    """
+    quadratic = 1 / 3 if nu == 2.5 else 0
+    series = [
+        (1 - j + quadratic * j * (j - 1)) * (-1) ** j / math.factorial(j)
+        for j in range(_SERIES_TERMS)
+    ]
 
     def profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
-        t = xp.minimum(xp.sqrt(xp.maximum(s, 0.0)), 50.0)
+        t = xp.minimum(xp.sqrt(xp.maximum(s, 0.0)), _LARGEST_T)
+        exponent = t * -1
         if nu == 0.5:
-            return xp.exp(t * -1) if whole else xp.expm1(t * -1)
-        decay, q = xp.exp(t * -1), t * (t * square + 1) if square else t
-        if whole:
+            return xp.exp(exponent) if with_constant else xp.expm1(exponent)
+        decay = xp.exp(exponent)
+        q = t * (t * quadratic + 1) if quadratic else t
+        if with_constant:
             return q * decay + decay
-        small = t * series[-1]
+        # Horner's rule, down to the term in t², which is the first that is not 0.
+        near_zero = t * series[-1]
         for coefficient in series[-2:1:-1]:
-            small = (small + coefficient) * t
-        return xp.where(t < _SERIES_BELOW, small * t, q * decay + xp.expm1(t * -1))
+            near_zero = (near_zero + coefficient) * t
+        return xp.where(t < _SERIES_BELOW, near_zero * t, q * decay + xp.expm1(exponent))
 
     return profile
 
@@ -63,7 +78,7 @@ class Matern(Radial):
 
     @property
     def _traits(self) -> Traits:  # type: ignore[override]
-        cusp = "Matérn's kernel with nu=0.5 is not differentiable" * (self.nu == 0.5)
+        cusp = "Matérn's kernel with nu=0.5 is not differentiable" if self.nu == 0.5 else ""
         return Traits(stationary=True, no_gradient=cusp)
 
     @property
@@ -71,14 +86,19 @@ class Matern(Radial):
         # At its cusp, the root would magnify the expansion's rounding to 1e-7.
         return DIFFERENCES if self.nu == 0.5 else SQEUCLIDEAN
 
-    _profile = property(lambda self: _profile_of(self.nu, False))
-    _whole_profile = property(lambda self: _profile_of(self.nu, True))
+    @property
+    def _profile(self) -> Any:
+        return _profile_of(self.nu, with_constant=False)
+
+    @property
+    def _profile_with_constant(self) -> Any:
+        return _profile_of(self.nu, with_constant=True)
 
     def _constants(self, centre: Array) -> tuple[float, ...]:
         return (4 * self.nu * self.gamma,)
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
         # The derivative is a multiple of the next rougher of these kernels, with the same t.
         gamma = self.gamma * self.nu / (self.nu - 1)
-        pulls = 2 * gamma * Matern(gamma, self.nu - 1)(x, rows)
-        return Rates(pulls, pulls)
+        of_row = 2 * gamma * Matern(gamma, self.nu - 1)(x, rows)
+        return GradientCoefficients(of_row, of_row)

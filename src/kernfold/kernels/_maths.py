@@ -1,4 +1,4 @@
-"""The functions that a profile may call, for arrays and tensors. `_jit.maths` has their twins."""
+"""The functions that a profile may call, for arrays, tensors and ONNX's symbols."""
 
 import numpy as np
 
@@ -49,4 +49,4 @@ def safe_divide(top: Block, bottom: Block) -> Block:
 
 
 moderate_divide = safe_divide
-"""The same, for a `bottom` whose square is within range, which the loops can do quicker."""
+"""The same, for a `bottom` whose square is within range, which compiled code can do quicker."""

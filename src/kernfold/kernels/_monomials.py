@@ -12,13 +12,16 @@ def by_degree(d: int, coefficients: Sequence[float]) -> Iterator[tuple[Array, Ar
 
     The weights make the features' dot product Σ c (x·y)^degree, with the degrees from 1 up.
     """
-    parent, last = np.zeros(d, int), np.arange(d)
-    power, orderings = np.ones(d), np.ones(d)  # the power is that of the last factor
+    parent = np.zeros(d, int)
+    last = np.arange(d)
+    power = np.ones(d)  # of the last factor
+    orderings = np.ones(d)  # the multinomial coefficient
     for degree, coefficient in enumerate(coefficients, start=1):
         if degree > 1:
             parent, factor = np.nonzero(last[:, None] <= np.arange(d))
             power = np.where(factor == last[parent], power[parent] + 1, 1)
-            orderings, last = orderings[parent] * degree / power, factor
+            orderings = orderings[parent] * degree / power
+            last = factor
         yield parent, last, np.sqrt(coefficient * orderings)
 
 
@@ -27,7 +30,9 @@ def changes(rows: Block, steps: Block, centre: Array, coefficients: Sequence[flo
 
     They are built as differences, one degree from the last, so that an offset costs no digits.
     """
-    change, at_centre, parts = steps, centre, []
+    change = steps
+    at_centre = centre
+    parts = []
     for degree, (parent, factor, weights) in enumerate(by_degree(len(centre), coefficients), 1):
         if degree > 1:
             change = change[:, parent] * rows[:, factor]

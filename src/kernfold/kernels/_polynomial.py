@@ -9,7 +9,7 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array, Block, dense, shifted, squared_norms, to_device
 from . import _monomials
-from ._base import Kernel, Rates, Traits
+from ._base import GradientCoefficients, Kernel, Traits
 
 
 class OfDotProduct(Kernel):
@@ -38,8 +38,10 @@ class OfDotProduct(Kernel):
         """Return the derivative of the kernel with respect to x·y."""
         raise NotImplementedError
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        return Rates(self._slope(dense(x @ rows.T)), None, self._slope(squared_norms(x)))
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
+        return GradientCoefficients(
+            self._slope(dense(x @ rows.T)), None, self._slope(squared_norms(x))
+        )
 
     def _better_gamma(self, sample: Array, spread: float, isolated: bool) -> float | None:
         size = float(squared_norms(sample).mean())
@@ -77,6 +79,7 @@ class Polynomial(OfDotProduct):
         return float(self._argument(centre) ** self.degree)
 
     def _taylor(self, at: np.float64) -> list[float]:
+        """Return the Taylor coefficients of tᵖ about `at`, from the first power up."""
         p = self.degree
         return [float(math.comb(p, j) * at ** (p - j)) for j in range(1, p + 1)]
 
@@ -85,7 +88,7 @@ class Polynomial(OfDotProduct):
 
     @staticmethod
     def _profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
-        """Return Taylor's series in the change of the argument. Its first term needs no biases."""
+        """Return Taylor's series in the change of the argument. Its first term needs no row terms."""
         s = s * c[0]
         if len(c) == 2:
             return s * c[1]
@@ -103,6 +106,8 @@ class Polynomial(OfDotProduct):
 
     def _features(self, block: Block, centre: Array) -> Block:
         """Return the weighted monomials of each row, less those of the centre."""
-        root, block = math.sqrt(self.gamma), dense(block)
-        steps, coefficients = shifted(block, centre), self._taylor(np.float64(self.coef0))
+        root = math.sqrt(self.gamma)
+        block = dense(block)
+        steps = shifted(block, centre)
+        coefficients = self._taylor(np.float64(self.coef0))
         return _monomials.changes(root * block, root * steps, root * centre, coefficients)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _checks
 from .._arrays import Array, Block
-from ._base import Kernel, Rates, Traits
+from ._base import GradientCoefficients, Kernel, Traits
 from ._reductions import L1, SQEUCLIDEAN, Reduction
 
 
@@ -29,7 +29,7 @@ class Radial(Kernel):
         return xp.expm1(s)
 
     @staticmethod
-    def _whole_profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+    def _profile_with_constant(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
         """Return the profile with its constant 1, which every stationary kernel offers."""
         return xp.exp(s)
 
@@ -59,10 +59,10 @@ class RBF(Radial):
 
     _reduction = SQEUCLIDEAN
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
-        pulls = values + 1
-        pulls *= 2 * self.gamma
-        return Rates(pulls, pulls)
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
+        of_row = values + 1
+        of_row *= 2 * self.gamma
+        return GradientCoefficients(of_row, of_row)
 
 
 @dataclass(frozen=True)

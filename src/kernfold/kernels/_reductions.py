@@ -19,6 +19,9 @@ from .._arrays import (
 from ..errors import InvalidInputError
 from . import _maths
 
+_TERMS_AT_ONCE = 2**16
+"""Where every term is written out before it is summed, so many stay in cache."""
+
 
 class Reduction(NamedTuple):
     """``finish(Σ term(xp, a, b), u, v, c)``, where a term of two zeros is 0."""
@@ -26,11 +29,11 @@ class Reduction(NamedTuple):
     term: Callable[[Any, Any, Any], Any]
     finish: Callable[[Any, Any, Any, Any], Any]
     kind: Literal["products", "counts", "differences", "abundances", "ratios"]
-    """What a term costs. Loops take "counts" as bits and "abundances" as integers if they can."""
+    """What a term costs. A backend may pack "counts" as bits, and "abundances" as integers."""
     power: int = 0
     """p, if the term is |a − b|ᵖ."""
     expansion: "Reduction | None" = None
-    """The same from a dot product about the centre, with the biases c[0] ‖x − centre‖²."""
+    """The same from a dot product about the centre, with the row terms c[0] ‖x − centre‖²."""
 
     @property
     def is_product(self) -> bool:
@@ -54,8 +57,10 @@ class Reduction(NamedTuple):
     def _term_by_term(self, a: Block, b: Block) -> Block:
         if sparse.issparse(a) or sparse.issparse(b):
             used = np.flatnonzero(abs(a).sum(axis=0) + abs(b).sum(axis=0))
-            a, b = dense(a[:, used]), dense(b[:, used])
-        cuts = spans(len(a), max(2**16 // max(len(b) * b.shape[1], 1), 1))
+            a = dense(a[:, used])
+            b = dense(b[:, used])
+        terms_per_row = max(len(b) * b.shape[1], 1)
+        cuts = spans(len(a), max(_TERMS_AT_ONCE // terms_per_row, 1))
         return namespace(a).concatenate([self.term(_maths, a[c, None], b).sum(2) for c in cuts])
 
     def _sparse_sums(self, a: Block, b: Block) -> Array:
@@ -96,14 +101,17 @@ def _expanded(total: Any, u: Any, v: Any, c: Any) -> Any:
     return total
 
 
-DOT, COUNTS = Reduction(_product, _plain, "products"), Reduction(_product, _plain, "counts")
+DOT = Reduction(_product, _plain, "products")
 """x·y"""
+
+COUNTS = DOT._replace(kind="counts")
+"""The same, for rows that are often bits."""
 
 L1 = Reduction(_absolute_gap, scaled_sum, "differences", 1)
 """c[0] ‖x − y‖₁"""
 
 ABUNDANCES = L1._replace(kind="abundances")
-"""The same, where c[0] is 1, no cell is negative, and a row's bias is its sum."""
+"""The same, where c[0] is 1, no cell is negative, and a row's term is its sum."""
 
 DIFFERENCES = Reduction(_squared_gap, scaled_sum, "differences", 2)
 """c[0] ‖x − y‖²"""
@@ -115,13 +123,15 @@ SQEUCLIDEAN = DIFFERENCES._replace(expansion=Reduction(_product, _expanded, "pro
 def summed(block: Block) -> Block:
     """Return a block in which no cell is stored twice, as bits that were folded together may be."""
     if sparse.issparse(block) and not block.has_canonical_format:
-        (block := block.copy()).sum_duplicates()
+        block = block.copy()
+        block.sum_duplicates()
     return block
 
 
 def not_negative(block: Block, user: str) -> Block:
     """Return a block, unless it has a cell that is negative."""
-    if (least := float(block.min())) < 0:
+    least = float(block.min())
+    if least < 0:
         raise InvalidInputError(
             f"{user} takes counts or shares, but X has the negative cell {least:g}. Give it the "
             "values before they were centred or scaled, or use another kernel."

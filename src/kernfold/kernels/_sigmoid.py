@@ -42,8 +42,10 @@ class Sigmoid(OfDotProduct):
         return a, -math.copysign(2, a)
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block]:
-        (coords, bias), (a, factor) = super()._prepare(block, centre), self._origin(centre)
-        return coords, factor * (bias + float(self._argument(centre) - a) / 2)
+        coords, row_terms = super()._prepare(block, centre)
+        a, factor = self._origin(centre)
+        clipped_off = float(self._argument(centre) - a)
+        return coords, factor * (row_terms + clipped_off / 2)
 
     def _constants(self, centre: Array) -> tuple[float, ...]:
         a, factor = self._origin(centre)
@@ -52,6 +54,7 @@ class Sigmoid(OfDotProduct):
 
     @staticmethod
     def _profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+        """Return tanh(a + t) − tanh(a), as a rational function of m = exp(∓2t) − 1."""
         m = xp.expm1(xp.minimum(s * c[0] + (u + v), 700.0))
         return m * c[1] / (m * c[2] + 1.0)
 

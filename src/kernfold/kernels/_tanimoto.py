@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays import Array, Block, squared_norms
 from . import _maths
-from ._base import Kernel, Rates
+from ._base import GradientCoefficients, Kernel
 from ._reductions import COUNTS, summed
 
 
@@ -29,12 +29,13 @@ class Tanimoto(Kernel):
         return np.zeros(sample.shape[1])
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block]:
-        return (block := summed(block)), squared_norms(block)
+        block = summed(block)
+        return block, squared_norms(block)
 
     @staticmethod
     def _profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
         return xp.safe_divide(s, u + v - s)
 
-    def _rates(self, values: Block, x: Block, rows: Block) -> Rates:
+    def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
         over_union = _maths.safe_divide(1 + values, squared_norms(x)[:, None] + squared_norms(rows))
-        return Rates(over_union * (1 + values), 2 * over_union * values)
+        return GradientCoefficients(over_union * (1 + values), 2 * over_union * values)

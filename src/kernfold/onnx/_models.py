@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Block, shifted, squared_norms, to_host
-from .._backends.llvm.packing import ARRAYS
+from .._backends.arrays import ArrayBackend
 from .._methods.analysis.monitor import Monitor
 from .._methods.discriminant.covariance import SpanRoot
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
@@ -18,7 +18,7 @@ from .._methods.projection import Projection, block_scores
 from ..errors import InvalidParameterError
 from ..kernels import Distance, Function, _maths
 from ..kernels._base import Kernel
-from ..kernels._evaluator import MOST_BIAS, KernelEvaluator, Prepared
+from ..kernels._evaluator import LARGEST_ROW_TERM, KernelEvaluator, Prepared
 from ._graph import Symbol
 
 
@@ -41,53 +41,55 @@ def _check_kernel(kernel: Kernel) -> None:
 
 
 def _tile(evaluator: KernelEvaluator, x: Symbol, landmarks: Prepared) -> Symbol:
-    """Return `KernelEvaluator.tile`. The landmarks alone decide whether a dot product would cancel."""
+    """Write a kernel's formula as nodes. The landmarks decide whether an expansion would cancel."""
     if evaluator.parts:
-        selected, parts = (
-            evaluator.kernel._selected(x),
-            zip(evaluator.parts, landmarks.parts, strict=True),
-        )
-        return evaluator.combine([_tile(part, selected, own) for part, own in parts])
-    if evaluator.expansion and landmarks.max_bias <= MOST_BIAS:
-        reduction, coords, others = (
-            evaluator.expansion,
-            shifted(x, evaluator.centre),
-            landmarks.coords,
-        )
-        bias = evaluator.constants[0] * squared_norms(coords)
-    elif evaluator.expansion:
-        reduction, coords, others, bias = evaluator.reduction, x, landmarks.raw, None
+
+        def of_part(number: int) -> Symbol:
+            part = evaluator.parts[number]
+            return _tile(part, part.selected(x), landmarks.parts[number])
+
+        return evaluator.combine(of_part)
+
+    reduction = evaluator.reduction
+    others = landmarks.coords
+    if not evaluator.expansion:
+        coords, row_terms = evaluator.kernel._prepare(x, evaluator.centre)
+    elif landmarks.largest_row_term <= LARGEST_ROW_TERM:
+        reduction = evaluator.expansion
+        coords = shifted(x, evaluator.centre)
+        row_terms = evaluator.constants[0] * squared_norms(coords)
     else:
-        reduction, others = evaluator.reduction, landmarks.coords
-        coords, bias = evaluator.kernel._prepare(x, evaluator.centre)
-    if reduction.is_product:
-        sums = coords @ others.T
-    else:
-        sums = x.graph.each_row(
-            lambda row: reduction.term(_maths, row, row.graph.floats(others)).sum(1), coords
-        )
-    rest = None if bias is None else bias[:, None], landmarks.bias, evaluator.constants
-    return evaluator.profile(_maths, reduction.finish(sums, *rest), *rest)
+        coords = x
+        row_terms = None
+        others = landmarks.raw
+    formula = evaluator.formula(reduction)
+
+    def sums_of(row: Symbol) -> Symbol:
+        return formula.term.evaluate(_maths, row, row.graph.floats(others)).sum(1)
+
+    totals = coords @ others.T if reduction.is_product else x.graph.each_row(sums_of, coords)
+    column = None if row_terms is None else row_terms[:, None]
+    return formula.profile.evaluate(
+        _maths, totals, column, landmarks.row_terms, evaluator.constants
+    )
 
 
-class _Diagonal(KernelEvaluator):
-    """As much of a `KernelEvaluator` as gives each row's value with itself."""
-
-    def prepare(self, block: Block) -> Any:
-        return block
-
-    def diagonal(self, a: Any) -> Block:
-        if self.parts:
-            parts = (_Diagonal(part.kernel, part.centre) for part in self.parts)
-            return self.combine([part.diagonal(self.kernel._selected(a)) for part in parts])
-        if not self.reduction.is_product:
-            return 0.0
-        coords, bias = self.kernel._prepare(a, self.centre)
-        return self.profile(_maths, squared_norms(coords), bias, bias, self.constants)
+def _diagonal(evaluator: KernelEvaluator, x: Symbol) -> Symbol | float:
+    """Write each row's value with itself as nodes."""
+    if evaluator.parts:
+        parts = evaluator.parts
+        return evaluator.combine(lambda i: _diagonal(parts[i], parts[i].selected(x)))
+    if evaluator.has_zero_diagonal:
+        return 0.0
+    coords, row_terms = evaluator.kernel._prepare(x, evaluator.centre)
+    profile = evaluator.formula(evaluator.reduction).profile
+    return profile.evaluate(
+        _maths, squared_norms(coords), row_terms, row_terms, evaluator.constants
+    )
 
 
 class _Projection(Projection):
-    """A projection that takes a `Symbol` for its block."""
+    """A projection that takes a `Symbol` for its block, and needs no backend."""
 
     @classmethod
     def of(cls, projection: Projection) -> "_Projection":
@@ -95,48 +97,46 @@ class _Projection(Projection):
         return cls(**projection.__getstate__())
 
     @functools.cached_property
-    def evaluator(self) -> KernelEvaluator:
-        return _Diagonal(self.kernel, self.centre)
-
-    @functools.cached_property
     def _tiles(self) -> dict[str, Symbol]:
         """The values with the landmarks, by the block's name. Two statistics share them."""
         return {}
+
+    def diagonal(self, block: Block) -> Block:
+        return _diagonal(self.evaluator, block)
 
     def combine(self, block: Block, weights: Array, *_: Any) -> Block:
         if self.landmarks is None:
             return self.kernel._features(block, self.centre) @ weights
         if block.name not in self._tiles:
             block.graph.reserve(int(np.prod(self.landmarks.shape)))  # before they are fetched
-            evaluator = KernelEvaluator(self.kernel, self.centre)
-            self._tiles[block.name] = _tile(
-                evaluator, block, evaluator.prepare(to_host(self.landmarks))
-            )
+            landmarks = self.evaluator.prepare(to_host(self.landmarks))
+            self._tiles[block.name] = _tile(self.evaluator, block, landmarks)
         return self._tiles[block.name] @ weights
 
 
 def scores(projection: Projection, x: Symbol) -> Symbol:
     """Return the rows' scores on the axes of a projection."""
-    return block_scores(_Projection.of(projection), ARRAYS, 0, np.float64, x)
+    return block_scores(_Projection.of(projection), ArrayBackend(), 0, np.float64, x)
 
 
 def statistic(monitor: Monitor, which: str | dict[str, float], x: Symbol) -> Symbol:
     """Return `Monitor.values`."""
     monitor = dataclasses.replace(monitor, projection=_Projection.of(monitor.projection))
     if isinstance(which, str):
-        return monitor.block_values(which, ARRAYS, np.float64, x)
-    return monitor._worst(which, ARRAYS, np.float64, x)
+        return monitor.block_values(which, ArrayBackend(), np.float64, x)
+    return monitor._worst(which, ArrayBackend(), np.float64, x)
 
 
 class _Whitener(Whitener):
     """A whitener that takes a `Symbol`, and forms no d × d matrix for wide data."""
 
     def __call__(self, number: int, block: Block) -> Block:
-        if not isinstance(root := self.roots[number], SpanRoot) or self.span is None:
+        root = self.roots[number]
+        if not isinstance(root, SpanRoot) or self.span is None:
             return block @ root
         block.graph.reserve(8 * len(root.gains) * len(root.scale))
-        axes, rows = self.span.combine(root.vectors.T) * root.scale, block * root.scale
-        axes = block.graph.floats(axes)
+        axes = block.graph.floats(self.span.combine(root.vectors.T) * root.scale)
+        rows = block * root.scale
         inner = block.graph.node("Gemm", rows, axes, transB=1) * root.gains
         return root.outside * rows + block.graph.node("Gemm", inner, axes)
 

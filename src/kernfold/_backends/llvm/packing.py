@@ -1,23 +1,29 @@
-"""What computes the tiles: the compiled loops where they can and repay it, and arrays otherwise."""
+"""Rows laid out as the compiled loops read them, and the choice of the loop for a pair of them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, dense
-from ...kernels._evaluator import MOST_BIAS, KernelEvaluator, Prepared, cancels
-from . import loops as _jit
+from ...kernels._evaluator import KernelEvaluator, Prepared, cancels
+from ..base import MOST_FILLED
+from ..operands import Operand
+from . import loops
 
-COMPILE_FROM = 200_000
-"""The number of kernel values below which NumPy is about as quick, with nothing to compile."""
+FEW_FEATURES = 6
+"""Up to this many features, differences cost little more than a dot product with its row terms."""
 
-_FEW_FEATURES = 6
-"""Up to this many features, differences cost little more than a dot product with its biases."""
+MOST_BITS = 2**14
+"""The features up to which sparse rows of 0 and 1 are packed as bits."""
 
+_MOST_PARTS = 100
+"""A loop takes nine arguments for each part of a composite kernel, and ctypes allows 1,024."""
 
-_MOST_FILLED, _MOST_BITS = 1024, 2**14
-"""The features up to which sparse rows go to the loops: filled in for a distance, or as bits."""
+_RAW = "raw"
+_COORDS = "coords"
+_LISTED_BITS = "listed bits"
+"""A side is laid out in one of these forms, or else as integers of some number of bits."""
 
 
 def _is_binary(block: Block) -> bool:
@@ -25,15 +31,20 @@ def _is_binary(block: Block) -> bool:
     return values.dtype == bool or bool(((values == 0) | (values == 1)).all())
 
 
-def _can_pack(evaluator: KernelEvaluator, block: Block) -> bool:
-    if not sparse.issparse(block):
-        return isinstance(block, np.ndarray)
-    if evaluator.counts:
-        return block.shape[1] <= _MOST_BITS and _is_binary(evaluator.prepare(block).coords)
-    return (
-        block.shape[1] <= _MOST_FILLED
-        and not (evaluator.expansion or evaluator.reduction).is_product
-    )
+def can_pack(operand: Operand) -> bool:
+    """Tell whether the compiled loops can take these rows under their kernel."""
+    evaluator = operand.evaluator
+    if evaluator.parts:
+        return len(evaluator.parts) <= _MOST_PARTS and all(map(can_pack, operand.parts))
+    if evaluator.reduction is None:
+        return False
+    if not sparse.issparse(operand.block):
+        return isinstance(operand.block, np.ndarray)
+    if evaluator.takes_bytes:
+        return operand.n_features <= MOST_BITS and packed(operand).cell_bits() == 1
+    # SciPy's own product of sparse rows is the quicker, but it has none for their differences.
+    is_product = (evaluator.expansion or evaluator.reduction).is_product
+    return operand.n_features <= MOST_FILLED and not is_product
 
 
 def _words(block: Block, bits: int) -> Array:
@@ -46,117 +57,124 @@ def _words(block: Block, bits: int) -> Array:
     return np.ascontiguousarray(np.pad(cells, [(0, 0), (0, spare)])).view(np.float64)
 
 
-class Backend(NamedTuple):
-    """Whether to use the compiled loops, and in which type they may work."""
-
-    compiled: bool = False
-    dtype: Any = np.float64
-
-    @classmethod
-    def of(cls, entries: float, compiles: bool = True) -> "Backend":
-        """Return the backend for so many kernel values, on an engine that `compiles` or not."""
-        return cls(compiles and entries >= COMPILE_FROM and _jit.available())
-
-    def compiles(self, evaluator: KernelEvaluator, *blocks: Block) -> bool:
-        """Tell whether the compiled loops will work on these blocks, in this process."""
-        if not self.compiled or evaluator.reduction is None:
-            return False
-        return all(_can_pack(evaluator, block) for block in blocks) and _jit.available()
-
-    def lost_to_bias(self, evaluator: KernelEvaluator, block: Block, max_bias: float) -> float:
-        """Return the most that cancelling biases can cost a value, in units of the last place."""
-        exact = self.compiles(evaluator, block) and block.shape[1] <= _FEW_FEATURES
-        return 0.0 if exact else min(max_bias, MOST_BIAS)
-
-    def tile(self, a: "Packed", b: "Packed") -> Block:
-        """Return the block K(a, b)."""
-        if a.evaluator.parts:
-            return a.evaluator.combine([*map(self.tile, a.parts, b.parts)])
-        if not self.compiles(a.evaluator, a.rows.raw, b.rows.raw):
-            return a.evaluator.tile(a.rows, b.rows)
-        return a.times(b).values()[: a.rows.size, : b.rows.size]
-
-
-ARRAYS = Backend()
-
-
 class Packed:
-    """Prepared rows, with each layout that the loops need of them made once."""
+    """The rows of an elementary kernel, with each layout that the loops need of them made once."""
 
-    def __init__(self, evaluator: KernelEvaluator, rows: Prepared, dtype: Any = np.float64) -> None:
-        self.evaluator, self.rows, self.dtype = evaluator, rows, dtype
-        self._sides: dict[tuple[bool, str | int], _jit.tiles.Side] = {}
-        self.parts = [*map(Packed, evaluator.parts, rows.parts)]
-        self._bits: int | None = None
+    def __init__(self, evaluator: KernelEvaluator, rows: Prepared, dtype: Any) -> None:
+        self.evaluator = evaluator
+        self.rows = rows
+        self.dtype = dtype
+        self._sides: dict[tuple[bool, str | int], loops.tiles.Side] = {}
+        self._cell_bits: int | None = None
 
-    @classmethod
-    def of(cls, evaluator: KernelEvaluator, block: Array, dtype: Any = np.float64) -> "Packed":
-        """Return rows that only the loops will read, left raw if those work from differences."""
-        raw = evaluator.expansion and block.shape[1] <= _FEW_FEATURES
-        return cls(evaluator, Prepared(block, block) if raw else evaluator.prepare(block), dtype)
-
-    @classmethod
-    def centred(cls, evaluator: KernelEvaluator, block: Block, backend: Backend) -> "Packed":
-        """Do as `of` does, but move the rows to their centre before they are rounded to float32."""
-        if backend.dtype != np.float32 or not backend.compiles(evaluator, block):
-            return (
-                cls.of(evaluator, block)
-                if backend.compiles(evaluator, block)
-                else cls(evaluator, evaluator.prepare(block))
-            )
-        block = block if evaluator.expansion else dense(evaluator.prepare(block).coords)
-        coords, squares = _jit.tiles.centred(block, evaluator.centre)
-        rows = Prepared(coords, coords)
-        if evaluator.expansion and block.shape[1] > _FEW_FEATURES:
-            bias = evaluator.constants[0] * squares
-            rows = Prepared(coords, coords, bias, float(abs(bias).max()))
-        return cls(evaluator, rows, np.float32)
-
-    def _side(self, right: bool, form: str | int) -> "_jit.tiles.Side":
-        if (right, form) not in self._sides and form == "sparse bits":
-            bits, bias = self.rows.coords, self.rows.bias
-            self._sides[right, form] = _jit.tiles.Side.of_sparse_bits(bits, bias, right)
-        elif (right, form) not in self._sides:
-            rows = self.rows
-            coords, bias = (rows.raw, None) if form == "raw" else (rows.coords, rows.bias)
-            values = _words(coords, form) if isinstance(form, int) else dense(coords)
-            side = self._sides[right, form] = _jit.tiles.Side.of(values, bias, right, self.dtype)
-            if not right and values is coords is not rows.raw and coords.dtype == side.coords.dtype:
-                self.rows = rows._replace(coords=side.coords[: rows.size])  # one copy serves both
+    def side(self, right: bool, form: str | int) -> "loops.tiles.Side":
+        """Return the rows as the right-hand side of a block, or as its left-hand side."""
+        if (right, form) not in self._sides:
+            self._sides[right, form] = self._laid_out(right, form)
         return self._sides[right, form]
 
+    def _laid_out(self, right: bool, form: str | int) -> "loops.tiles.Side":
+        rows = self.rows
+        if form == _LISTED_BITS:
+            return loops.tiles.Side.of_listed_bits(rows.coords, rows.row_terms, right)
+        if form == _RAW:
+            return loops.tiles.Side.of(dense(rows.raw), None, right, self.dtype)
+        numbers = _words(rows.coords, form) if isinstance(form, int) else dense(rows.coords)
+        return loops.tiles.Side.of(numbers, rows.row_terms, right, self.dtype)
+
     def cell_bits(self) -> int:
-        """Return the bits of the integers as which the kernel can take these rows, or 0."""
-        if self._bits is None:
-            coords, sums = self.rows.coords, np.asarray(self.rows.bias)
-            bits = int(self.evaluator.counts and _is_binary(coords))
-            if self.evaluator.reduction.kind == "abundances" and (most := sums.max()) < 2**32:
-                cells = coords.data if sparse.issparse(coords) else coords
-                bits = (16 if most < 2**16 else 32) * bool((cells == cells.round()).all())
-            self._bits = bits
-        return self._bits
+        """Return the bits of the integers as which the kernel can take these rows, or else 0."""
+        if self._cell_bits is None:
+            self._cell_bits = self._narrowest_cells()
+        return self._cell_bits
 
-    def has_sparse_bits(self) -> bool:
+    def _narrowest_cells(self) -> int:
+        coords = self.rows.coords
+        if self.evaluator.takes_bytes:
+            return int(_is_binary(coords))
+        if self.evaluator.reduction.kind != "abundances":
+            return 0
+        # The cells of a word are summed side by side, so a row's sum must fit one of them.
+        largest_sum = np.max(self.rows.row_terms)
+        cells = coords.data if sparse.issparse(coords) else coords
+        if largest_sum >= 2**32 or not (cells == cells.round()).all():
+            return 0
+        return 16 if largest_sum < 2**16 else 32
+
+    def has_few_bits(self) -> bool:
         """Tell whether the rows are bits, with so few set that the loops had best list those."""
-        counts, d = np.asarray(self.rows.bias), self.rows.coords.shape[1]
-        return self.cell_bits() == 1 and _jit.sparse_bits.suits(counts, d)
+        if self.cell_bits() != 1:
+            return False
+        return loops.sparse_bits.suits(np.asarray(self.rows.row_terms), self.rows.coords.shape[1])
 
-    def times(self, other: "Packed", narrow: bool = False) -> "_jit.tiles.PackedBlock":
-        """Lay out the block K(self, other): from integers, or from differences if quick or needed.
 
-        If `narrow`, its columns are whole micro-panels, and need not be whole tiles.
-        """
-        if self.rows.raw.shape[1] != other.rows.raw.shape[1]:
-            raise ValueError("The two sides of a block differ in their features.")
-        evaluator, few = self.evaluator, self.rows.raw.shape[1] <= _FEW_FEATURES
-        form: str | int
-        form, (term, finish, *_) = "coords", evaluator.expansion or evaluator.reduction
-        if evaluator.expansion and (few or cancels(self.rows, other.rows)):
-            form, (term, finish, *_) = "raw", evaluator.reduction
-        elif self.has_sparse_bits() and other.cell_bits():
-            form, term = "sparse bits", None
-        elif self.cell_bits() and other.cell_bits():
-            term, finish = _jit.maths.tally(form := max(self.cell_bits(), other.cell_bits()))
-        right, constants = other._side(True, form), np.array(evaluator.constants, self.dtype)
-        sides = self._side(False, form), right.trimmed(other.rows.size) if narrow else right
-        return _jit.tiles.PackedBlock.of(*sides, constants, term, finish, evaluator.profile)
+def _takes_differences(operand: Operand) -> bool:
+    """Tell whether the loops work from the raw rows' differences, however near the centre."""
+    return bool(operand.evaluator.expansion) and operand.n_features <= FEW_FEATURES
+
+
+def packed(operand: Operand, dtype: Any = np.float64) -> Packed:
+    """Return an operand's rows for the loops, which round them to `dtype` as they are."""
+    key = ("packed", dtype)
+    if key not in operand.layouts:
+        raw = operand.block
+        rows = Prepared(raw, raw) if _takes_differences(operand) else operand.prepared
+        operand.layouts[key] = Packed(operand.evaluator, rows, dtype)
+    return operand.layouts[key]
+
+
+def centred_in_single(operand: Operand) -> Packed:
+    """Return the rows of a stationary kernel, moved to their centre and then rounded to float32."""
+    key = "centred in single"
+    if key not in operand.layouts:
+        evaluator = operand.evaluator
+        block = operand.block if evaluator.expansion else dense(operand.prepared.coords)
+        coords, squares = loops.tiles.centred(block, evaluator.centre)
+        rows = Prepared(coords, coords)
+        if evaluator.expansion and not _takes_differences(operand):
+            row_terms = evaluator.constants[0] * squares
+            rows = Prepared(coords, coords, row_terms, float(abs(row_terms).max()))
+        operand.layouts[key] = Packed(operand.evaluator, rows, np.float32)
+    return operand.layouts[key]
+
+
+def paired(left: Packed, right: Packed, trimmed: bool = False) -> "loops.tiles.PackedBlock":
+    """Return the block of an elementary kernel, in the quickest form that keeps its digits.
+
+    If it is `trimmed`, its columns are padded to whole micro-panels, and not to whole tiles.
+    """
+    d = left.rows.raw.shape[1]
+    if d != right.rows.raw.shape[1]:
+        raise ValueError("The two sides of a block differ in their features.")
+    evaluator = left.evaluator
+    reduction = evaluator.expansion or evaluator.reduction
+    form: str | int = _COORDS
+    if evaluator.expansion and (d <= FEW_FEATURES or cancels(left.rows, right.rows)):
+        form = _RAW
+        reduction = evaluator.reduction
+    elif left.has_few_bits() and right.cell_bits():
+        form = _LISTED_BITS
+    elif left.cell_bits() and right.cell_bits():
+        form = max(left.cell_bits(), right.cell_bits())
+
+    right_side = right.side(True, form)
+    return loops.tiles.PackedBlock.of(
+        left.side(False, form),
+        right_side.trimmed(right.rows.size) if trimmed else right_side,
+        np.array(evaluator.constants, left.dtype),
+        evaluator.formula(reduction),
+        cell_bits=form if isinstance(form, int) else 0,
+        lists_bits=form == _LISTED_BITS,
+    )
+
+
+def block_of(
+    left: Operand, right: Operand, dtype: Any = np.float64, trimmed: bool = False
+) -> "loops.tiles.PackedBlock":
+    """Return the block K(left, right) of any kernel for which `can_pack` holds."""
+    evaluator = left.evaluator
+    if not evaluator.parts:
+        return paired(packed(left, dtype), packed(right, dtype), trimmed)
+    parts = [block_of(a, b) for a, b in zip(left.parts, right.parts, strict=True)]
+    constants = np.array(evaluator.constants, np.float64)
+    return loops.tiles.PackedBlock.of_parts(parts, constants, evaluator.combination)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, stacked
+from ..._backends.base import Backend
 from ..._backends.gram import Gram, GramOptions
 from ...kernels._evaluator import KernelEvaluator
 from ..base import Rows, T, finite_floats, rescale
@@ -25,7 +26,8 @@ class _Shape(Sequence[int]):
     """A shape whose rows are counted only if they are asked for, since that takes a pass."""
 
     def __init__(self, chunks: Chunks, width: int) -> None:
-        self._chunks, self._width = chunks, width
+        self._chunks = chunks
+        self._width = width
 
     def __len__(self) -> int:
         return 2
@@ -41,7 +43,8 @@ class _Shifted:
     """Some of a chunk's positions, from `start` on."""
 
     def __init__(self, positions: Any, start: int) -> None:
-        self._positions, self._start = positions, start
+        self._positions = positions
+        self._start = start
 
     def __getitem__(self, row: int) -> Any:
         return self._positions[self._start + row]
@@ -54,7 +57,8 @@ class _ChunkRows(CpuRows):
         if np.ma.isMaskedArray(chunk):
             chunk = np.ma.filled(chunk.astype(np.float64), np.nan)
         super().__init__(sparse.csr_array(chunk) if sparse.issparse(chunk) else chunk, n_jobs=1)
-        self._rescaling, self._positions = rescaling, positions
+        self._rescaling = rescaling
+        self._positions = positions
 
     def _read(self, where: Any) -> Block:
         positions: Any = _Shifted(self._positions, where.start)
@@ -79,6 +83,8 @@ def _floats(rescaling: Any, chunk: Any, positions: Any) -> Block:
 
 class DaskRows(Rows):
     """A Dask array, whose chunks may be uneven, empty or of unknown length."""
+
+    in_process = False
 
     def __init__(self, data: Any, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -106,7 +112,7 @@ class DaskRows(Rows):
 
     @property
     def tile_room(self) -> float:
-        """None: kept tiles would tie each task to one worker."""
+        """No bytes at all: kept tiles would tie each task to one worker."""
         return 0
 
     @property
@@ -157,12 +163,14 @@ class DaskRows(Rows):
         meta = np.empty(0 if width is None else (0, width), dtype)
         return self._chunks.map(each, *columns, meta=meta)
 
-    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+    def gram(self, backend: Backend, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, which stays on the workers."""
-        meta = (sparse.csr_array if self.sparse else np.empty)((0, self.shape[1]))
-        if not evaluator.counts or (rows := self.as_bytes()) is None:
+        rows = self.as_bytes() if evaluator.takes_bytes else None
+        if rows is None:
+            shape = (0, self.shape[1])
+            meta = sparse.csr_array(shape) if self.sparse else np.empty(shape)
             rows = self._chunks.map(functools.partial(_floats, self._rescaling), meta=meta)
-        return DaskGram(evaluator, rows, options)
+        return DaskGram(backend, evaluator, rows, options)
 
     def placed(self, values: Array) -> Any:
         """Return `values` as a Dask array with the same row chunks."""

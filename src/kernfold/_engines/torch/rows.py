@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from ..._arrays import Array, Block, is_tensor, spans, to_device, to_host
+from ..._backends.base import Backend
 from ..._backends.gram import Gram, GramOptions
 from ..._runtime.devices import block_scale, free_memory
 from ..._runtime.progress import start_pass
 from ...errors import InvalidInputError
 from ...kernels._evaluator import KernelEvaluator
 from ..base import Rows, T, non_finite, rescale
-from .gram import TorchGram
 
 
 def _on_device(device: torch.device, function: Callable[..., Any], *blocks: Block) -> Any:
@@ -25,8 +25,6 @@ def _on_device(device: torch.device, function: Callable[..., Any], *blocks: Bloc
 class TorchRows(Rows):
     """A dense tensor. Blocks are float64 on its device, so no product of theirs can be TF32."""
 
-    compiles = False
-
     def __init__(self, data: torch.Tensor, n_jobs: int | None = None) -> None:
         if data.layout != torch.strided or data.device.type in ("meta", "mps"):
             raise InvalidInputError(
@@ -34,12 +32,15 @@ class TorchRows(Rows):
                 f"{data.layout} on {data.device}. Use to_dense() or cpu(), or for sparse rows a "
                 "SciPy array."
             )
-        self.data, self.shape, self.n_jobs = data.detach(), (len(data), data.shape[1]), n_jobs
+        self.data = data.detach()
+        self.shape = (len(data), data.shape[1])
+        self.device = data.device
+        self.n_jobs = n_jobs
         self.dtype = np.dtype(np.float32 if data.dtype == torch.float32 else np.float64)
 
     @property
     def speed(self) -> float:
-        """A guess: PyTorch's unfused tiles are slower than the compiled loop, but for a GPU."""
+        """A guess: a GPU is worth many cores, and PyTorch's threads less than ours."""
         return torch.get_num_threads() / 4 if self.data.device.type == "cpu" else 32
 
     @property
@@ -52,7 +53,8 @@ class TorchRows(Rows):
             where = self._index[where]
         block = self.data[where if isinstance(where, slice) else to_device(where, like=self.data)]
         block = block.to(torch.float64)
-        if not (finite := block.isfinite()).all():
+        finite = block.isfinite()
+        if not finite.all():
             row, column = (~finite).nonzero()[0].tolist()
             position = where.start + row if isinstance(where, slice) else where[row]
             raise non_finite(float(block[row, column]), position, column)
@@ -87,19 +89,21 @@ class TorchRows(Rows):
         dtype: Any = None,
     ) -> torch.Tensor:
         """Fill a new tensor on the device, block by block."""
-        n, kind = self.shape[0], getattr(torch, np.dtype(dtype or self.dtype).name)
+        n = self.shape[0]
+        kind = getattr(torch, np.dtype(dtype or self.dtype).name)
         out = self.data.new_empty((n,) if width is None else (n, width), dtype=kind)
         for span, part in self._results(work, columns, step):
             out[span] = to_device(part, like=out)
         return out
 
-    def gram(self, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
+    def gram(self, backend: Backend, evaluator: KernelEvaluator, options: GramOptions) -> Gram:
         """Return the kernel matrix of a copy of the rows, multiplied on the device."""
-        rows = self.as_bytes() if evaluator.counts else None
-        rows = self._read(np.arange(self.shape[0])) if rows is None else rows
-        return TorchGram(evaluator, rows, options)
+        rows = self.as_bytes() if evaluator.takes_bytes else None
+        if rows is None:
+            rows = self._read(np.arange(self.shape[0]))
+        return backend.symmetric_matvec(evaluator, rows, options, self.n_jobs)
 
-    def placed(self, values: Array) -> torch.Tensor:
+    def placed(self, values: Block) -> torch.Tensor:
         """Return `values` as a tensor on the device."""
         return to_device(values, like=self.data)
 

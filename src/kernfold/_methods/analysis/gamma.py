@@ -1,4 +1,4 @@
-"""The rules for gamma, and the warning that it does not suit the data."""
+"""The rules that give gamma from the spread of the rows."""
 
 import functools
 import math
@@ -10,19 +10,15 @@ from scipy import sparse
 
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
 from ..._engines import Rows
-from ..._engines.base import rows_per_block
-from ...errors import BandwidthWarning, InvalidInputError, _warn
+from ..._messages import Argument, Message
+from ...errors import InvalidInputError
 from ...kernels import _maths
 from ...kernels._base import Kernel
 from ...kernels._reductions import DIFFERENCES, summed
-from ..kernel.problem import Problem, sampled_positions
+from ..sampling import sampled_positions
 
-_SPARSE_STEP = 4096
-"""The rows of a sparse block. Each block has a result as wide as the table, so they are long."""
-
-
-def _step(rows: Rows) -> int:
-    return _SPARSE_STEP if rows.sparse else rows_per_block(rows.shape[1])
+_LEVEL_SAMPLE = 33
+"""The rows whose median entry the rule "scale" sums about, so that an offset costs no digits."""
 
 
 def _row_weights(block: Block, weights: Block | None) -> Block:
@@ -66,13 +62,15 @@ def default_gamma(kernel: Kernel, rows: Rows, weights: Array | None) -> float:
     origin = dense(rows.take(np.array([first])))[0]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore", under="ignore"):
         gap_sums = functools.partial(_gap_sums, origin)
-        gaps, magnitudes = rows.reduce(gap_sums, operator.add, weights, step=_step(rows))
+        gaps, magnitudes = rows.reduce(gap_sums, operator.add, weights, step=rows.reading_step)
         if not magnitudes.any():
             return 1.0
         mean = origin + gaps / total
         term = DIFFERENCES.term if reduction.is_product else reduction.term
         work = functools.partial(_distance_sum, term, mean)
-        spread = np.float64(rows.reduce(work, operator.add, weights, step=_step(rows))) / total
+        spread = (
+            np.float64(rows.reduce(work, operator.add, weights, step=rows.reading_step)) / total
+        )
         if reduction.is_product:
             spread += mean @ mean
         gamma = 1 / spread
@@ -93,42 +91,23 @@ def _entry_sums(origin: Array, block: Block, weights: Block | None) -> Array:
 
 def scale_rule(rows: Rows, weights: Array | None) -> float:
     """Return 1 / (d × the variance of all entries)."""
-    (n, d), sample = rows.shape, rows.take(sampled_positions(rows.shape[0], weights, 33, seed=0))
+    n, d = rows.shape
+    sample = rows.take(sampled_positions(n, weights, _LEVEL_SAMPLE, seed=0))
     level = 0.0
     if not sparse.issparse(sample) or 2 * sample.nnz > math.prod(sample.shape):
         level = np.quantile(dense(sample), 0.5, method="lower")
     work = functools.partial(_entry_sums, np.full(d, level))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        sums = rows.reduce(work, operator.add, weights, step=_step(rows))
+        sums = rows.reduce(work, operator.add, weights, step=rows.reading_step)
         mean, square = sums / (d * (n if weights is None else weights.sum()))
         gamma = 1 / (d * (square - mean * mean))
     if not 0 < gamma < math.inf:
         cause = "has no variance" if square == 0 else "has a variance that float64 cannot hold"
-        raise InvalidInputError(
-            f'gamma="scale" divides by the variance of X, and X {cause}. Check the data, or give '
-            "gamma a number."
+        message = Message(
+            "{rule} divides by the variance of X, and X {cause}.",
+            "Check the data, or give {gamma} a number.",
+            rule=Argument.of("gamma", "scale"),
+            cause=cause,
         )
+        raise InvalidInputError(message)
     return float(gamma)
-
-
-def check_bandwidth(problem: Problem, trace: float) -> None:
-    """Warn if the kernel matrix is nearly constant, or nearly the identity."""
-    n, sample, spread = problem.n, problem.sample, trace / problem.total
-    own = 1 / n if problem.weights is None else ((problem.weights / problem.total) ** 2).sum()
-    # For a radial kernel, the sum of a row's values with the other rows: from the trace, which a
-    # given rank overstates, and from the sample.
-    size = sample.shape[0]
-    sampled = (problem.sample_values.sum() + size * (size - 1)) / max(size * (size - 1), 1)
-    isolated = n * (1 - spread - own) < min(0.5, 0.01 * (n - 1)) and n * sampled < 100
-    if sparse.issparse(sample):
-        sample = dense(sample[:, np.unique(sample.indices)])
-    kernel = problem.evaluator.kernel
-    if (better := kernel._better_gamma(sample, spread, bool(isolated))) is not None:
-        state = (
-            "the identity" if problem.evaluator.traits.stationary and spread >= 1e-3 else "constant"
-        )
-        _warn(
-            f"With gamma={kernel.gamma:.3g} the kernel matrix is nearly {state}, so it says little "
-            f"about the data. The result is still exact. Try gamma={better:.3g}, or select_gamma.",
-            BandwidthWarning,
-        )

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
+from ..._backends import backend_for
 from ..._engines import Rows
 from ...errors import ComputationError
 from ..discriminant.linear import Affine
 from ..discriminant.scores import scoring_step
 from ..projection import Projection
 from .jacobian import Jacobian, constant_slopes
-from .jacobian_sizes import sizes_of
+from .jacobian_blocks import block_sizes
 
 _LEAST_STEP = 256
 """So many rows repay the merging of a block's (d, k) sums."""
@@ -58,13 +59,25 @@ class _Sums(NamedTuple):
 
 
 def _sums(block: Block, scores: Block, slopes: Array | float = 0.0) -> _Sums:
-    m, first, start = block.shape[0], dense(to_host(block[:1]))[0], to_host(scores[0])
-    x, z = shifted(block, first), to_host(scores) - start
-    totals = to_host(to_device(np.vstack([z.T, np.ones(m)]), like=block) @ x)
-    sums = np.concatenate([totals[-1], z.sum(axis=0)])
-    squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)]) - sums * (sums / m)
-    products = totals[:-1] - np.outer(sums[len(first) :] / m, totals[-1])
-    return _Sums(m, np.concatenate([first, start]), sums / m, squares, products, slopes)
+    """Sum a block and its scores about their first row, and then move the sums to their mean."""
+    m, d = block.shape
+    first_row = dense(to_host(block[:1]))[0]
+    first_scores = to_host(scores[0])
+    x = shifted(block, first_row)
+    z = to_host(scores) - first_scores
+
+    # One product gives zᵀ x, and in its last row the sum of x.
+    products = to_host(to_device(np.vstack([z.T, np.ones(m)]), like=block) @ x)
+    sums = np.concatenate([products[-1], z.sum(axis=0)])
+    squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)])
+    return _Sums(
+        rows=m,
+        origin=np.concatenate([first_row, first_scores]),
+        offset=sums / m,
+        squares=squares - sums * (sums / m),
+        products=products[:-1] - np.outer(sums[d:] / m, products[-1]),
+        slopes=slopes,
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -107,7 +120,9 @@ def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) 
 def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
     """Explain a linear map, in one pass."""
     work = functools.partial(_of_scores, axes)
-    step = max(scoring_step(rows, len(axes.bias)), _LEAST_STEP * rows.sparse)
+    step = scoring_step(rows, len(axes.bias))
+    if rows.sparse:
+        step = max(step, _LEAST_STEP)
     sums = rows.reduce(work, _Sums.merge, step=step)
     return _influence(sums, abs(axes.weights), between)
 
@@ -121,8 +136,11 @@ def of_projection(
     """
     if projection.kernel._traits.linear:
         projection = projection.widened(len(projection.offset))
-    sizes = sizes_of(projection, rows, memory_limit)
-    work = functools.partial(_with_slopes, Jacobian(projection, projection.backend(rows), sizes))
+    backend = projection.backend(rows)
+    sizes = block_sizes(projection, rows, backend, memory_limit)
+    if not sizes.has_whole_tiles:  # Such small tiles are no work worth compiling for.
+        backend = backend_for(0, rows.device)
+    work = functools.partial(_with_slopes, Jacobian(projection, backend, sizes))
     sums = rows.within(memory_limit, sizes.task_bytes).reduce(work, _Sums.merge, step=sizes.block)
     if projection.kernel._traits.no_gradient:
         return _influence(sums, None)

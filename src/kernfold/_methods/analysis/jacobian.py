@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,84 +12,69 @@ from ..._arrays import (
     dense,
     directions,
     floats,
-    is_tensor,
     namespace,
     spans,
     squared_norms,
     to_device,
     to_host,
 )
-from ..._backends.llvm.layout import WIDTH
-from ..._backends.llvm.packing import ARRAYS, Backend, Packed
+from ..._backends.base import Backend
+from ..._backends.operands import Operand
 from ...kernels import Cosine, Linear, Polynomial, _maths
-from ...kernels._base import Rates
-from ...kernels._gradient import gradient
+from ...kernels._gradient import PartTile, gradient, part_tiles
 from ..projection import Projection, in_range
-from .jacobian_sizes import Sizes
-from .objectives import _feature_gradients
+from .jacobian_blocks import BlockSizes
+from .objectives import monomial_gradients
 
 
-class _Leaf(NamedTuple):
-    """One part of a kernel: its share of the derivatives, and the features that it sees."""
+def _part_slopes(part: PartTile, axes: Block) -> Block:
+    """Return the (k, m, width) derivatives of the scores through one elementary part of a kernel.
 
-    rates: Rates
-    x: Block
-    landmarks: Block
-    columns: Array | None
-
-    def slopes(self, axes: Block) -> Block:
-        """Return the (k, m, width) derivatives of the scores with these (k, L) weights."""
-        (pulls, backs, _), landmarks = self.rates, self.landmarks
-        (m, size), count = pulls.shape, len(axes)
-        # The weights go into the smaller factor of the product.
-        if landmarks.shape[1] < m and not sparse.issparse(landmarks):
-            weighted = (axes[:, None] * landmarks.T).reshape(-1, size)
-            slopes = (weighted @ pulls.T).reshape(count, -1, m).swapaxes(1, 2)
-        else:
-            slopes = ((axes[:, None] * pulls).reshape(-1, size) @ landmarks).reshape(count, m, -1)
-        for own, back in zip(slopes, () if backs is None else axes @ backs.T, strict=False):
-            if sparse.issparse(self.x):
-                cells = self.x.tocoo()
-                np.subtract.at(own, (cells.row, cells.col), back[cells.row] * cells.data)
-            else:
-                own -= back[:, None] * self.x
-        return slopes
-
-
-def _leaves(
-    backend: Backend, x: Packed, landmarks: Packed, columns: Array | None = None
-) -> tuple[Block, list[_Leaf]]:
-    """Return the kernel's values, and its parts with the chain rule applied to each."""
-    evaluator = x.evaluator
-    if not evaluator.parts:
-        values, raw = backend.tile(x, landmarks), (floats(x.rows.raw), floats(landmarks.rows.raw))
-        rates = evaluator.kernel._rates(values, *raw)
+    `axes` holds the (k, L) weights of the landmarks, and `width` is that of the part's columns.
+    """
+    x = floats(part.left.raw)
+    landmarks = floats(part.right.raw)
+    coefficients = part.evaluator.kernel._gradient(part.values, x, landmarks).times(part.factor)
+    if coefficients.is_radial:
         # Only differences count, and about the centre an offset costs them no digits.
-        own, others = (x.rows.coords, landmarks.rows.coords) if rates.backs is rates.pulls else raw
-        return values, [_Leaf(rates, own, others, columns)]
-    every = np.arange(x.rows.raw.shape[1]) if columns is None else columns
-    some = evaluator.kernel._selected(every[None])[0]
-    seen = columns if np.array_equal(some, every) else some
-    found = [_leaves(backend, *pair, seen) for pair in zip(x.parts, landmarks.parts, strict=True)]
-    true = [values + part.offset for (values, _), part in zip(found, evaluator.parts, strict=True)]
-    shares = evaluator.kernel._shares(1, 0, true, [0, 0])
-    leaves = [
-        leaf._replace(rates=leaf.rates.times(share))
-        for (share, _), (_, own) in zip(shares, found, strict=True)
-        for leaf in own
-    ]
-    return evaluator.combine([values for values, _ in found]), leaves
+        x = part.left.coords
+        landmarks = part.right.coords
 
-
-def _add_slopes(total: Block, leaf: _Leaf, axes: Block) -> None:
-    """Add one part's derivatives to the (k, m, d) `total`, at the features that it sees."""
-    slopes = leaf.slopes(axes)
-    if leaf.columns is None:
-        total += slopes
-    elif len(set(leaf.columns)) == len(leaf.columns):
-        total[:, :, leaf.columns.tolist()] += slopes
+    # The weights go into the smaller factor of the product.
+    m, n_landmarks = coefficients.of_row.shape
+    if landmarks.shape[1] < m and not sparse.issparse(landmarks):
+        weighted = (axes[:, None] * landmarks.T).reshape(-1, n_landmarks)
+        slopes = (weighted @ coefficients.of_row.T).reshape(len(axes), -1, m).swapaxes(1, 2)
     else:
-        for place, column in enumerate(leaf.columns.tolist()):
+        weighted = (axes[:, None] * coefficients.of_row).reshape(-1, n_landmarks)
+        slopes = (weighted @ landmarks).reshape(len(axes), m, -1)
+
+    if coefficients.of_x is not None:
+        for of_one_axis, factors in zip(slopes, axes @ coefficients.of_x.T, strict=True):
+            _subtract_multiples(of_one_axis, x, factors)
+    return slopes
+
+
+def _subtract_multiples(out: Block, rows: Block, factors: Block) -> None:
+    """Subtract each row, times its factor, from a dense block."""
+    if sparse.issparse(rows):
+        cells = rows.tocoo()
+        np.subtract.at(out, (cells.row, cells.col), factors[cells.row] * cells.data)
+    else:
+        out -= factors[:, None] * rows
+
+
+def _add_slopes(total: Block, part: PartTile, axes: Block) -> None:
+    """Add one part's derivatives to the (k, m, d) `total`, at the features that it sees."""
+    slopes = _part_slopes(part, axes)
+    if part.evaluator.columns is None:
+        total += slopes
+        return
+    columns = part.evaluator.columns.tolist()
+    if len(set(columns)) == len(columns):
+        total[:, :, columns] += slopes
+    else:
+        for place, column in enumerate(columns):
             total[:, :, column] += slopes[:, :, place]
 
 
@@ -112,7 +96,7 @@ def _squares_under_cosine(weights: Array, block: Block) -> Array:
 def _squares_of_monomials(kernel: Polynomial, weights: Array, block: Block) -> Array:
     """Return the same sums for a polynomial's explicit features, one axis at a time."""
     points = dense(to_host(block))
-    gradients = (_feature_gradients(kernel, points, axis[None]) for axis in weights.T)
+    gradients = (monomial_gradients(kernel, points, axis[None]) for axis in weights.T)
     return np.column_stack([squared_norms(each.T) for each in gradients])
 
 
@@ -122,18 +106,20 @@ class Jacobian:
 
     projection: Projection
     backend: Backend
-    sizes: Sizes
-    _kept: dict[int, Packed] = dataclasses.field(default_factory=dict)
+    sizes: BlockSizes
+    _kept: dict[int, Operand] = dataclasses.field(default_factory=dict)
 
     def __call__(self, block: Block) -> tuple[Block, Array | None]:
         """Return the (m, k) scores, and the (d, k) sums over the rows of their squared derivatives.
 
         The sums are None if the kernel has no gradient, or has `constant_slopes`.
         """
-        projection = self.projection
-        explicit = projection.landmarks is None
-        scores, squares = self._from_features(block) if explicit else self._from_tiles(block)
-        return in_range(scores - to_device(projection.offset, like=block), np.float64), squares
+        if self.projection.landmarks is None:
+            scores, squares = self._from_features(block)
+        else:
+            scores, squares = self._from_tiles(block)
+        offset = to_device(self.projection.offset, like=block)
+        return in_range(scores - offset, np.float64), squares
 
     def _from_features(self, block: Block) -> tuple[Block, Array | None]:
         kernel = self.projection.kernel
@@ -148,61 +134,65 @@ class Jacobian:
     def _from_tiles(self, block: Block) -> tuple[Block, Array | None]:
         evaluator = self.projection.evaluator
         m, d = block.shape
-        count, k = self.projection.weights.shape
-        rows = Packed(evaluator, evaluator.prepare(block))
-        # The loops pad a short side of a tile with rows for which there is no room.
-        backend = self.backend if min(self.sizes.block, self.sizes.strip) >= WIDTH else ARRAYS
+        n_landmarks, k = self.projection.weights.shape
+        rows = Operand(evaluator, block)
         scores = to_device(np.zeros((m, k)), like=block)
-        slopes = (
-            None if evaluator.traits.no_gradient else to_device(np.zeros((k, m, d)), like=block)
-        )
-        for cut in spans(count, self.sizes.strip):
-            strip = self._strip(cut, block)
+        has_gradient = not evaluator.traits.no_gradient
+        slopes = to_device(np.zeros((k, m, d)), like=block) if has_gradient else None
+        for cut in spans(n_landmarks, self.sizes.strip):
+            strip = self._strip(cut).to_device(block)
             axes = to_device(np.ascontiguousarray(self.projection.weights[cut].T), like=block)
             if slopes is None:
-                scores += backend.tile(rows, strip) @ axes.T
-                continue
-            values, leaves = _leaves(backend, rows, strip)
-            scores += values @ axes.T
-            while leaves:  # each is let go, so that two strips' rates are never held together
-                _add_slopes(slopes, leaves.pop(), axes)
+                scores += self.backend.tile(rows, strip) @ axes.T
+            else:
+                scores += self._add_strip(slopes, rows, strip, axes)
         if slopes is None:
             return scores, None
         return scores, to_host(namespace(slopes).einsum("kmd,kmd->dk", slopes, slopes))
+
+    def _add_strip(self, slopes: Block, rows: Operand, strip: Operand, axes: Block) -> Block:
+        """Add a strip of landmarks' share to the derivatives, and return its share of the scores."""
+        sides = zip(rows.parts or [rows], strip.parts or [strip], strict=True)
+        tiles = [self.backend.tile(left, right) for left, right in sides]
+        values, parts = part_tiles(rows.evaluator, rows.prepared, strip.prepared, tiles)
+        for part in parts:
+            _add_slopes(slopes, part, axes)
+        return values @ axes.T
 
     @functools.cached_property
     def _landmarks(self) -> Block:
         # Not before a block needs them: they may lie on a cluster, and the blocks run there.
         return to_host(self.projection.landmarks)
 
-    def _strip(self, cut: slice, block: Block) -> Packed:
-        """Return some of the landmarks, prepared, on the device of `block`."""
-        evaluator = self.projection.evaluator
-        strip = self._kept.get(cut.start) or Packed(
-            evaluator, evaluator.prepare(self._landmarks[cut])
+    def _strip(self, cut: slice) -> Operand:
+        """Return some of the landmarks. The first ones stay prepared, as far as there is room."""
+        strip = self._kept.get(cut.start) or Operand(
+            self.projection.evaluator, self._landmarks[cut]
         )
         if cut.stop <= self.sizes.kept:
             self._kept[cut.start] = strip
-        return Packed(evaluator, strip.rows.to_device(block)) if is_tensor(block) else strip
+        return strip
 
 
 def combined_slopes(projection: Projection, block: Block, amounts: Block) -> Block:
     """Return the gradient at each row of its scores, summed with that row's (m, k) `amounts`."""
-    kernel, evaluator, x = projection.kernel, projection.evaluator, dense(block)
+    kernel = projection.kernel
+    x = dense(block)
     weights = to_device(projection.weights, like=block)
     if projection.landmarks is not None:
-        rows, landmarks = evaluator.prepare(x), projection._product._packed.rows.to_device(block)
-        found = gradient(
-            evaluator, rows, landmarks, amounts @ weights.T, 0, evaluator.tile(rows, landmarks)
-        )
+        evaluator = projection.evaluator
+        rows = evaluator.prepare(x)
+        landmarks = projection.landmark_operand.to_device(block).prepared
+        values = evaluator.tile(rows, landmarks)
+        found = gradient(evaluator, rows, landmarks, amounts @ weights.T, 0, values)
         return to_device(found.slopes / -2, like=block)
     if isinstance(kernel, Polynomial):
-        return to_device(
-            _feature_gradients(kernel, to_host(x), to_host(amounts @ weights.T)), like=block
-        )
-    # A score is the kernel's value with its axis, which has length 1.
-    pulls, back, _ = kernel._pulls(amounts, amounts, x, weights.T)
-    return pulls @ weights.T - back[:, None] * x
+        slopes = monomial_gradients(kernel, to_host(x), to_host(amounts @ weights.T))
+        return to_device(slopes, like=block)
+    # A score is the kernel's value with its axis, which has length 1. Only the shape of the values
+    # matters to the gradient of such a kernel.
+    axis_weights, own_weights = kernel._gradient(amounts, x, weights.T).summed(amounts)
+    return axis_weights @ weights.T - own_weights[:, None] * x
 
 
 def constant_slopes(projection: Projection) -> Array | None:

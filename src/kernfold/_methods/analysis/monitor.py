@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array, Block, dense, directions, namespace, squared_norms, to_device, to_host
-from ..._backends.llvm.packing import ARRAYS, Backend
+from ..._backends.base import Backend
 from ..._engines import Rows
+from ..._messages import Argument, Message
 from ..._runtime.progress import part
 from ...errors import _warn
 from ..kernel.fit import fit
@@ -32,7 +33,9 @@ def _relative(values: Block, limit: float) -> Block:
     if limit > 0:
         return values / limit
     # An indefinite kernel's limit may be negative, and that of rows in a subspace is 0.
-    return 2 + values / -limit if limit else values + 2 * (values > 0)
+    if limit < 0:
+        return 2 + values / -limit
+    return values + 2 * (values > 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,16 +69,17 @@ class Monitor:
         """Return a statistic, or given the limits of both, the greater multiple of its limit."""
         each = self.block_values if isinstance(statistic, str) else self._worst
         work = functools.partial(each, statistic, self.projection.backend(rows), rows.dtype)  # type: ignore[arg-type]
-        return rows.map(work, step=self.projection.step(rows), width=None)
+        return rows.map(work, step=self.projection.step(rows, self.memory_limit), width=None)
 
     def _gaps(self, objective: Objective, name: str, block: Block) -> Block:
         """Return a vector for each row, whose squares are in proportion to the blame."""
         if name == "error":
             return preimage.gaps(objective, block)
-        whitened = self.whitened(ARRAYS, block)
+        whitened = self.whitened(objective.backend, block)
         if not self.projection.kernel._traits.no_gradient:
             return combined_slopes(self.projection, block, directions(whitened))
-        middle = objective.starts(0 * whitened[:1], objective.targets(0 * whitened[:1]))
+        at_the_mean = 0 * whitened[:1]
+        middle = objective.starts(at_the_mean, objective.targets(at_the_mean))
         return dense(block) - to_device(middle, like=block)
 
     @np.errstate(all="ignore")
@@ -84,7 +88,7 @@ class Monitor:
             gaps = directions(self._gaps(objective, name, block))
             # A row with no gaps has nothing to tell its features apart by.
             even = (1 - squared_norms(gaps)).round() / gaps.shape[1]
-            values = self.block_values(name, ARRAYS, dtype, block)[:, None]
+            values = self.block_values(name, objective.backend, dtype, block)[:, None]
             values = values if isinstance(statistic, str) else _relative(values, statistic[name])
             return values, (gaps**2 + even[:, None]) * values
 
@@ -100,13 +104,13 @@ class Monitor:
         With the linear kernel, that is the complete decomposition of Alcala and Qin, "Analysis and
         generalization of fault diagnosis methods for process monitoring" (2011).
         """
-        objective = objective_of(self.projection, spread, self.memory_limit)
+        objective = objective_of(self.projection, spread, rows, self.memory_limit)
         work = functools.partial(self._blame, objective, statistic, rows.dtype)
         step = preimage.search_step(self.projection, self.memory_limit)
         return rows.map(work, step=step, width=rows.shape[1])
 
 
-class HeldOut(NamedTuple):
+class HeldOutStatistics(NamedTuple):
     """The rows that were left out, once for each split, and their statistics."""
 
     positions: Array
@@ -118,13 +122,20 @@ class HeldOut(NamedTuple):
         It is as likely to take any of the n + 1 places among the others. With too few of those for
         so small a rate, the largest value stands in. A statistic that is always 0 takes no share.
         """
-        n, ways = len(self.positions), max(sum(v.any() for v in self.values.values()), 1)
-        if (place := math.ceil((n + 1) * (1 - rate / ways) - 1e-9)) > n:
-            _warn(
-                f"{n} rows are too few to set a limit for false_alarm_rate={rate:g}: expect a rate "
-                f"of about {ways / (n + 1):.2g}. Give {math.ceil(ways / rate):,} rows or more, or "
-                "raise it.",
+        n = len(self.positions)
+        ways = max(sum(values.any() for values in self.values.values()), 1)
+        place = math.ceil((n + 1) * (1 - rate / ways) - 1e-9)
+        if place > n:
+            message = Message(
+                "{n} rows are too few to set a limit for {asked}: expect a rate of about "
+                "{expected:.2g}.",
+                "Give {enough:,} rows or more, or raise it.",
+                n=n,
+                asked=Argument.of("false_alarm_rate", rate, "g"),
+                expected=ways / (n + 1),
+                enough=math.ceil(ways / rate),
             )
+            _warn(message)
         at = min(max(place, 1), n) - 1
         return {name: float(np.sort(values)[at]) for name, values in self.values.items()}
 
@@ -134,28 +145,31 @@ class HeldOut(NamedTuple):
         return functools.reduce(np.maximum, excess) > 0
 
 
+def _fitted_monitor(rows: Rows, request: Request, train: Array) -> Monitor:
+    """Fit to some of the rows. A splitter may give a row more than once."""
+    distinct, repeats = np.unique(train, return_counts=True)
+    weights = repeats.astype(np.float64) if len(distinct) < len(train) else None
+    if request.number is not None:
+        request = dataclasses.replace(request, count=min(request.number, len(distinct)))
+    found = fit(rows.subset(distinct), weights, request, advise=False)
+    return Monitor(found.projection, found.values / (len(train) - 1), request.memory_limit)
+
+
 def held_out(
     rows: Rows,
     request: Request,
     splits: Iterable[tuple[Array, Array]],
     folds: int,
     names: Sequence[str],
-) -> HeldOut:
+) -> HeldOutStatistics:
     """Return the statistics of each split's test rows, under a fit to its training rows."""
-    tested, values = [], dict[str, list[Array]]({name: [] for name in names})
+    positions = []
+    values: dict[str, list[Array]] = {name: [] for name in names}
     for number, (train, test) in enumerate(splits):
-        (kept, repeats), count = np.unique(train, return_counts=True), request.count
-        count = min(count, len(kept)) if isinstance(count, int) else count
-        weights = repeats.astype(np.float64) if len(kept) < len(train) else None
         with part(1 / (folds - number)):
-            found = fit(
-                rows.subset(kept), weights, dataclasses.replace(request, count=count), False
-            )
-            monitor = Monitor(
-                found.projection, found.values / (len(train) - 1), request.memory_limit
-            )
-            del found  # its scores are as long as the table
-            tested.append(np.unique(test))
+            monitor = _fitted_monitor(rows, request, train)
+            positions.append(np.unique(test))
             for name in names:
-                values[name].append(to_host(monitor.values(name, rows.subset(tested[-1]))))
-    return HeldOut(np.concatenate(tested), {s: np.concatenate(values[s]) for s in names})
+                values[name].append(to_host(monitor.values(name, rows.subset(positions[-1]))))
+    joined = {name: np.concatenate(values[name]) for name in names}
+    return HeldOutStatistics(np.concatenate(positions), joined)

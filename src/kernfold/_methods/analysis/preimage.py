@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, dense, is_dask, namespace, to_device, to_host
-from ..._backends.llvm.packing import ARRAYS
 from ..._engines import Rows
+from ..._messages import Argument, Message
 from ..._solvers.descent import MEMORY, minimise
 from ...errors import ConvergenceWarning, InvalidParameterError, _warn
 from ...kernels._base import Kernel
@@ -17,7 +17,8 @@ from .objectives import Objective, objective_of
 
 def check_kernel(kernel: Kernel) -> None:
     """Refuse a kernel that has no pre-images."""
-    if cause := kernel._traits.no_gradient:
+    cause = kernel._traits.no_gradient
+    if cause:
         raise InvalidParameterError(
             f'{cause}, so there is no pre-image. Fit to the features with kernel="rbf", "linear", '
             '"poly", "matern" or another that is smooth.',
@@ -29,11 +30,13 @@ def _searched(objective: Objective, scores: Block, starts: Array | None) -> tupl
     """Return the pre-images, and which converged. A given start that leads nowhere is replaced."""
     targets = objective.targets(scores)
     first = objective.starts(scores, targets) if starts is None else starts
-    points, at, converged = minimise(functools.partial(objective.probe, targets), first)
+    points, at, converged = minimise(functools.partial(objective.evaluate, targets), first)
     converged &= ~objective.is_faint(at)
-    if starts is not None and len(again := np.flatnonzero(~converged)):
-        others, found = _searched(objective, scores[to_device(again, like=scores)], None)
-        points[again[found]], converged[again] = others[found], found
+    failed = np.flatnonzero(~converged)
+    if starts is not None and len(failed):
+        others, found = _searched(objective, scores[to_device(failed, like=scores)], None)
+        points[failed[found]] = others[found]
+        converged[failed] = found
     return points, converged
 
 
@@ -50,7 +53,8 @@ def _found(objective: Objective, scores: Block, block: Block | None) -> tuple[Bl
 
 
 def _scores_of(objective: Objective, block: Block) -> Block:
-    return block_scores(objective.projection, ARRAYS, objective.memory_limit, np.float64, block)
+    projection = objective.projection
+    return block_scores(projection, objective.backend, objective.memory_limit, np.float64, block)
 
 
 @np.errstate(all="ignore")
@@ -102,7 +106,8 @@ def preimages(
     units : tuple
         A shift and a scale for the results, or None twice.
     """
-    objective, d = objective_of(projection, spread, memory_limit), projection.n_features
+    d = projection.n_features
+    objective = objective_of(projection, spread, rows, memory_limit)
     work = functools.partial(_block_preimages, objective, of_scores, units, rows.dtype)
     step = search_step(projection, memory_limit)
     rows = rows.within(memory_limit, 128 * step * _search_width(projection))
@@ -110,15 +115,24 @@ def preimages(
     if projection.kernel._traits.linear:
         return found[:, :d]
     found = found.persist() if is_dask(found) else found  # or the report would search twice
-    if len(failed := np.flatnonzero(to_host(found[:, d]) == 0)):
-        named = ", ".join(map(str, failed[:10])) + ", …" * (len(failed) > 10)
-        _warn(
-            f"The search for a pre-image did not converge for {len(failed):,} row(s): {named} "
-            "(counting from 0). Their results are only rough. Check that they are on the scale of "
-            'the training data, or fit with a smaller gamma or kernel="rbf".',
-            ConvergenceWarning,
-        )
+    failed = np.flatnonzero(to_host(found[:, d]) == 0)
+    if len(failed):
+        _warn_of_failures(failed)
     return found[:, :d]
+
+
+def _warn_of_failures(failed: Array) -> None:
+    named = ", ".join(map(str, failed[:10]))
+    message = Message(
+        "The search for a pre-image did not converge for {count:,} row(s): {named} (counting from "
+        "0). Their results are only rough.",
+        "Check that they are on the scale of the training data, or fit with a smaller {gamma} or "
+        "{rbf}.",
+        count=len(failed),
+        named=f"{named}, …" if len(failed) > 10 else named,
+        rbf=Argument.of("kernel", "rbf"),
+    )
+    _warn(message, ConvergenceWarning)
 
 
 def gaps(objective: Objective, block: Block) -> Block:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_host
+from ..._backends import class_moments
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ..._moments.by_class import class_moments, class_sums, less_by_class
+from ..._moments.by_class import class_sums, less_by_class
 from ...kernels._reductions import L1
 from ..discriminant.classes import Settings, describe
 from ..discriminant.linear import fit_linear
@@ -29,21 +30,30 @@ def grid(kernel: Any, rows: Rows, sample: Block) -> Array:
     That rule is the typical one, but for a kernel of distances: those ignore the columns' means,
     which the rule counts as variance, and the Laplacian's are not squared.
     """
-    if kernel._parts:  # the part with the gamma, on its own columns
-        part, sample = (
-            next(p for p in kernel._parts if hasattr(p, "gamma")),
-            kernel._selected(sample),
-        )
-        return grid(part, rows_of(sample), sample)
-    scale, shift = scale_rule(rows, None), 0
+    if kernel._parts:  # Go down to the part that has the gamma, and to its columns.
+        part = next(part for part in kernel._parts if hasattr(part, "gamma"))
+        columns = kernel._selected(sample)
+        return grid(part, rows_of(columns), columns)
+    scale = scale_rule(rows, None)
+    steps = np.arange(-2 * _STEPS, 3 * _STEPS + 1)
+    distance = _typical_distance(kernel, sample) if kernel._traits.stationary else 0
+    if distance > 0:
+        steps += round(-_STEPS * math.log10(distance * scale))
+    return scale * 10.0 ** (steps / _STEPS)
+
+
+def _typical_distance(kernel: Any, sample: Block) -> float:
+    """Return about the distance of a row from the mean row, as the kernel measures it."""
     centred = shifted(sample, dense(sample[[0]])[0])
-    spread = squared_norms(centred).mean() - (centred.mean(axis=0) ** 2).sum()
-    if kernel._traits.stationary and spread > 0:
-        typical = math.sqrt(spread * rows.shape[1]) if kernel._reduction == L1 else spread
-        if not kernel._reduction.power:
-            typical = float(kernel._reduction.sums(sample[:99], sample[:99]).mean()) / 2 or spread
-        shift = round(-_STEPS * math.log10(typical * scale))
-    return scale * 10.0 ** ((shift + np.arange(-2 * _STEPS, 3 * _STEPS + 1)) / _STEPS)
+    variance = float(squared_norms(centred).mean() - (centred.mean(axis=0) ** 2).sum())
+    if variance <= 0:
+        return 0.0
+    if kernel._reduction == L1:
+        return math.sqrt(variance * sample.shape[1])
+    if not kernel._reduction.power:
+        between_rows = float(kernel._reduction.sums(sample[:99], sample[:99]).mean())
+        return between_rows / 2 or variance
+    return variance
 
 
 def leading_variance(rows: Rows, request: Request) -> float:
@@ -58,9 +68,12 @@ def held_out_scores(
 
     Return the accuracy, and the share of the scores' scatter that lies between the classes.
     """
-    n_classes, hits, share = int(codes.max()) + 1, 0, 0.0
+    n_classes = int(codes.max()) + 1
+    hits = 0
+    share = 0.0
     for fold in np.unique(folds):
-        kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        kept = np.flatnonzero(folds != fold)
+        held = np.flatnonzero(folds == fold)
         found = fit(rows.subset(kept), None, request, advise=False)
         moments = class_moments(found.scores, codes[kept], None, n_classes, "pooled")
         model = fit_linear(describe(moments), Settings(ridge=1e-6))
@@ -84,11 +97,13 @@ def _block_within(origin: Array, means: Array, block: Block, codes: Block) -> fl
 
 def scatter_traces(rows: Rows, codes: Block, n_classes: int) -> tuple[float, float]:
     """Return the traces of the scatter between the classes and within them."""
-    origin, step = dense(rows.take(np.zeros(1, int)))[0], rows_per_block(rows.shape[1])
+    origin = dense(rows.take(np.zeros(1, int)))[0]
+    step = rows_per_block(rows.shape[1])
     sums = rows.reduce(
         functools.partial(_block_sums, origin, n_classes), operator.add, codes, step=step
     )
-    counts, means = sums[:, 0], sums[:, 1:] / np.maximum(sums[:, :1], 1)
+    counts = sums[:, 0]
+    means = sums[:, 1:] / np.maximum(counts[:, None], 1)
     between = counts @ squared_norms(means - counts @ means / counts.sum())
     work = functools.partial(_block_within, origin, means)
     return float(between), rows.reduce(work, operator.add, codes, step=step)

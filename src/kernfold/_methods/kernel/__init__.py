@@ -1,1 +1,1 @@
-"""Kernel PCA, and the methods that build on it. `fit` is the way in; `plan` picks its route."""
+"""Kernel PCA: the leading eigenpairs of the centred kernel matrix HKH, and a bound on their error."""

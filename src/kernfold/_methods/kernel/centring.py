@@ -1,162 +1,220 @@
 """The centred n × n matrix as an operator, and the solution that its eigenpairs give."""
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, to_host
+from ..._arrays import Block, is_tensor, namespace, to_device, to_host
 from ..._backends.gram import Gram
-from ..._engines.base import rows_per_block
-from ..._solvers.eigen import Eigenpairs, Goal, norms
+from ..._solvers.eigen import Eigenpairs, Goal
+from ..._solvers.vectors import Vectors, norms, scaled_columns
 from ...kernels._evaluator import KernelEvaluator
+from .. import rounding
+from ..kernel_matrix import check_finite
 from ..projection import Projection
 from . import bounds
-from .planning.plan import Plan
+from .planning.plans import Plan
 from .precomputed import PrecomputedGram
-from .problem import Problem, Solution, check_finite
+from .problem import Problem, Solution
 
-_FEWEST_TO_SKIP, _MOST_NEAR = 3000, 0.6
-"""With fewer rows, or with a larger share of pairs that matter, no whole block is negligible."""
+MOST_PRODUCTS = 2000
+"""The products that Lanczos's or Davidson's method may take, unless `max_iter` is given."""
+
+_MOST_POWER_STEPS = 20_000
+"""The same for each pair of the power method."""
+
+_FEWEST_TO_SKIP = 3000
+"""With fewer rows, no whole block of a narrow kernel's matrix is negligible."""
+
+_MOST_NEAR_PAIRS = 0.6
+"""Nor is one if a larger share of the pairs of rows matter."""
+
+_LEAST_FOR_SCORES = 1e-6
+"""Below this share of λ_max, an eigenvalue would magnify the rounding of the last product."""
 
 
-class Survey(NamedTuple):
-    """What the diagonal tells of the kernel matrix."""
+class Diagonal(NamedTuple):
+    """What a pass over the diagonal tells of the kernel matrix."""
 
-    diagonal: float
-    """Its weighted mean."""
-    size: float
-    """The largest magnitude of a value, as far as it is known."""
-    bias: float
-    """The largest term that cancels on the way to a value."""
-    exposure: float = 0.0
-    """As `KernelEvaluator.exposure` gives it."""
+    mean: float
+    largest_value: float
+    """The largest magnitude of any value, as far as it is known."""
+    largest_row_term: float = 0.0
+    squared_radius: float = 0.0
+    """As `KernelEvaluator.squared_radius` gives it."""
+
+    def merge(self, other: "Diagonal") -> "Diagonal":
+        """Return the result for both sets of rows."""
+        return Diagonal(self.mean + other.mean, *map(max, self[1:], other[1:]))
 
 
-def _survey_block(
-    evaluator: KernelEvaluator, total: float, block: Block, weights: Block | None
-) -> Survey:
+def _block_diagonal(
+    evaluator: KernelEvaluator, total_weight: float, block: Block, weights: Block | None
+) -> Diagonal:
     rows = evaluator.prepare(block)
-    diagonal = to_host(evaluator.diagonal(rows))
-    mean = (diagonal / total).sum() if weights is None else diagonal @ (to_host(weights) / total)
-    return Survey(
-        float(mean), float(np.abs(diagonal).max()), rows.max_bias, evaluator.exposure(rows)
-    )
+    diagonal = evaluator.diagonal(rows)
+    if weights is None:
+        mean = (diagonal / total_weight).sum()
+    else:
+        mean = diagonal @ (to_device(weights, like=diagonal) / total_weight)
+    largest = float(abs(diagonal).max())
+    return Diagonal(float(mean), largest, rows.largest_row_term, evaluator.squared_radius(rows))
 
 
-def _merge_surveys(a: Survey, b: Survey) -> Survey:
-    return Survey(a.diagonal + b.diagonal, *map(max, a[1:], b[1:]))
-
-
-def survey_of(problem: Problem) -> Survey:
-    """Pass over the diagonal."""
+def _diagonal_of(problem: Problem) -> Diagonal:
+    rows = problem.rows
+    work = functools.partial(_block_diagonal, problem.evaluator, problem.total_weight)
+    diagonal = rows.reduce(work, Diagonal.merge, problem.weights, step=rows.reading_step)
     problem.entries += problem.n * problem.evaluator.diagonal_cost
-    rows, work = problem.rows, functools.partial(_survey_block, problem.evaluator, problem.total)
-    step = 4096 if rows.sparse else rows_per_block(rows.shape[1])
-    survey = rows.reduce(work, _merge_surveys, problem.weights, step=step)
-    check_finite(*survey[:2])
-    return survey._replace(size=max(survey.size, problem.size) or 1.0)
+    check_finite(diagonal.mean, diagonal.largest_value)
+    largest = max(diagonal.largest_value, problem.largest_value)
+    return diagonal._replace(largest_value=largest or 1.0)
 
 
 class Centring:
-    """The symmetric form S (I − 1pᵀ) K (I − p1ᵀ) S of weighted centring, over `scale`.
+    """The symmetric form S (I − 1pᵀ) K (I − p1ᵀ) S of weighted centring, divided by `scale`.
 
     S² holds the weights, and p is the weights over their sum. The scale keeps the squares of the
-    solvers' vectors in range. The matrices that it is given have `level` added to every value.
+    solvers' vectors in range.
+
+    Parameters
+    ----------
+    problem : Problem
+    vectors : Vectors
+        Where the vectors live that it is applied to.
+    with_constant : bool, default=False
+        Whether the matrices that it is given have a stationary kernel's constant 1 in every value.
+    keeps_precomputed : bool, default=False
+        Whether a precomputed matrix may be copied once, and not be centred anew in each product.
+
+    Attributes
+    ----------
+    shares : array of shape (n,)
+        p.
+    row_means : array of shape (n,) or None
+        K p, once there has been an exact product.
+    negligible : float
+        The values that its matrices may take as 0, which `goal` allows for.
     """
 
-    def __init__(self, problem: Problem, level: float = 0.0, keep: bool = False) -> None:
-        given = PrecomputedGram(problem, keep) if problem.evaluator.traits.precomputed else None
-        self.survey = Survey(given.diagonal, given.size or 1, 0) if given else survey_of(problem)
-        self._problem, self.precomputed = problem, given
-        weights = np.ones(problem.n) if problem.weights is None else problem.weights
-        self.shares = weights / problem.total
-        self.scale = self.survey.size * problem.total / problem.n
-        self._roots = None if problem.weights is None else np.sqrt(weights)[:, None]
-        skips = level and problem.n > _FEWEST_TO_SKIP and problem.near_pairs < _MOST_NEAR
-        self.negligible = bounds.negligible_value(problem.request.tol, problem.n) if skips else 0.0
-        """The values that its matrices may take as 0, which `goal` allows for."""
-        self._level = level
-        self.mean_image: Array | None = None
-        """K p, once there has been a product."""
+    def __init__(
+        self,
+        problem: Problem,
+        vectors: Vectors,
+        with_constant: bool = False,
+        keeps_precomputed: bool = False,
+    ) -> None:
+        self._problem = problem
+        self._constant = 1.0 if with_constant else 0.0
+        self.precomputed: PrecomputedGram | None = None
+        if problem.evaluator.traits.precomputed:
+            self.precomputed = PrecomputedGram(problem, vectors, keeps_precomputed)
+            self.diagonal = Diagonal(self.precomputed.diagonal, self.precomputed.largest_value or 1)
+        else:
+            self.diagonal = _diagonal_of(problem)
+        self.scale = self.diagonal.largest_value * problem.total_weight / problem.n
 
-    def coefficients(self, vectors: Array) -> Array:
+        weights = np.ones(problem.n) if problem.weights is None else problem.weights
+        self.shares = vectors.placed(weights / problem.total_weight)
+        self._roots = None if problem.weights is None else vectors.placed(np.sqrt(weights)[:, None])
+        self.row_means: Block | None = None
+
+        self.negligible = 0.0
+        if with_constant and problem.n > _FEWEST_TO_SKIP and problem.near_pairs < _MOST_NEAR_PAIRS:
+            self.negligible = bounds.negligible_value(problem.request.tol, problem.n)
+
+    def _coefficients(self, vectors: Block) -> Block:
         """Return (I − p1ᵀ) S V, whose columns sum to 0."""
         if self._roots is None:
             return vectors - self.shares @ vectors
         vectors = vectors * self._roots
-        return vectors - np.outer(self.shares, vectors.sum(axis=0))
+        return vectors - self.shares[:, None] * vectors.sum(0)
 
-    def unweighted(self, vectors: Array) -> Array:
+    def _unweighted(self, vectors: Block) -> Block:
         """Return S⁻¹ V, with 0 for a row that has no weight."""
         if self._roots is None:
             return vectors
-        return np.divide(vectors, self._roots, out=np.zeros_like(vectors), where=self._roots > 0)
+        return vectors / namespace(vectors).where(self._roots > 0, self._roots, np.inf)
 
-    def centred(self, images: Array) -> Array:
-        """Return S (I − 1pᵀ) images / scale, in place."""
-        means = self.shares @ images
-        check_finite(means)
-        images -= means
-        images *= 1 / self.scale if self._roots is None else self._roots / self.scale
-        return images
+    def centre(self, products: Block) -> Block:
+        """Return S (I − 1pᵀ) products / scale, in place."""
+        means = self.shares @ products
+        check_finite(to_host(means))
+        products -= means
+        products *= 1 / self.scale if self._roots is None else self._roots / self.scale
+        return products
 
-    def apply(self, gram: Gram, vectors: Array, exact: bool = True) -> Array:
+    def apply(self, gram: Gram, vectors: Block, exact: bool = True) -> Block:
         """Return the centred matrix times `vectors`. The first exact product gives K p too."""
-        block = self.coefficients(vectors)
-        if self.mean_image is None and exact:
-            images = gram.multiply(np.column_stack([block, self.shares]))
-            self.mean_image, images = images[:, -1] - self._level, images[:, :-1]
-        else:
-            images = gram.multiply(block)
-        return self.centred(images)
+        coefficients = self._coefficients(vectors)
+        if self.row_means is not None or not exact:
+            return self.centre(gram.multiply(coefficients))
+        products = gram.multiply(namespace(vectors).column_stack([coefficients, self.shares]))
+        self.row_means = products[:, -1] - self._constant
+        return self.centre(products[:, :-1])
 
     def goal(self, count: int, dtype: Any = np.float64) -> Goal:
         """Return what to solve for, with the rounding that tiles of `dtype` bring."""
-        problem, request = self._problem, self._problem.request
-        most = request.max_iter or (20_000 if request.solver == "power" else 2000)
-        tol = request.tol - min(bounds.output(problem.rows.dtype), request.tol / 2)
-        bias = problem.backend.lost_to_bias(problem.evaluator, problem.sample, self.survey.bias)
-        noise, drift = bounds.product_rounding(problem.n, bias, dtype)
-        noise += self.negligible * problem.n / self.survey.size
-        return Goal(count, tol, most, noise, drift, own_share=request.own_share)
+        problem = self._problem
+        request = problem.request
+        most = request.max_iter or (
+            _MOST_POWER_STEPS if request.solver == "power" else MOST_PRODUCTS
+        )
+        tol = request.tol - min(rounding.of_stored_vectors(problem.rows.dtype), request.tol / 2)
+        sample = problem.operand(problem.sample)
+        cancellation = problem.backend.rounding(sample, self.diagonal.largest_row_term)
+        absolute, relative = rounding.of_product(problem.n, cancellation, dtype)
+        absolute += self.negligible * problem.n / self.diagonal.largest_value
+        return Goal(count, tol, most, absolute, relative, own_share=request.own_share)
 
-    def solution(self, plan: Plan, pairs: Eigenpairs, goal: Goal, landmarks: Any) -> Solution:
-        """Turn the eigenpairs of the scaled matrix into a projection and its bound."""
-        assert self.mean_image is not None
-        problem, scale, evaluator = self._problem, self.scale, self._problem.evaluator
-        mean_norm, rounding = float(self.shares @ self.mean_image), goal.rounding(pairs.values)
-        trace, values = problem.total * (self.survey.diagonal - mean_norm), scale * pairs.values
+    def solution(self, plan: Plan, pairs: Eigenpairs, goal: Goal, rows: Any) -> Solution:
+        """Turn the eigenpairs of the scaled matrix of some `rows` into a projection and its bound."""
+        assert self.row_means is not None
+        problem = self._problem
+        mean_norm = float(self.shares @ self.row_means)
+        trace = problem.total_weight * (self.diagonal.mean - mean_norm)
+        values = self.scale * pairs.values
         check_finite(values, trace)
-        values = values[: problem.count_in(values, trace)]
-        rank, complete = problem.numerical_rank(values, scale * rounding), pairs.unseen < math.inf
-        roots = np.sqrt(values[:rank])
-        weights = self.coefficients(pairs.vectors[:, :rank]) / roots
-        offset = (self.precomputed.column_means if self.precomputed else self.mean_image) @ weights
+        values = values[: problem.request.count_in(values, trace)]
+        allowance = self.scale * goal.rounding(pairs.values)
+        rank = problem.numerical_rank(values, allowance)
+
+        is_complete = pairs.room_above < np.inf
         residuals = (norms(pairs.residuals) + pairs.product_error)[:rank]
-        residual = residuals.max(initial=pairs.unseen if complete else 0)
-        # The last product gives the scores, unless a tiny eigenvalue would magnify its rounding.
-        direct = rank and values[rank - 1] > 1e-6 * values[0]
-        direct = direct and not self.precomputed
+        residual = self.scale * residuals.max(initial=pairs.room_above if is_complete else 0)
+        bound = bounds.ErrorBound(residual, allowance, problem.coordinate_rounding(values[0]))
+
+        # The last product holds the scores too, as `transform` would work them out.
+        roots = np.sqrt(values[:rank])
+        scores = None
+        if rank and values[rank - 1] > _LEAST_FOR_SCORES * values[0] and not self.precomputed:
+            scores = scaled_columns(self._unweighted(pairs.images[:, :rank]), self.scale / roots)
         return Solution(
             plan,
             values,
-            Projection(
-                evaluator.kernel,
-                evaluator.centre,
-                landmarks,
-                weights,
-                offset,
-                self.shares,
-                mean_norm,
-            ),
-            bounds.ErrorBound(
-                scale * residual, scale * rounding, problem.coordinate_rounding(values[0])
-            ),
+            self._projection(pairs.vectors[:, :rank], roots, mean_norm, rows),
+            bound,
             trace,
             pairs.products,
-            self.unweighted(pairs.vectors[:, : len(values)]),
-            self.unweighted(pairs.images[:, :rank]) * (scale / roots) if direct else None,
-            complete,
+            vectors=self._unweighted(pairs.vectors[:, : len(values)]),
+            scores=scores,
+            complete=is_complete,
+        )
+
+    def _projection(self, vectors: Block, roots: Any, mean_norm: float, rows: Any) -> Projection:
+        """Return the model, which lies on the host. Only rows on a cluster stay where they are."""
+        evaluator = self._problem.evaluator
+        weights = to_host(self._coefficients(vectors)) / roots
+        means = self.precomputed.column_means if self.precomputed else to_host(self.row_means)
+        landmarks = to_host(rows) if is_tensor(rows) else rows
+        shares = to_host(self.shares)
+        return Projection(
+            evaluator.kernel,
+            evaluator.centre,
+            landmarks,
+            weights,
+            means @ weights,
+            shares,
+            mean_norm,
         )

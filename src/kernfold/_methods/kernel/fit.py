@@ -1,4 +1,4 @@
-"""Kernel PCA from end to end: pose the problem, take the planned route, and report."""
+"""Kernel PCA from end to end: pose the problem, solve it, and report."""
 
 import dataclasses
 import math
@@ -10,16 +10,18 @@ import numpy as np
 from ..._arrays import Array, rounding_of, squared_norms
 from ..._backends.fallback import with_fallback
 from ..._engines import Rows
-from ..._runtime.progress import expect
-from ...errors import ConvergenceWarning, _warn
-from ..analysis.gamma import check_bandwidth
+from ..._messages import Message
+from ..._runtime import progress
+from ...errors import MemoryLimitError
+from ..bandwidth import check_bandwidth
+from ..kernel_matrix import with_a_weight
 from ..projection import Projection, with_zeros
-from .bounds import SINGLE
+from ..rounding import SINGLE
+from . import advice
 from .components import training_components
-from .planning.plan import Iterative, LowRank
-from .precomputed import check_for_distances
+from .planning.plans import Iterative
 from .problem import Problem, Request, Solution
-from .solve import has_shares, solve
+from .solve import solve
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class SolveReport:
     passes : float
         The kernel values that were computed, over n².
     rank : int or None
-        The pivots used, on the low-rank route.
+        That of the Nyström approximation, on the low-rank route.
     estimate : float
         That residual as measured on exact rows of K, with a margin. Each eigenvalue is within this
         share of λ_max of the true one. It is never above `residual`, and equals it on exact routes.
@@ -65,128 +67,88 @@ class Fit:
     report: SolveReport
 
 
-def warn_if_cramped(problem: Problem, rank: int, residual: float) -> bool:
-    """Warn, and return True, if the memory limit held the pivots below the rank that was asked."""
-    request = problem.request
-    if cramped := problem.pivot_room <= rank < (request.rank or 0) and residual > request.tol:
-        _warn(
-            f"memory_limit has room for {rank:,} pivots, and not for rank={request.rank}. They "
-            f"reached a residual of {residual:.2e}. Raise memory_limit for more.",
-            ConvergenceWarning,
-        )
-    return cramped
-
-
-def _check_rank(problem: Problem, solution: Solution, residual: float) -> None:
-    """Warn if the pivots fell short of the share of variance, or memory held them back."""
-    request = problem.request
-    share, cramped = request.count, request.rank == "auto"
-    cramped = cramped or warn_if_cramped(problem, solution.plan.rank, residual)
-    explained = float(solution.values.clip(0).sum()) / solution.trace if solution.trace > 0 else 1
-    if isinstance(share, float) and explained < share * (1 - 1e-9):
-        _warn(
-            f"All the components of {solution.plan.rank:,} pivots explain {explained:.1%} of the "
-            f"variance, short of n_components={share!r}. Raise "
-            f"{'memory_limit' if cramped else 'rank'}, or lower n_components.",
-            ConvergenceWarning,
-        )
-
-
-def _check_convergence(problem: Problem, solution: Solution, residual: float) -> None:
-    request = problem.request
-    if request.rank is not None and isinstance(solution.plan, LowRank):
-        _check_rank(problem, solution, residual)
-    if isinstance(request.rank, int):
-        return
-    if residual <= request.tol and solution.excess <= 1:
-        if not solution.complete:
-            _warn(
-                "The solver ran out of products before it had shown that no eigenvalue is skipped. "
-                "Raise max_iter.",
-                ConvergenceWarning,
-            )
-        return
-    remedy = "Rounding allows no less on this data: raise tol."
-    if solution.iterations >= min(request.max_iter or 2000, 2000):
-        remedy = 'Raise max_iter or tol, or use eigen_solver="auto".'
-    elif isinstance(solution.plan, LowRank) and solution.plan.rank >= problem.pivot_room:
-        remedy = f"memory_limit has room for {solution.plan.rank:,} pivots: raise it, or tol."
-    reached = f"The solver reached a residual of {residual:.2e}, short of tol={request.tol:g}."
-    if residual <= request.tol:
-        reached = (
-            f"The solver reached a residual of {residual:.2e}, which for a small component is "
-            f"{solution.excess:.3g} times what tol={request.tol:g} allows it."
-        )
-    _warn(f"{reached} {remedy}", ConvergenceWarning)
-
-
-def pose(rows: Rows, weights: Array | None, request: Request) -> Problem:
-    """Return the problem of the rows that have a weight."""
-    square = request.kernel._traits.precomputed
-    if weights is not None and not weights.all() and not square:
-        rows, weights = rows.subset(np.flatnonzero(weights)), weights[weights > 0]
-    return Problem(rows, None if weights is not None and (weights == 1).all() else weights, request)
-
-
-def _less_input_rounding(problem: Problem, solution: Solution) -> Solution:
+def _without_input_rounding(problem: Problem, solution: Solution) -> Solution:
     """Drop the last axes of a linear PCA if they hold only the rounding of float32 or half rows."""
-    nonzero, sample = solution.numerical_rank, problem.sample
+    traits = problem.evaluator.traits
     unit = rounding_of(problem.rows.data)
-    if not (traits := problem.evaluator.traits).linear or traits.input_error or unit < SINGLE:
+    if not traits.linear or traits.input_error or unit < SINGLE:
         return solution
-    projection, values = solution.projection.widened(nonzero), solution.values[:nonzero]
+    projection = solution.projection.widened(solution.numerical_rank)
+    values = solution.values[: solution.numerical_rank]
+
     # A rounding has a variance of a twelfth of its step's square. Allow four times that.
-    steps = (2 * unit) ** 2 * squared_norms(sample.T) / sample.shape[0]
-    noise = problem.total * steps @ projection.weights**2 / 3
+    squared_steps = (2 * unit) ** 2 * squared_norms(problem.sample.T) / problem.sample.shape[0]
+    noise = problem.total_weight * squared_steps @ projection.weights**2 / 3
     noise = np.minimum(noise, 1e-7 * unit / SINGLE * values[:1])
-    nonzero = int(np.flatnonzero(values > noise).max(initial=-1)) + 1
-    weights, offset = projection.weights[:, :nonzero], projection.offset[:nonzero]
+    kept = int(np.flatnonzero(values > noise).max(initial=-1)) + 1
+
+    weights = projection.weights[:, :kept]
     return solution._replace(
-        projection=dataclasses.replace(projection, weights=weights, offset=offset),
-        scores=None if solution.scores is None else solution.scores[:, :nonzero],
+        projection=dataclasses.replace(
+            projection, weights=weights, offset=projection.offset[:kept]
+        ),
+        scores=None if solution.scores is None else solution.scores[:, :kept],
     )
 
 
-def finish(problem: Problem, solution: Solution, rows: Rows, weights: Array | None) -> Fit:
+def _report(problem: Problem, solution: Solution) -> SolveReport:
+    dtype = problem.rows.dtype
+    route = solution.plan.route
+    if problem.evaluator.traits.precomputed and isinstance(solution.plan, Iterative):
+        route = f"iterative ({solution.plan.solver}), precomputed"
+    residual = (
+        solution.bound.relative(solution.values[0], dtype) if solution.numerical_rank else 0.0
+    )
+    passes = problem.entries / problem.n**2
+    return SolveReport(route, residual, passes, solution.rank, solution.relative_estimate(dtype))
+
+
+def _finished(problem: Problem, solution: Solution, rows: Rows, weights: Array | None) -> Fit:
     """Work out the components of all `rows`, those without a weight too, and the report."""
-    solution = _less_input_rounding(problem, solution)
-    request, nonzero = problem.request, solution.numerical_rank
-    width = request.count if isinstance(request.count, int) else max(nonzero, 1)
+    solution = _without_input_rounding(problem, solution)
     if rows is not problem.rows:
         solution = solution._replace(scores=None)
-    expect(1 if solution.scores is None else math.inf)
+    nonzero = solution.numerical_rank
+    width = problem.request.number or max(nonzero, 1)
+
+    progress.expect(1 if solution.scores is None else math.inf)
     projection, vectors, scores = training_components(
-        solution, rows, weights, width, request.memory_limit
+        solution, rows, weights, width, problem.memory_limit
     )
-    residual = solution.bound.relative(solution.values[0], rows.dtype) if nonzero else 0.0
-    estimate = solution.relative_estimate(rows.dtype)
-    _check_convergence(problem, solution, estimate)
     if solution.scores is None and projection.landmarks is not None:
         problem.entries += rows.shape[0] * projection.landmarks.shape[0]
-    route, rank = str(plan := solution.plan), plan.rank if isinstance(plan, LowRank) else None
-    if problem.evaluator.traits.precomputed and isinstance(plan, Iterative):
-        route = f"iterative ({plan.solver}), precomputed"
+    report = _report(problem, solution)
+    advice.check_convergence(problem, solution, report.estimate)
     return Fit(
-        projection,
-        with_zeros(solution.values[:nonzero], width),
-        float(solution.values.min(initial=0)),
-        solution.trace if has_shares(problem, solution) else math.nan,
-        vectors,
-        scores,
-        solution.iterations,
-        SolveReport(route, residual, problem.entries / problem.n**2, rank, estimate),
+        projection=projection,
+        values=with_zeros(solution.values[:nonzero], width),
+        lowest=float(solution.values.min(initial=0)),
+        trace=solution.trace if problem.has_shares(solution) else math.nan,
+        vectors=vectors,
+        scores=scores,
+        iterations=solution.iterations,
+        report=report,
     )
 
 
 @with_fallback
 def fit(rows: Rows, weights: Array | None, request: Request, advise: bool = True) -> Fit:
-    """Return the kernel PCA of weighted rows. With `advise`, warn of an unsuitable gamma."""
+    """Return the kernel PCA of weighted rows. With `advise`, warn of an unsuitable kernel."""
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-        expect(math.inf)
-        problem = pose(rows, weights, request)
+        progress.expect(math.inf)
+        problem = Problem(*with_a_weight(rows, weights, request.kernel), request)
         solution = solve(problem)
-        found = finish(problem, solution, rows, weights)
+        if solution is None:
+            message = Message(
+                "All the components of {n:,} rows take {size:,} bytes, more than this process may "
+                "use.",
+                "Give {n_components}.",
+                n=problem.n,
+                size=8 * problem.n**2,
+            )
+            raise MemoryLimitError(message)
+        found = _finished(problem, solution, rows, weights)
         if advise:
-            check_for_distances(problem)
+            advice.check_for_distances(problem)
             check_bandwidth(problem, solution.trace)
     return found

@@ -8,37 +8,46 @@ import numpy as np
 from ..._arrays import Array, Block, dense, rounding_of, to_device, to_host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
-from ...errors import InvalidInputError, _warn
+from ..._solvers.vectors import Vectors
+from ...errors import InvalidInputError
 from ...kernels._evaluator import KernelEvaluator
 from .problem import Problem
 
 
 class _Survey(NamedTuple):
+    """What one pass tells of the matrix. Two results merge into one."""
+
     diagonal: float
     column_means: Array
-    largest: float
-    spread: float
+    largest_given: float
+    largest_value: float
+    """The largest magnitude once the first row and column are taken off."""
     asymmetry: float
+
+    def merge(self, other: "_Survey") -> "_Survey":
+        return _Survey(
+            self.diagonal + other.diagonal,
+            self.column_means + other.column_means,
+            *map(max, self[2:], other[2:]),
+        )
 
 
 def _survey_block(
     evaluator: KernelEvaluator, block: Block, mirror: Block, positions: Any, shares: Block
 ) -> _Survey:
-    features, first = evaluator.kernel._features(block, evaluator.centre), int(positions[0])
+    values = evaluator.kernel._features(block, evaluator.centre)
     shares = to_device(shares, like=block)
     return _Survey(
-        float(shares @ features[:, first:].diagonal()),
-        to_host(shares @ features),
-        *(float(abs(part).max()) for part in (block, features, dense(block) - dense(mirror))),
+        diagonal=float(shares @ values[:, int(positions[0]) :].diagonal()),
+        column_means=to_host(shares @ values),
+        largest_given=float(abs(block).max()),
+        largest_value=float(abs(values).max()),
+        asymmetry=float(abs(dense(block) - dense(mirror)).max()),
     )
 
 
-def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
-    return _Survey(a[0] + b[0], a[1] + b[1], *map(max, a[2:], b[2:]))
-
-
 def _symmetric(evaluator: KernelEvaluator | None, block: Block, mirror: Block | None) -> Block:
-    if evaluator is None:  # the block has been through here before
+    if evaluator is None:  # The block has been through here before.
         return block
     if mirror is not None:
         block = (dense(block) + dense(mirror)) / 2
@@ -46,13 +55,15 @@ def _symmetric(evaluator: KernelEvaluator | None, block: Block, mirror: Block | 
 
 
 def _times(
-    evaluator: KernelEvaluator | None, vectors: Array, block: Block, mirror: Block | None
+    evaluator: KernelEvaluator | None, vectors: Block, block: Block, mirror: Block | None
 ) -> Block:
     return _symmetric(evaluator, block, mirror) @ to_device(vectors, like=block)
 
 
 class PrecomputedGram:
-    """The symmetric part of a precomputed matrix, less its first row and column.
+    """`Gram` for the symmetric part of a precomputed matrix, less its first row and column.
+
+    With `keep`, that is worked out once and held.
 
     Attributes
     ----------
@@ -60,71 +71,62 @@ class PrecomputedGram:
         The weighted mean of its diagonal.
     column_means : ndarray of shape (n,)
         The weighted mean of the rows as `transform` will see them, which is not made symmetric.
-    size : float
+    largest_value : float
         Its largest magnitude.
     """
 
-    landmarks, entries = None, 0
+    rows = None
+    entries = 0
 
-    def __init__(self, problem: Problem, keep: bool) -> None:
-        rows, evaluator, n = problem.rows, problem.evaluator, problem.n
-        self._step, self._mirror = rows_per_block(n, least=16), rows.data.T
-        shares = (np.ones(n) if problem.weights is None else problem.weights) / problem.total
-        work = functools.partial(_survey_block, evaluator)
-        survey = rows.reduce(
-            work, _merge_surveys, self._mirror, rows.positions(), shares, step=self._step
-        )
-        allowed = max(1e-6, 4 * rounding_of(rows.data)) * survey.largest
+    def __init__(self, problem: Problem, vectors: Vectors, keep: bool) -> None:
+        self._table: Rows = problem.rows
+        self._vectors = vectors
+        self._step = rows_per_block(problem.n, least=16)
+        survey = self._survey(problem)
+        self.diagonal = survey.diagonal
+        self.column_means = survey.column_means
+        self.largest_value = survey.largest_value
+
+        evaluator = problem.evaluator
+        self._evaluator: KernelEvaluator | None = evaluator
+        self._mirror = None
+        if survey.asymmetry:
+            first_column = dense(to_host(self._table.data[:, :1]))[:, 0]
+            self._evaluator = KernelEvaluator(
+                evaluator.kernel, (evaluator.centre + first_column) / 2
+            )
+            self._mirror = self._table.data.T
+        if keep:
+            self._table = rows_of(self.symmetric(), self._table.n_jobs)
+            self._evaluator = None
+            self._mirror = None
+
+    def _survey(self, problem: Problem) -> _Survey:
+        """Pass over the matrix, and refuse it if it is plainly not symmetric."""
+        table = self._table
+        weights = np.ones(problem.n) if problem.weights is None else problem.weights
+        columns = (table.data.T, table.positions(), weights / problem.total_weight)
+        work = functools.partial(_survey_block, problem.evaluator)
+        survey = table.reduce(work, _Survey.merge, *columns, step=self._step)
+        allowed = max(1e-6, 4 * rounding_of(table.data)) * survey.largest_given
         if problem.request.symmetric and survey.asymmetry > allowed:
             raise InvalidInputError(
                 f"A precomputed kernel matrix must be symmetric, but K[i, j] and K[j, i] differ by "
                 f"up to {survey.asymmetry:.3g}. If only one triangle is filled in, copy it to the "
                 "other. Otherwise check how it was made, or pass (K + K.T) / 2."
             )
-        self.diagonal, self.column_means, self.size = *survey[:2], survey.spread
-        self._rows: Rows = rows
-        self._evaluator: KernelEvaluator | None = evaluator
-        if survey.asymmetry:
-            column = dense(to_host(rows.data[:, :1]))[:, 0]
-            self._evaluator = KernelEvaluator(evaluator.kernel, (evaluator.centre + column) / 2)
-        else:
-            self._mirror = None
-        if keep:
-            self._rows, self._evaluator, self._mirror = (
-                rows_of(self.symmetric(), rows.n_jobs),
-                None,
-                None,
-            )
+        return survey
 
     def symmetric(self) -> Any:
         """Return the n × n matrix, in an array of the engine's kind."""
-        work, n = functools.partial(_symmetric, self._evaluator), self._rows.shape[0]
-        return self._rows.map(work, self._mirror, step=self._step, width=n, dtype=np.float64)
+        work = functools.partial(_symmetric, self._evaluator)
+        n = self._table.shape[0]
+        return self._table.map(work, self._mirror, step=self._step, width=n, dtype=np.float64)
 
-    def multiply(self, vectors: Array) -> Array:
+    def multiply(self, vectors: Block) -> Block:
         """Return K V for an (n, b) array."""
-        work, width = functools.partial(_times, self._evaluator, vectors), vectors.shape[1]
-        step = self._step if self._evaluator else 4 * self._step
-        return to_host(self._rows.map(work, self._mirror, step=step, width=width, dtype=np.float64))
-
-
-def check_for_distances(problem: Problem) -> None:
-    """Warn of a user's matrix or function that is 0 on its diagonal, and positive off it."""
-    evaluator, values, zero = problem.evaluator, problem.sample_values, 1e-6 * problem.size
-    if evaluator.reduction or evaluator.parts or evaluator.traits.distances or not problem.size:
-        return
-    if max(np.abs(values.diagonal()).max(), -values.min()) > zero:
-        return
-    # The sample's values are relative to its first, which must be 0 too.
-    given = evaluator.traits.precomputed
-    first = (
-        evaluator.centre[0]
-        if given
-        else evaluator.diagonal(evaluator.prepare(problem.sample[:1]))[0]
-    )
-    if abs(first + evaluator.offset) <= zero:
-        _warn(
-            "These look like distances, and a kernel gives similarities: the scores will mean "
-            "nothing. For principal coordinates, pass kernel=kernfold.kernels.Distance"
-            + ('("precomputed").' if given else " with the name of a metric.")
-        )
+        work = functools.partial(_times, self._evaluator, vectors)
+        step = self._step if self._evaluator else 4 * self._step  # Kept blocks are not copied.
+        width = vectors.shape[1]
+        products = self._table.map(work, self._mirror, step=step, width=width, dtype=np.float64)
+        return self._vectors.placed(products)

@@ -1,6 +1,7 @@
 """Randomly pivoted Cholesky: a few rows whose images span nearly all of feature space.
 
-See Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv:2207.06503).
+See Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv:2207.06503). Here the pivots
+are drawn in batches, from a weighted pool of rows that stands for the table.
 """
 
 import math
@@ -9,171 +10,202 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..._arrays import Array, Block, stacked
-from ..._backends.llvm.packing import Packed
-from ..._solvers import vectors as tall
-from ..kernel import bounds
-from ..kernel.problem import Problem, check_finite
-from .features import NystromFeatures
+from ..._backends.operands import Operand
+from ..._solvers.vectors import HostVectors
+from .. import rounding
+from ..kernel_matrix import KernelMatrix, check_finite
+from .features import NystromFeatures, triangular_inverse
+from .memory import most_landmarks
 
-_OFFERED = {True: 3.0, False: 1.3}
-"""The rows drawn for each pivot, of which the best are taken, if greedy and if not.
+_DRAWN_IF_GREEDY = 3.0
+"""The rows that are drawn for each pivot, of which the best are taken. So much choice reaches a
+table's tails sooner, which an exact fit needs."""
 
-Greed reaches the tails sooner, which an exact fit needs. Where most of the trace will be left, it
-spends pivots on stray rows: the error at a given rank was then about twice as large.
-"""
+_DRAWN = 1.3
+"""The same where most of the trace will be left. More choice would spend pivots on stray rows, and
+about double the error at a given rank."""
 
 _WEAKEST = 1e-3
 """The least share of the best row on offer that a pivot may gain. It magnifies rounding so much."""
 
 
-def triangular_inverse(lower: Array) -> Array:
-    """Return the inverse of a matrix's lower triangle."""
-    return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
+def _anchor_alone(matrix: KernelMatrix) -> NystromFeatures:
+    """Return the features of rank 0, anchored at the sample's row nearest to its mean image."""
+    values = matrix.sample_values
+    medoid = int((values.diagonal() - 2 * values.mean(axis=0)).argmin())
+    evaluator = matrix.evaluator
+    anchor = matrix.sample[[medoid]]
+    return NystromFeatures(
+        evaluator.kernel, evaluator.centre, anchor, np.empty((0, 1)), np.empty(0)
+    )
 
 
 class PivotedCholesky:
     """A growing set of pivots, drawn from a pool of rows that can grow too.
 
-    It goes on from any earlier `pivots`, or else starts from an anchor in the midst of the rows.
+    It goes on from any `earlier` landmarks, or else starts from an anchor in the midst of the rows.
 
     Attributes
     ----------
     rank : int
         The number of pivots.
-    masses : ndarray of shape (m,)
+    weights : ndarray of shape (m,)
         The weight in the table that each row of the pool stands for.
     residual_diagonal : ndarray of shape (m,)
         The squared distance of each from the pivots' span, or 0 where that is rounding noise.
     """
 
-    def __init__(self, problem: Problem, pivots: NystromFeatures | None = None) -> None:
-        self._problem, self._evaluator, values = problem, problem.evaluator, problem.sample_values
-        medoid = problem.sample[[int((values.diagonal() - 2 * values.mean(axis=0)).argmin())]]
-        self._features = pivots or NystromFeatures(
-            self._evaluator.kernel, self._evaluator.centre, medoid, np.empty((0, 1)), np.empty(0)
-        )
-        self.rank, self._at_anchor = self._features.rank, self._features.map.at_first
-        self._random, self._factor = np.random.default_rng(self.rank), np.empty((self.rank, 0))
-        self._pool: Packed
-        self._gains, self._fresh = list[float](), list[int]()
-        self.masses = self.residual_diagonal = self._noise = self._anchor = np.empty(0)
+    def __init__(self, matrix: KernelMatrix, earlier: NystromFeatures | None = None) -> None:
+        self._matrix = matrix
+        self._features = earlier or _anchor_alone(matrix)
+        self._new_pivots: list[int] = []  # The pool's rows that `_features` does not have yet.
+        self.rank = self._features.rank
+        self._random = np.random.default_rng(self.rank)
+        self._vectors = HostVectors(matrix.rows.n_jobs)
+
+        self._pool: Operand
+        self._factor = np.empty((self.rank, 0))  # The pool's features, with a row for each pivot.
+        self._anchor_values = np.empty(0)
+        self._noise = np.empty(0)
+        self.weights = np.empty(0)
+        self.residual_diagonal = np.empty(0)
 
     @property
     def residual_trace(self) -> float:
         """The pool's estimate of the trace of K less its Nyström approximation."""
-        return float(self.masses @ self.residual_diagonal)
+        return float(self.weights @ self.residual_diagonal)
 
-    def features(self) -> NystromFeatures:
-        """Return the feature map of the pivots so far."""
-        if self._fresh:
-            old, fresh, self._fresh = self._features, np.array(self._fresh), []
-            lower = self._factor[: self.rank].take(fresh, axis=1).T
-            inverse, mix = (
-                triangular_inverse(lower[:, old.rank :]),
-                np.zeros((self.rank, self.rank + 1)),
-            )
-            through, new = inverse @ lower[:, : old.rank], mix[old.rank :]
-            mix[: old.rank, : old.rank + 1], new[:, old.rank + 1 :] = old.mix, inverse
-            new[:, 1 : old.rank + 1] = tall.combine(
-                -through, old.mix[:, 1:], self._problem.rows.n_jobs
-            )
-            new[:, 0] = -new.sum(axis=1)
-            origin = inverse @ (self._anchor[fresh] - self._at_anchor) - through @ old.origin
-            parts = (
-                stacked(old.landmarks, self._pool.rows.raw[fresh]),
-                mix,
-                np.r_[old.origin, origin],
-            )
-            self._features = NystromFeatures(old.kernel, old.centre, *parts)
-        return self._features
-
-    def variances(self) -> Array:
-        """Return the pool's estimate of each feature's sum of squares over the table."""
-        return np.array(self._gains)
+    @property
+    def cancellation(self) -> float:
+        """The rounding error of a kernel value, in units of the last place."""
+        return self._matrix.backend.rounding(self._pool, self._pool.prepared.largest_row_term)
 
     def leading_features(self, count: int) -> Array:
         """Return the pool's first `count` features, as a (count, m) array."""
         return self._factor[: min(count, self.rank)]
 
-    def batch(self, most: int) -> int:
-        """Return how many pivots to add at once: enough for BLAS, few enough to stay adaptive."""
-        return min(most - self.rank, max(48, self.rank // 4) if self.rank else 20)
+    def features(self) -> NystromFeatures:
+        """Return the features of the pivots so far."""
+        if self._new_pivots:
+            self._features = self._with_pivots(self._features, np.array(self._new_pivots))
+            self._new_pivots = []
+        return self._features
 
-    def add(self, block: Block, masses: Array) -> None:
-        """Add rows to the pool. The `masses` are those of all its rows."""
-        evaluator, old, self.masses = self._evaluator, len(self.masses), masses
-        mapped = self.features().map(block, self._problem.backend, features=True)
-        check_finite(mapped.lengths)
-        self._problem.check_declaration(_WEAKEST * float(mapped.residual_diagonal.min()))
-        self._pool = Packed(
-            evaluator, evaluator.prepare(stacked(self._pool.rows.raw, block) if old else block)
-        )
-        diagonal = evaluator.diagonal(self._pool.rows.cut(slice(old, None)))
-        self._anchor = np.append(self._anchor, mapped.firsts)
-        self._make_room(self.rank, old)
-        self._factor[: self.rank, old:] = mapped.features.T
-        sizes = abs(mapped.lengths) + abs(diagonal) + abs(self._at_anchor)
-        self._noise = np.append(
-            self._noise, bounds.length_rounding(sizes, self.bias) + 16 * self._problem.input_error
-        )
+    def _with_pivots(self, old: NystromFeatures, pivots: Array) -> NystromFeatures:
+        """Extend the mix by the inverse of a block triangle: [A 0; B C]⁻¹ ends in [−C⁻¹BA⁻¹ C⁻¹]."""
+        lower = self._factor[: self.rank].take(pivots, axis=1).T
+        inverse = triangular_inverse(lower[:, old.rank :])
+        coupling = inverse @ lower[:, : old.rank]
+
+        mix = np.zeros((self.rank, self.rank + 1))
+        mix[: old.rank, : old.rank + 1] = old.mix
+        new_rows = mix[old.rank :]
+        new_rows[:, old.rank + 1 :] = inverse
+        new_rows[:, 1 : old.rank + 1] = self._vectors.combine(-coupling, old.mix[:, 1:])
+        new_rows[:, 0] = -new_rows.sum(axis=1)
+
+        from_anchor = self._anchor_values[pivots] - old.anchor_diagonal
+        origin = np.r_[old.origin, inverse @ from_anchor - coupling @ old.origin]
+        landmarks = stacked(old.landmarks, self._pool.prepared.raw[pivots])
+        return NystromFeatures(old.kernel, old.centre, landmarks, mix, origin)
+
+    def add_rows(self, block: Block, weights: Array) -> None:
+        """Add rows to the pool. The `weights` are those of all its rows."""
+        matrix = self._matrix
+        features = self.features()
+        mapped = features.mapped(block, matrix.backend, keep=True)
+        matrix.entries += (self.rank + 1) * block.shape[0]
+        check_finite(mapped.squared_lengths)
+        matrix.check_declaration(_WEAKEST * float(mapped.residual_diagonal.min()))
+
+        old_size = len(self.weights)
+        self.weights = weights
+        self._pool = matrix.operand(stacked(self._pool.block, block) if old_size else block)
+        self._make_room(self.rank, old_size)
+        self._factor[: self.rank, old_size:] = mapped.features.T
+        self._anchor_values = np.append(self._anchor_values, mapped.anchor_values)
+
+        diagonal = self._pool.cut(slice(old_size, None)).diagonal()
+        magnitudes = abs(mapped.squared_lengths) + abs(diagonal) + abs(features.anchor_diagonal)
+        noise = rounding.of_squared_length(magnitudes, self.cancellation) + 16 * matrix.input_error
+        self._noise = np.append(self._noise, noise)
         self.residual_diagonal = np.append(self.residual_diagonal, mapped.residual_diagonal)
         self.residual_diagonal[self.residual_diagonal <= self._noise] = 0
-        self._problem.entries += (self.rank + 1) * block.shape[0]
 
-    @property
-    def bias(self) -> float:
-        """The rounding error of a kernel value, in units of the last place."""
-        pool = self._pool.rows
-        return self._problem.backend.lost_to_bias(self._evaluator, pool.raw, pool.max_bias)
+    def _make_room(self, rank: int, filled_columns: int) -> None:
+        """Let the factor hold `rank` features of the whole pool, and some more to come."""
+        if rank <= len(self._factor) and filled_columns == self._pool.size:
+            return
+        most = most_landmarks(self._matrix.memory_limit, self._matrix.width)
+        with_some_to_come = min(max(rank + rank // 2, 256), most)
+        larger = np.empty((max(rank, with_some_to_come), self._pool.size))
+        larger[: self.rank, :filled_columns] = self._factor[: self.rank]
+        self._factor = larger
 
-    def _make_room(self, rank: int, filled: int) -> None:
-        if rank > len(self._factor) or filled < self._pool.rows.size:
-            ahead = min(max(rank + rank // 2, 256), self._problem.pivot_room)
-            larger = np.empty((max(rank, ahead), self._pool.rows.size))
-            larger[: self.rank, :filled] = self._factor[: self.rank]
-            self._factor = larger
-
-    def _anchored(self, a: Array, whole: bool) -> Array:
+    def _anchored_values(self, rows: Array, with_whole_pool: bool) -> Array:
         """Return the anchored kernel of some rows of the pool, with all of it or themselves."""
-        left, anchor = Packed(self._evaluator, self._pool.rows.cut(a)), self._anchor
-        right = self._pool if whole else left
-        self._problem.entries += len(a) * right.rows.size
-        values = self._problem.backend.tile(left, right) - (anchor if whole else anchor[a])
-        values -= (anchor[a] - self._at_anchor)[:, None]
+        left = self._pool.cut(rows)
+        right = self._pool if with_whole_pool else left
+        right_with_anchor = self._anchor_values if with_whole_pool else self._anchor_values[rows]
+        self._matrix.entries += left.size * right.size
+        values = self._matrix.backend.tile(left, right) - right_with_anchor
+        values -= (self._anchor_values[rows] - self._features.anchor_diagonal)[:, None]
         return values
 
-    def grow(self, most: int, target: float, greedy: bool) -> bool:
-        """Add up to `most` pivots, and no more than bring `residual_trace` to `target`.
+    def add_batch(self, most_rank: int, target: float, greedy: bool) -> bool:
+        """Add a batch of pivots, up to `most_rank`, and no more than bring the trace to `target`.
 
         Return False if only rounding noise is left to pivot on.
         """
-        chances = np.cumsum(np.sqrt(self.masses) * self.residual_diagonal)
-        if not chances[-1] > 0:
+        # A batch is large enough for BLAS, and small enough for the draws to stay adaptive.
+        size = min(most_rank - self.rank, max(48, self.rank // 4) if self.rank else 20)
+        drawn = self._drawn(math.ceil((_DRAWN_IF_GREEDY if greedy else _DRAWN) * size))
+        if not len(drawn):
             return False
-        draws = self._random.random(math.ceil(_OFFERED[greedy] * most))
-        hits = chances.searchsorted(draws * chances[-1], "right")
-        drawn, known = np.flatnonzero(np.bincount(hits)), self._factor[: self.rank]
-        own, core = known.take(drawn, axis=1), self._anchored(drawn, whole=False)
-        core -= own.T @ own
-        floor = max(_WEAKEST * core.diagonal().max(), np.sort(self._noise[drawn])[len(drawn) // 2])
-        lower, order, count, _ = lapack.dpstrf(core.T, tol=floor, lower=1, overwrite_a=1)
-        order = order[: min(count, most)] - 1
-        if not len(taken := drawn[order]):
+        known = self._factor[: self.rank].take(drawn, axis=1)
+        order, lower = self._best_of(drawn, known, size)
+        if len(order):
+            self._eliminate(drawn[order], known[:, order], lower, target)
+        else:
             self.residual_diagonal[drawn] = 0
-            return True
-        new = self._anchored(taken, whole=True)
-        new -= tall.combine(known.T, own[:, order], self._problem.rows.n_jobs).T
-        self._make_room(self.rank + len(new), new.shape[1])
-        rows = self._factor[self.rank : self.rank + len(new)]
-        np.matmul(triangular_inverse(lower[: len(new), : len(new)]), new, out=rows)
-        squares = np.square(rows, out=new)
-        gains = squares @ self.masses
-        count = int((np.cumsum(gains) < self.residual_trace - target).sum()) + 1
-        self._gains += gains[:count].tolist()
-        self._fresh += taken[:count].tolist()
-        self.rank += len(taken[:count])
-        self.residual_diagonal -= squares[:count].sum(axis=0)
-        self._problem.check_declaration(_WEAKEST * float(self.residual_diagonal.min()))
-        self.residual_diagonal[self.residual_diagonal <= self._noise] = 0
-        self.residual_diagonal[taken[:count]] = 0
         return True
+
+    def _drawn(self, count: int) -> Array:
+        """Return the distinct rows among `count` draws in proportion to the residual diagonal."""
+        cumulative = np.cumsum(np.sqrt(self.weights) * self.residual_diagonal)
+        if not cumulative[-1] > 0:
+            return np.empty(0, int)
+        hits = cumulative.searchsorted(self._random.random(count) * cumulative[-1], "right")
+        return np.flatnonzero(np.bincount(hits))
+
+    def _best_of(self, drawn: Array, known: Array, most: int) -> tuple[Array, Array]:
+        """Order the drawn rows by greedy pivoting. Return the places of the best, and their factor.
+
+        `known` holds the drawn rows' features so far.
+        """
+        residual = self._anchored_values(drawn, with_whole_pool=False)
+        residual -= known.T @ known
+        typical_noise = np.sort(self._noise[drawn])[len(drawn) // 2]
+        floor = max(_WEAKEST * residual.diagonal().max(), typical_noise)
+        lower, order, count, _ = lapack.dpstrf(residual.T, tol=floor, lower=1, overwrite_a=1)
+        count = min(count, most)
+        return order[:count] - 1, lower[:count, :count]
+
+    def _eliminate(self, pivots: Array, known: Array, lower: Array, target: float) -> None:
+        """Work out the whole pool's features along new pivots, and keep as many as are needed."""
+        residual = self._anchored_values(pivots, with_whole_pool=True)
+        residual -= self._vectors.combine(self._factor[: self.rank].T, known).T
+        self._make_room(self.rank + len(pivots), self._pool.size)
+        features = self._factor[self.rank : self.rank + len(pivots)]
+        np.matmul(triangular_inverse(lower), residual, out=features)
+
+        squares = np.square(features, out=residual)
+        falls_short = np.cumsum(squares @ self.weights) < self.residual_trace - target
+        pivots = pivots[: int(falls_short.sum()) + 1]
+        self._new_pivots += pivots.tolist()
+        self.rank += len(pivots)
+
+        self.residual_diagonal -= squares[: len(pivots)].sum(axis=0)
+        self._matrix.check_declaration(_WEAKEST * float(self.residual_diagonal.min()))
+        self.residual_diagonal[self.residual_diagonal <= self._noise] = 0
+        self.residual_diagonal[pivots] = 0

@@ -1,8 +1,8 @@
-"""The scatter of the pivots' features as an operator, at a cost of n r for each product.
+"""The Nyström covariance: the scatter FᵀF of the centred features, whole or as an operator.
 
-With F = K(X, P) L⁻ᵀ, a pass computes each strip of K(X, P) once, multiplies it by L⁻ᵀV, and
-multiplies the result back by the same strip. Neither F nor FᵀF is ever formed.
-See Meanti and others, "Kernel methods through the roof" (arXiv:2006.10350).
+A product costs n r. With F = K(X, P) L⁻ᵀ, a pass computes each strip of K(X, P) once, multiplies it
+by L⁻ᵀV, and multiplies the result back by the same strip. Neither F nor FᵀF is ever formed. See
+Meanti and others, "Kernel methods through the roof" (arXiv:2006.10350).
 """
 
 import functools
@@ -11,147 +11,238 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, to_host
-from ..._backends.llvm.packing import Backend
-from ..._backends.two_sided import TwoSided
+from ..._arrays import Array, Block, mirrored, to_device, to_host, zeros
+from ..._backends.base import Backend
+from ..._backends.operands import Operand
 from ..._engines import Rows, rows_of
-from ..._engines.cpu import CpuRows
-from ..kernel.problem import Problem, check_finite
+from ..._moments.sums import Moments
+from ..._runtime import progress
+from ..kernel_matrix import KernelMatrix, check_finite
 from .features import NystromFeatures
-from .importance_sampling import Screened, Screening, screened
+from .importance_sampling import PartialDraw, SamplingDesign, draw_from_block
 
-_MOST_KEPT = 2**28
+_MOST_STORED = 2**28
 """The bytes of values that are kept between passes. More would be a large part of most tables."""
 
 
+def _block_moments(
+    features: NystromFeatures, backend: Backend, block: Block, weights: Block | None
+) -> tuple[Moments, float]:
+    mapped, moments = features.moments(block, backend, weights)
+    residuals = abs(mapped.residual_diagonal)
+    if weights is None:
+        return moments, float(residuals.sum())
+    return moments, float(residuals @ to_device(weights, like=residuals))
+
+
+def _merged_moments(a: tuple[Moments, float], b: tuple[Moments, float]) -> tuple[Moments, float]:
+    return a[0].merge(b[0]), a[1] + b[1]
+
+
+def feature_moments(matrix: KernelMatrix, features: NystromFeatures) -> tuple[Moments, float]:
+    """Return the moments of all the rows' features, and the exact residual trace. It costs n r²."""
+    progress.describe(f"summing at rank {features.rank}")
+    backend = matrix.backend
+    rows = features.within(matrix.rows, backend, matrix.memory_limit)
+    step = features.summing_step(backend, matrix.n, matrix.memory_limit)
+    work = functools.partial(_block_moments, features, backend)
+    upper, residual_trace = rows.reduce(work, _merged_moments, matrix.weights, step=step)
+    matrix.entries += matrix.n * (features.rank + 2)
+    return Moments(upper.count, upper.sums, mirrored(upper.squares.T)), residual_trace
+
+
+def normal_pass(
+    matrix: KernelMatrix, backend: Backend, landmarks: Operand, rows: Rows
+) -> tuple[Rows, int]:
+    """Return the rows with no more threads than have room for normal products, and their step."""
+    step = backend.block_rows("normal_matvec", landmarks, rows.shape[0], matrix.memory_limit)
+    # A task holds up to six float64 copies of its rows.
+    return rows.within(matrix.memory_limit, 48 * step * matrix.width), step
+
+
 class _Sums(NamedTuple):
-    image: Array
+    """What the blocks of a product add up to. The last two come only from a pass that draws."""
+
+    product: Array
     scores: Array
-    screened: Screened | None
+    diagonal: float = 0.0
+    draw: PartialDraw | None = None
 
     def merge(self, other: "_Sums") -> "_Sums":
-        screened = self.screened and other.screened and self.screened.merge(other.screened)
-        return _Sums(self.image + other.image, self.scores + other.scores, screened)
+        draw = self.draw.merge(other.draw) if self.draw and other.draw else None
+        return _Sums(
+            self.product + other.product,
+            self.scores + other.scores,
+            self.diagonal + other.diagonal,
+            draw,
+        )
 
 
-def _block_sums(
-    product: TwoSided,
-    affine: tuple[Array, Array],
-    is_first: bool,
-    screening: Screening | None,
-    block: Block,
-    weights: Block | None,
-    positions: Any,
-) -> _Sums:
-    masses = np.ones(block.shape[0]) if weights is None else to_host(weights)
-    extra = masses[:, None] if is_first else None
-    found = product(block, *affine, masses, extra, bool(screening), positions)
-    drawn = None
-    if screening:
-        drawn = screened(screening, positions, masses, found.diagonal, found.nearest, found.cells)
-    return _Sums(found.image, masses @ to_host(found.scores), drawn)
+class _BlockWork(NamedTuple):
+    """The work on one block of each kind of pass. It is all that is sent to a cluster."""
+
+    backend: Backend
+    landmarks: Operand
+    store: Any
+
+    def _normal_matvec(self, rows: Operand, positions: Any, *affine: Array, **options: Any) -> Any:
+        is_stored = self.store is not None and positions is not None
+        store = self.store.at(int(positions[0])) if is_stored else None
+        return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
+
+    def sums(
+        self,
+        affine: tuple[Array, Array],
+        sums_columns: bool,
+        design: SamplingDesign | None,
+        block: Block,
+        weights: Block | None,
+        positions: Any,
+    ) -> _Sums:
+        """Multiply by the scores. With `sums_columns`, the last column is Kᵀ times the weights."""
+        rows = Operand(self.landmarks.evaluator, block)
+        if weights is None:
+            weights = zeros((rows.size,), np.float64, like=block) + 1
+        weights = to_device(weights, like=block)
+        found = self._normal_matvec(
+            rows,
+            positions,
+            *affine,
+            row_weights=weights,
+            extra=weights[:, None] if sums_columns else None,
+            find_nearest=design is not None,
+        )
+        scores = to_host(weights @ found.scores)
+        if design is None:
+            return _Sums(found.product, scores)
+        draw = draw_from_block(design, positions, to_host(weights), found.nearest)
+        return _Sums(found.product, scores, float(weights @ rows.diagonal()), draw)
+
+    def scores(self, affine: tuple[Array, Array], block: Block, positions: Any) -> Block:
+        rows = Operand(self.landmarks.evaluator, block)
+        return self._normal_matvec(rows, positions, *affine).scores
+
+    def transposed(self, block: Block, vectors: Block, positions: Any) -> Array:
+        rows = Operand(self.landmarks.evaluator, block)
+        return self._normal_matvec(rows, positions, extra=vectors).product
 
 
-def _block_scores(
-    product: TwoSided, affine: tuple[Array, Array], block: Block, positions: Any
-) -> Block:
-    return product(block, *affine, positions=positions).scores
+class NystromCovariance:
+    """The scatter of some weighted rows' features, scaled to the total weight of the whole table.
 
-
-def _block_image(product: TwoSided, block: Block, loads: Array, positions: Any) -> Array:
-    return product(block, extra=loads, positions=positions).image
-
-
-class Span:
-    """The features of weighted `rows`, whose weights are scaled to the problem's total.
+    Parameters
+    ----------
+    matrix : KernelMatrix
+    features : NystromFeatures
+    backend : Backend
+    rows : Rows
+        The matrix's own, or a subsample.
+    weights : ndarray or None
+    mean : ndarray of shape (r,)
+        A guess at the mean feature. The products are taken about it, so that nothing large cancels.
+    design : SamplingDesign, optional
+        With it, the first product also draws an importance sample, and values that are slow to
+        compute are kept for the later passes.
 
     Attributes
     ----------
     mean : ndarray of shape (r,)
-        The mean feature: a guess until the first product, and then exact.
-    screened : Screened or None
-        From the first product, if it was given a `screening`.
+        The guess until the first product, and then the exact mean.
+    draw : PartialDraw
+        From the first product, if there is a `design`.
+    trace : float
+        Likewise. It is that of the centred kernel matrix, or more by what F misses of the mean.
     """
 
     def __init__(
         self,
-        problem: Problem,
-        pivots: NystromFeatures,
+        matrix: KernelMatrix,
+        features: NystromFeatures,
         backend: Backend,
         rows: Rows,
-        weights: Array | None = None,
-        mean: Array | None = None,
-        screening: Screening | None = None,
+        weights: Array | None,
+        mean: Array,
+        design: SamplingDesign | None = None,
     ) -> None:
-        self._problem, self.pivots, self._weights = problem, pivots, weights
-        self._product = TwoSided(problem.evaluator, pivots.landmarks, backend, problem.is_narrow)
-        self._step = self._product.step(problem.sample, problem.request.memory_limit, rows.shape[0])
-        self._rows = rows.within(problem.request.memory_limit, 48 * self._step * problem.width)
-        self._total = rows.shape[0] if weights is None else float(weights.sum())
-        self._screening, self.backend, self.products = screening, backend, 0
-        self.screened: Screened | None = None
-        self.mean = np.zeros(pivots.rank) if mean is None else mean
+        self.features = features
+        self.backend = backend
+        self.mean = mean
+        self.draw: PartialDraw
+        self._matrix = matrix
+        self._weights = weights
+        self._total_weight = rows.shape[0] if weights is None else float(weights.sum())
+        self._design = design
+        self._uncentred_mean: Array | None = None  # `mean` + `origin`, from the first product
 
-    def keeping(self) -> "Span":
-        """Return it, set to keep dear values for further passes, if the rows are the host's."""
-        if isinstance(self._rows, CpuRows):
-            room = min(self._problem.request.memory_limit // 16, _MOST_KEPT)
-            self._product.keep(self._rows.shape[0], room)
-        return self
+        landmarks = Operand(matrix.evaluator_for_sums, features.landmarks)
+        self._rows, self._step = normal_pass(matrix, backend, landmarks, rows)
+        store = None
+        if design is not None and rows.in_process:
+            room = min(matrix.memory_limit // 16, _MOST_STORED)
+            store = backend.value_store(landmarks, rows.shape[0], room)
+        self._work = _BlockWork(backend, landmarks, store)
 
-    def _count_values(self, rows: int) -> None:
-        self._problem.entries += rows * (self.pivots.rank + 1)
+    def _count_pass(self, n: int) -> None:
+        self._matrix.entries += n * (self.features.rank + 1)
 
     def _affine(self, axes: Array) -> tuple[Array, Array]:
-        return self.pivots.mix.T @ axes, (self.pivots.origin + self.mean) @ axes
+        """Return the W and the offset for which K W − offset is the centred features times `axes`."""
+        return self.features.mix.T @ axes, (self.features.origin + self.mean) @ axes
 
     def multiply(self, axes: Array) -> Array:
         """Return the scatter about the mean, times an (r, b) array."""
-        self._count_values(self._rows.shape[0])
-        is_first, mix = not self.products, self.pivots.mix
-        screening = self._screening if is_first else None
-        work = functools.partial(
-            _block_sums, self._product, self._affine(axes), is_first, screening
-        )
-        columns = self._weights, self._rows.positions()
-        image, sums, screened = self._rows.reduce(work, _Sums.merge, *columns, step=self._step)
-        check_finite(image)
+        is_first = self._uncentred_mean is None
+        design = self._design if is_first else None
+        work = functools.partial(self._work.sums, self._affine(axes), is_first, design)
+        positions = self._rows.positions()
+        sums = self._rows.reduce(work, _Sums.merge, self._weights, positions, step=self._step)
+        self._count_pass(self._rows.shape[0])
+        check_finite(sums.product)
+
+        product = self.features.mix @ sums.product
         if is_first:
-            self._with_anchor = float(image[0, -1]) / self._total - self._problem.is_narrow
-        image, self.products = mix @ image, self.products + 1
-        if is_first:
-            self._mixed, image = image[:, -1] / self._total, image[:, :-1]
-            self.mean, self.screened = self._mixed - self.pivots.origin, screened
-            self._rows = self._rows.unchecked()
-        return (image - np.outer(self._mixed, sums)) * (self._problem.total / self._total)
+            self._learn_from_first_pass(sums, product[:, -1])
+            product = product[:, :-1]
+        assert self._uncentred_mean is not None
+        # With scores s about any point, Σ (f − mean) s is Σ f s − mean Σ s.
+        centred = product - np.outer(self._uncentred_mean, sums.scores)
+        return centred * (self._matrix.total_weight / self._total_weight)
+
+    def _learn_from_first_pass(self, sums: _Sums, feature_sums: Array) -> None:
+        self._uncentred_mean = feature_sums / self._total_weight
+        self.mean = self._uncentred_mean - self.features.origin
+        self._rows = self._rows.unchecked()  # This pass has found any NaN.
+        if sums.draw is not None:
+            self.draw = sums.draw
+        self._mean_diagonal = sums.diagonal / self._total_weight
+        self._mean_anchor_value = float(sums.product[0, -1]) / self._total_weight
+        if self._work.landmarks.evaluator.has_constant:
+            self._mean_anchor_value -= 1
 
     @property
     def trace(self) -> float:
-        """That of the centred kernel matrix, or more by what the pivots miss of the mean."""
-        assert self.screened is not None
-        from_anchor = self.pivots.map.at_first - 2 * self._with_anchor - self.mean @ self.mean
-        return float(self.screened.diagonal / self._total + from_anchor) * self._problem.total
+        """The sum of the images' squared distances from the anchor, less that of the mean."""
+        rest = self.features.anchor_diagonal - 2 * self._mean_anchor_value - self.mean @ self.mean
+        return float(self._mean_diagonal + rest) * self._matrix.total_weight
 
     def scores(self, axes: Array, dtype: Any = np.float64) -> Any:
         """Return the centred features times `axes`, in an array of the engine's kind."""
-        self._count_values(self._rows.shape[0])
-        work = functools.partial(_block_scores, self._product, self._affine(axes))
-        return self._rows.map(
-            work, self._rows.positions(), step=self._step, width=axes.shape[1], dtype=dtype
-        )
+        self._count_pass(self._rows.shape[0])
+        work = functools.partial(self._work.scores, self._affine(axes))
+        positions = self._rows.positions()
+        return self._rows.map(work, positions, step=self._step, width=axes.shape[1], dtype=dtype)
 
     def scores_of(self, block: Block, axes: Array) -> Array:
         """Return the same for a few rows on the host."""
-        self._count_values(block.shape[0])
-        work = functools.partial(_block_scores, self._product, self._affine(axes))
+        self._count_pass(block.shape[0])
+        work = functools.partial(self._work.scores, self._affine(axes))
         table = rows_of(block, self._rows.n_jobs).unchecked()
         return table.map(work, None, step=min(self._step, 1024), width=axes.shape[1])
 
-    def image(self, loads: Array) -> Array:
+    def transposed_product(self, vectors: Block) -> Array:
         """Return Fᵀ times an (n, b) array whose columns sum to 0."""
-        self._count_values(self._rows.shape[0])
-        work, columns = (
-            functools.partial(_block_image, self._product),
-            (loads, self._rows.positions()),
-        )
-        return self.pivots.mix @ self._rows.reduce(work, operator.add, *columns, step=self._step)
+        self._count_pass(self._rows.shape[0])
+        positions = self._rows.positions()
+        work = self._work.transposed
+        total = self._rows.reduce(work, operator.add, vectors, positions, step=self._step)
+        return self.features.mix @ total

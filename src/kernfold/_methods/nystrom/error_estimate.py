@@ -1,123 +1,180 @@
-"""The error of a Nyström approximation, measured on a few exact rows of K.
+"""The error E = K − F Fᵀ of a Nyström approximation, measured on a few exact rows of K.
 
-With E = K − FFᵀ, the residual at row i is (E v)ᵢ. It is largest where the pivots fit worst, and an
-even draw of rows reads too low. Since (E v)ᵢ² ≤ Eᵢᵢ vᵀEv, rows drawn in proportion to Eᵢᵢ give
-bounded terms. Sums are those of Horvitz and Thompson, J. Amer. Statist. Assoc. 47 (1952).
+For a vector v, the entry (E v)ᵢ is largest where the landmarks fit worst, so an even draw of rows
+reads too low. Since (E v)ᵢ² ≤ Eᵢᵢ vᵀEv, rows drawn in proportion to Eᵢᵢ give bounded terms. Sums
+over them are those of Horvitz and Thompson, J. Amer. Statist. Assoc. 47 (1952).
 """
 
 import functools
 import math
+import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, to_host
-from ..._backends.llvm.packing import Backend, Packed
-from ..._backends.two_sided import TwoSided
+from ..._arrays import Array, Block, floats, to_device, to_host
+from ..._backends import backend_for
+from ..._backends.base import BLOCK_MULTIPLE, Backend
+from ..._backends.operands import Operand
 from ..._engines import Rows, rows_of
 from ..._moments.sums import Moments, block_moments
+from ..._runtime import progress
 from ..._solvers.dense import leading
-from ..kernel.problem import Problem
+from ..kernel_matrix import KernelMatrix, check_finite
+from .covariance import normal_pass
 from .features import NystromFeatures
 from .importance_sampling import Draw
 
-_EVEN = 0.25
-"""The share of a draw that goes by weight alone. The iteration's own error lies on every row."""
+_EVEN_SHARE = 0.25
+"""The share of a thinned sample that goes by weight alone. A solver's own error lies on every row."""
 
-_STANDARD_ERRORS, _FLOOR = 3.5, 1.25
-"""The margin: so many standard errors of the square, and then this factor for the terms too rare
-for a draw to show. `benchmarks/trust.py` counts how often that falls short."""
+_STANDARD_ERRORS = 3.5
+"""The margin on a norm starts with so many standard errors of its square."""
 
-_MOST_ROUNDING = 1e-4
+_RARE_TERMS = 1.25
+"""It is then multiplied by this, for the terms that are too rare for a sample to show.
+`benchmarks/trust.py` counts how often the margin falls short."""
+
+_MOST_SINGLE_ROUNDING = 1e-4
 """Rows so far out that float32 would blur their neighbours by more are measured in float64."""
 
-_MOST_FOR_NORM = 1500
-"""The rows of E whose eigenvalue is worked out, at most."""
+_MOST_ROWS_FOR_NORM = 1500
+"""The most rows of E whose largest eigenvalue is worked out."""
 
 
-class Witnesses(NamedTuple):
-    """Rows that were drawn from a table, with what the pivots miss of each."""
+class EstimatedNorms(NamedTuple):
+    """Estimates of the norms of some vectors over the whole table."""
 
+    plain: Array
+    with_margin: Array
+
+
+@dataclass(frozen=True)
+class ImportanceSample:
+    """Rows that were drawn from a table, with what some landmarks miss of each.
+
+    Attributes
+    ----------
+    rows : block of shape (m, d)
+    weights : ndarray of shape (m,)
+        The weight in the table that each stands for: its own, over its inclusion probability.
+    probabilities : ndarray of shape (m,)
+    residual_diagonal : ndarray of shape (m,)
+        Their entries of the diagonal of E.
+    """
+
+    matrix: KernelMatrix
+    features: NystromFeatures
     rows: Block
-    masses: Array
-    """The weight in the table that each stands for."""
-    chances: Array
+    weights: Array
+    probabilities: Array
     residual_diagonal: Array
 
     @classmethod
-    def of(cls, problem: Problem, pivots: NystromFeatures, table: Rows, draw: Draw) -> "Witnesses":
+    def of(
+        cls, matrix: KernelMatrix, features: NystromFeatures, table: Rows, draw: Draw
+    ) -> "ImportanceSample":
         """Fetch the rows of a draw from the table, and work out their residual diagonal."""
         rows = table.take(draw.positions)
-        missed = _mapped(problem, pivots, rows, _residual_diagonal, None)
-        return cls(rows, draw.weights / draw.chances, draw.chances, missed)
+        residuals = _mapped(matrix, features, rows, _residual_diagonal, width=None)
+        weights = draw.weights / draw.probabilities
+        return cls(matrix, features, rows, weights, draw.probabilities, residuals)
 
-    def features(self, problem: Problem, pivots: NystromFeatures) -> Array:
-        """Return their features, in float64."""
-        return _mapped(problem, pivots, self.rows, NystromFeatures.__call__, pivots.rank)
+    def row_features(self) -> Array:
+        """Return the rows' features, in float64."""
+        work = NystromFeatures.__call__
+        return _mapped(self.matrix, self.features, self.rows, work, self.features.rank)
 
     @property
-    def trace(self) -> float:
+    def residual_trace(self) -> float:
         """The estimate of the trace of E."""
-        return float(self.masses @ self.residual_diagonal)
+        return float(self.weights @ self.residual_diagonal)
 
-    def thinned(self, size: int, seed: int = 0, vectors: Array | None = None) -> "Witnesses":
-        """Return at most `size` of them, drawn systematically by what they can add to a residual.
+    def thinned(self, size: int, seed: int = 0, vectors: Array | None = None) -> "ImportanceSample":
+        """Return at most `size` of the rows, drawn systematically by what they can add to E v.
 
-        `vectors` are the entries, at these rows, of any vectors whose residuals will be measured.
+        `vectors` are the entries, at these rows, of any v whose E v will be measured.
         """
-        if len(self.masses) <= size:
+        if len(self.weights) <= size:
             return self
-        missed = self.masses * self.residual_diagonal
-        shares = _shares(missed)
-        if vectors is not None:
-            # E is small between distant rows, so a vector that lives on a few rows has its residual
-            # there too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
-            by_vector = _shares(missed[:, None] * vectors**2)
-            shares = (shares + _shares(by_vector.max(axis=1))) / 2
-        sizes = (1 - _EVEN) * shares + _EVEN * _shares(self.masses)
-        chances = np.zeros(len(sizes))
-        for _ in range(4):  # what the certain rows cannot use goes to the others
-            sure = chances >= 1
-            chances = np.where(sure, 1, sizes * ((size - sure.sum()) / sizes[~sure].sum()))
-        order, chances = np.argsort(self.residual_diagonal), chances.clip(None, 1)
-        ends = np.floor(np.cumsum(chances[order]) + np.random.default_rng(seed).random())
+        probabilities = _inclusion_probabilities(self._importances(vectors), size)
+        # Systematic sampling, along the rows in order of their residuals.
+        order = np.argsort(self.residual_diagonal)
+        ends = np.floor(np.cumsum(probabilities[order]) + np.random.default_rng(seed).random())
         kept = np.sort(order[np.diff(ends, prepend=0) > 0][:size])
-        masses, chances = self.masses[kept] / chances[kept], (self.chances * chances)[kept]
-        return Witnesses(self.rows[kept], masses, chances, self.residual_diagonal[kept])
-
-    def norm(self, problem: Problem, pivots: NystromFeatures, resolution: float) -> float:
-        """Return an estimate, from above, of ‖E‖, which need be no finer than `resolution`.
-
-        A group of rows that the pivots miss has an eigenvalue of E to itself. Each witness adds
-        its own share of the trace, so there are enough to bring that below the resolution.
-        """
-        if 2 * self.trace <= resolution:
-            return 2 * self.trace
-        most = min(_MOST_FOR_NORM, math.isqrt(problem.request.memory_limit // 128))
-        few = self.thinned(int(np.clip(6 * self.trace / resolution, min(128, most), most)))
-        backend, evaluator = Backend.of(len(few.masses) * pivots.rank), problem.evaluator
-        packed, features = (
-            Packed(evaluator, evaluator.prepare(few.rows)),
-            few.features(problem, pivots),
+        return ImportanceSample(
+            self.matrix,
+            self.features,
+            self.rows[kept],
+            self.weights[kept] / probabilities[kept],
+            (self.probabilities * probabilities)[kept],
+            self.residual_diagonal[kept],
         )
-        firsts = backend.tile(packed, Packed(evaluator, evaluator.prepare(pivots.landmarks[:1])))[
-            :, 0
-        ]
-        matrix = backend.tile(packed, packed) - features @ features.T
-        matrix -= np.add.outer(firsts, firsts - pivots.map.at_first)
-        roots = np.sqrt(few.masses)
-        problem.entries += len(roots) ** 2
-        matrix *= np.outer(roots, roots)
-        return max(float(leading(matrix, 1)[0][0]), 0.0)
 
-    def length(self, misfits: Array) -> tuple[Array, Array]:
-        """Return the norm over the table of each column less its mean, and that with its margin."""
-        terms = self.masses[:, None] * (misfits - np.average(misfits, 0, self.masses)) ** 2
-        squares, spare = terms.sum(axis=0), 1 - self.chances
-        usual = spare @ terms / (spare.sum() or 1)
-        error = np.sqrt(spare @ (terms - usual) ** 2)
-        return np.sqrt(squares), _FLOOR * np.sqrt(squares + _STANDARD_ERRORS * error)
+    def _importances(self, vectors: Array | None) -> Array:
+        residuals = self.weights * self.residual_diagonal
+        shares = _shares(residuals)
+        if vectors is not None:
+            # E is small between distant rows, so a vector that lives on a few rows has its E v there
+            # too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
+            by_vector = _shares(residuals[:, None] * vectors**2)
+            shares = (shares + _shares(by_vector.max(axis=1))) / 2
+        return (1 - _EVEN_SHARE) * shares + _EVEN_SHARE * _shares(self.weights)
+
+    def centred_norms(self, entries: Array) -> EstimatedNorms:
+        """Estimate the norms of some vectors less their means, from their entries at these rows."""
+        terms = self.weights[:, None] * (entries - np.average(entries, 0, self.weights)) ** 2
+        squares = terms.sum(axis=0)
+        # This is Hájek's estimate of the variance. A row that was certain to be drawn adds none.
+        uncertainty = 1 - self.probabilities
+        mean_term = uncertainty @ terms / (uncertainty.sum() or 1)
+        standard_errors = np.sqrt(uncertainty @ (terms - mean_term) ** 2)
+        with_margin = _RARE_TERMS * np.sqrt(squares + _STANDARD_ERRORS * standard_errors)
+        return EstimatedNorms(np.sqrt(squares), with_margin)
+
+    def error_norm(self, resolution: float) -> float:
+        """Return an estimate, from above, of the spectral norm ‖E‖, to within about `resolution`.
+
+        A group of rows that the landmarks miss has an eigenvalue of E to itself. Each row of the
+        sample adds its own share of the trace, so enough are kept to bring that below `resolution`.
+        """
+        if 2 * self.residual_trace <= resolution:
+            return 2 * self.residual_trace
+        most = min(_MOST_ROWS_FOR_NORM, math.isqrt(self.matrix.memory_limit // 128))
+        enough = 6 * self.residual_trace / resolution
+        few = self.thinned(int(np.clip(enough, min(128, most), most)))
+        roots = np.sqrt(few.weights)
+        weighted = few._error_matrix()
+        weighted *= np.outer(roots, roots)
+        largest, _ = leading(weighted, 1)
+        return max(float(largest[0]), 0.0)
+
+    def _error_matrix(self) -> Array:
+        """Return E between these rows: the anchored kernel, less the products of their features."""
+        size = len(self.weights)
+        backend = backend_for(size * self.features.rank)
+        rows = self.matrix.operand(self.rows)
+        features = self.row_features()
+        anchor_values = backend.tile(rows, self.matrix.operand(self.features.landmarks[:1]))[:, 0]
+        error = backend.tile(rows, rows) - features @ features.T
+        error -= np.add.outer(anchor_values, anchor_values - self.features.anchor_diagonal)
+        self.matrix.entries += size**2
+        return error
+
+    def exact_products(
+        self, backend: Backend, table: Rows, vectors: Any, weights: Array | None
+    ) -> tuple[Array, Moments]:
+        """Return the exact K(these rows, table) times the weighted `vectors`, and their moments."""
+        matrix = self.matrix
+        if not matrix.single_rounding(self.rows) < _MOST_SINGLE_ROUNDING:
+            backend = backend.with_dtype(np.float64)
+        sample = Operand(matrix.evaluator_for_sums, self.rows)
+        table, step = normal_pass(matrix, backend, sample, table)
+        matrix.entries += table.shape[0] * sample.size
+        work = functools.partial(_block_products, backend, sample)
+        return table.reduce(work, _merged_products, vectors, weights, step=step)
 
 
 def _shares(amounts: Array) -> Array:
@@ -126,47 +183,78 @@ def _shares(amounts: Array) -> Array:
     return amounts / np.where(totals > 0, totals, 1)
 
 
+def _inclusion_probabilities(importances: Array, size: int) -> Array:
+    """Return probabilities in proportion to the importances, which sum to about `size`."""
+    probabilities = np.zeros(len(importances))
+    for _ in range(4):  # What the certain rows cannot use goes to the others.
+        is_certain = probabilities >= 1
+        rate = (size - is_certain.sum()) / importances[~is_certain].sum()
+        probabilities = np.where(is_certain, 1, importances * rate)
+    return probabilities.clip(None, 1)
+
+
 def _mapped(
-    problem: Problem,
-    pivots: NystromFeatures,
+    matrix: KernelMatrix,
+    features: NystromFeatures,
     rows: Block,
     work: Callable[..., Array],
     width: int | None,
 ) -> Array:
-    """Map a few rows on the host's threads, by ``work(pivots, block, backend)``."""
-    m, table = rows.shape[0], rows_of(rows, pivots.within(problem).n_jobs).unchecked()
-    step = min(pivots.step(problem.request.memory_limit), 384 if m > 1536 else 128)
-    problem.entries += m * (pivots.rank + 1)
-    work = functools.partial(work, pivots, backend=Backend.of(m * pivots.rank))
-    return table.map(work, step=step, width=width)
+    """Map a few rows on the host's threads, by ``work(features, block, backend)``."""
+    m = rows.shape[0]
+    backend = backend_for(m * features.rank)
+    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
+    table = features.within(table, backend, matrix.memory_limit)
+    short_enough_to_share = BLOCK_MULTIPLE * (3 if m > 12 * BLOCK_MULTIPLE else 1)
+    step = min(features.step(backend, m, matrix.memory_limit), short_enough_to_share)
+    matrix.entries += m * (features.rank + 1)
+    return table.map(functools.partial(work, features, backend=backend), step=step, width=width)
 
 
-def _residual_diagonal(pivots: NystromFeatures, block: Block, backend: Backend) -> Array:
-    return np.abs(pivots.map(block, backend).residual_diagonal)
+def _residual_diagonal(features: NystromFeatures, block: Block, backend: Backend) -> Array:
+    return np.abs(features.mapped(block, backend).residual_diagonal)
 
 
-def _block_images(
-    product: TwoSided, block: Block, scores: Block, weights: Block | None
+def _block_products(
+    backend: Backend, sample: Operand, block: Block, vectors: Block, weights: Block | None
 ) -> tuple[Array, Moments]:
-    scores, weights = np.asarray(to_host(scores), np.float64), to_host(weights)
-    loads = scores if weights is None else scores * weights[:, None]
-    return product(block, extra=loads).image, block_moments(scores, weights)
+    vectors = floats(to_device(vectors, like=block))
+    weighted = vectors if weights is None else vectors * to_device(weights, like=block)[:, None]
+    found = backend.normal_matvec(Operand(sample.evaluator, block), sample, extra=weighted)
+    return found.product, block_moments(vectors, weights)
 
 
-def _merge_images(a: tuple[Array, Moments], b: tuple[Array, Moments]) -> tuple[Array, Moments]:
+def _merged_products(a: tuple[Array, Moments], b: tuple[Array, Moments]) -> tuple[Array, Moments]:
     return a[0] + b[0], a[1].merge(b[1])
 
 
-def exact_images(
-    problem: Problem, backend: Backend, at: Block, rows: Rows, scores: Any, weights: Array | None
-) -> tuple[Array, Moments]:
-    """Return K(`at`, rows) times the weighted `scores`, and the moments of those."""
-    if not problem.single_rounding(at) < _MOST_ROUNDING:
-        backend = backend._replace(dtype=np.float64)
-    product = TwoSided(problem.evaluator, at, backend, problem.is_narrow)
-    step = product.step(problem.sample, problem.request.memory_limit, rows.shape[0])
-    problem.entries += rows.shape[0] * at.shape[0]
-    rows = rows.within(problem.request.memory_limit, 48 * step * problem.width)
-    return rows.reduce(
-        functools.partial(_block_images, product), _merge_images, scores, weights, step=step
-    )
+class Traces(NamedTuple):
+    """The exact traces of E, and of the centred kernel matrix."""
+
+    residual: float
+    total: float
+
+
+def _block_traces(
+    features: NystromFeatures, backend: Backend, block: Block, weights: Block | None
+) -> Array:
+    """Return the weighted sums of the residual diagonal, the squared lengths and the features."""
+    mapped = features.mapped(block, backend, keep=True)
+    weights = to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
+    columns = (abs(mapped.residual_diagonal), mapped.squared_lengths, mapped.features)
+    return np.hstack([to_host(weights @ column) for column in columns])
+
+
+def exact_traces(matrix: KernelMatrix, features: NystromFeatures) -> Traces:
+    """Sum both traces over every row, which costs n r²."""
+    progress.describe(f"checking rank {features.rank}")
+    backend = matrix.backend
+    rows = features.within(matrix.rows, backend, matrix.memory_limit)
+    step = features.step(backend, matrix.n, matrix.memory_limit)
+    work = functools.partial(_block_traces, features, backend)
+    sums = rows.reduce(work, operator.add, matrix.weights, step=step)
+    matrix.entries += matrix.n * (features.rank + 1)
+    check_finite(sums)
+    feature_sums = sums[2:]
+    of_the_mean = feature_sums @ (feature_sums / matrix.total_weight)
+    return Traces(float(sums[0]), float(sums[1] - of_the_mean))

@@ -1,26 +1,50 @@
-"""The Nyström features of a set of pivots.
+"""The Nyström features of a set of landmarks.
 
-The kernel is anchored at one row x₀, as k(x, y) − k(x, x₀) − k(x₀, y) + k(x₀, x₀). That is positive
-semi-definite, centres to the same matrix, and has no large constant part to swamp the digits.
+The kernel is anchored at landmark 0, as k(x, y) − k(x, x₀) − k(x₀, y) + k(x₀, x₀). That is positive
+semi-definite, centres to the same matrix, and has no large constant part to swamp the digits. So an
+approximation of rank r has r + 1 landmarks.
 """
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
 
 from ..._arrays import Array, Block
-from ..._backends.llvm.layout import WIDTH, rounded_up
-from ..._backends.llvm.packing import Backend
-from ..._backends.triangular import TriangularMap
+from ..._backends import backend_for
+from ..._backends.base import Backend, Features
+from ..._backends.operands import Operand, TriangularMap
 from ..._engines import Rows
+from ..._moments.sums import Moments
 from ...kernels._base import Kernel
 from ...kernels._evaluator import KernelEvaluator
-from ..kernel.problem import Problem
+from .. import rounding
+from ..kernel_matrix import KernelMatrix
 from ..projection import Projection, fields_of
+
+_LEAST_PIVOT = 1000
+"""Each landmark's squared distance from the span of those before it must be so many times its
+rounding error. Otherwise L⁻¹ would magnify the noise in every row's features."""
+
+
+class Mapped(NamedTuple):
+    """What the features tell of each row of a block."""
+
+    anchor_values: Block
+    """The kernel's value with the anchor."""
+    squared_lengths: Block
+    """The squared distance of its image from the anchor's, which is the anchored diagonal."""
+    residual_diagonal: Block
+    """The diagonal of E: what the features lack of that length. Rounding can make it negative."""
+    features: Block
+    """They may be None if they were not asked for."""
 
 
 @dataclass(frozen=True)
 class NystromFeatures:
-    """Coordinates of a row's image, less the anchor's, in an orthonormal basis of the pivots'.
+    """Coordinates of a row's image, less the anchor's, in an orthonormal basis of the landmarks'.
 
     They are ``mix @ k(landmarks, x) - origin``.
 
@@ -29,9 +53,9 @@ class NystromFeatures:
     kernel, centre
         As a `KernelEvaluator` takes them.
     landmarks : block of shape (r + 1, d)
-        The anchor, then the pivots.
+        The anchor comes first.
     mix : ndarray of shape (r, r + 1)
-        Row j is 0 beyond column j + 1, and sums to 0.
+        L⁻¹, after a column for the anchor that makes each row sum to 0.
     origin : ndarray of shape (r,)
     """
 
@@ -44,11 +68,18 @@ class NystromFeatures:
     __getstate__ = fields_of
 
     @functools.cached_property
-    def map(self) -> TriangularMap:
-        """The function that works the features out."""
-        return TriangularMap(
-            KernelEvaluator(self.kernel, self.centre), self.landmarks, self.mix, self.origin
-        )
+    def operand(self) -> Operand:
+        """The landmarks, as a backend takes them."""
+        return Operand(KernelEvaluator(self.kernel, self.centre), self.landmarks)
+
+    @functools.cached_property
+    def _mapping(self) -> TriangularMap:
+        return TriangularMap(self.operand, self.mix, self.origin)
+
+    @functools.cached_property
+    def anchor_diagonal(self) -> float:
+        """k(x₀, x₀)."""
+        return float(Operand(self.operand.evaluator, self.landmarks[:1]).diagonal()[0])
 
     @property
     def rank(self) -> int:
@@ -56,44 +87,80 @@ class NystromFeatures:
         return len(self.mix)
 
     def first(self, rank: int) -> "NystromFeatures":
-        """Return the map of at most the first `rank` pivots."""
-        parts = self.landmarks[: rank + 1], self.mix[:rank, : rank + 1], self.origin[:rank]
-        return NystromFeatures(self.kernel, self.centre, *parts)
-
-    def step(self, memory_limit: int) -> int:
-        """Return enough rows for a block to outweigh the merging of its r × r moments."""
-        # An odd number of panels: rows of a power of 2 in length would share lines of the cache.
-        fitting = memory_limit // (64 * (self.rank + 1) * WIDTH)
-        return WIDTH * min(max(fitting - 1, 0) | 1, 7 if self.rank < 400 else 15)
-
-    def task_bytes(self, memory_limit: int) -> int:
-        """Return the memory of a block's values, its features, and three copies of its moments."""
-        return 8 * (self.rank + 1) * (2 * self.step(memory_limit) + 3 * self.rank)
-
-    def within(self, problem: Problem) -> Rows:
-        """Return the problem's rows, with no more threads than have room for such blocks."""
-        limit = problem.request.memory_limit
-        return problem.rows.within(limit, self.task_bytes(limit))
-
-    def summing_step(self, problem: Problem, n: int) -> int:
-        """Return the rows of a block, for a pass over `n` rows that keeps no features."""
-        if not self.map.is_fused(problem.backend, problem.sample):
-            return self.step(problem.request.memory_limit)
-        # The features then take no room, and only the copies of the rows limit a block.
-        entries = min(2**19, problem.request.memory_limit // 32)
-        most = min(8192, entries // problem.rows.shape[1], 2**30 // (self.rank + 1) ** 2)
-        return rounded_up(max(min(max(-(-n // 8), 2048), most), 1), WIDTH)
+        """Return at most the first `rank` features, which are those of the first landmarks."""
+        landmarks = self.landmarks[: rank + 1]
+        mix = self.mix[:rank, : rank + 1]
+        return NystromFeatures(self.kernel, self.centre, landmarks, mix, self.origin[:rank])
 
     def __call__(self, block: Block, backend: Backend) -> Block:
-        """Return the (m, r) features."""
-        return self.map(block, backend, features=True).features
+        """Return the (m, r) features of a block."""
+        return self.mapped(block, backend, keep=True).features
+
+    def mapped(self, block: Block, backend: Backend, keep: bool = False) -> Mapped:
+        """Return what the features miss of each row, and with `keep` the features too."""
+        rows = Operand(self.operand.evaluator, block)
+        return self._with_residuals(rows, backend.features(rows, self._mapping, keep))
+
+    def moments(
+        self, block: Block, backend: Backend, weights: Block | None
+    ) -> tuple[Mapped, Moments]:
+        """Return what they miss of each row, and their moments as `Backend.feature_moments` does."""
+        rows = Operand(self.operand.evaluator, block)
+        found, moments = backend.feature_moments(rows, self._mapping, weights)
+        return self._with_residuals(rows, found), moments
+
+    def _with_residuals(self, rows: Operand, found: Features) -> Mapped:
+        lengths = rows.diagonal() - 2 * found.first_values + self.anchor_diagonal
+        return Mapped(found.first_values, lengths, lengths - found.squared_norms, found.features)
+
+    def step(self, backend: Backend, n: int, memory_limit: int) -> int:
+        """Return the rows of a block, for a pass over `n` rows that keeps each block's features."""
+        return backend.block_rows("features", self.operand, n, memory_limit)
+
+    def summing_step(self, backend: Backend, n: int, memory_limit: int) -> int:
+        """Return the same for a pass that wants only their norms or their moments."""
+        return backend.block_rows("feature_moments", self.operand, n, memory_limit)
+
+    def within(self, rows: Rows, backend: Backend, memory_limit: int) -> Rows:
+        """Return the rows with no more threads than have room for such a pass."""
+        # A task holds a block's values, its features, and three copies of its moments.
+        step = self.step(backend, rows.shape[0], memory_limit)
+        return rows.within(memory_limit, 8 * (self.rank + 1) * (2 * step + 3 * self.rank))
 
     def projection(self, axes: Array, mean: Array) -> Projection:
         """Write axes and a mean, given in the features, as combinations of the landmarks."""
-        weights, offset = self.mix.T @ axes, (self.origin + mean) @ axes
-        combination = mean @ self.mix
-        combination[0] += 1
-        norm = float(self.map.at_first + mean @ (2 * self.origin + mean))
+        weights = self.mix.T @ axes
+        offset = (self.origin + mean) @ axes
+        mean_combination = mean @ self.mix
+        mean_combination[0] += 1  # The features are taken from the anchor's image.
+        mean_norm = float(self.anchor_diagonal + mean @ (2 * self.origin + mean))
         return Projection(
-            self.kernel, self.centre, self.landmarks, weights, offset, combination, norm
+            self.kernel, self.centre, self.landmarks, weights, offset, mean_combination, mean_norm
         )
+
+
+def triangular_inverse(lower: Array) -> Array:
+    """Return the inverse of a matrix's lower triangle."""
+    return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
+
+
+def features_of(matrix: KernelMatrix, landmarks: Array) -> NystromFeatures | None:
+    """Return the features of any landmarks, or None if their images are all but dependent."""
+    operand = matrix.operand(landmarks)
+    values = backend_for(len(landmarks) ** 2).tile(operand, operand)
+    matrix.entries += values.size
+    from_anchor = values[0, 1:] - values[0, 0]
+    anchored = values[1:, 1:] - values[0, 1:]
+    anchored -= from_anchor[:, None]
+
+    cancellation = operand.prepared.largest_row_term
+    noise = rounding.of_squared_length(anchored.diagonal().max(), cancellation)
+    lower, failed = lapack.dpotrf(anchored.T, lower=1, overwrite_a=1)
+    if failed or not lower.diagonal().min() ** 2 > _LEAST_PIVOT * noise:
+        return None
+    inverse = triangular_inverse(lower)
+    mix = np.column_stack([-inverse.sum(axis=1), inverse])
+    evaluator = matrix.evaluator
+    return NystromFeatures(
+        evaluator.kernel, evaluator.centre, landmarks, mix, inverse @ from_anchor
+    )

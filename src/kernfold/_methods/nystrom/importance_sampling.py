@@ -1,11 +1,12 @@
-"""The draw, in one pass over the table, of the rows on which the pivots' error is measured.
+"""The draw, in one pass over the table, of the rows on which the approximation's error is measured.
 
-The ideal draw goes by the variance that the pivots miss of each row, but that costs r² a row. Its
-upper bound, the squared distance from the nearest landmark, comes with the pass. The bound is loose
-where landmarks are dense, and tight for a small group that has one to itself. Such a group would
-thus hardly ever be drawn from the table as a whole. So there are two draws, from the same variates:
+The ideal draw goes by the variance that the landmarks miss of each row, but that costs r² a row.
+Its upper bound, the squared distance from the nearest landmark, comes with the pass. The bound is
+loose where landmarks are dense, and tight for a small group that has one to itself. Such a group
+would thus hardly ever be drawn from the table as a whole. So there are two draws, from the same
+variates:
 
-- Each row is drawn with a chance in proportion to its distance.
+- Each row is drawn with a probability in proportion to its distance.
 - Each cell, the rows nearest to one landmark, gives a priority sample of a few rows, as in
   Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset sums", J. ACM 54
   (2007). A cell with no more rows than that gives them all.
@@ -16,21 +17,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array
-from ..kernel.problem import variates
+from ..._backends.base import NearestLandmarks
+from ..sampling import uniform_variates
+
+_EVEN_SHARE = 0.25
+"""Every row counts as further from its landmark by this share of the mean distance. The draw then
+also shows errors that lie on all rows alike."""
 
 _LEAST_DISTANCE = 1e-6
-"""Within a cell, a distance counts as at least this share of a typical one. A row on its landmark,
-or within rounding of it, can then be drawn too."""
+"""Within a cell, a distance counts as at least this share of that floor. A row on its landmark, or
+within rounding of it, can then be drawn too."""
 
 
-class Screening(NamedTuple):
-    """How to draw. In the table as a whole, a chance is ``rate × weight × (distance + even)``."""
+class SamplingDesign(NamedTuple):
+    """How to draw. From the whole table, a probability is ``rate × weight × (distance + floor)``."""
 
     rate: float
-    even: float
+    floor: float
     per_cell: int
     """The rows that each cell gives."""
     seed: int
+
+
+def distance_floor(mean_distance: float) -> float:
+    """Return the `floor` of a design, for rows at this mean squared distance from their landmarks."""
+    return max(mean_distance * _EVEN_SHARE, 1e-300)
 
 
 class Draw(NamedTuple):
@@ -40,7 +51,7 @@ class Draw(NamedTuple):
     weights: Array
     cells: Array
     """The number of the nearest landmark."""
-    chances: Array
+    probabilities: Array
     """The probability of being drawn."""
     sizes: Array
     """The weight times the distance."""
@@ -70,67 +81,59 @@ def _earliest(draw: Draw, count: int) -> Draw:
     return draw.only(order[_places_in_cells(draw.cells[order]) < count])
 
 
-class Screened(NamedTuple):
-    """What a look at some rows gave. Two results merge into one."""
+class PartialDraw(NamedTuple):
+    """What the rows that have been seen so far gave. Two results merge into one."""
 
     per_cell: int
     from_table: tuple[Draw, ...]
     """The rows that were drawn by their distance alone, block by block."""
     from_cells: Draw
     """The earliest rows of each cell: those that it gives, and the next."""
-    diagonal: float
-    """The weighted sum of the kernel's diagonal."""
-    distances: float
-    """The weighted sum of the distances, which bounds the residual trace."""
+    total_distance: float
+    """The weighted sum of all the rows' squared distances, which bounds the residual trace."""
 
-    def merge(self, other: "Screened") -> "Screened":
+    def merge(self, other: "PartialDraw") -> "PartialDraw":
         """Return the result for both sets of rows."""
-        return Screened(
+        return PartialDraw(
             self.per_cell,
             self.from_table + other.from_table,
             _earliest(_joined(self.from_cells, other.from_cells), self.per_cell + 1),
-            self.diagonal + other.diagonal,
-            self.distances + other.distances,
+            self.total_distance + other.total_distance,
         )
 
-    def drawn(self) -> Draw:
-        """Return the rows of both draws in the table's order, with their chances of being there."""
+    def finished(self) -> Draw:
+        """Return the rows of both draws in the table's order, with their inclusion probabilities."""
         earliest = self.from_cells
         is_next = _places_in_cells(earliest.cells) == self.per_cell
-        # A row is given if its clock is before the next row's, which has the chance size × that.
+        # A row is given if its clock is before the next row's. Its probability is its size times that.
         deadlines = np.full(int(earliest.cells.max()) + 1, np.inf)
         deadlines[earliest.cells[is_next]] = earliest.clocks[is_next]
         given = earliest.only(~is_next)
-        chances = np.maximum(given.chances, given.sizes * deadlines[given.cells])
-        both = _joined(given._replace(chances=chances.clip(None, 1)), *self.from_table)
+        probabilities = np.maximum(given.probabilities, given.sizes * deadlines[given.cells])
+        both = _joined(given._replace(probabilities=probabilities.clip(None, 1)), *self.from_table)
         # Of a row that is in both draws, this keeps the cell's entry.
         return both.only(np.unique(both.positions, return_index=True)[1])
 
 
-def screened(
-    screening: Screening,
-    positions: Any,
-    weights: Array,
-    diagonal: Array,
-    distances: Array,
-    cells: Array,
-) -> Screened:
-    """Draw from a block of consecutive rows, given their squared distances from their landmarks."""
-    uniform = variates(screening.seed, positions)
-    chances = screening.rate * weights * (distances + screening.even)
-    sizes = weights * (distances / screening.even + _LEAST_DISTANCE)
+def draw_from_block(
+    design: SamplingDesign, positions: Any, weights: Array, nearest: NearestLandmarks
+) -> PartialDraw:
+    """Draw from a block of consecutive rows."""
+    distances, cells = nearest
+    uniform = uniform_variates(design.seed, positions)
+    probabilities = design.rate * weights * (distances + design.floor)
+    sizes = weights * (distances / design.floor + _LEAST_DISTANCE)
     rows = Draw(
         int(positions[0]) + np.arange(len(weights)),
         weights,
-        cells.astype(np.min_scalar_type(cells.max())),  # short integers sort in linear time
-        chances.clip(None, 1),
+        cells.astype(np.min_scalar_type(cells.max())),  # Short integers sort in linear time.
+        probabilities.clip(None, 1),
         sizes,
         uniform / sizes,
     )
-    return Screened(
-        screening.per_cell,
-        (rows.only(np.flatnonzero(uniform < chances)),),
-        _earliest(rows, screening.per_cell + 1),
-        float(weights @ diagonal),
+    return PartialDraw(
+        design.per_cell,
+        (rows.only(np.flatnonzero(uniform < probabilities)),),
+        _earliest(rows, design.per_cell + 1),
         float(weights @ distances),
     )

@@ -1,4 +1,4 @@
-"""Pivots moved to the means of the rows nearest to them, which cuts the error at the same rank.
+"""Landmarks at the means of the rows nearest to them, which cuts the error at the same rank.
 
 See Zhang, Tsang and Kwok, "Improved Nyström low-rank approximation and error analysis", ICML 2008.
 """
@@ -7,93 +7,111 @@ import functools
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from ..._arrays import Array, squared_norms
-from ..._backends.llvm.packing import Backend, Packed
-from ..._backends.two_sided import TwoSided
+from ..._backends import backend_for
+from ..._backends.base import Backend
+from ..._backends.operands import Operand
 from ..._engines import rows_of
-from ..kernel import bounds
-from ..kernel.problem import Problem
-from .cholesky import triangular_inverse
-from .features import NystromFeatures
+from ..kernel_matrix import KernelMatrix
 
-ROWS_A_MEAN, _STEPS = 16, 2
-"""More of either hardly lowers the error, on flights, photo patches, Fashion-MNIST or a roll."""
+ROWS_PER_MEAN = 16
+"""More rows hardly lower the error, on flights, photo patches, Fashion-MNIST or a Swiss roll."""
 
-FEWEST = 8
-"""Means of fewer rows than this give the leading components a larger error than rows do."""
+_LLOYD_STEPS = 2
+"""Nor do more steps."""
 
-_APART = 1e-4
-"""Squared distances below this may be float32's rounding. So smooth a kernel needs few pivots."""
+_LEAST_DISTANCE = 1e-4
+"""Squared distances below this may be float32's rounding. So smooth a kernel needs few landmarks."""
 
 _AXES = 96
-"""Wide rows find their nearest pivot along so many axes, which costs a fraction of all."""
+"""Wide rows find their nearest landmark along so many axes, which costs a fraction of all."""
+
+_MOST_BLOCK_ROWS = 2048
+"""The samples here are short, and blocks of up to so many rows give each thread a few."""
 
 
-def suits(problem: Problem) -> bool:
-    """Tell whether a mean of rows is as good a pivot as a row: it must be dense, and near them."""
-    return problem.evaluator.traits.stationary and not sparse.issparse(problem.sample)
+def suits(matrix: KernelMatrix) -> bool:
+    """Tell whether a mean of rows is as good a landmark as a row: it must be dense, and near them."""
+    return matrix.evaluator.traits.stationary and not sparse.issparse(matrix.sample)
 
 
-def spread(problem: Problem, landmarks: Array, rows: Array, rank: int) -> Array | None:
-    """Add `rows` to the landmarks up to `rank`, unless too few of them lie apart.
+def seeded(matrix: KernelMatrix, landmarks: Array, rows: Array, count: int) -> Array | None:
+    """Add some of `rows` to the landmarks until they number `count`, unless too few lie apart.
 
-    They are drawn as in k-means++ (Arthur and Vassilvitskii, SODA 2007), but by the fourth power of
-    their distance in feature space. As seeds they match those of pivoted Cholesky, at a cost of r²
-    and not r³, on flights, photo patches, Fashion-MNIST and a roll.
+    They are drawn as in k-means++ (Arthur and Vassilvitskii, SODA 2007), in batches, and by the
+    fourth power of their distance in feature space. As seeds they match those of pivoted Cholesky,
+    at a cost of r² and not r³, on flights, photo patches, Fashion-MNIST and a Swiss roll.
     """
-    table, random = rows_of(rows, problem.rows.n_jobs).unchecked(), np.random.default_rng(rank)
-    backend, new, nearest = Backend.of(len(rows) * rank), landmarks, np.full(len(rows), np.inf)
-    backend = backend._replace(dtype=np.float32 if problem.evaluator.suits_single else np.float64)
-    while (lacking := rank + 1 - len(landmarks)) > 0:
-        product = TwoSided(problem.evaluator, new, backend, problem.is_narrow)
-        step = min(product.step(rows, problem.request.memory_limit, len(rows)), 2048)
-        work = functools.partial(_nearest, product)
-        nearest = np.minimum(nearest, table.map(work, step=step, width=None))
-        apart, count = np.flatnonzero(nearest > _APART), min(lacking, len(landmarks) // 5 + 16)
-        if len(apart) < count:
+    random = np.random.default_rng(count - 1)
+    backend = backend_for(len(rows) * (count - 1)).in_single(matrix.operand(rows))
+    distances = np.full(len(rows), np.inf)
+    newest = landmarks
+    while len(landmarks) < count:
+        distances = np.minimum(distances, _squared_distances(matrix, backend, rows, newest))
+        candidates = np.flatnonzero(distances > _LEAST_DISTANCE)
+        batch = min(count - len(landmarks), len(landmarks) // 5 + 16)
+        if len(candidates) < batch:
             return None
-        clocks = random.exponential(size=len(apart)) / nearest[apart] ** 2
-        drawn = apart[np.argsort(clocks)[: 2 * count]]
-        firsts = {row.tobytes(): at for at, row in reversed([*enumerate(rows[drawn])])}
-        new = rows[drawn[sorted(firsts.values())[:count]]]
-        landmarks = np.vstack([landmarks, new])
+        # The earliest of these exponential clocks are a weighted draw without replacement.
+        clocks = random.exponential(size=len(candidates)) / distances[candidates] ** 2
+        drawn = rows[candidates[np.argsort(clocks)[: 2 * batch]]]
+        newest = _distinct(drawn)[:batch]
+        landmarks = np.vstack([landmarks, newest])
     return landmarks
 
 
-def _nearest(product: TwoSided, block: Array) -> Array:
-    return product(block, screened=True).nearest
+def _distinct(rows: Array) -> Array:
+    """Return the first copy of each row, in their order."""
+    firsts: dict[bytes, int] = {}
+    for position, row in enumerate(rows):
+        firsts.setdefault(row.tobytes(), position)
+    return rows[list(firsts.values())]
 
 
-def settled(
-    problem: Problem, landmarks: Array, rows: Array, fewest: int = FEWEST
-) -> NystromFeatures | None:
-    """Return the pivots after Lloyd's steps on `rows`, unless they are then all but dependent.
+def _squared_distances(
+    matrix: KernelMatrix, backend: Backend, rows: Array, landmarks: Array
+) -> Array:
+    """Return each row's squared distance in feature space from the nearest of the landmarks."""
+    operand = Operand(matrix.evaluator_for_sums, landmarks)
+    step = backend.block_rows("normal_matvec", operand, len(rows), matrix.memory_limit)
+    work = functools.partial(_block_distances, backend, operand)
+    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
+    return table.map(work, step=min(step, _MOST_BLOCK_ROWS), width=None)
 
-    They stay where they are unless the table has the `fewest` rows for each.
-    """
-    if problem.n < fewest * len(landmarks):
-        return _through(problem, landmarks)
-    centre, table = problem.evaluator.centre, rows_of(rows, problem.rows.n_jobs).unchecked()
-    places, step = landmarks - centre, int(np.clip(2**21 // len(landmarks), 256, 2048))
-    size = float(np.abs(places).max()) or 1.0
-    axes = _main_axes(places / size)
-    for _ in range(_STEPS):
-        seen = places / size if axes is None else places @ axes / size
-        lifted = np.vstack([seen.T / size, squared_norms(seen) / -2]).astype(np.float32)
+
+def _block_distances(backend: Backend, landmarks: Operand, block: Array) -> Array:
+    rows = Operand(landmarks.evaluator, block)
+    nearest = backend.normal_matvec(rows, landmarks, find_nearest=True).nearest
+    assert nearest is not None
+    return nearest.squared_distances
+
+
+def lloyd(matrix: KernelMatrix, landmarks: Array, rows: Array) -> Array:
+    """Return the landmarks after a few of Lloyd's steps on `rows`, in the space of the features."""
+    centre = matrix.evaluator.centre
+    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
+    step = int(np.clip(2**21 // len(landmarks), 256, _MOST_BLOCK_ROWS))
+    means = landmarks - centre
+    scale = float(np.abs(means).max()) or 1.0  # It keeps the squares within float32's range.
+    axes = _main_axes(means / scale)
+    for _ in range(_LLOYD_STEPS):
+        # The nearest mean m has the largest x·m − ‖m‖² / 2, which is a product with [x, 1].
+        projected = means / scale if axes is None else means @ axes / scale
+        lifted = np.vstack([projected.T / scale, squared_norms(projected) / -2]).astype(np.float32)
         work = functools.partial(_cell_sums, lifted, axes, centre)
         sums, counts = table.reduce(work, _added, step=step)
-        # Each pivot counts as a row, so that one with an empty cell stays where it is.
-        places = (sums + places) / (counts[:, None] + 1)
-    return _through(problem, places + centre)
+        # Each mean counts as a row, so that one with an empty cell stays where it is.
+        means = (sums + means) / (counts[:, None] + 1)
+    return means + centre
 
 
-def _main_axes(places: Array) -> Array | None:
+def _main_axes(points: Array) -> Array | None:
     """Return orthonormal directions of most variance, if they are far fewer than the features."""
-    if min(places.shape) <= 2 * _AXES:
+    if min(points.shape) <= 2 * _AXES:
         return None
-    return np.linalg.qr(places.T @ (places @ places[:_AXES].T))[0].astype(np.float32)
+    after_a_power_step = points.T @ (points @ points[:_AXES].T)
+    return np.linalg.qr(after_a_power_step)[0].astype(np.float32)
 
 
 def _added(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -103,29 +121,15 @@ def _added(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array
 def _cell_sums(
     lifted: Array, axes: Array | None, centre: Array, block: Array
 ) -> tuple[Array, Array]:
-    """Return the sum and the number of the rows about `centre` that are nearest to each place."""
-    rows, count = np.empty(block.shape, np.float32), lifted.shape[1]
+    """Return the sum about `centre`, and the number, of the rows that are nearest to each mean."""
+    m = len(block)
+    n_means = lifted.shape[1]
+    rows = np.empty(block.shape, np.float32)
     np.subtract(block, centre, out=rows, casting="same_kind")
-    seen = np.ones((len(rows), len(lifted)), np.float32)
-    seen[:, :-1] = rows if axes is None else rows @ axes
-    nearest = np.concatenate([(part @ lifted).argmax(axis=1) for part in np.array_split(seen, 16)])
-    members = np.ones(len(rows), np.float32), nearest, np.arange(len(rows) + 1)
-    sums = sparse.csc_array(members, shape=(count, len(rows))) @ rows
-    return sums, np.bincount(nearest, minlength=count)
-
-
-def _through(problem: Problem, landmarks: Array) -> NystromFeatures | None:
-    """Return the features of an anchor and some pivots, unless those are all but dependent."""
-    evaluator = problem.evaluator
-    packed = Packed(evaluator, evaluator.prepare(landmarks))
-    values = Backend.of(len(landmarks) ** 2).tile(packed, packed)
-    firsts, problem.entries = values[0, 1:] - values[0, 0], problem.entries + values.size
-    anchored = values[1:, 1:] - values[0, 1:]
-    anchored -= firsts[:, None]
-    noise = bounds.length_rounding(anchored.diagonal().max(), packed.rows.max_bias)
-    lower, failed = lapack.dpotrf(anchored.T, lower=1, overwrite_a=1)
-    if failed or not lower.diagonal().min() ** 2 > 1000 * noise:
-        return None
-    inverse = triangular_inverse(lower)
-    mix = np.column_stack([-inverse.sum(axis=1), inverse])
-    return NystromFeatures(evaluator.kernel, evaluator.centre, landmarks, mix, inverse @ firsts)
+    projected = np.ones((m, len(lifted)), np.float32)
+    projected[:, :-1] = rows if axes is None else rows @ axes
+    # In pieces, the products are still in cache when their largest entries are looked for.
+    pieces = np.array_split(projected, 16)
+    cells = np.concatenate([(piece @ lifted).argmax(axis=1) for piece in pieces])
+    indicators = sparse.csc_array((np.ones(m, np.float32), cells, np.arange(m + 1)), (n_means, m))
+    return indicators @ rows, np.bincount(cells, minlength=n_means)

@@ -1,234 +1,240 @@
-"""Growing the pivots until they are good enough for every row, or plainly will not be."""
+"""The one chooser of landmarks, which every method that needs some asks.
 
-import functools
+Landmarks start as the pivots of a randomly pivoted Cholesky factorisation, which are rows of the
+table. Pivots are the best landmarks where little of the trace is left, since the error then lies in
+a table's tails. Where much is left, k-means refines them into means of rows, which serve its bulk.
+"""
+
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-import numpy as np
-
-from ..._arrays import Array, Block, to_host
-from ..._backends.llvm.packing import Backend
-from ..._runtime.progress import describe, part
-from ..._solvers.eigen import accuracy_needed
-from ..kernel import bounds
-from ..kernel.planning.costs import Probe, rank_for
-from ..kernel.planning.plan import POOL_ROWS
-from ..kernel.problem import Problem, check_finite, sampled_positions, variates
+from ..._arrays import Block
+from ..._runtime import progress
+from .. import rounding
+from ..kernel_matrix import KernelMatrix
+from . import kmeans
 from .cholesky import PivotedCholesky
-from .features import NystromFeatures
+from .error_estimate import ImportanceSample
+from .features import NystromFeatures, features_of
+from .memory import most_landmarks
+from .pool import Pool
+from .subsample import Subsample
+from .trend import PivotTrend
 
-_FIRST_POOL = 700
-"""Enough rows for the trend of the first pivots to show."""
+FEWEST_ROWS_PER_MEAN = 8
+"""Means of fewer of the table's rows give the leading directions a larger error than rows do."""
+
+_MARGINS = (3, 6, 32, 256)
+"""How far below its target the pool aims, in each round. Rows outside it are served less well."""
 
 _FIRST_SCREEN = 4096
-"""The rows screened at first. All are, if that turns up much that the pool lacks."""
+"""The rows that are screened at first. All are, if those turn up much that the pool lacks."""
+
+_SCREENING_LEAD = 1e4
+"""The table is screened while the residual trace is still so many times its aim, since a pass with
+few pivots is cheap. But the trace must by then be as many times below `TraceTarget.scale`."""
+
+_ROWS_PER_PIVOT = 5
+"""A pool with so many rows for each pivot foresees the table's residual trace."""
+
+_FEWEST_ROWS_PER_PIVOT = 3
+"""So many are enough to choose pivots from, if their residual trace need not be foreseen."""
 
 
-class _Draw(NamedTuple):
-    """The rows of highest priority: a row's weighted residual over an exponential variate."""
+class TraceTarget(NamedTuple):
+    """What a caller wants of the residual trace, which is that of K less its approximation."""
 
-    residual_trace: float
-    positions: Array
-    left: Array
-    priorities: Array
-
-
-def _highest(size: int, draw: _Draw) -> _Draw:
-    if len(draw.positions) <= size:
-        return draw
-    top = np.sort(np.argpartition(draw.priorities, -size)[-size:])
-    return _Draw(draw.residual_trace, *(part[top] for part in draw[1:]))
+    aim: float
+    """Pivots are added until the trace is this small."""
+    acceptable: float
+    """If they must stop sooner, the largest trace that is still of use."""
+    scale: float
+    """The size of what the trace is small beside."""
 
 
-def _merge_draws(size: int, a: _Draw, b: _Draw) -> _Draw:
-    parts = (np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True))
-    return _highest(size, _Draw(a.residual_trace + b.residual_trace, *parts))
+class LandmarkChooser:
+    """Chooses the landmarks of one kernel matrix. What one call has found, later ones build on.
 
+    Parameters
+    ----------
+    matrix : KernelMatrix
+    greedy : bool
+        Whether `rounds_to_trace` should favour the rows that are served worst, as suits a trace
+        that is to fall by many digits.
 
-def _draw_block(
-    pivots: NystromFeatures, backend: Backend, block: Block, positions: Any, weights: Block | None
-) -> _Draw:
-    left = np.abs(to_host(pivots.map(block, backend).residual_diagonal))
-    left *= 1.0 if weights is None else to_host(weights)
-    exponential = -np.log1p(-variates(pivots.rank, positions))
-    return _Draw(float(left.sum()), positions[0] + np.arange(len(left)), left, left / exponential)
+    Attributes
+    ----------
+    room : int
+        The highest rank that the memory limit allows.
+    subsample : Subsample
+        The rows that k-means works on, and that a caller may try the landmarks on.
+    """
 
+    def __init__(self, matrix: KernelMatrix, greedy: bool) -> None:
+        self._matrix = matrix
+        self._greedy = greedy
+        self._started_pool: Pool | None = None
+        self.room = most_landmarks(matrix.memory_limit, matrix.width)
+        self.subsample = Subsample(matrix)
 
-class PivotSearch:
-    """A pivot search, steered by what the request needs of it."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._rate, self._draws, self._screened = problem, 0.0, 0, False
-        self._values, self._values_rank = np.zeros(1), 0
-        self._positions, self._pooled = np.empty(0, int), np.empty(0)
+    @property
+    def _pool(self) -> Pool:
+        if self._started_pool is None:
+            self._started_pool = Pool(self._matrix)
+        return self._started_pool
 
     @property
     def cholesky(self) -> PivotedCholesky:
-        """The factorisation, which starts when a route first asks for it."""
-        if not self._draws:
-            self._cholesky, n = PivotedCholesky(self._problem), self._problem.n
-            self._widen(n if n <= 1000 else _FIRST_POOL)
-            self._history = [(0, self._cholesky.residual_trace)]
-        return self._cholesky
+        """The factorisation of the pool, which starts when it is first asked for."""
+        return self._pool.cholesky
 
-    def _widen(self, size: int) -> None:
-        """Add about `size` rows to the pool: half drawn evenly, and half by their weight."""
-        problem, self._draws = self._problem, self._draws + 1
-        rate = min(size / problem.n, 1)
-        if problem.weights is None or rate == 1:
-            positions = sampled_positions(problem.n, None, size, self._draws)
-        else:
-            uniform = variates(self._draws, range(problem.n))
-            positions = np.flatnonzero(uniform < self._chances(rate, slice(None)))
-        self._rate += rate
-        pooled = self._chances(rate, self._positions)
-        self._admit(positions, self._chances(self._rate, positions), pooled)
+    @property
+    def trend(self) -> PivotTrend:
+        """How the residual trace has fallen so far."""
+        return PivotTrend(tuple(self._pool.history))
 
-    def _admit(self, positions: Array, chances: Array | float, pooled: Array | float) -> None:
-        """Add a random draw of rows to the pool, but for those that are in it already.
+    @property
+    def trace_rounding(self) -> float:
+        """The residual trace that rounding alone can give."""
+        return rounding.of_squared_length(self.trend.first_trace / 2, self.cholesky.cancellation)
 
-        `chances` are theirs of being drawn, now or before, and `pooled` the pool's in this draw.
-        """
-        new, weights = ~np.isin(positions, self._positions, kind="sort"), self._problem.weights
-        self._positions = np.append(self._positions, positions[new])
-        chances = np.append(self._pooled + pooled, np.broadcast_to(chances, new.shape)[new])
-        self._pooled = np.minimum(chances, 1)
-        masses = (1.0 if weights is None else weights[self._positions]) / self._pooled
-        if new.any():
-            self._cholesky.add(self._problem.rows.take(positions[new]), masses)
-        self._cholesky.masses = masses
+    def release_pivots(self) -> None:
+        """Let go of the pool, which may take most of the memory limit. A later call starts anew."""
+        self._started_pool = None
 
-    def _pool_room(self) -> int:
-        """Return how many more rows the memory limit allows in the pool."""
-        return POOL_ROWS * self._problem.pivot_room - len(self._positions)
-
-    def _chances(self, rate: float, positions: Array | slice) -> Array | float:
-        """Return the chance of each of some rows to be in a draw of the share `rate` of all."""
-        weights = self._problem.weights
-        if weights is None or rate >= 1:
-            return rate
-        return rate * (1 + weights[positions] * (self._problem.n / self._problem.total)) / 2
-
-    def screen(self, limit: int) -> float:
-        """Add rows that the pivots serve badly to the pool, drawn from `limit` rows of the table.
-
-        Return how many times more those rows miss than the pool had suggested.
-        """
-        problem, cholesky = self._problem, self.cholesky
-        pivots, expected = cholesky.features(), cholesky.residual_trace
-        rows, weights, chosen, share = pivots.within(problem), problem.weights, None, 1.0
-        if 2 * limit < problem.n:
-            chosen, share = sampled_positions(problem.n, None, limit, 0), limit / problem.n
-            rows, weights = rows.subset(chosen), None if weights is None else weights[chosen]
-        size = max(min(max(_FIRST_POOL, 3 * cholesky.rank), self._pool_room() // 2), 16)
-        describe(f"screening at rank {cholesky.rank}")
-        with part(0.05):
-            draw = rows.reduce(
-                functools.partial(_draw_block, pivots, problem.backend),
-                functools.partial(_merge_draws, size),
-                rows.positions(),
-                weights,
-                step=pivots.summing_step(problem, rows.shape[0]),
-            )
-        draw = _highest(size, draw)
-        check_finite(draw.residual_trace)
-        problem.entries += rows.shape[0] * (cholesky.rank + 1)
-        cut = max(draw.priorities.min(), 1e-300)
-        pooled = cholesky.residual_diagonal * (
-            1.0 if problem.weights is None else problem.weights[self._positions]
+    def _add_pivots(self, most_rank: int, target: float, foresees_trace: bool) -> bool:
+        """Add a batch of pivots. Return False if only rounding noise is left to pivot on."""
+        self._pool.keep_rows_per_pivot(
+            _ROWS_PER_PIVOT if foresees_trace else _FEWEST_ROWS_PER_PIVOT
         )
-        positions = draw.positions if chosen is None else chosen[draw.positions]
-        self._admit(
-            positions,
-            self._chances(self._rate, positions) - share * np.expm1(-draw.left / cut),
-            -share * np.expm1(-pooled / cut),
-        )
-        return draw.residual_trace / share / max(expected, 1e-300)
-
-    def values(self) -> Array:
-        """Return the pool's estimate, from below, of the eigenvalues that are wanted."""
-        problem, cholesky, count = self._problem, self.cholesky, self._problem.request.count
-        wanted = 2 * count + 24 if isinstance(count, int) else cholesky.rank
-        if min(cholesky.rank, wanted) > 1.3 * self._values_rank:
-            features, shares = (
-                cholesky.leading_features(wanted),
-                cholesky.masses / cholesky.masses.sum(),
-            )
-            features = (features - (features @ shares)[:, None]) * np.sqrt(problem.total * shares)
-            values = np.linalg.eigvalsh(features @ features.T)[::-1]
-            values = np.r_[values, 0.0]
-            kept = problem.count_in(values, values.sum() + cholesky.residual_trace)
-            self._values, self._values_rank = values[:kept], len(features)
-        return self._values
-
-    def floor(self) -> float:
-        """Return the residual trace that rounding alone can give."""
-        return bounds.length_rounding(self._history[0][1] / 2, self.cholesky.bias)
-
-    def _grow(self, most: int, target: float, steering: bool = False) -> bool:
-        """Add a batch of pivots. Those that are only for `steering` make do with a smaller pool."""
         cholesky = self.cholesky
-        if (3 if steering else 5) * cholesky.rank > len(self._positions) and self._rate < 1:
-            size = self._problem.n if self._rate > 0.3 else len(self._positions)
-            if (room := self._pool_room() // 2) > cholesky.rank // 2:
-                self._widen(min(size, room))
-        describe(f"rank {cholesky.rank}")
-        greedy = not steering and self._problem.request.rank is None
-        grew = cholesky.grow(cholesky.batch(most), target, greedy)
-        self._history.append((cholesky.rank, cholesky.residual_trace))
-        return grew
+        progress.describe(f"rank {cholesky.rank}")
+        has_grown = cholesky.add_batch(most_rank, target, self._greedy and foresees_trace)
+        self._pool.history.append((cholesky.rank, cholesky.residual_trace))
+        return has_grown
 
-    def grow_to(self, rank: int) -> None:
-        """Grow to `rank`, or until there is nothing left to gain."""
-        while self.cholesky.rank < rank and self._grow(rank, 0.0, steering=True):
+    def grow_to_rank(self, rank: int) -> None:
+        """Add pivots up to `rank`, or until there is nothing left to gain."""
+        while self.cholesky.rank < rank and self._add_pivots(rank, 0.0, foresees_trace=False):
             pass
 
-    def finished(self) -> NystromFeatures:
-        """Return the pivots, and let go of the pool, which may take most of the memory limit."""
-        pivots = self.cholesky.features()
-        del self._cholesky
-        return pivots
-
-    def probe(self, rank: int) -> Probe:
-        """Grow to `rank`, and return what that tells the planner."""
-        self.grow_to(rank)
-        return Probe(list(self._history), float(self.values()[-1]))
-
-    def count_for(self, share: float, most: int) -> int:
-        """Return about how many components explain `share`, from at most `most` pivots."""
-        # The anchored trace is up to twice the centred one.
-        cholesky, target = self.cholesky, (1 - share) * self._history[0][1] / 5
-        while cholesky.rank < most and cholesky.residual_trace > target:
-            if not self._grow(most, target):
+    def grow_to_trace(self, trace: float, most_rank: int) -> None:
+        """Add pivots up to `most_rank`, until the pool's own residual trace is down to `trace`."""
+        while self.cholesky.rank < most_rank and self.cholesky.residual_trace > trace:
+            if not self._add_pivots(most_rank, trace, foresees_trace=True):
                 break
-        self._values_rank = 0
-        return len(self.values())
 
-    def refine(self, most: int, free: int, margin: float) -> bool:
-        """Grow until the residual trace is `margin` times below tol × the least value kept.
+    def rounds_to_trace(
+        self, target: Callable[[], TraceTarget], most_rank: int, free_rank: int
+    ) -> Iterator[bool]:
+        """Add pivots until the whole table's residual trace should meet a target, in rounds.
 
-        Stop at `most` pivots, and from `free` on as soon as `most` look too few. Return whether the
-        pivots now promise the accuracy that is needed.
+        After each round, yield whether the pool promises an acceptable trace. The caller checks
+        that on the table. If it asks for another round, the rows that were served worst join the
+        pool, and the pool aims lower.
+
+        Parameters
+        ----------
+        target : callable
+            It is asked before each batch, since it may depend on what the pivots have shown.
+        most_rank : int
+        free_rank : int
+            From this rank on, give up as soon as the trend says that `most_rank` will not do.
         """
-        cholesky, problem = self.cholesky, self._problem
+        for number, margin in enumerate(_MARGINS):
+            if number:
+                self._pool.screen(self._matrix.n)
+            yield self.grow_to_target(target, most_rank, free_rank, margin)
+
+    def grow_to_target(
+        self, target: Callable[[], TraceTarget], most_rank: int, free_rank: int, margin: float
+    ) -> bool:
+        """Do one round of `rounds_to_trace`, in which the pool aims `margin` times too low."""
+        cholesky = self.cholesky
         while True:
-            values, floor = self.values(), self.floor()
-            aim = max(problem.request.tol * values[-1] / margin, floor / 4)
-            least = accuracy_needed(values, problem.request.tol, problem.request.own_share)[-1]
-            needed = max(least / margin, floor)
-            unscreened = not self._screened and self._rate < 1
-            stage = max(aim, min(1e4 * aim, 1e-4 * values[0])) if unscreened else aim
-            if cholesky.residual_trace <= stage and unscreened:
-                self._screened = True
-                # The less of the table that the sample covers, the more a surprise in it implies.
-                bearable = max(2.5, 48 * _FIRST_SCREEN / problem.n)
-                if self.screen(_FIRST_SCREEN) > bearable and problem.n > 2 * _FIRST_SCREEN:
-                    self.screen(problem.n)
-                continue
-            # The trend understates the pivots that are lacking, and those in hand cost less.
-            lacking = 1.3 * (rank_for(self._history, needed) - cholesky.rank)
-            doubtful = free < most and lacking + 0.6 * cholesky.rank > most
-            hopeless = doubtful and cholesky.rank >= free
-            finished = cholesky.residual_trace <= aim or cholesky.rank >= most or hopeless
-            if finished or not self._grow(most, stage, steering=doubtful):
-                return cholesky.residual_trace <= needed * math.sqrt(margin)
+            wanted = target()
+            aim = max(wanted.aim / margin, self.trace_rounding / 4)
+            acceptable = max(wanted.acceptable / margin, self.trace_rounding)
+
+            next_stop = aim
+            if not self._pool.has_screened and self._pool.even_share < 1:
+                next_stop = max(aim, min(_SCREENING_LEAD * aim, wanted.scale / _SCREENING_LEAD))
+                if cholesky.residual_trace <= next_stop:
+                    self._screen_once()
+                    continue
+
+            is_doubtful = free_rank < most_rank and self._cost_to_reach(acceptable) > most_rank
+            is_hopeless = is_doubtful and cholesky.rank >= free_rank
+            is_finished = (
+                cholesky.residual_trace <= aim or cholesky.rank >= most_rank or is_hopeless
+            )
+            if is_finished or not self._add_pivots(most_rank, next_stop, not is_doubtful):
+                return cholesky.residual_trace <= acceptable * math.sqrt(margin)
+
+    def _cost_to_reach(self, trace: float) -> float:
+        """Return what it should cost to reach a trace, as the rank that costs as much from nothing."""
+        # The trend understates the pivots that are lacking, and those in hand are partly paid for.
+        lacking = 1.3 * (self.trend.rank_for(trace) - self.cholesky.rank)
+        return lacking + 0.6 * self.cholesky.rank
+
+    def _screen_once(self) -> None:
+        """Screen some rows of the table, and then all if those were served far worse than the pool."""
+        n = self._matrix.n
+        surprise = self._pool.screen(_FIRST_SCREEN)
+        # The less of the table that those rows cover, the more a surprise in them implies.
+        if surprise > max(2.5, 48 * _FIRST_SCREEN / n) and n > 2 * _FIRST_SCREEN:
+            self._pool.screen(n)
+
+    def of_rank(self, rank: int) -> NystromFeatures:
+        """Return the best landmarks of a rank that will leave much of the trace.
+
+        Their rank is lower only if the pool has nothing but rounding noise left. k-means starts
+        afresh from the pivots at each call: beside means, a new row would win no rows of its own.
+        """
+        means = self._means_from_few_pivots(rank)
+        if means is not None:
+            return means
+        self.grow_to_rank(rank)
+        return self.refined(self.cholesky.features())
+
+    def _means_from_few_pivots(self, rank: int) -> NystromFeatures | None:
+        """Seed k-means from the pivots so far, if they are at most half of `rank`, and run it."""
+        if not (kmeans.suits(self._matrix) and 0 < 2 * self.cholesky.rank <= rank):
+            return None
+        rows = self._rows_for_means(rank)
+        pivots = self.cholesky.features().landmarks
+        seeds = kmeans.seeded(self._matrix, pivots, rows[: 6 * rank], rank + 1)
+        if seeds is None:
+            return None
+        if self._matrix.n < FEWEST_ROWS_PER_MEAN * len(seeds):
+            return features_of(self._matrix, seeds)
+        return features_of(self._matrix, kmeans.lloyd(self._matrix, seeds, rows))
+
+    def refined(
+        self, pivots: NystromFeatures, fewest_rows: int = FEWEST_ROWS_PER_MEAN
+    ) -> NystromFeatures:
+        """Move pivots to the means of their rows, where the kernel and the table allow."""
+        matrix = self._matrix
+        if not (pivots.rank and kmeans.suits(matrix)) or matrix.n < fewest_rows * (pivots.rank + 1):
+            return pivots
+        means = kmeans.lloyd(matrix, pivots.landmarks, self._rows_for_means(pivots.rank))
+        return features_of(matrix, means) or pivots
+
+    def _rows_for_means(self, rank: int) -> Block:
+        size = min(kmeans.ROWS_PER_MEAN * (rank + 1), 2 * self._matrix.n)
+        return self.subsample.beyond_the_trials(size)
+
+    def extended(
+        self, features: NystromFeatures, rank: int, sample: ImportanceSample
+    ) -> NystromFeatures:
+        """Add pivots to landmarks that proved too few, from the rows that measured their error.
+
+        These are not refined, lest a small group that the subsample lacks lose its landmark.
+        """
+        offered = sample.thinned(max(4 * (rank - features.rank), 1000))
+        cholesky = PivotedCholesky(self._matrix, features)
+        cholesky.add_rows(offered.rows, offered.weights)
+        while cholesky.rank < rank and cholesky.add_batch(rank, 0.0, greedy=False):
+            pass
+        return cholesky.features()

@@ -1,152 +1,171 @@
-"""The ranks that the approximate route tries, and when it gives way to an exact one."""
+"""The search for the least rank that meets a tolerance, and when to give it up.
+
+A caller tries landmarks of one rank after another on a subsample, and reports each trial's error.
+The error falls about as a power of the rank, from which this file foresees the rank to try next.
+It touches no data, and does not know what the error is an error of.
+"""
 
 import math
+from typing import Protocol
 
-from ..._backends.llvm.layout import DEEP
-from ..._solvers.davidson import start_width
-from ..kernel.planning import costs
-from ..kernel.planning.costs import COSTS
-from ..kernel.planning.plan import Facts
+_AIM = 0.63
+"""The share of the tolerance that a trial's error must reach. The rest is left for the trial's own
+noise, and for the margin of the measurement on the table."""
 
-_AIM, _AIM_OF_FEW, _FEW = 0.63, 0.5, 400
-"""The share of `tol` that a trial must reach. The rest is for its own noise, and for the margin.
-With few pivots, more of them cost less than the exact rows that would narrow the margin."""
+_FEW = 400
+"""Below this rank, more landmarks cost less than the exact rows that would narrow that margin."""
 
-_GAMBLE, _DEAR = 0.76, 0.25
-"""A trial within this share of `tol` passes more often than not. It is taken if another would cost
-such a share of the solution."""
+_AIM_OF_FEW = 0.5
+"""So with few landmarks, a trial must reach this share."""
 
-PROMISING = 0.8
-"""If an error is below this share of `tol` without its margin, more exact rows may settle it."""
+_COSTLY_TRIAL = 0.25
+"""A trial is costly if it takes over this share of the time of the solution on the table."""
 
-PASSES = 4
-"""Two products, the scores, and the exact rows."""
+_AIM_IF_COSTLY = 0.76
+"""Then this share is enough. Such landmarks meet the tolerance on the table more often than not."""
 
-_PANEL = 64
-"""The loops take landmarks so many at a time, and the anchor is one of them."""
+_USUAL_POWER = 2.0
+"""The error falls as about this power of the rank on real tables."""
 
-_USUAL_POWER, _POWERS = 2.0, (0.5, 6.0)
-"""The error falls as a power of the rank: about this one on real tables, seldom beyond these."""
+_LEAST_POWER = 0.5
+_MOST_POWER = 6.0
+"""A measured power is seldom beyond these, unless it is noise."""
 
-_LONGEST_STEP, _LAST_STEP = 4, 5
-"""A trend is trusted up to so many times the rank that it was measured at: further, if that would
-save a trial."""
-
-_TO_SPARE = 1.08
-"""A rank is so many times the least that should do: more pivots cost less than another trial."""
+_STEEPENING = 1.15
+"""The error falls ever faster, so the next slope is about so many times the last."""
 
 _BASELINE = 0.7
-"""A slope is taken from below this share of the last rank, lest the trials' noise swamp it."""
+"""A slope is taken from a trial below this share of the last rank, lest their noise swamp it."""
 
-_WAGER = 0.1
-"""The share of an exact fit's cost that trials may take before their trend must promise a gain."""
+_LONGEST_STEP = 4
+"""The trend is trusted up to so many times the rank at which it was measured."""
 
+_LONGEST_LAST_STEP = 5
+"""It is trusted a little further, if that would reach the tolerance and so save a trial."""
 
-def exact_rows(rank: int) -> tuple[int, int]:
-    """Return how many exact rows to measure the error on, and then if only the margin fails it."""
-    return (128 if rank < 256 else 256), 768
+_TO_SPARE = 1.08
+"""A rank is so many times the least that should do: more landmarks cost less than another trial."""
 
-
-def trial_rows(n: int) -> int:
-    """Return the rows of a trial. More make it surer, and cost a long table little."""
-    return min(max(n // 24, 8000), 40_000)
-
-
-def steering_rows(facts: Facts) -> int:
-    """Return the rows that make the preconditioner, for a fraction of what one pass costs."""
-    return min(facts.rows // 12, 60_000)
+_FREE_SHARE = 0.1
+"""The share of the budget that trials may take before their trend must promise a gain."""
 
 
-def _pass_cost(facts: Facts, rank: int) -> float:
-    entry = facts.entry + costs.linear(COSTS.product, start_width(facts.components))
-    return facts.rows * rank * entry * (COSTS.low_precision if facts.single else 1)
+class RankCosts(Protocol):
+    """What a rank costs the caller, in the unit of the budget."""
+
+    def trial(self, rank: int) -> float:
+        """Return the cost of choosing landmarks of this rank, and trying them on the subsample."""
+        ...
+
+    def solution(self, rank: int) -> float:
+        """Return the cost of solving with them on the table, and measuring the error there."""
+        ...
 
 
-def _trial_cost(facts: Facts, rank: int) -> float:
-    """Return the cost of finding `rank` pivots, and of trying them on the sample."""
-    sample = facts._replace(rows=trial_rows(facts.rows) + 8 * rank)
-    search = costs.pivots(rank if facts.single else 2 * rank, facts.entry, rank, 1)
-    return COSTS.trial + search + 4 * _pass_cost(sample, rank)
+class RankSearch:
+    """The trials so far, and what to do next.
 
+    Parameters
+    ----------
+    tol : float
+        The error to reach.
+    costs : RankCosts
+        The caller may replace them as it learns more.
+    budget : float
+        The cost of the exact method that the caller would otherwise use.
+    n : int
+        The rows of the table.
+    most_rank : int
+    landmark_multiple : int
+        Ranks are rounded up so that the landmarks, with the anchor, number a multiple of this.
+    """
 
-def _solve_cost(facts: Facts, rank: int) -> float:
-    """Return the cost of solving in the span of `rank` pivots, and of measuring the error."""
-    summing = costs.pivots(facts.rows, facts.entry, rank, 2.5)
-    computed = 1.3 if facts.width > DEEP else PASSES - 1  # the values of wide rows are kept
-    return min(computed * _pass_cost(facts, rank), summing) + _pass_cost(facts, 256)
+    def __init__(
+        self,
+        tol: float,
+        costs: RankCosts,
+        budget: float,
+        n: int,
+        most_rank: int,
+        landmark_multiple: int,
+    ) -> None:
+        self.costs = costs
+        self.most_rank = most_rank
+        self._tol = tol
+        self._budget = budget
+        self._n = n
+        self._multiple = landmark_multiple
+        self._spent = 0.0
+        self._trials: list[tuple[int, float]] = []
 
+    def rounded(self, rank: float) -> int:
+        """Return the rank to use in place of this one."""
+        return min(math.ceil((rank + 1) / self._multiple) * self._multiple - 1, self.most_rank)
 
-def sums_scatter(facts: Facts, rank: int, asked: int | str | None) -> bool:
-    """Tell whether to sum the whole scatter. For a given rank that also proves a tighter bound."""
-    summing = facts.rows * rank * (facts.entry + 1.5 * costs.linear(COSTS.pivot_feature, rank))
-    return summing < max(2 * _pass_cost(facts, rank), COSTS.unnoticed * (asked != "auto"))
+    def record(self, rank: int, error: float) -> None:
+        """Take note of a trial. An infinite error says only that its rank is far too low."""
+        self._trials.append((rank, error))
+        self._spent += self.costs.trial(rank)
 
+    def is_enough(self) -> bool:
+        """Tell whether to solve on the table with the landmarks of the last trial."""
+        rank, error = self._trials[-1]
+        return error <= self._aim() or rank >= self.most_rank
 
-class Climb:
-    """The trials so far, within the cost of an exact fit, and with `room` for so many pivots."""
+    def next_rank(self) -> int:
+        """Return the rank of the next trial."""
+        rank, _ = self._trials[-1]
+        foreseen = self._foreseen_rank()
+        if foreseen > _LONGEST_LAST_STEP * rank:
+            return self.rounded(_LONGEST_STEP * rank)
+        return self.rounded(max(foreseen, 1.1 * rank))
 
-    def __init__(self, facts: Facts, budget: float, room: int) -> None:
-        self.facts, self._budget, self.room, self._spent = facts, budget, room, 0.0
-        self._history: list[tuple[int, float]] = []
+    def is_worth_trying(self, rank: int) -> bool:
+        """Tell whether to try `rank`, and not turn to the exact method."""
+        if self._spent + self.costs.trial(rank) <= _FREE_SHARE * self._budget:
+            return True
+        if not self._trials:
+            return False
+        needed = int(min(max(self._foreseen_rank(), rank), self._n))
+        # The trials on the way to that rank cost about half as much again as its own.
+        return 1.5 * self.costs.trial(needed) + self.costs.solution(needed) < self._budget
 
-    def _whole_panels(self, rank: float) -> int:
-        return min(math.ceil((rank + 1) / _PANEL) * _PANEL - 1, self.room)
+    def rank_after_failure(self, rank: int, excess: float) -> int | None:
+        """Return the rank to try after an error of `excess` times the tolerance on the table.
 
-    def first_rank(self) -> int:
-        """Return the fewest pivots that tell how the error falls."""
-        return self._whole_panels(3 * self.facts.components + 16)
-
-    def record(self, rank: int, error: float, count: int) -> None:
-        """Take note of a trial, which found that `count` components are wanted."""
-        self._history.append((rank, error))
-        self._spent += _trial_cost(self.facts, rank)
-        self.facts = self.facts._replace(components=max(count, self.facts.components))
-
-    def _power(self) -> float:
-        """Return how fast the error falls. It falls ever faster, so the last slope is too low."""
-        rank, error = self._history[-1]
-        earlier = (point for point in reversed(self._history) if point[0] <= _BASELINE * rank)
-        before, was = next(earlier, (rank, error))
-        if before == rank or not (0 < was < math.inf and 0 < error < math.inf):
-            return _USUAL_POWER
-        power = 1.15 * math.log(was / error) / math.log(rank / before)
-        return min(max(power, _POWERS[0]), _POWERS[1])
+        Return None if the exact method would now be the quicker.
+        """
+        self._spent += self.costs.solution(rank)
+        growth = (1.5 * excess) ** (1 / self._power())  # It aims at two thirds of the tolerance.
+        higher = self.rounded(rank * min(max(growth, 1.15), 2))
+        # Half of what has been spent counts against it, so that failures cannot go on for ever.
+        is_cheaper = self.costs.solution(higher) + self._spent / 2 < self._budget
+        return higher if is_cheaper else None
 
     def _aim(self) -> float:
-        rank = self._history[-1][0]
-        is_dear = _trial_cost(self.facts, rank) > _DEAR * _solve_cost(self.facts, rank)
-        return _AIM_OF_FEW if rank < _FEW else _GAMBLE if is_dear else _AIM
+        """Return the error that a trial of about the last one's rank must reach."""
+        rank, _ = self._trials[-1]
+        if rank < _FEW:
+            return _AIM_OF_FEW * self._tol
+        is_costly = self.costs.trial(rank) > _COSTLY_TRIAL * self.costs.solution(rank)
+        return (_AIM_IF_COSTLY if is_costly else _AIM) * self._tol
 
-    def _foreseen(self, tol: float) -> float:
-        rank, error = self._history[-1]
+    def _power(self) -> float:
+        """Return the power of the rank as which the error should go on falling."""
+        rank, error = self._trials[-1]
+        for earlier_rank, earlier_error in reversed(self._trials):
+            if earlier_rank <= _BASELINE * rank:
+                if not (0 < earlier_error < math.inf and 0 < error < math.inf):
+                    break
+                power = (
+                    _STEEPENING * math.log(earlier_error / error) / math.log(rank / earlier_rank)
+                )
+                return min(max(power, _LEAST_POWER), _MOST_POWER)
+        return _USUAL_POWER
+
+    def _foreseen_rank(self) -> float:
+        """Return the rank at which a trial should reach its aim."""
+        rank, error = self._trials[-1]
         if error == math.inf:
             return 2 * rank
-        return _TO_SPARE * rank * (error / (self._aim() * tol)) ** (1 / self._power())
-
-    def is_enough(self, tol: float) -> bool:
-        """Tell whether to solve from the pivots of the last trial."""
-        rank, error = self._history[-1]
-        return error <= self._aim() * tol or rank >= self.room
-
-    def next_rank(self, tol: float) -> int:
-        """Return the rank of the next trial."""
-        rank, foreseen = self._history[-1][0], self._foreseen(tol)
-        is_far = foreseen > _LAST_STEP * rank
-        return self._whole_panels(_LONGEST_STEP * rank if is_far else max(foreseen, 1.1 * rank))
-
-    def is_worth(self, rank: int, tol: float) -> bool:
-        """Tell whether to try `rank`, and not turn to the exact fit."""
-        if self._spent + _trial_cost(self.facts, rank) <= _WAGER * self._budget:
-            return True
-        if not self._history:
-            return False
-        needed = int(min(max(self._foreseen(tol), rank), self.facts.rows))
-        return (
-            1.5 * _trial_cost(self.facts, needed) + _solve_cost(self.facts, needed) < self._budget
-        )
-
-    def further_rank(self, rank: int, excess: float) -> int | None:
-        """Return the rank to try after an error of `excess` times `tol` on the table, if any."""
-        self._spent += _solve_cost(self.facts, rank)
-        rank = self._whole_panels(rank * min(max((1.5 * excess) ** (1 / self._power()), 1.15), 2))
-        return rank if _solve_cost(self.facts, rank) + self._spent / 2 < self._budget else None
+        return _TO_SPARE * rank * (error / self._aim()) ** (1 / self._power())

@@ -1,4 +1,8 @@
-"""Features that are a triangular mix of a kernel's values, and their moments, a tile at a time."""
+"""Features that are a triangular mix of a kernel's values, and their moments, a tile at a time.
+
+The landmarks are the left-hand side of the block, so a tile holds the values of all of them with
+`WIDTH` rows of the table. It is mixed, and its products are summed, while it is in cache.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,42 +10,61 @@ import numpy as np
 
 from ...._arrays import Array
 from ..layout import ROWS, WIDTH, aligned, pitch
-from .blocks import HEIGHT, PANEL, Lines, across, outer_sums, totals
+from .blocks import HEIGHT, PANEL, Lines, across, outer_sums
 from .code import Code, Function, lanes_of, on_demand
 from .tiles import Formula, PackedBlock, fill
 from .values import Value
 
-PITCH = WIDTH + 8
+_PITCH = WIDTH + 8
 """The stride of a tile's rows. At a power of 2, a column would crowd a few sets of the cache."""
 
+_AT_ONCE = 3
+"""`across` multiplies so many features at once, so up to two more than there are may be read."""
 
-class _Sums(NamedTuple):
-    heights: Any
-    """For each `ROWS` columns of the squares, how many of their rows to sum."""
+
+class _Map(NamedTuple):
+    """The padded square mix, whose row 0 is 0, and the origin."""
+
+    mix: Any
+    origin: Any
+
+
+class _Results(NamedTuple):
+    """What the loop writes for each row of the table."""
+
+    features: Lines
+    first_values: Any
+    norms: Any
+
+
+class _Moments(NamedTuple):
+    """What the loop needs to sum the products of the features."""
+
+    root_weights: Any
+    unweighted: Any
+    """The number of leading rows whose weight is 1."""
     squares: Any
-    diagonal: Any
-
-
-_SUMS = _Sums(np.int64, np.float64, np.float64)
 
 
 @on_demand
 def _mix() -> Function:
     """Return the function that writes ``mix @ values - origin`` for one tile, and its norms."""
-    real, lanes = np.float64, lanes_of(np.float64)
-    code = Code(Lines(real, int), real, real, int, real, real)
-    out, mix, origin, size, values, norms = code.arguments
+    real = np.float64
+    lanes = lanes_of(real)
+    code = Code(Lines(real, int), _Map(real, real), int, real, real)
+    out, (mix, origin), size, values, norms = code.arguments
     with code.loop(0, WIDTH, PANEL * lanes) as j, code.loop(0, size, HEIGHT) as top:
         rows = [mix + (top + i) * size for i in range(HEIGHT)]
 
-        def operands(f: Value) -> tuple[list[Value], list[Value]]:
-            first = values + j + f * PITCH
-            return [row + f for row in rows], [first + r * lanes for r in range(PANEL)]
+        def operands(landmark: Value) -> tuple[list[Value], list[Value]]:
+            first = values + j + landmark * _PITCH
+            return [row + landmark for row in rows], [first + r * lanes for r in range(PANEL)]
 
         zeros = [code.zeros(real)] * (HEIGHT * PANEL)
         sums = outer_sums(code, zeros, (0, top + HEIGHT, 1), operands)
         for r in range(PANEL):
-            column, squares = j + r * lanes, zeros[0]
+            column = j + r * lanes
+            squares = zeros[0]
             for i in range(HEIGHT):
                 feature = sums[i * PANEL + r] - (origin + top + i).spread(lanes)
                 out.at(top + i, column).start.store(feature)
@@ -52,82 +75,95 @@ def _mix() -> Function:
 
 @on_demand
 def _add_squares(weighted: bool) -> Function:
-    """Return the function that adds the products of one tile's features to their sums.
+    """Return the function that adds the products of one tile's features to the upper triangle.
 
     The roots of the weights take the place of feature 0, so row 0 holds the count and plain sums.
     """
-    real, lanes = np.float64, lanes_of(np.float64)
-    code = Code(real, int, real, _SUMS)
-    features, size, roots, (heights, squares, diagonal) = code.arguments
+    real = np.float64
+    lanes = lanes_of(real)
+    code = Code(real, int, real, real)
+    features, size, root_weights, squares = code.arguments
     with code.loop(0, WIDTH, lanes) as j:
-        root = (roots + j).load(lanes)
-        (features + j).store(root)
-        with code.loop(1, size if weighted else 1) as i:
-            place = features + j + i * PITCH
-            place.store(place.load(lanes) * root)
-    cursor = [heights]
-    with code.loop(0, size, ROWS, cursor) as left:
-        own = features + left * PITCH
-        with code.loop(0, cursor[0].entry().at_most(left + ROWS), 3) as top:
-            sides = Lines(features, PITCH).at(top), Lines(squares, size).at(top, left)
-            code.call(across(real, 3, WIDTH, PITCH), Lines(own, PITCH), ROWS, WIDTH, *sides)
-        for first in range(0, ROWS, lanes):
-            sums = [code.zeros(real)] * lanes
-            with code.loop(0, WIDTH, lanes, sums) as j:
-                parts = [(own + j + (first + row) * PITCH).load(lanes) for row in range(lanes)]
-                sums[:] = [total + part * part for total, part in zip(sums, parts, strict=True)]
-            (diagonal + left + first).gain(totals(sums))
-        cursor[0] += 1
+        roots = (root_weights + j).load(lanes)
+        (features + j).store(roots)
+        if weighted:
+            with code.loop(1, size) as i:
+                place = features + j + i * _PITCH
+                place.store(place.load(lanes) * roots)
+
+    tile = Lines(features, code.whole(_PITCH))
+    multiply = across(real, _AT_ONCE, WIDTH, _PITCH)
+    with code.loop(0, size, ROWS) as left, code.loop(0, left + ROWS, _AT_ONCE) as top:
+        sums = Lines(squares, size).at(top, left)
+        code.call(multiply, tile.at(left), ROWS, WIDTH, tile.at(top), sums)
     return code.finish()
 
 
 @on_demand
-def _features(formula: Formula, summed: bool) -> Function:
-    real, lanes = np.float64, lanes_of(np.float64)
-    code = Code(
-        formula.kinds, real, real, real, Lines(real, int), int, real, real, real, int, _SUMS
-    )
-    block, mix, origin, values, out, keep, firsts, norms, roots, unweighted, sums = code.arguments
+def _features(formula: Formula, sums_squares: bool) -> Function:
+    """Return the function that maps a block, and sums the features' products if it is asked to.
+
+    Where its argument `keep` is 0, each tile's features overwrite the last tile's.
+    """
+    real = np.float64
+    lanes = lanes_of(real)
+    result_kinds = _Results(Lines(real, int), real, real)
+    code = Code(formula.kinds, _Map(real, real), real, result_kinds, int, _Moments(real, int, real))
+    block, mapping, values, results, keep, moments = code.arguments
     size = block.left.size
     with code.loop(0, block.right.size, WIDTH) as j:
-        code.call(fill(formula), Lines(values, PITCH), block.part(0, size, j, WIDTH))
+        code.call(fill(formula), Lines(values, _PITCH), block.part(0, size, j, WIDTH))
         with code.loop(0, WIDTH, lanes) as i:
-            (firsts + j + i).store((values + i).load(lanes))
-        code.call(_mix(), out.at(0, j * keep), mix, origin, size, values, norms + j)
-        for weighted, how in ((False, "<="), (True, ">")) if summed else ():
-            with code.when((j + WIDTH).compare(how, unweighted)):
-                code.call(_add_squares(weighted), out.start, size, roots + j, sums)
+            (results.first_values + j + i).store((values + i).load(lanes))
+        features = results.features.at(0, j * keep)
+        code.call(_mix(), features, mapping, size, values, results.norms + j)
+        if sums_squares:
+            arguments = (features.start, size, moments.root_weights + j, moments.squares)
+            with code.when((j + WIDTH).compare("<=", moments.unweighted)):
+                code.call(_add_squares(weighted=False), *arguments)
+            with code.when((j + WIDTH).compare(">", moments.unweighted)):
+                code.call(_add_squares(weighted=True), *arguments)
     return code.finish()
 
 
-def mapped(
-    block: PackedBlock,
-    m: int,
-    mix: Array,
-    origin: Array,
-    keep: bool,
-    heights: Array | None,
-    weights: Array | None,
-) -> tuple[Array, Array, Array, Array]:
-    """Work out ``mix @ K - origin`` for `m` columns, from a lower triangle whose row 0 is 0.
-
-    Return row 0 of K, the features' squared norms, the features if they are kept, and otherwise,
-    with `heights`, their weighted products: in column j the diagonal and ``1 + heights[j - 1]``.
-    """
-    size, summed = block.operands.left.size, heights is not None and not keep
-    if mix.shape != (size, size):
+def _run(block: PackedBlock, mapping: _Map, keep: bool, moments: _Moments | None) -> _Results:
+    size = block.operands.left.size
+    columns = block.operands.right.size
+    if mapping.mix.shape != (size, size):
         raise ValueError("The mix does not match the block.")
-    out = aligned(size + 2, pitch(m) if keep else PITCH)
-    out[size:] = 0
-    firsts, norms, roots = aligned(3, block.operands.right.size, zeroed=True)
-    roots[:m] = 1 if weights is None else np.sqrt(weights)
-    squares, tops = aligned(size + 3, size if summed else 1, zeroed=True), np.ones(size, np.int64)
-    if heights is not None:
-        tops[1 : len(heights) + 1] += heights
-    _features(block.formula, summed)(
-        block.operands, mix, origin, aligned(size, PITCH), Lines.of(out), keep,
-        firsts, norms, roots, m if weights is None else 0,
-        _Sums(tops.reshape(-1, ROWS).max(axis=1), squares, squares[-1]),
-    )  # fmt: skip
-    np.fill_diagonal(squares[:size], squares[-1])
-    return firsts[:m], norms[:m], out[:, :m], squares
+    features = aligned(size + _AT_ONCE - 1, pitch(columns) if keep else _PITCH)
+    features[size:] = 0
+    first_values, norms = aligned(2, columns, zeroed=True)
+    results = _Results(Lines.of(features), first_values, norms)
+    values = aligned(size, _PITCH)
+    unused = _Moments(norms, 0, norms)
+    loop = _features(block.formula, moments is not None)
+    loop(block.operands, mapping, values, results, keep, moments or unused)
+    return results
+
+
+def mapped(
+    block: PackedBlock, m: int, mix: Array, origin: Array, keep: bool
+) -> tuple[Array, Array, Array]:
+    """Work out the features ``mix @ K - origin`` of the first `m` columns of a block K.
+
+    Return row 0 of K, the features' squared norms, and the features, which hold only with `keep`.
+    """
+    results = _run(block, _Map(mix, origin), keep, None)
+    return results.first_values[:m], results.norms[:m], results.features.start[:, :m]
+
+
+def summed(
+    block: PackedBlock, m: int, mix: Array, origin: Array, weights: Array | None
+) -> tuple[Array, Array, Array]:
+    """Do as `mapped` does, but return the weighted products of the features in their place.
+
+    Only the upper triangle of those holds. In it, feature 0 is taken as 1.
+    """
+    size = block.operands.left.size
+    root_weights = aligned(block.operands.right.size, zeroed=True)  # The padding has no weight.
+    root_weights[:m] = 1 if weights is None else np.sqrt(weights)
+    squares = aligned(size + _AT_ONCE - 1, size, zeroed=True)
+    moments = _Moments(root_weights, m if weights is None else 0, squares)
+    results = _run(block, _Map(mix, origin), False, moments)
+    return results.first_values[:m], results.norms[:m], squares

@@ -1,4 +1,4 @@
-"""A block of a kernel's values.
+"""The loop that fills a block with a kernel's values. Every fused product calls it.
 
 The left-hand rows are contiguous. The right-hand ones come transposed, in micro-panels that stay in
 cache while left-hand rows pass over them, as in Goto and van de Geijn, "Anatomy of
@@ -6,21 +6,25 @@ high-performance matrix multiplication", ACM Trans. Math. Software 34 (2008).
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...._arrays import Array, Block
+from ....kernels import _formula
+from ....kernels._formula import Expression
 from ..layout import DEEP, ROWS, WIDTH, aligned, padded, pitch, rounded_up
 from . import maths, sparse_bits
 from .blocks import HEIGHT, PANEL, Lines, outer_sums, totals
 from .code import Code, Function, lanes_of, on_demand
 from .values import Value
 
-_GROUP, _DEPTH_BYTES = 32, 4096
-"""Deep rows go so many at a time, and so much of each. That fills a quarter of a small second
-cache, and their sums are seldom stored and fetched again."""
+_GROUP = 32
+"""Deep rows, and those of a composite kernel, go so many at a time."""
+
+_DEPTH_BYTES = 4096
+"""So much of each deep row is summed at a time. A group then fills a quarter of a small second
+cache, and its sums are seldom stored and fetched again."""
 
 _UNROLLED = 4
 """The features of deep rows in a round of the loop. With AVX2 its own upkeep shows with fewer."""
@@ -30,54 +34,71 @@ class Side(NamedTuple):
     """The rows of one side of a block, with their padding."""
 
     coords: Any
-    bias: Any
+    row_terms: Any
     size: Any
     d: Any
     """The numbers that each row takes."""
 
     @classmethod
-    def _with_biases(cls, coords: Array, n: int, bias: Array | None, right: bool) -> "Side":
-        biases = aligned(rounded_up(n, WIDTH if right else ROWS), dtype=coords.dtype, zeroed=True)
-        biases[:n] = 0 if bias is None else bias
-        return cls(coords, biases, len(biases), coords.shape[1])
+    def of(cls, coords: Array, row_terms: Array | None, right: bool, dtype: Any) -> "Side":
+        """Lay rows out for the right-hand side, or for the left."""
+        n = len(coords)
+        if right:
+            coords = _micro_panels(coords, dtype)
+        elif n % ROWS or coords.dtype != dtype or not coords.flags.c_contiguous:
+            coords = padded(coords, ROWS, dtype)
+        return cls._with_row_terms(coords, n, row_terms, right)
 
     @classmethod
-    def of_sparse_bits(cls, bits: Block, bias: Array | None, right: bool) -> "Side":
+    def of_listed_bits(cls, bits: Block, row_terms: Array | None, right: bool) -> "Side":
         """Lay bits out for a block whose left-hand rows have few."""
         coords = sparse_bits.tiled(bits) if right else padded(sparse_bits.listed(bits), ROWS, float)
-        return cls._with_biases(coords, bits.shape[0], bias, right)
+        return cls._with_row_terms(coords, bits.shape[0], row_terms, right)
 
     @classmethod
-    def of(cls, coords: Array, bias: Array | None, right: bool, dtype: Any) -> "Side":
-        """Lay rows out for the right-hand side, or for the left."""
-        (n, d), width = coords.shape, PANEL * lanes_of(dtype)
-        if not right:
-            fits = n % ROWS == 0 and coords.dtype == dtype and coords.flags.c_contiguous
-            return cls._with_biases(coords if fits else padded(coords, ROWS, dtype), n, bias, right)
-        out = aligned(rounded_up(n, WIDTH) // width, d, width, dtype=dtype)
-        whole, left_over = divmod(n, width)
-        out[:whole] = coords[: whole * width].reshape(whole, width, d).transpose(0, 2, 1)
-        out[whole:] = 0
-        out[whole : whole + 1, :, :left_over] = coords[whole * width :].T
-        return cls._with_biases(out, n, bias, right)
+    def _with_row_terms(cls, coords: Array, n: int, row_terms: Array | None, right: bool) -> "Side":
+        size = rounded_up(n, WIDTH if right else ROWS)
+        terms = aligned(size, dtype=coords.dtype, zeroed=True)
+        if row_terms is not None:
+            terms[:n] = row_terms
+        return cls(coords, terms, size, coords.shape[1])
 
     def trimmed(self, n: int) -> "Side":
         """Return a right-hand side of `n` rows with no more padding than a micro-panel needs."""
         return self._replace(size=rounded_up(n, self.coords.shape[2]))
+
+    def part(self, first: Any, size: Any) -> "Side":
+        """Return `size` rows from `first` on, inside a loop."""
+        return Side(self.coords + self.d * first, self.row_terms + first, size, self.d)
+
+
+def _micro_panels(coords: Array, dtype: Any) -> Array:
+    """Return the rows as transposed groups that each fill a panel of registers, in whole tiles."""
+    n, d = coords.shape
+    width = PANEL * lanes_of(dtype)
+    panels = aligned(rounded_up(n, WIDTH) // width, d, width, dtype=dtype)
+    full, left_over = divmod(n, width)
+    panels[:full] = coords[: full * width].reshape(full, width, d).transpose(0, 2, 1)
+    panels[full:] = 0
+    panels[full : full + 1, :, :left_over] = coords[full * width :].T
+    return panels
 
 
 @on_demand
 def _centre() -> Function:
     """Return the function that moves rows to a centre, rounds them, and sums their squares."""
     code = Code(np.float64, int, int, int, np.float64, np.float32, np.float32)
-    (rows, m, d, whole, centre, coords, squares), lanes = code.arguments, lanes_of(np.float64)
+    rows, m, d, in_registers, centre, coords, squares = code.arguments
+    lanes = lanes_of(np.float64)
     with code.loop(0, m) as i:
         total = code.zeros(np.float32).pick([0])
-        for first, last, width in (0, whole, lanes), (whole, d, 1):
+        # The features go a register at a time, and those that are left over go singly.
+        for first, last, width in (0, in_registers, lanes), (in_registers, d, 1):
             sums = [code.zeros(np.float32).pick(range(width))]
             with code.loop(first, last, width, sums) as f:
                 gap = (rows + i * d + f).load(width) - (centre + f).load(width)
-                (coords + i * d + f).store(gap := gap.cast(np.float32))
+                gap = gap.cast(np.float32)
+                (coords + i * d + f).store(gap)
                 sums[0] += gap * gap
             total += totals(sums)
         (squares + i).store(total)
@@ -86,17 +107,19 @@ def _centre() -> Function:
 
 def centred(rows: Array, centre: Array) -> tuple[Array, Array]:
     """Return ``rows - centre`` as float32, and the sum of squares of each row of that."""
-    (m, d), rows = rows.shape, np.ascontiguousarray(rows, np.float64)
+    m, d = rows.shape
     if centre.shape != (d,):
         raise ValueError("The centre does not match the rows.")
-    coords, squares = np.empty((m, d), np.float32), np.empty(m, np.float32)
-    whole = d - d % lanes_of(np.float64)
-    _centre()(rows, m, d, whole, np.ascontiguousarray(centre), coords, squares)
+    rows = np.ascontiguousarray(rows, np.float64)
+    coords = np.empty((m, d), np.float32)
+    squares = np.empty(m, np.float32)
+    in_registers = d - d % lanes_of(np.float64)
+    _centre()(rows, m, d, in_registers, np.ascontiguousarray(centre), coords, squares)
     return coords, squares
 
 
 class Operands(NamedTuple):
-    """What the values of a block come from."""
+    """What the values of an elementary kernel's block come from."""
 
     left: Side
     right: Side
@@ -104,25 +127,60 @@ class Operands(NamedTuple):
 
     def part(self, top: Any, rows: Any, first: Any, columns: Any) -> "Operands":
         """Return the operands of some rows and columns, inside a loop."""
-        cuts = (self.left, top, rows), (self.right, first, columns)
-        left, right = (Side(s.coords + s.d * at, s.bias + at, size, s.d) for s, at, size in cuts)
-        return self._replace(left=left, right=right)
+        return Operands(self.left.part(top, rows), self.right.part(first, columns), self.constants)
+
+
+class _Parts(tuple[Operands, ...]):
+    """The operands of each part. Like a named tuple, it is built from its entries one by one."""
+
+    def __new__(cls, *parts: Operands) -> Self:
+        return super().__new__(cls, parts)
+
+
+class _Extent(NamedTuple):
+    """The padded number of rows on one side of a composite kernel's block."""
+
+    size: Any
+
+
+class CompositeOperands(NamedTuple):
+    """What the values of a composite kernel's block come from."""
+
+    left: _Extent
+    right: _Extent
+    constants: Any
+    scratch: Any
+    """Room for `_GROUP` rows of a tile for each part. Only one thread at a time may use it."""
+    parts: _Parts
+
+    def part(self, top: Any, rows: Any, first: Any, columns: Any) -> "CompositeOperands":
+        """Return the operands of some rows and columns, inside a loop."""
+        parts = _Parts(*(part.part(top, rows, first, columns) for part in self.parts))
+        return self._replace(left=_Extent(rows), right=_Extent(columns), parts=parts)
 
 
 class Formula(NamedTuple):
-    """What a loop is written for: a kernel's functions, and the rows' type and length."""
+    """All that decides the instructions of a block's loop. Compiled loops are cached by it."""
 
     dtype: Any
-    term: Callable[..., Value] | None
-    """None for sides that are `of_sparse_bits`, whose sum is the count of the bits they share."""
-    finish: Callable[..., Value]
-    profile: Callable[..., Value]
-    constants: int
+    profile: Expression
+    """An elementary kernel's profile, or a composite kernel's combination of its `parts`."""
+    n_constants: int
     deep: bool
+    """Whether the rows are so long that their sums outweigh all else."""
+    term: Expression | None = None
+    cell_bits: int = 0
+    """If it is not 0, the rows are integers of so many bits, and `maths.tally` gives their sum."""
+    lists_bits: bool = False
+    """Whether the sides are `of_listed_bits`, whose sum is the count of the bits that they share."""
+    parts: tuple["Formula", ...] = ()
 
     @property
-    def kinds(self) -> Operands:
+    def kinds(self) -> Operands | CompositeOperands:
         """The types of the operands."""
+        if self.parts:
+            parts = _Parts(*(part.kinds for part in self.parts))  # type: ignore[arg-type]
+            return CompositeOperands(_Extent(int), _Extent(int), self.dtype, self.dtype, parts)
         side = Side(self.dtype, self.dtype, int, int)
         return Operands(side, side, self.dtype)
 
@@ -131,22 +189,52 @@ class PackedBlock(NamedTuple):
     """The block K(left, right), as every compiled loop takes it."""
 
     formula: Formula
-    operands: Operands
+    operands: Any
+    """`Operands`, or `CompositeOperands`."""
 
     @classmethod
-    def of(cls, left: Side, right: Side, constants: Array, *functions: Any) -> "PackedBlock":
-        """Pair two sides of the same features, under a kernel's term, finish and profile."""
-        term, finish, profile = functions
-        deep = term is not None and left.d > DEEP
-        formula = Formula(constants.dtype.type, term, finish, profile, len(constants), deep)
-        return cls(formula, Operands(left, right, constants))
+    def of(
+        cls,
+        left: Side,
+        right: Side,
+        constants: Array,
+        formula: _formula.Formula,
+        cell_bits: int,
+        lists_bits: bool,
+    ) -> "PackedBlock":
+        """Pair two sides of the same features, under an elementary kernel's formula."""
+        deep = left.d > DEEP and not lists_bits
+        dtype = constants.dtype.type
+        loop = Formula(
+            dtype, formula.profile, len(constants), deep, formula.term, cell_bits, lists_bits
+        )
+        return cls(loop, Operands(left, right, constants))
+
+    @classmethod
+    def of_parts(
+        cls, parts: list["PackedBlock"], constants: Array, combination: Expression
+    ) -> "PackedBlock":
+        """Join the float64 blocks of a composite kernel's parts, which are all of one shape."""
+        formulas = tuple(part.formula for part in parts)
+        deep = any(formula.deep for formula in formulas)
+        loop = Formula(np.float64, combination, len(constants), deep, parts=formulas)
+        first = parts[0].operands
+        operands = CompositeOperands(
+            _Extent(first.left.size),
+            _Extent(first.right.size),
+            constants,
+            aligned(len(parts), _GROUP, WIDTH),
+            _Parts(*(part.operands for part in parts)),
+        )
+        return cls(loop, operands)
 
     def values(self, out: Array | None = None) -> Array:
         """Return the values, with their padding, in the contiguous lines of any `out`."""
-        left, right, *_ = self.operands
+        rows = self.operands.left.size
+        columns = self.operands.right.size
         if out is None:
-            out = aligned(left.size, pitch(right.size), dtype=self.formula.dtype)
-        elif len(out) < left.size or out.shape[1] < right.size:
+            out = aligned(rows, pitch(columns), dtype=self.formula.dtype)
+        elif len(out) < rows or out.shape[1] < columns:
             raise ValueError("There is too little room for the block's values.")
         fill(self.formula)(Lines.of(out), self.operands)
         return out
@@ -155,51 +243,128 @@ class PackedBlock(NamedTuple):
 @on_demand
 def fill(formula: Formula) -> Function:
     """Return the function that writes a block's values into some lines."""
-    code, width = Code(Lines(formula.dtype, int), formula.kinds), PANEL * lanes_of(formula.dtype)
-    out, (left, right, constants) = code.arguments
-
-    def finish(i: Value, j: Value, total: Value) -> None:
-        c = [(constants + at).spread(width) for at in range(formula.constants)]
-        rest = (left.bias + i).spread(width), (right.bias + j).load(width), c
-        out.at(i, j).start.store(formula.profile(maths, formula.finish(total, *rest), *rest))
-
-    def finish_rows(top: Value, bottom: Value, first: Value | int, last: Value) -> None:
-        with code.loop(top, bottom) as i, code.loop(first, last, width) as j:
-            finish(i, j, out.at(i, j).start.load(width))
-
-    def summed(top: Value, j: Value, sums: list[Value], start: Any, stop: Value) -> list[Value]:
-        own = [left.coords + (top + i) * left.d for i in range(HEIGHT)]
-        others = right.coords + j * right.d
-
-        def operands(f: Value) -> tuple[list[Value], list[Value]]:
-            return [row + f for row in own], [others + f * width]
-
-        assert formula.term is not None
-        term, unrolled = functools.partial(formula.term, maths), _UNROLLED if formula.deep else 1
-        return outer_sums(code, sums, (start, stop, 1), operands, term=term, unrolled=unrolled)
-
-    zero, depth = code.zeros(formula.dtype, PANEL), _DEPTH_BYTES // np.dtype(formula.dtype).itemsize
-    if formula.term is None:
-        with code.loop(0, right.size, WIDTH) as j, code.loop(0, left.size) as row:
-            sides = left.coords + row * left.d, right.coords + j * right.d
-            sparse_bits.count(code, *sides, out.at(row, j).start)
-            finish_rows(row, row + 1, j, j + WIDTH)
+    code = Code(Lines(formula.dtype, int), formula.kinds)
+    out, operands = code.arguments
+    if formula.parts:
+        _write_composite(code, formula, out, operands)
+    elif formula.lists_bits:
+        _ElementaryLoop(code, formula, out, operands).write_for_listed_bits()
     elif formula.deep:
-        with code.loop(0, left.size, _GROUP) as first:
-            last = (first + _GROUP).at_most(left.size)
+        _ElementaryLoop(code, formula, out, operands).write_for_deep_rows()
+    else:
+        _ElementaryLoop(code, formula, out, operands).write_for_short_rows()
+    return code.finish()
+
+
+def _spread_constants(formula: Formula, constants: Value, width: int) -> list[Value]:
+    return [(constants + at).spread(width) for at in range(formula.n_constants)]
+
+
+def _write_composite(code: Code, formula: Formula, out: Lines, block: CompositeOperands) -> None:
+    """Have each part fill a small tile of its own, and combine those while they are in cache."""
+    width = PANEL * lanes_of(formula.dtype)
+    tiles = [
+        Lines(block.scratch + number * _GROUP * WIDTH, WIDTH) for number in range(len(block.parts))
+    ]
+    with (
+        code.loop(0, block.right.size, WIDTH) as first,
+        code.loop(0, block.left.size, _GROUP) as top,
+    ):
+        rows = (block.left.size - top).at_most(_GROUP)
+        for part, operands, tile in zip(formula.parts, block.parts, tiles, strict=True):
+            code.call(fill(part), tile, operands.part(top, rows, first, WIDTH))
+        with code.loop(0, rows) as i, code.loop(0, WIDTH, width) as j:
+            values = [(tile.start + i * WIDTH + j).load(width) for tile in tiles]
+            constants = _spread_constants(formula, block.constants, width)
+            combined = formula.profile.evaluate(maths, values, constants)
+            out.at(top + i, first + j).start.store(combined)
+
+
+class _ElementaryLoop:
+    """Writes the loop of one elementary kernel. `HEIGHT` rows meet one micro-panel at a time."""
+
+    def __init__(self, code: Code, formula: Formula, out: Lines, operands: Operands) -> None:
+        self._code = code
+        self._formula = formula
+        self._out = out
+        self._left, self._right, self._constants = operands
+        self._width = PANEL * lanes_of(formula.dtype)
+        self._zero = code.zeros(formula.dtype, PANEL)
+
+    def write_for_short_rows(self) -> None:
+        """Keep each sum in registers, from its first term until its value is stored."""
+        code = self._code
+        with (
+            code.loop(0, self._right.size, self._width) as j,
+            code.loop(0, self._left.size, HEIGHT) as top,
+        ):
+            sums = self._add_terms(top, j, [self._zero] * HEIGHT, 0, self._left.d)
+            for i, total in enumerate(sums):
+                self._store_value(top + i, j, total)
+
+    def write_for_deep_rows(self) -> None:
+        """Sum a stretch of the features at a time into the output, and then apply the profile."""
+        code = self._code
+        depth = _DEPTH_BYTES // np.dtype(self._formula.dtype).itemsize
+        with code.loop(0, self._left.size, _GROUP) as first:
+            last = (first + _GROUP).at_most(self._left.size)
             with (
-                code.loop(0, left.d, depth) as start,
-                code.loop(0, right.size, width) as j,
+                code.loop(0, self._left.d, depth) as start,
+                code.loop(0, self._right.size, self._width) as j,
                 code.loop(first, last, HEIGHT) as top,
             ):
-                places = [out.at(top + i, j).start for i in range(HEIGHT)]
-                sums = [place.load(width).unless(start.compare("==", 0), zero) for place in places]
-                sums = summed(top, j, sums, start, (start + depth).at_most(left.d))
+                places = [self._out.at(top + i, j).start for i in range(HEIGHT)]
+                is_first = start.compare("==", 0)
+                sums = [place.load(self._width).unless(is_first, self._zero) for place in places]
+                sums = self._add_terms(top, j, sums, start, (start + depth).at_most(self._left.d))
                 for place, total in zip(places, sums, strict=True):
                     place.store(total)
-            finish_rows(first, last, 0, right.size)
-    else:
-        with code.loop(0, right.size, width) as j, code.loop(0, left.size, HEIGHT) as top:
-            for i, total in enumerate(summed(top, j, [zero] * HEIGHT, 0, left.d)):
-                finish(top + i, j, total)
-    return code.finish()
+            self._replace_sums(first, last, 0, self._right.size)
+
+    def write_for_listed_bits(self) -> None:
+        """Count the bits that one row shares with a whole tile, and then apply the profile."""
+        code = self._code
+        with code.loop(0, self._right.size, WIDTH) as j, code.loop(0, self._left.size) as i:
+            row = self._left.coords + i * self._left.d
+            tile = self._right.coords + j * self._right.d
+            sparse_bits.count(code, row, tile, self._out.at(i, j).start)
+            self._replace_sums(i, i + 1, j, j + WIDTH)
+
+    def _add_terms(
+        self, top: Value, j: Value, sums: list[Value], start: Value | int, stop: Value
+    ) -> list[Value]:
+        """Add the terms of the features from `start` to `stop` to the sums of `HEIGHT` rows."""
+        rows = [self._left.coords + (top + i) * self._left.d for i in range(HEIGHT)]
+        panel = self._right.coords + j * self._right.d
+
+        def operands(feature: Value) -> tuple[list[Value], list[Value]]:
+            return [row + feature for row in rows], [panel + feature * self._width]
+
+        assert self._formula.term is not None
+        term = self._formula.term.evaluate
+        if self._formula.cell_bits:
+            term, _ = maths.tally(self._formula.cell_bits)
+        return outer_sums(
+            self._code,
+            sums,
+            (start, stop, 1),
+            operands,
+            term=functools.partial(term, maths),
+            unrolled=_UNROLLED if self._formula.deep else 1,
+        )
+
+    def _store_value(self, i: Value, j: Value, total: Value) -> None:
+        """Apply the profile to the sums of row i with the micro-panel at column j."""
+        constants = _spread_constants(self._formula, self._constants, self._width)
+        u = (self._left.row_terms + i).spread(self._width)
+        v = (self._right.row_terms + j).load(self._width)
+        if self._formula.cell_bits:
+            _, to_float = maths.tally(self._formula.cell_bits)
+            total = to_float(total, u, v, constants)
+        value = self._formula.profile.evaluate(maths, total, u, v, constants)
+        self._out.at(i, j).start.store(value)
+
+    def _replace_sums(self, top: Value, bottom: Value, first: Value | int, last: Value) -> None:
+        """Turn the sums that lie in a part of the output into values."""
+        with self._code.loop(top, bottom) as i, self._code.loop(first, last, self._width) as j:
+            self._store_value(i, j, self._out.at(i, j).start.load(self._width))

@@ -1,140 +1,142 @@
-"""The search for as few pivots as a tolerance takes: on a sample first, and then on the table."""
+"""The route for ``rank="auto"``: as few landmarks as meet `tol`, on a subsample and then the table.
 
-import dataclasses
+1. Trials on a subsample raise the rank until one foresees an error well within `tol`.
+2. The table is solved with that trial's landmarks, and the error is measured on exact rows of K.
+3. If it is too large, rows that it was measured on become landmarks too, and step 2 is repeated.
+
+At any point where an exact fit would now cost less, the route gives up.
+"""
+
 import math
 
 from ...._runtime import progress
-from ...nystrom import rank_search as ladder
-from ...nystrom.features import NystromFeatures
-from ...nystrom.landmarks import PivotSearch
-from ...nystrom.subsample import Miniature, Trial
-from ..planning.costs import rank_for
-from ..planning.plan import Facts
-from ..problem import Problem, Solution, check_finite
+from ...kernel_matrix import check_finite
+from ...nystrom.landmarks import LandmarkChooser
+from ...nystrom.rank_search import RankSearch
+from ...nystrom.subsample import trial_rows
+from ..planning.nystrom_costs import NystromCosts
+from ..planning.plans import AutoRank, LowRank, ProblemSizes
+from ..pool_spectrum import PoolSpectrum
+from ..problem import Problem, Solution
+from .given_rank import QUICK_RANK
 from .low_rank import low_rank
-from .nystrom import attempt
-
-_FINE = 1e-2
-"""Below this residual trace, over λ_max, the error lies in a table's tails and not in its bulk.
-Pivots then do best where Cholesky puts them: moved to means, they err up to 1,000 times more."""
-
-_WORTH_PROVING = 1e-3
-"""A residual trace so small is a useful bound, which only the whole scatter can prove."""
-
-_QUICK_RANK = 500
-"""So many of Cholesky's pivots take less time than anyone notices."""
+from .nystrom import solve_in_span
+from .trial import RankTrial, rank_trial
 
 _MORE_TO_PROVE = 2
-"""The whole table, with its tails, may take so many times the pivots that exhaust a sample."""
+"""The whole table, with its tails, may take so many times the pivots that exhaust a sample of it."""
 
 
-def _placed(miniature: Miniature, search: PivotSearch, rank: int) -> tuple[NystromFeatures, bool]:
-    """Return `rank` pivots, and whether their bound is worth proving.
+def auto_rank(problem: Problem, plan: AutoRank, sizes: ProblemSizes) -> Solution | None:
+    """Return a solution whose measured error meets `tol`, or None to leave it to an exact fit.
 
-    They are rows where those will miss little, and otherwise means of rows.
+    If the landmarks can grow no further and the exact fit would be long, return the best there is.
     """
-    history = search.probe(min(rank, _QUICK_RANK)).history
-    if rank_for(history, _FINE * search.values()[0]) <= rank:
-        search.refine(rank, rank, 1)
-        search.grow_to(rank)
-        proves = search.cholesky.residual_trace <= _WORTH_PROVING * search.values()[0]
-        return search.finished(), proves
-    if (pivots := miniature.spread(search.cholesky.features(), rank)) is None:
-        search.grow_to(rank)
-    seeds = search.finished()
-    return pivots or miniature.settled(seeds), False
+    return _AutoRank(problem, plan, sizes).run()
 
 
-def of_rank(problem: Problem, facts: Facts, search: PivotSearch, rank: int) -> Solution:
-    """Solve from `rank` pivots, in float64, so that `transform` repeats the training scores."""
-    miniature = Miniature(problem)
-    with progress.part(0):
-        pivots, proves = _placed(miniature, search, rank)
-        trial = miniature.trial(pivots, facts.components, single=False)
-    while True:
-        found = attempt(problem, facts, miniature, trial, proves)
-        if not (found.is_short and trial.error < math.inf):
-            return found.solution
-        trial = _widened(trial)
+def by_exact_low_rank(problem: Problem, rank: int, most_rank: int) -> Solution | None:
+    """Try the low-rank route, on a table whose sample has only rounding noise left after `rank`.
 
-
-def _widened(trial: Trial) -> Trial:
-    """Ask for more components, or for all that the pivots have if the trial knows too few."""
-    count = trial.count + 2 + trial.count // 4
-    return dataclasses.replace(
-        trial, count=count, error=trial.error if count < len(trial.known.values) else math.inf
-    )
-
-
-@progress.muted
-def _promising(miniature: Miniature, climb: ladder.Climb, tol: float) -> tuple[Trial | None, bool]:
-    """Return the first trial that promises `tol`, or the last for which there is room.
-
-    Also return whether the sample ran out of rows that are more than rounding noise to its pivots.
+    Those landmarks are all but dependent, and magnify the rounding of the rows that the sample
+    lacks. The low-rank route screens every row, which keeps its pivots apart.
     """
-    seeds, rank = None, climb.first_rank()
-    while climb.is_worth(rank, tol):
-        progress.describe(f"trying rank {rank}")
-        # Lloyd's steps start from the rows each time: beside means, a new row would win no cell.
-        if not (seeds and (pivots := miniature.spread(seeds, rank))):
-            pivots = miniature.settled(seeds := miniature.grown(seeds, rank))
-        if not pivots.rank:
-            break
-        trial = miniature.trial(pivots, climb.facts.components)
-        climb.record(pivots.rank, trial.error, trial.count)
-        if climb.is_enough(tol):
-            return trial, False
-        if pivots.rank < rank:
-            return trial, True
-        rank = climb.next_rank(tol)
-    return None, False
+    most = min(_MORE_TO_PROVE * rank + QUICK_RANK, most_rank)
+    return low_rank(problem, LowRank(most_rank=most, free_rank=most), PoolSpectrum(problem))
 
 
-def _proved(problem: Problem, rank: int, room: int) -> Solution | None:
-    """Try the exact low-rank route, on a table whose sample `rank` pivots have exhausted.
+class _AutoRank:
+    """The state of one search."""
 
-    Those pivots are all but dependent, and magnify the rounding of the rows that the sample lacks.
-    The exact route draws from every row and takes the best first, which keeps its pivots apart.
-    """
-    most = min(_MORE_TO_PROVE * rank + _QUICK_RANK, room)
-    return low_rank(problem, PivotSearch(problem), most, most)
+    def __init__(self, problem: Problem, plan: AutoRank, sizes: ProblemSizes) -> None:
+        self._problem = problem
+        self._plan = plan
+        self._chooser = LandmarkChooser(problem, greedy=False)
+        self._costs = NystromCosts(sizes, trial_rows(problem.n))
+        self._search = RankSearch(
+            problem.request.tol,
+            self._costs,
+            plan.budget,
+            problem.n,
+            most_rank=min(self._chooser.room, problem.n // 2),
+            landmark_multiple=problem.costs.landmark_multiple,
+        )
+        self._has_tried_low_rank = False
 
-
-def to_tolerance(problem: Problem, facts: Facts, budget: float, long: bool) -> Solution | None:
-    """Add pivots until the estimate meets `tol`. Return None if that would cost over `budget`.
-
-    If the pivots can grow no further, return None too, unless the exact fit would be `long`.
-    """
-    tol, miniature = problem.request.tol, Miniature(problem)
-    climb = ladder.Climb(facts, budget, min(problem.pivot_room, problem.n // 2))
-    trial, exhausted = _promising(miniature, climb, tol)
-    if trial is None:
-        return None
-    if trial.pivots.rank >= climb.room and trial.error > tol and not long:
-        return None
-    if exhausted and (found := _proved(problem, trial.pivots.rank, climb.room)):
-        return found
-    while True:
-        solution, witnesses, is_short = attempt(problem, facts, miniature, trial)
-        excess = max(solution.relative_estimate(problem.rows.dtype) / tol, solution.excess)
-        pivots = trial.pivots
-        check_finite(excess)
-        if (excess <= 1 and not is_short) or solution.iterations == problem.request.max_iter:
-            return solution
-        if is_short and trial.error < math.inf:
-            trial = _widened(trial)
-            continue
-        if (rank := climb.further_rank(pivots.rank, excess)) is None:
+    def run(self) -> Solution | None:
+        trial, is_exhausted = self._first_promising_trial()
+        self._chooser.release_pivots()
+        if trial is None:
             return None
-        with progress.part(0):
-            # These are not moved, lest a few rows that the sample lacks lose their pivot.
-            more = miniature.grown(pivots, rank, witnesses)
-        if more.rank < rank and not exhausted:
-            exhausted = True
-            if found := _proved(problem, more.rank, climb.room):
-                return found
-        if more.rank == pivots.rank:
-            return solution if long else None
-        del solution
-        with progress.part(0):
-            trial = miniature.trial(more, trial.count)
+        is_out_of_room = trial.features.rank >= self._search.most_rank
+        will_miss = is_out_of_room and trial.error > self._problem.request.tol
+        if will_miss and not self._plan.exact_fit_is_long:
+            return None
+        proved = self._try_low_rank(trial.features.rank) if is_exhausted else None
+        return proved or self._solve_on_the_table(trial)
+
+    @progress.muted
+    def _first_promising_trial(self) -> tuple[RankTrial | None, bool]:
+        """Return the first trial that promises `tol`, or the last for which there is room.
+
+        Also return whether the landmarks fell short of their rank, for want of rows that they miss.
+        """
+        search = self._search
+        # These are the fewest landmarks that tell how the error falls.
+        rank = search.rounded(3 * self._costs.sizes.count + 16)
+        while search.is_worth_trying(rank):
+            progress.describe(f"trying rank {rank}")
+            features = self._chooser.of_rank(rank)
+            if not features.rank:
+                break
+            count = self._costs.sizes.count
+            trial = rank_trial(self._problem, self._chooser.subsample, features, count)
+            search.record(features.rank, trial.error)
+            if trial.count > count:
+                sizes = self._costs.sizes._replace(count=trial.count)
+                self._costs = search.costs = self._costs._replace(sizes=sizes)
+            if search.is_enough():
+                return trial, False
+            if features.rank < rank:
+                return trial, True
+            rank = search.next_rank()
+        return None, False
+
+    def _try_low_rank(self, rank: int) -> Solution | None:
+        if self._has_tried_low_rank:
+            return None
+        self._has_tried_low_rank = True
+        return by_exact_low_rank(self._problem, rank, self._search.most_rank)
+
+    def _solve_on_the_table(self, trial: RankTrial) -> Solution | None:
+        """Solve and measure, with more components or more landmarks until the answer is good."""
+        problem = self._problem
+        request = problem.request
+        subsample = self._chooser.subsample
+        while True:
+            solution, sample, lacks_variance = solve_in_span(
+                problem, self._plan, self._costs, subsample, trial
+            )
+            excess = max(
+                solution.relative_estimate(problem.rows.dtype) / request.tol, solution.excess
+            )
+            check_finite(excess)
+            if (excess <= 1 and not lacks_variance) or solution.iterations == request.max_iter:
+                return solution
+            if lacks_variance and trial.error < math.inf:
+                trial = trial.with_more_components()
+                continue
+
+            old_rank = trial.features.rank
+            rank = self._search.rank_after_failure(old_rank, excess)
+            if rank is None:
+                return None
+            with progress.part(0):
+                features = self._chooser.extended(trial.features, rank, sample)
+            proved = self._try_low_rank(features.rank) if features.rank < rank else None
+            if proved:
+                return proved
+            if features.rank == old_rank:
+                return solution if self._plan.exact_fit_is_long else None
+            del solution  # Its scores are as long as the table.
+            trial = rank_trial(problem, subsample, features, trial.count)

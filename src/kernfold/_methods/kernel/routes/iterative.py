@@ -1,132 +1,133 @@
 """The route that multiplies the centred matrix by vectors, in float32 where that is enough."""
 
-import dataclasses
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
-from ...._arrays import Array, Block, namespace, to_host
+from ...._arrays import Array
 from ...._backends.gram import Gram, GramOptions
-from ...._backends.llvm.layout import WIDTH
-from ...._backends.llvm.packing import COMPILE_FROM, Backend
 from ...._engines import Rows
-from ...._runtime.progress import describe, expect
-from ...._runtime.threads import even_spans, in_order
-from ...._solvers import vectors as tall
-from ...._solvers.davidson import Preconditioner, davidson
-from ...._solvers.dense import leading
-from ...._solvers.eigen import LowPrecision, random_block
+from ...._runtime import progress
+from ...._solvers.davidson import davidson
+from ...._solvers.eigen import LowPrecision
 from ...._solvers.lanczos import lanczos
 from ...._solvers.power import power
+from ...._solvers.preconditioner import Preconditioner
+from ...._solvers.vectors import Vectors, vectors_for
 from ....kernels._evaluator import KernelEvaluator
-from ...nystrom import kmeans as lloyd
-from ...nystrom.features import NystromFeatures
-from ...nystrom.landmarks import PivotSearch
-from .. import bounds
+from ... import rounding
+from ...nystrom.landmarks import LandmarkChooser
 from ..centring import Centring
-from ..planning.plan import Iterative, revise
-from ..problem import Problem, Solution, sampled_positions
+from ..planning.iteration import revised
+from ..planning.plans import Iterative
+from ..problem import Problem, Solution
+from .preconditioning import nystrom_preconditioner
 
-_SEVERAL = 3.5
+_FEWEST_PRODUCTS_TO_REFINE = 3.5
+"""k-means on the preconditioner's landmarks saves about one product of so many or more."""
 
-
-def _with_residual(scaled: NystromFeatures, scale: float, backend: Backend, block: Block) -> Block:
-    """Return features that are scaled by 1 / √scale, and last their residual diagonal."""
-    _, lengths, left, features = scaled.map(block, backend, features=True)
-    left = abs(lengths / scale - (lengths - left))
-    return namespace(block).concatenate([features, left[:, None]], axis=1)
+_FEWEST_ROWS_IN_SINGLE = 632
+"""With fewer rows, float32 saves too little to pay for the estimate that must justify it."""
 
 
 def _preconditioner(
-    problem: Problem, pivots: NystromFeatures, centring: Centring
-) -> Preconditioner:
-    """Return the centred Nyström approximation, to start and steer the iteration."""
-    n_jobs, root, limit = (
-        problem.rows.n_jobs,
-        math.sqrt(centring.scale),
-        problem.request.memory_limit,
-    )
-    describe(f"preconditioner at rank {pivots.rank}")
-    scaled = dataclasses.replace(pivots, mix=pivots.mix / root, origin=pivots.origin / root)
-    work = functools.partial(_with_residual, scaled, centring.scale, problem.backend)
-    step = max(min(pivots.step(limit), 5 * WIDTH), min(2**16, limit // 64) // pivots.rank)
-    both = to_host(
-        pivots.within(problem).map(work, step=step, width=pivots.rank + 1, dtype=np.float32)
-    )
-    factor, left = both[:, :-1], problem.total * float(centring.shares @ both[:, -1])
-    mean = tall.inner(centring.shares[:, None].astype(np.float32), factor, n_jobs)
-
-    def centre(cut: slice) -> None:
-        factor[cut] -= mean.astype(np.float32)
-        if problem.weights is not None:
-            factor[cut] *= np.sqrt(problem.weights[cut, None], dtype=np.float32)
-
-    in_order(centre, even_spans(problem.n, 2**19 // pivots.rank + 1), n_jobs, shown=False)
-    values, axes = leading(tall.inner(factor, factor, n_jobs), None)
-    kept = max(int((values > 1e-6 * values[0]).sum()), 1)  # the rest is float32's rounding
-    return Preconditioner(factor, values[:kept], axes[:, :kept], left + 1e-4 * values[0])
+    problem: Problem,
+    plan: Iterative,
+    chooser: LandmarkChooser,
+    centring: Centring,
+    vectors: Vectors,
+) -> Preconditioner | None:
+    """Return the plan's preconditioner, unless it has none or the rows are all alike."""
+    if not plan.rank:
+        return None
+    chooser.grow_to_rank(plan.rank)
+    features = chooser.cholesky.features().first(plan.rank)
+    if not features.rank:
+        return None
+    if plan.products >= _FEWEST_PRODUCTS_TO_REFINE:
+        features = chooser.refined(features)
+        chooser.subsample.release()
+    return nystrom_preconditioner(problem, features, centring, vectors)
 
 
-def _settled(problem: Problem, plan: Iterative, pivots: NystromFeatures) -> NystromFeatures:
-    """Move the pivots as the approximate route does, which saves one product of several."""
-    if plan.passes < _SEVERAL or not lloyd.suits(problem):
-        return pivots
-    some = sampled_positions(problem.n, problem.weights, lloyd.ROWS_A_MEAN * pivots.rank, 0)
-    return lloyd.settled(problem, pivots.landmarks, problem.rows.take(some)) or pivots
+def _values_from_sample(problem: Problem, largest_value: float) -> Array:
+    """Estimate the eigenvalues of the scaled matrix, from those of the sample's."""
+    values = problem.sample_spectrum() / largest_value
+    # A row adds up to 1 to an eigenvalue by itself, and only the rest grows with the rows.
+    return np.maximum((values - 1) * (problem.n / problem.sample.shape[0] - 1), 0) + values
 
 
-def _sampled_values(problem: Problem, size: float) -> Array:
-    """Estimate the eigenvalues. A row adds up to 1 to one by itself, which does not grow with n."""
-    own = problem.sample_spectrum() / size
-    return np.maximum((own - 1) * (problem.n / problem.sample.shape[0] - 1), 0) + own
+def _with_precision(
+    problem: Problem,
+    plan: Iterative,
+    count: int,
+    centring: Centring,
+    preconditioner: Preconditioner | None,
+) -> tuple[Iterative, float]:
+    """Return the plan with its precision settled, and the error of a product in mixed precision."""
+    suits_single = problem.evaluator.suits_single
+    rows_are_single = problem.rows.dtype == np.float32 and problem.n > _FEWEST_ROWS_IN_SINGLE
+    if preconditioner is not None:
+        values = preconditioner.values
+    elif suits_single and rows_are_single:
+        values = _values_from_sample(problem, centring.diagonal.largest_value)
+    else:
+        values = np.ones(1)
+
+    single_error = mixed_error = math.inf
+    if suits_single:
+        of_tiles = centring.goal(count, np.float32).rounding(values[:count])
+        of_rows = rounding.of_single_rows(centring.diagonal.squared_radius) * float(values[0])
+        single_error = of_tiles if rows_are_single else math.inf
+        mixed_error = of_tiles + of_rows
+    return revised(plan, values, centring.goal(count), single_error, mixed_error), mixed_error
 
 
-def iterative(problem: Problem, plan: Iterative, count: int, search: PivotSearch) -> Solution:
-    """Solve for `count` pairs by products with the matrix."""
-    request, rows, n, evaluator = problem.request, problem.rows, problem.n, problem.evaluator
-    whole = problem.is_narrow
-    keep = plan.storage == "tiles kept" and 8 * n * n <= request.memory_limit
-    centring, known, values = Centring(problem, float(whole), keep), None, np.ones(1)
-    is_single = rows.dtype == np.float32 and evaluator.suits_single and n * n >= 2 * COMPILE_FROM
-    if plan.rank:
-        search.grow_to(plan.rank)
-    if plan.rank and search.cholesky.rank:
-        pivots = _settled(problem, plan, search.cholesky.features().first(plan.rank))
-        known = _preconditioner(problem, pivots, centring)
-        values = known.values
-    elif is_single:
-        values = _sampled_values(problem, centring.survey.size)
-    single = centring.goal(count, np.float32).rounding(values[:count])
-    mixed = single + bounds.row_rounding(centring.survey.exposure) * float(values[0])
-    mixed = mixed if evaluator.suits_single else math.inf
-    plan = revise(plan, values, centring.goal(count), single if is_single else math.inf, mixed)
+def _gram(
+    problem: Problem, plan: Iterative, centring: Centring, rows: Rows, centre: Array, dtype: Any
+) -> Gram:
+    evaluator = KernelEvaluator(problem.evaluator.kernel, centre, with_constant=problem.is_narrow)
+    options = GramOptions(plan.storage, problem.memory_limit, centring.negligible)
+    return rows.gram(problem.backend.with_dtype(dtype), evaluator, options)
 
-    def gram_of(table: Rows, centre: Array, dtype: type) -> Gram:
-        options = GramOptions(
-            problem.backend._replace(dtype=dtype),
-            plan.storage,
-            request.memory_limit,
-            0,
-            centring.negligible,
-        )
-        return table.gram(KernelEvaluator(evaluator.kernel, centre, whole), options)
+
+def _low_precision_gram(problem: Problem, plan: Iterative, centring: Centring) -> Gram:
+    """Return the matrix in float32, of rows that are moved to their centre before they are rounded."""
+    d = problem.rows.shape[1]
+    centred = problem.rows.rescaled(problem.evaluator.centre, np.ones(d))
+    return _gram(problem, plan, centring, centred, np.zeros(d), np.float32)
+
+
+def iterative(problem: Problem, plan: Iterative, count: int, chooser: LandmarkChooser) -> Solution:
+    """Solve for `count` pairs by products with the matrix. The vectors stay where the rows are."""
+    n = problem.n
+    vectors = vectors_for(problem.rows.device, problem.rows.n_jobs)
+    has_room_for_all = plan.storage == "tiles kept" and 8 * n * n <= problem.memory_limit
+    centring = Centring(problem, vectors, problem.is_narrow, keeps_precomputed=has_room_for_all)
+    preconditioner = _preconditioner(problem, plan, chooser, centring, vectors)
+    plan, mixed_error = _with_precision(problem, plan, count, centring, preconditioner)
 
     dtype = np.float32 if plan.precision == "single" else np.float64
-    grams, low = [centring.precomputed or gram_of(rows, evaluator.centre, dtype)], None
-    apply, goal = functools.partial(centring.apply, grams[0]), centring.goal(count, dtype)
-    if plan.precision == "mixed":  # the rows are moved to their centre before they are rounded
-        zeros = np.zeros(rows.shape[1])
-        grams.append(gram_of(rows.rescaled(evaluator.centre, zeros + 1), zeros, np.float32))
-        low = LowPrecision(functools.partial(centring.apply, grams[1], exact=False), mixed)
-    describe("iterating")
-    expect(plan.passes)
+    centre = problem.evaluator.centre
+    gram = centring.precomputed or _gram(problem, plan, centring, problem.rows, centre, dtype)
+    apply = functools.partial(centring.apply, gram)
+    goal = centring.goal(count, dtype)
+    low_gram = low = None
+    if plan.precision == "mixed":
+        low_gram = _low_precision_gram(problem, plan, centring)
+        low = LowPrecision(functools.partial(centring.apply, low_gram, exact=False), mixed_error)
+
+    progress.describe("iterating")
+    progress.expect(plan.products)
     if plan.solver == "power":
-        pairs = power(apply, n, goal)
-    elif known is not None and plan.solver == "Davidson":
-        pairs = davidson(apply, known, goal, plan.capacity, rows.n_jobs, low)
+        pairs = power(apply, n, goal, vectors)
+    elif plan.solver == "Davidson" and preconditioner is not None:
+        pairs = davidson(apply, preconditioner, goal, plan.capacity, low)
     else:
-        start = random_block(n, count if request.max_iter else plan.block)
-        pairs = lanczos(apply, start, goal, plan.capacity, rows.n_jobs)
-    problem.entries += sum(gram.entries for gram in grams)
-    return centring.solution(plan, pairs, goal, grams[0].landmarks)
+        # Under `max_iter`, the user counts on a product for every pair at each step.
+        start = vectors.random(n, count if problem.request.max_iter else plan.block)
+        pairs = lanczos(apply, start, goal, plan.capacity, vectors)
+    problem.entries += gram.entries + (low_gram.entries if low_gram else 0)
+    return centring.solution(plan, pairs, goal, gram.rows)

@@ -1,222 +1,234 @@
-"""The approximate route, for one set of pivots: solved in time n r, and then measured.
+"""Kernel PCA of the whole table in the span of one set of landmarks, in time n r.
 
-Davidson's method works on the scatter of the pivots' features, and its first pass draws witnesses
-from every row. Exact rows of K at those give the error.
+Davidson's method works on the Nyström covariance. Its first pass also draws an importance sample
+from every row, on which `measurement.py` then measures how far the answer is from exact.
 """
 
 import dataclasses
-import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array, is_dask
-from ...._backends.llvm.packing import ARRAYS
-from ...._engines import rows_of
-from ...._engines.base import rows_per_block
+from ...._arrays import Array
 from ...._runtime import progress
 from ...._solvers.davidson import davidson, start_width
 from ...._solvers.dense import leading
-from ...._solvers.eigen import Eigenpairs, Goal, norms
-from ...nystrom import rank_search as ladder
-from ...nystrom.covariance import Span
-from ...nystrom.error_estimate import Witnesses, exact_images
-from ...nystrom.importance_sampling import Screening
-from ...nystrom.subsample import Miniature, Trial
+from ...._solvers.eigen import Eigenpairs, Goal
+from ...._solvers.vectors import norms
+from ... import rounding
+from ...nystrom.covariance import NystromCovariance, feature_moments
+from ...nystrom.error_estimate import ImportanceSample
+from ...nystrom.importance_sampling import SamplingDesign, distance_floor
+from ...nystrom.subsample import Subsample
 from .. import bounds
-from ..components import affine
-from ..planning.plan import Facts, Nystrom
+from ..planning.nystrom_costs import PASSES, NystromCosts
+from ..planning.plans import Plan
 from ..problem import Problem, Solution
-from .low_rank import sweep
+from .measurement import LEAST_VALUE, measured
+from .trial import RankTrial, backend_at_rank, with_better_preconditioner
 
-_WITNESSES, _SIGHTINGS = 3000, 16
-"""The fewest witnesses, and how many of them a group of rows that matters should have on average.
-All miss it with the chance exp(-16)."""
+_FEWEST_DRAWN = 3000
+"""The fewest rows that the importance sample should have."""
 
-_PER_CELL = 4
-"""The witnesses that each landmark's cell gives, however well it seems to be served."""
+_DRAWN_PER_GROUP = 16
+"""A group of rows that the landmarks miss, and whose eigenvalue would matter, should have so many
+of its rows in the sample. It then has none with the probability exp(−16)."""
+
+_DRAWN_PER_CELL = 4
+"""The rows that each landmark's cell gives, however well it seems to be served."""
 
 _ITERATION_SHARE = 0.25
 """The part of the error that is left to the iteration. It adds in quadrature, and so by 3%."""
 
+_MOST_PRODUCTS = 200
+"""The iteration takes two or three. So many are allowed, unless `max_iter` is given."""
+
 _CLOSE = 0.7
-"""Pairs above this share of the last value start the search too: a sample mixes them up."""
+"""Pairs above this share of the last value start the search too: a subsample mixes them up."""
 
-_GAP = 0.15
-"""A gap of this share of a value is as good as any."""
+_WIDE_GAP = 0.15
+"""A gap of this share of an eigenvalue is as good as any."""
 
-_BAND = 6
+_CLUSTER = 6
 """Pairs within so many residuals of the last are found too: E may lift one of them above it."""
-
-_ROUNDINGS = 2
-"""A component need not have a residual below so many times the allowance for rounding, which no
-further pivots would lower."""
 
 
 class Attempt(NamedTuple):
-    """A solution from one set of pivots."""
+    """A solution from one set of landmarks."""
 
     solution: Solution
-    witnesses: Witnesses
-    is_short: bool
-    """Whether its components fall short of the share of variance that was asked for."""
+    sample: ImportanceSample
+    lacks_variance: bool
+    """Whether its components fall short of the share of the variance that was asked for."""
 
 
-def _screening_span(problem: Problem, trial: Trial, aim: float) -> Span:
-    """Return the table's span, set to draw witnesses from any group whose eigenvalue matters."""
-    values = trial.known.values[: trial.count]
-    even = max(trial.distance / 4, 1e-300)
-    matters = max(values[-1] / 2, aim * problem.request.error_scales(values)[-1])
-    spread = problem.total * (trial.distance + even)
-    room = problem.request.memory_limit / (128 * max(problem.width, 1))
-    rate = min(max(_WITNESSES / spread, _SIGHTINGS / matters), room / spread)
-    backend = trial.backend if problem.rows.compiles else ARRAYS
-    screening = Screening(float(rate), even, _PER_CELL, trial.pivots.rank)
-    return Span(
-        problem, trial.pivots, backend, problem.rows, problem.weights, trial.mean, screening
-    ).keeping()
+class _InSpan(NamedTuple):
+    """The leading pairs of the Nyström covariance, and what is known of their error."""
+
+    pairs: Eigenpairs
+    residual: float | None
+    """A bound on their residuals, if that is not what `pairs.residuals` holds."""
+    residual_trace: float | None
+    """That of the approximation, if it was summed."""
 
 
-def _summed(problem: Problem, trial: Trial, span: Span) -> tuple[Eigenpairs, float]:
-    """Return the leading pairs of the whole scatter, and the residual trace."""
-    rank = trial.pivots.rank
-    span.multiply(np.empty((rank, 0)))  # for its look at every row
-    moments, left = sweep(problem, trial.pivots, np.full(rank, rank))
-    scatter, span.mean = moments.scatter, moments.mean
-    wanted = problem.request.number and start_width(problem.request.number) + 1
-    values, axes = leading(scatter, wanted, problem.rows.n_jobs)
-    ceiling = float(values[-1]) * (len(values) < rank)
-    return Eigenpairs(values, axes, scatter @ axes, 1, ceiling=ceiling), left
-
-
-def _to_a_gap(values: Array) -> int:
-    """Return how many more pairs to find, so as to stop above a gap, which is quick to prove."""
-    return int(np.minimum(1 - values[1:] / values[:-1], _GAP).argmax())
-
-
-def _iterated(problem: Problem, trial: Trial, span: Span, aim: float) -> tuple[Eigenpairs, float]:
-    """Return the leading pairs, a step beyond the last product, and a bound on their residual."""
-    known, request = trial.known, problem.request
-    top, count = float(known.values[0]), trial.count + (not request.number)
-    count += _to_a_gap(known.values[count - 1 : count + 3])
-    noise, most = max(trial.rounding, 64 * bounds.UNIT) * top, request.max_iter or 200
-    tol = _ITERATION_SHARE * aim
-    own_share = dataclasses.replace(request, tol=tol).own_share
-    band = _BAND * aim * request.error_scales(known.values[: trial.count])[-1]
-    goal = Goal(count, tol, most, noise, band=band, early=True, own_share=own_share)
-    close = int((known.values[: 2 * count + 10] > _CLOSE * known.values[count - 1]).sum())
-    width = min(max(start_width(count), close), len(known.values) - 1)
-    pairs = davidson(span.multiply, known, goal, 12 * width, width=width)
-    live = pairs.values > 1e-6 * top
-    residuals, values = pairs.residuals * live, np.where(live, pairs.values, top)
-    steps = known.steps(residuals, values, width, 1) / values
-    axes, upper = np.linalg.qr(pairs.vectors + steps)
-    bound = np.linalg.norm(pairs.residuals) + pairs.values[0] * np.linalg.norm(steps)
-    return pairs._replace(vectors=axes * np.sign(upper.diagonal())), float(bound)
-
-
-def attempt(
-    problem: Problem, facts: Facts, miniature: Miniature, trial: Trial, whole: bool = False
-) -> Attempt:
-    """Solve in the span of a trial's pivots, and measure the error on the whole table.
-
-    The `whole` scatter is summed if that is asked for, or costs no more.
-    """
-    request, pivots, facts = problem.request, trial.pivots, facts._replace(components=trial.count)
-    aim = request.tol if request.rank == "auto" else max(request.tol, min(trial.error, 0.1))
-    whole |= math.isinf(trial.error) or ladder.sums_scatter(facts, pivots.rank, request.rank)
-    if not whole:
-        with progress.part(0):
-            trial = miniature.steered(trial, ladder.steering_rows(facts))
-    miniature.release()
-    span = _screening_span(problem, trial, aim)
-    progress.describe(f"rank {pivots.rank}")
-    progress.expect(ladder.PASSES)
-    if whole or len(trial.known.values) <= start_width(trial.count + 1):
-        pairs, left = _summed(problem, trial, span)
-        unsettled = None
-    else:
-        (pairs, unsettled), left = _iterated(problem, trial, span, aim), None
-    assert span.screened is not None
-    with progress.part(0):
-        witnesses = Witnesses.of(problem, pivots, problem.rows, span.screened.drawn())
-    trace, top = span.trace, max(float(pairs.values[0]), 0)
-    rounding = bounds.scatter_rounding(trace + problem.total * float(span.mean @ span.mean), top)
-    values = pairs.values[: problem.count_in(pairs.values, trace)]
-    kept = problem.numerical_rank(values, rounding)
-    if left is None:
-        left = bounds.residual_trace(trace, pairs.values, span.screened.distances, witnesses.trace)
-    bound = bounds.ErrorBound(
-        unsettled or norms(pairs.residuals[:, :kept]).max(initial=0),
-        rounding + trial.rounding * top,
-        problem.coordinate_rounding(top),
-        left,
-    )
-    projection = pivots.projection(pairs.vectors[:, :kept], span.mean)
-    solution = Solution(Nystrom(rank=pivots.rank), values, projection, bound, trace, pairs.products)
-    solution = solution._replace(complete=pairs.ceiling < math.inf)
-    if kept:
-        solution = _measured(problem, span, pairs, witnesses, solution, aim)
-    is_short = isinstance(request.count, float) and values.sum() < request.count * trace * (
-        1 - 1e-9
-    )
-    return Attempt(solution, witnesses, bool(is_short))
-
-
-def _measured(
+def solve_in_span(
     problem: Problem,
-    span: Span,
-    pairs: Eigenpairs,
-    witnesses: Witnesses,
-    solution: Solution,
-    aim: float,
-) -> Solution:
-    """Add the scores to a solution, and from exact rows of K their distance from eigenvectors.
+    plan: Plan,
+    costs: NystromCosts,
+    subsample: Subsample,
+    trial: RankTrial,
+    proves_trace: bool = False,
+) -> Attempt:
+    """Solve with a trial's landmarks, and measure the error on the whole table.
 
-    `aim` is the share of its `Request.error_scales` that each residual may have.
+    The whole covariance is summed if the caller wants the residual trace proved, if the trial does
+    not know enough pairs to iterate from, or if that costs no more.
     """
-    kept, pivots, is_auto = solution.numerical_rank, span.pivots, problem.request.rank == "auto"
-    last = float(solution.values[-1]) * (len(solution.values) >= (problem.request.number or 0))
-    ceiling = pairs.ceiling if solution.complete else float(pairs.values[-1])
-    least_allowed = aim * problem.request.error_scales(solution.values)[-1]
-    # No eigenvalue is over ‖E‖ above its approximation. Those that may pass the last are tried too.
-    norm = witnesses.norm(problem, pivots, max(last - ceiling, 0) + least_allowed / 2)
-    rivals = (pairs.values + norm > last) & (pairs.values > 1e-6 * pairs.values[0])
-    axes = pairs.vectors[:, : max(min(int(rivals.sum()), start_width(kept)), kept)]
-    unseen = pairs.values[axes.shape[1] :].max(initial=max(ceiling, 0)) + norm - last
-    scores = span.scores(axes, span.backend.dtype)
-    scores = scores.persist() if is_dask(scores) else scores
-    at_witnesses = span.scores_of(witnesses.rows, axes)
-    for size in ladder.exact_rows(pivots.rank):
-        few = witnesses.thinned(size, seed=size, vectors=at_witnesses)
-        sides = few.rows, problem.rows.unchecked(), scores, problem.weights
-        images, moments = exact_images(problem, span.backend, *sides)
-        values, mix = leading(moments.scatter, None)  # Rayleigh and Ritz, on the scores themselves
-        own = (few.features(problem, pivots) - span.mean) @ axes @ mix
-        plain, safe = few.length((images @ mix - own * values) / np.sqrt(values.clip(1e-300)))
-        allowed = aim * problem.request.error_scales(values[:kept])
-        is_promising = (plain[:kept] < ladder.PROMISING * allowed).all()
-        if not (is_auto and is_promising and (safe[:kept] > allowed).any()):
-            break
-    # A further pair matters only by how far its true eigenvalue may lie above the last one kept.
-    overtaking = (safe + values - values[kept - 1])[kept:].max(initial=unseen)
-    errors = np.r_[safe[:kept], overtaking]
-    rounding = solution.bound.rounding + solution.bound.input
-    proved = sum(solution.bound)
-    allowed = np.r_[allowed, least_allowed]
-    excess = np.minimum(errors + rounding, proved) / np.maximum(allowed, _ROUNDINGS * rounding)
-    return solution._replace(
-        values=np.r_[values[:kept], solution.values[kept:]],
-        projection=pivots.projection(axes @ mix[:, :kept], span.mean + axes @ moments.mean),
-        scores=_turned(problem, scores, mix[:, :kept], moments.mean),
-        estimate=float(errors.max()) + rounding,
-        excess=float(excess.max()),
+    request = problem.request
+    rank = trial.features.rank
+    # At a given rank, nothing is gained by solving more finely than the landmarks' own error.
+    aim = request.tol if request.rank == "auto" else max(request.tol, min(trial.error, 0.1))
+    costs = costs._replace(sizes=costs.sizes._replace(count=trial.count))
+    sums_whole = proves_trace or math.isinf(trial.error) or costs.favours_summing(rank)
+    if not sums_whole:
+        trial = with_better_preconditioner(problem, subsample, trial)
+        sums_whole = len(trial.preconditioner.values) <= start_width(trial.count + 1)
+    subsample.release()
+
+    progress.describe(f"rank {rank}")
+    progress.expect(PASSES)
+    covariance = _drawing_covariance(problem, trial, aim)
+    found = (
+        _summed(problem, covariance) if sums_whole else _iterated(problem, covariance, trial, aim)
+    )
+    with progress.part(0):
+        draw = covariance.draw.finished()
+        sample = ImportanceSample.of(problem, trial.features, problem.rows, draw)
+
+    solution = _bounded(problem, plan, covariance, found, sample, trial.rounding)
+    if solution.numerical_rank:
+        solution = measured(problem, solution, covariance, found.pairs, sample, aim)
+    wanted = 0 if request.share is None else request.share * solution.trace * (1 - 1e-9)
+    lacks_variance = request.share is not None and solution.values.sum() < wanted
+    return Attempt(solution, sample, bool(lacks_variance))
+
+
+def _drawing_covariance(problem: Problem, trial: RankTrial, aim: float) -> NystromCovariance:
+    """Return the table's covariance, set to draw from any group of rows whose eigenvalue matters."""
+    values = trial.preconditioner.values[: trial.count]
+    least_that_matters = max(values[-1] / 2, aim * problem.request.error_scales(values)[-1])
+    # A group with an eigenvalue λ of E has at least λ of the distances, and so rate × λ draws.
+    floor = distance_floor(trial.mean_distance)
+    draws_per_rate = problem.total_weight * (trial.mean_distance + floor)
+    rate = max(_FEWEST_DRAWN / draws_per_rate, _DRAWN_PER_GROUP / least_that_matters)
+    most_drawn = problem.memory_limit / (128 * max(problem.width, 1))
+    rate = min(rate, most_drawn / draws_per_rate)
+
+    rank = trial.features.rank
+    design = SamplingDesign(float(rate), floor, _DRAWN_PER_CELL, seed=rank)
+    backend = backend_at_rank(problem, rank, trial.in_single, on_host=False)
+    return NystromCovariance(
+        problem, trial.features, backend, problem.rows, problem.weights, trial.mean, design
     )
 
 
-@progress.muted
-def _turned(problem: Problem, scores: Any, mix: Array, mean: Array) -> Any:
-    table, work = rows_of(scores, problem.rows.n_jobs), functools.partial(affine, mix, mean @ mix)
-    step = rows_per_block(len(mix), most=32768)
-    return table.unchecked().map(work, step=step, width=mix.shape[1], dtype=problem.rows.dtype)
+def _summed(problem: Problem, covariance: NystromCovariance) -> _InSpan:
+    """Sum the whole covariance, at a cost of n r², and hand it to LAPACK."""
+    rank = covariance.features.rank
+    covariance.multiply(np.empty((rank, 0)))  # This pass only draws the sample.
+    moments, residual_trace = feature_moments(problem, covariance.features)
+    covariance.mean = moments.mean
+    scatter = moments.scatter
+    number = problem.request.number
+    values, axes = leading(scatter, number and start_width(number) + 1, problem.rows.n_jobs)
+    ceiling = float(values[-1]) if len(values) < rank else 0.0
+    pairs = Eigenpairs(values, axes, scatter @ axes, products=1, ceiling=ceiling)
+    return _InSpan(pairs, None, residual_trace)
+
+
+def _count_above_a_gap(values: Array, count: int) -> int:
+    """Return `count`, or up to two more, so as to stop above a gap, which is quick to prove."""
+    nearby = values[count - 1 : count + 3]
+    gaps = 1 - nearby[1:] / nearby[:-1]
+    return count + int(np.minimum(gaps, _WIDE_GAP).argmax())
+
+
+def _goal(problem: Problem, trial: RankTrial, aim: float) -> Goal:
+    request = problem.request
+    values = trial.preconditioner.values
+    # A share of the variance needs one more pair, in case the table's differs from the trial's.
+    count = _count_above_a_gap(values, trial.count if request.number else trial.count + 1)
+    tol = _ITERATION_SHARE * aim
+    return Goal(
+        count=count,
+        tol=tol,
+        max_products=request.max_iter or _MOST_PRODUCTS,
+        absolute_rounding=max(trial.rounding, 64 * rounding.UNIT) * float(values[0]),
+        cluster_width=_CLUSTER * aim * request.error_scales(values[: trial.count])[-1],
+        stops_early=True,
+        own_share=dataclasses.replace(request, tol=tol).own_share,
+    )
+
+
+def _iterated(
+    problem: Problem, covariance: NystromCovariance, trial: RankTrial, aim: float
+) -> _InSpan:
+    """Run Davidson's method, and take its last step without a product: the measurement checks it."""
+    preconditioner = trial.preconditioner
+    known = preconditioner.values
+    goal = _goal(problem, trial, aim)
+    close = int((known[: 2 * goal.count + 10] > _CLOSE * known[goal.count - 1]).sum())
+    width = min(max(start_width(goal.count), close), len(known) - 1)
+    pairs = davidson(covariance.multiply, preconditioner, goal, capacity=12 * width, width=width)
+
+    top = float(known[0])
+    is_nonzero = pairs.values > LEAST_VALUE * top
+    shifts = np.where(is_nonzero, pairs.values, top)
+    steps = preconditioner.precondition(pairs.residuals * is_nonzero, shifts, width) / shifts
+    axes, upper = np.linalg.qr(pairs.vectors + steps)
+    axes *= np.sign(upper.diagonal())
+    # A step s changes a residual by (A − λ) s.
+    bound = np.linalg.norm(pairs.residuals) + pairs.values[0] * np.linalg.norm(steps)
+    return _InSpan(pairs._replace(vectors=axes), float(bound), None)
+
+
+def _bounded(
+    problem: Problem,
+    plan: Plan,
+    covariance: NystromCovariance,
+    found: _InSpan,
+    sample: ImportanceSample,
+    relative_rounding: float,
+) -> Solution:
+    """Return the solution with its proved bound, which is far above the error that is measured."""
+    pairs = found.pairs
+    trace = covariance.trace
+    top = max(float(pairs.values[0]), 0)
+    uncentred_trace = trace + problem.total_weight * float(covariance.mean @ covariance.mean)
+    allowance = rounding.of_scatter(uncentred_trace, top)
+    values = pairs.values[: problem.request.count_in(pairs.values, trace)]
+    nonzero = problem.numerical_rank(values, allowance)
+
+    residual = found.residual or norms(pairs.residuals[:, :nonzero]).max(initial=0)
+    residual_trace = found.residual_trace
+    if residual_trace is None:
+        distance = covariance.draw.total_distance
+        residual_trace = bounds.residual_trace(trace, pairs.values, distance, sample.residual_trace)
+    bound = bounds.ErrorBound(
+        residual=residual,
+        rounding=allowance + relative_rounding * top,
+        input=problem.coordinate_rounding(top),
+        truncation=residual_trace,
+    )
+    return Solution(
+        plan,
+        values,
+        covariance.features.projection(pairs.vectors[:, :nonzero], covariance.mean),
+        bound,
+        trace,
+        iterations=pairs.products,
+        rank=covariance.features.rank,
+        complete=pairs.ceiling < math.inf,
+    )

@@ -1,0 +1,249 @@
+"""A rank trial: kernel PCA of the subsample in the span of some landmarks, and its error there."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...._arrays import Array
+from ...._backends import backend_for
+from ...._backends.base import Backend
+from ...._backends.operands import Operand
+from ...._engines import Rows
+from ...._runtime import progress
+from ...._solvers.davidson import start_width
+from ...._solvers.preconditioner import Preconditioner
+from ...nystrom.covariance import NystromCovariance
+from ...nystrom.error_estimate import ImportanceSample
+from ...nystrom.features import NystromFeatures
+from ...nystrom.importance_sampling import SamplingDesign, distance_floor
+from ...nystrom.subsample import FEWEST_TRIAL_ROWS, Subsample
+from ..problem import Problem
+
+_DRAWN_ROWS = 768
+"""The rows that a trial draws by their distance from the landmarks."""
+
+_EXACT_ROWS = 256
+"""Those of them on which it measures its error."""
+
+_SURE_TO_SHOW = 20
+"""A subsample is sure to show any group of the table that should have so many rows in it."""
+
+_MOST_ROUNDING = 4e-6
+"""So much lets `transform`, which is in float64, repeat the training scores to about 1e-5."""
+
+_LEAST_IN_SINGLE = 1e-4
+"""Below this share of λ_max, float32 leaves a component too few digits."""
+
+_TAIL = 0.08
+"""A step of Davidson's method lowers a residual by about the ratio of the preconditioner's last
+eigenvalue to the last one wanted. The preconditioner is lengthened until that ratio is so small."""
+
+_LONGEST_PRECONDITIONER = 200
+"""Beyond so many pairs, it would cost as much as the passes that it saves."""
+
+
+@dataclass(frozen=True)
+class RankTrial:
+    """What the subsample says of some landmarks."""
+
+    features: NystromFeatures
+    in_single: bool
+    """Whether float32 is accurate enough, and quicker."""
+    preconditioner: Preconditioner
+    """An approximation of the scatter of the features, scaled to the whole table."""
+    mean: Array
+    count: int
+    """The components that seem to be wanted."""
+    error: float
+    """The largest residual to expect, over its `Request.error_scales`. It is infinite if the
+    landmarks are too few for the components."""
+    rounding: float
+    """What the backend's rounding adds to a residual, over λ_max."""
+    mean_distance: float
+    """The mean squared distance, in feature space, from the nearest landmark."""
+
+    def with_more_components(self) -> "RankTrial":
+        """Ask for more components, or for all that the landmarks have if the trial knows too few."""
+        count = self.count + 2 + self.count // 4
+        is_known = count < len(self.preconditioner.values)
+        return replace(self, count=count, error=self.error if is_known else math.inf)
+
+
+def backend_at_rank(problem: Problem, rank: int, in_single: bool, on_host: bool) -> Backend:
+    """Return the backend for the products of a rank: with the subsample, or with the table."""
+    backend = backend_for(problem.n * rank, None if on_host else problem.rows.device)
+    return backend.in_single(problem.operand(problem.sample)) if in_single else backend
+
+
+@progress.muted
+def rank_trial(
+    problem: Problem,
+    subsample: Subsample,
+    features: NystromFeatures,
+    count: int,
+    allow_single: bool = True,
+) -> RankTrial:
+    """Solve for about `count` components on the subsample, and foresee their error on the table."""
+    table = subsample.table(subsample.trial_size)
+    single_rounding = problem.single_rounding(features.landmarks)
+    backend = backend_at_rank(problem, features.rank, allow_single and single_rounding < 1, True)
+    in_single = backend.dtype == np.float32
+
+    covariance = _drawing_covariance(problem, features, backend, table)
+    preconditioner, count, has_enough = _leading_pairs(problem, covariance, count)
+    axes = preconditioner.eigenvectors(count)
+    values = preconditioner.values[:count]
+
+    to_the_table = problem.total_weight / table.shape[0]
+    draw = covariance.draw.finished()
+    draw = draw._replace(weights=draw.weights * to_the_table)
+    sample = ImportanceSample.of(problem, features, table, draw).thinned(_EXACT_ROWS)
+    sample_features = sample.row_features()
+
+    rounding = _measured_rounding(covariance, sample, sample_features, axes, values)
+    if in_single:
+        # Landmarks far from the centre may serve a group of rows that the subsample lacks.
+        unseen_share = min(_SURE_TO_SHOW * to_the_table / values[0], 1)
+        rounding += single_rounding * unseen_share
+        if not _single_is_enough(problem, values, rounding):
+            return rank_trial(problem, subsample, features, count, allow_single=False)
+
+    residuals = _foreseen_residuals(
+        problem, covariance, table, sample, sample_features, axes, values
+    )
+    error = float((residuals / problem.request.error_scales(values)).max())
+    return RankTrial(
+        features=features,
+        in_single=in_single,
+        preconditioner=preconditioner,
+        mean=covariance.mean,
+        count=count,
+        error=error if has_enough else math.inf,
+        rounding=rounding,
+        mean_distance=covariance.draw.total_distance / table.shape[0],
+    )
+
+
+def _drawing_covariance(
+    problem: Problem, features: NystromFeatures, backend: Backend, table: Rows
+) -> NystromCovariance:
+    """Return the subsample's covariance, set to draw about `_DRAWN_ROWS` in its first product."""
+    # A few rows give a guess at the mean feature, and at the mean distance from the landmarks.
+    mean = features(table.data[:64], backend).mean(axis=0)
+    evaluator = problem.evaluator_for_sums
+    few = Operand(evaluator, table.data[:_EXACT_ROWS])
+    landmarks = Operand(evaluator, features.landmarks)
+    nearest = backend.normal_matvec(few, landmarks, find_nearest=True).nearest
+    assert nearest is not None
+    distance = float(nearest.squared_distances.mean())
+
+    floor = distance_floor(distance)
+    rate = _DRAWN_ROWS / (table.shape[0] * (distance + floor))
+    design = SamplingDesign(rate, floor, per_cell=0, seed=0)
+    return NystromCovariance(problem, features, backend, table, None, mean, design)
+
+
+def _sketched(covariance: NystromCovariance, sketch: Array) -> Preconditioner:
+    return Preconditioner.from_sketch(sketch, covariance.multiply(sketch))
+
+
+def _leading_pairs(
+    problem: Problem, covariance: NystromCovariance, count: int
+) -> tuple[Preconditioner, int, bool]:
+    """Return the leading pairs, how many are wanted, and whether there are that many."""
+    request = problem.request
+    rank = covariance.features.rank
+    while True:
+        # The features come in order of falling variance, so the first hold the leading axes.
+        width = min(2 * start_width(count) + 24, rank)
+        pairs = _sketched(covariance, np.eye(rank, width))
+        wanted = request.count_in(pairs.values, covariance.trace)
+        if request.number:
+            return pairs, wanted, wanted == request.number
+        if wanted <= count or width == rank:
+            return pairs, wanted, wanted < len(pairs.values)
+        count = wanted
+
+
+def _measured_rounding(
+    covariance: NystromCovariance,
+    sample: ImportanceSample,
+    sample_features: Array,
+    axes: Array,
+    values: Array,
+) -> float:
+    """Return what the rounding of the normal product's scores adds to a residual, over λ_max.
+
+    It shows in their difference from the scores of features that are worked out in float64.
+    """
+    exact = (sample_features - covariance.mean) @ axes
+    errors = sample.centred_norms(covariance.scores_of(sample.rows, axes) - exact).with_margin
+    return float((errors * np.sqrt(values)).max() / values[0])
+
+
+def _single_is_enough(problem: Problem, values: Array, rounding: float) -> bool:
+    """Tell whether this rounding takes at most an eighth of any component's tolerance."""
+    least_allowed = problem.request.tol * problem.request.error_scales(values)[-1] / values[0]
+    is_small = rounding <= min(least_allowed / 8, _MOST_ROUNDING)
+    return bool(is_small and values[-1] > _LEAST_IN_SINGLE * values[0])
+
+
+def _foreseen_residuals(
+    problem: Problem,
+    covariance: NystromCovariance,
+    table: Rows,
+    sample: ImportanceSample,
+    sample_features: Array,
+    axes: Array,
+    values: Array,
+) -> Array:
+    """Return ‖E v‖ over the whole table, for each approximate eigenvector v.
+
+    The subsample's E v has sampling noise, which the table's will not have. So it is worked out
+    twice, from the even rows and from the odd. Their half sum holds the signal and the noise, and
+    their half difference as much noise alone.
+    """
+    count = len(values)
+    vectors = covariance.scores(axes / np.sqrt(values))
+    halves = np.zeros((table.shape[0], 2, count))
+    for side in range(2):
+        half = vectors[side::2]
+        halves[side::2, side] = (half - half.mean(axis=0)) * (problem.total_weight / len(half))
+    halves = halves.reshape(-1, 2 * count)
+
+    exact, _ = sample.exact_products(covariance.backend, table, halves, None)
+    approximate = sample_features @ covariance.transposed_product(halves)
+    even, odd = np.hsplit((exact - approximate) / 2, 2)
+    with_noise = sample.centred_norms(even + odd).plain ** 2
+    noise = sample.centred_norms(even - odd).plain ** 2
+    # The difference is itself noisy, so it is not believed below a tenth.
+    return np.sqrt(np.maximum(with_noise - noise, with_noise / 10))
+
+
+@progress.muted
+def with_better_preconditioner(
+    problem: Problem, subsample: Subsample, trial: RankTrial
+) -> RankTrial:
+    """Return the trial with a preconditioner that is long enough, and comes from more rows."""
+    features = trial.features
+    backend = backend_at_rank(problem, features.rank, trial.in_single, on_host=True)
+
+    def covariance_of(size: int) -> NystromCovariance:
+        return NystromCovariance(
+            problem, features, backend, subsample.table(size), None, trial.mean
+        )
+
+    pairs = trial.preconditioner
+    least = pairs.values[: trial.count][-1]
+    width = len(pairs.values)
+    short = covariance_of(FEWEST_TRIAL_ROWS)
+    while pairs.values[-1] > _TAIL * least and width < min(features.rank, _LONGEST_PRECONDITIONER):
+        width = min(2 * width, features.rank)
+        pairs = _sketched(short, np.eye(features.rank, width))
+
+    # One product on a twelfth of the table, with the pairs that matter, costs a fraction of a pass.
+    wanted = max(int((pairs.values > _TAIL / 4 * least).sum()), start_width(trial.count) + 8)
+    long = covariance_of(max(min(problem.n // 12, 60_000), subsample.trial_size))
+    pairs = _sketched(long, pairs.eigenvectors(wanted))
+    return replace(trial, preconditioner=pairs, mean=long.mean)
