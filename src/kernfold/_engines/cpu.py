@@ -12,7 +12,6 @@ from .._arrays import Array, Block, floats, spans, to_host
 from .._backends.factored import FactoredGram
 from .._backends.fallback import with_fallback
 from .._backends.gram import Gram, GramOptions, HostGram
-from .._backends.small import SmallGram
 from .._runtime.threads import even_spans, in_order
 from ..kernels._evaluator import KernelEvaluator
 from .base import Rows, T, finite_floats, rescale
@@ -99,5 +98,4 @@ class CpuRows(Rows):
         rows = self.take(np.arange(self.shape[0])) if rows is None else rows
         if options.storage == "factored":
             return FactoredGram(evaluator, rows, self.n_jobs)
-        small = SmallGram.suits(*self.shape, options) and options.backend.compiles(evaluator, rows)
-        return (SmallGram if small else HostGram)(evaluator, rows, options, self.n_jobs)
+        return HostGram(evaluator, rows, options, self.n_jobs)
