@@ -128,13 +128,16 @@ def serial():
     fits = {name: (make(), k, g, "auto") for name, (make, k, g, _) in TABLES.items()}
     fits["exact, 50,000 × 16"] = mixture(50_000, 16), 10, 1 / 16, None
     for name, (X, k, gamma, rank) in fits.items():
-        model, shared = KernelPCA(k, gamma=gamma, rank=rank).fit(X), []
+        model = KernelPCA(k, gamma=gamma, rank=rank).fit(X)
+        shared = []  # the seconds of each pass that threads would share
 
         def alone(job, count, shared=shared):
-            started, nested = time.perf_counter(), len(shared)
+            started = time.perf_counter()
+            earlier = len(shared)
             job()
             if count > 1:
-                shared[nested:] = [time.perf_counter() - started]
+                # This time includes that of any passes inside this one, and so replaces theirs.
+                shared[earlier:] = [time.perf_counter() - started]
 
         with (
             mock.patch.object(pool, "share", alone),

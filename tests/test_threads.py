@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernfold import KernelPCA
 from kernfold._runtime import machine
+from kernfold._runtime.locks import call_with_lock
 from kernfold._runtime.threads import even_spans, in_order, one_blas_thread
 
 
@@ -61,14 +63,18 @@ def test_even_spans_cover_the_rows_within_the_limit(n, count, unit):
 
 @pytest.mark.usefixtures("three_blas_threads")
 def test_overlapping_fits():
-    both_inside, seen = threading.Barrier(2), []
+    both_inside = threading.Barrier(2)
+    seen = []
 
     def fit(n):
-        waited = []
+        has_waited = threading.Event()
 
         def kernel(A, B):
-            waited[:] = waited or [both_inside.wait(30)]
-            seen.append(blas_threads() if len(A) > 60 else {1})
+            if not has_waited.is_set():
+                both_inside.wait(30)
+                has_waited.set()
+            if len(A) > 60:
+                seen.append(blas_threads())
             return A @ B.T
 
         return KernelPCA(kernel=kernel).fit(rows(n)).n_samples_
@@ -88,7 +94,8 @@ def ctrl_c_interrupts():
 
 @pytest.mark.usefixtures("three_blas_threads", "ctrl_c_interrupts")
 def test_ctrl_c_comes_between_the_steps_of_a_large_dense_fit(monkeypatch):
-    reflections, reflect = [], lapack.dlarfg
+    reflections = []
+    reflect = lapack.dlarfg
 
     def counted(*arguments):
         reflections.append(1)
@@ -97,10 +104,9 @@ def test_ctrl_c_comes_between_the_steps_of_a_large_dense_fit(monkeypatch):
         return reflect(*arguments)
 
     monkeypatch.setattr(lapack, "dlarfg", counted)
+    X = np.random.default_rng(0).standard_normal((1600, 20))
     with pytest.raises(KeyboardInterrupt):
-        KernelPCA(800, gamma=0.1, n_jobs=1).fit(
-            np.random.default_rng(0).standard_normal((1600, 20))
-        )
+        KernelPCA(800, gamma=0.1, n_jobs=1).fit(X)
     assert len(reflections) < 30  # of 1,599
 
 
@@ -109,11 +115,17 @@ def test_ctrl_c_comes_between_the_steps_of_a_large_dense_fit(monkeypatch):
 def test_an_error_or_ctrl_c_stops_the_pass_after_the_tiles_in_hand(error):
     tiles = []
 
+    def fail():
+        if error is KeyboardInterrupt:
+            _thread.interrupt_main()
+        else:
+            raise error
+
     def kernel(A, B):
         if len(A) > 100:
             tiles.append(1)
             if len(tiles) == 20:
-                _thread.interrupt_main() if error is KeyboardInterrupt else 1 / 0
+                fail()
         return np.exp(A @ B.T / 50)
 
     model = KernelPCA(kernel=kernel, n_jobs=2, memory_limit="100MB")
@@ -143,11 +155,17 @@ def test_a_blas_whose_limit_belongs_to_each_thread(monkeypatch):
         def set_num_threads(self, count):
             own.count = count
 
-    blas, seen = Blas(), set()
+    blas = Blas()
+    seen = set()
+
+    def kernel(A, B):
+        seen.add(blas.get_num_threads())
+        return A @ B.T
+
     monkeypatch.setattr(machine, "blas_libraries", lambda: [blas])
-    model = KernelPCA(kernel=lambda A, B: seen.add(blas.get_num_threads()) or A @ B.T, n_jobs=3)
-    model.fit(rows(2000))
-    assert (seen, blas.get_num_threads()) == ({1}, 8)
+    KernelPCA(kernel=kernel, n_jobs=3).fit(rows(2000))
+    assert seen == {1}
+    assert blas.get_num_threads() == 8
 
 
 def test_grid_search_in_two_processes():
@@ -173,3 +191,101 @@ def test_an_inner_scope_that_ctrl_c_left_open_does_no_harm():
         in_order(abs, range(9), n_jobs=2)
         one_blas_thread().__enter__()
         assert blas_threads() == {1}
+
+
+def threads_of_a_pass(count):
+    """Return the threads of a pass whose tasks cannot end until `count` of them run at once."""
+    all_inside = threading.Barrier(count)
+    threads = set()
+
+    def work(task):
+        threads.add(threading.current_thread())
+        all_inside.wait(30)
+
+    in_order(work, range(count), n_jobs=count)
+    return threads
+
+
+def test_helpers_serve_every_pass_of_a_call_and_end_with_it():
+    with one_blas_thread():
+        first = threads_of_a_pass(3)
+        second = threads_of_a_pass(3)
+    assert first == second
+    assert [thread for thread in first if thread.is_alive()] == [threading.current_thread()]
+
+
+def test_a_helper_that_has_not_begun_is_not_waited_for():
+    caller = threading.current_thread()
+    both_inside = threading.Barrier(2)
+    inner_pass_ended = threading.Event()
+    helper_was_released = []
+
+    def work(task):
+        both_inside.wait(30)
+        if threading.current_thread() is caller:
+            in_order(abs, range(4), n_jobs=2)  # while the only helper is busy below
+            inner_pass_ended.set()
+        else:
+            helper_was_released.append(inner_pass_ended.wait(30))
+
+    in_order(work, range(2), n_jobs=2)
+    assert helper_was_released == [True]
+
+
+def test_results_are_collected_in_order_though_the_first_ends_last():
+    last_has_begun = threading.Event()
+    collected = []
+
+    def work(task):
+        if task == 0:
+            assert last_has_begun.wait(30)
+        if task == 4:
+            last_has_begun.set()
+        return 10 * task
+
+    in_order(work, range(5), n_jobs=2, collect=lambda task, result: collected.append(result))
+    assert collected == [0, 10, 20, 30, 40]
+
+
+AFTER_THE_MAIN_THREAD = """
+import atexit, threading
+from kernfold._runtime.threads import in_order
+
+def run_a_pass(when):
+    both_inside = threading.Barrier(2)
+    in_order(lambda task: both_inside.wait(10), range(2), n_jobs=2)
+    print(when)
+
+def outlive_the_main_thread():
+    threading.main_thread().join()
+    run_a_pass("later")
+
+threading.Thread(target=outlive_the_main_thread).start()
+atexit.register(run_a_pass, "at exit")
+"""
+
+
+@pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="it may refuse to start threads then")
+def test_a_pass_has_its_helpers_after_the_main_thread_has_ended():
+    done = subprocess.run(
+        [sys.executable, "-c", AFTER_THE_MAIN_THREAD], capture_output=True, text=True, timeout=120
+    )
+    assert done.stdout.splitlines() == ["later", "at exit"], done.stderr
+
+
+@pytest.mark.parametrize("already_taken", [True, False])
+def test_ctrl_c_while_a_lock_is_being_taken_leaves_it_free(already_taken):
+    lock = threading.RLock()
+
+    class InterruptedLock:
+        release = lock.release
+
+        def acquire(self):
+            if already_taken:
+                lock.acquire()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        call_with_lock(InterruptedLock(), abs, 1)
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(lock.acquire, blocking=False).result()

@@ -6,7 +6,25 @@ import psutil
 import torch
 
 _BLOCK_BYTES = 2**28
-"""The most that the work on a block of a CPU's size takes, with room to spare."""
+"""An upper bound on the memory that the work on one block takes, at the size used on the host."""
+
+_LARGEST_CPU_SCALE = 2
+"""On a CPU, a block must stay within the caches."""
+
+_LARGEST_GPU_SCALE = 64
+"""A block of so many times the host's size keeps every core of a GPU busy."""
+
+_BYTES_PER_VALUE = 32
+"""A value of a tile takes 8 bytes, and so do the three temporaries that its formula may need."""
+
+_SMALLEST_TILE = 16
+"""The least side of a tile, however little memory is free."""
+
+_LARGEST_CPU_TILE = 512
+"""The side up to which a tile and its temporaries stay within a CPU's caches."""
+
+_LARGEST_GPU_TILE = 8192
+"""The side at which a tile and its temporaries take 2 GiB."""
 
 _GOLDEN_STEP = 5_184_445
 """The odd number nearest to 2²³ over the golden ratio, whose multiples spread most evenly."""
@@ -28,23 +46,30 @@ def free_memory(device: torch.device) -> int:
 
 def block_scale(device: torch.device) -> int:
     """Return how many times a CPU's block of rows it takes to keep the device's cores busy."""
-    return min(max(free_memory(device) // _BLOCK_BYTES, 1), 2 if device.type == "cpu" else 64)
+    largest = _LARGEST_CPU_SCALE if device.type == "cpu" else _LARGEST_GPU_SCALE
+    fitting = free_memory(device) // _BLOCK_BYTES
+    return max(1, min(largest, fitting))
 
 
 def device_tile_side(device: torch.device, memory_limit: int) -> int:
-    """Return the side of a tile whose temporaries fit too: within the cache, on a CPU."""
+    """Return the side of a tile that fits in memory together with its temporaries."""
     room = min(free_memory(device) // 2, memory_limit)
-    return max(16, min(512 if device.type == "cpu" else 8192, math.isqrt(room // 32)))
+    largest = _LARGEST_CPU_TILE if device.type == "cpu" else _LARGEST_GPU_TILE
+    fitting = math.isqrt(room // _BYTES_PER_VALUE)
+    return max(_SMALLEST_TILE, min(largest, fitting))
 
 
 def multiplies_in_full(device: torch.device) -> bool:
     """Tell whether float32 products keep every bit, as they do not under TF32 or autocast.
 
-    The settings are the caller's and belong to the whole process, so they are tried, not changed.
-    The precision "high" may take each number as the sum of two short ones, which holds any number
-    with a long run of equal bits. So the probe has 65,536 mantissas, spread over their whole range.
+    The settings are the caller's and belong to the whole process, so they are tested and never
+    changed. The test multiplies a matrix by the identity. Under the precision "high", PyTorch may
+    split each number into two of fewer bits, which is exact for a number with a long run of equal
+    bits. The matrix therefore has 65,536 mantissas that are spread over their whole range.
     """
     mantissas = torch.arange(256 * 256, device=device).reshape(256, 256) * _GOLDEN_STEP % 2**23
-    probe = (mantissas + 2**23).to(torch.float32) * 2.0**-23
+    matrix = (mantissas + 2**23).to(torch.float32) * 2.0**-23  # between 1 and 2
     identity = torch.eye(256, dtype=torch.float32, device=device)
-    return bool(((probe @ identity == probe) & (identity @ probe == probe)).all())
+    exact_on_the_left = matrix @ identity == matrix
+    exact_on_the_right = identity @ matrix == matrix
+    return bool((exact_on_the_left & exact_on_the_right).all())

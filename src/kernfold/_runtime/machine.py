@@ -12,7 +12,11 @@ import psutil
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that `blas_libraries` finds it)
 from threadpoolctl import ThreadpoolController
 
-_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+"""Where Linux mounts the control groups."""
+
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+"""The groups of this process, in lines of the form ``number:controllers:path``."""
 
 
 @functools.cache
@@ -30,7 +34,18 @@ def thread_count(n_jobs: int | None) -> int:
     """Return the threads that `n_jobs` asks for: None or -1 is every core, -2 all but one."""
     if n_jobs is None:
         return _cores()
-    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+    if n_jobs > 0:
+        return n_jobs
+    return max(_cores() + 1 + n_jobs, 1)
+
+
+def _limit_files(controllers: str) -> list[str]:
+    """Return the names of the files in which a control group states its limits on memory."""
+    if not controllers:  # version 2 has a single hierarchy, which names no controller
+        return ["memory.max", "memory.high"]
+    if "memory" in controllers.split(","):
+        return ["memory.limit_in_bytes"]
+    return []
 
 
 def _cgroup_limits() -> Iterator[int]:
@@ -38,13 +53,10 @@ def _cgroup_limits() -> Iterator[int]:
     entries = ["0::/", "0:memory:/"]  # in a container the root may be the process's own group
     with contextlib.suppress(OSError):
         entries += _OWN_CGROUPS.read_text().splitlines()
-    for _, controllers, path in (entry.split(":", 2) for entry in entries):
-        if not controllers:  # version 2
-            names = ["memory.max", "memory.high"]
-        else:
-            names = ["memory.limit_in_bytes"] * ("memory" in controllers.split(","))
+    for entry in entries:
+        _, controllers, path = entry.split(":", 2)
         group = Path(path.lstrip("/"))
-        for folder, name in itertools.product([group, *group.parents], names):
+        for folder, name in itertools.product([group, *group.parents], _limit_files(controllers)):
             with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
                 yield int((_CGROUPS / controllers / folder / name).read_text())
 
@@ -54,5 +66,6 @@ def default_memory_limit() -> int:
     """Return half of the least of the machine's, the job's and the process's memory."""
     limits = [psutil.virtual_memory().total, *_cgroup_limits()]
     if hasattr(psutil, "RLIMIT_AS"):
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+        soft_limit, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
+        limits.append(soft_limit)  # which is negative if there is none
     return int(min(limit for limit in limits if limit > 0)) // 2

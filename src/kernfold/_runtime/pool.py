@@ -1,60 +1,90 @@
-"""Helper threads that wait between the passes of one call, and end with it.
+"""Helper threads that are reused by the passes of one public call, and end with that call.
 
-Starting a thread takes as long as a pass over a small matrix.
+Starting a thread takes as long as a pass over a small matrix, so a pass does not start its own.
+
+`concurrent.futures.ThreadPoolExecutor` cannot serve here. Ctrl-C inside its `submit`, `cancel` or
+`result` can leave one of its locks held, and its threads then hang, or every executor of the
+process does. It also refuses all work once the main thread has ended. Here the calling thread
+hands out a job without taking any lock that a helper has to wait for.
 """
 
-import functools
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any
+
+Job = Callable[[], None]
 
 
-def _run_unclaimed(job: Callable[[], None], claim: Any) -> bool:
-    if claim.acquire(blocking=False):
-        try:
-            job()
-        finally:
-            claim.release()
-    return True
+class _Offer:
+    """A job that a helper may take up, until the calling thread withdraws it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._claim = threading.Lock()
+
+    def take_up(self) -> None:
+        """Run the job on this helper, unless it has been withdrawn."""
+        if self._claim.acquire(blocking=False):
+            try:
+                self._job()
+            finally:
+                self._claim.release()
+
+    def withdraw(self) -> None:
+        """Wait for a helper that has begun the job, and keep any other from beginning it."""
+        self._claim.acquire()
 
 
-def _serve(jobs: "queue.SimpleQueue[Callable[[], bool]]") -> None:
-    while jobs.get()():
-        pass
+def _serve(offers: "queue.SimpleQueue[_Offer | None]") -> None:
+    """Take up offers until None comes."""
+    while True:
+        offer = offers.get()
+        if offer is None:
+            return
+        offer.take_up()
+        del offer  # An idle helper must not keep the arrays of its last job alive.
 
 
 class _Pool(threading.local):
-    """Each calling thread's own helpers."""
+    """The helpers of one calling thread. Each thread that uses the pool sees its own."""
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], bool]] = queue.SimpleQueue()
+        self._offers: queue.SimpleQueue[_Offer | None] = queue.SimpleQueue()
         self._helpers: list[threading.Thread] = []
 
-    def share(self, job: Callable[[], None], count: int) -> None:
-        """Run `job` on this thread, and on those of `count` - 1 helpers that wake in time."""
-        claims = [threading.Lock() for _ in range(count - 1)]
-        for number, claim in enumerate(claims):
-            self._jobs.put(functools.partial(_run_unclaimed, job, claim))
+    def share(self, job: Job, count: int) -> None:
+        """Run `job` on this thread, and at the same time on up to `count` - 1 helpers.
+
+        A helper that has not begun by the time this thread is done is not waited for, and does not
+        run the job. So one run of the job must be able to do all the work.
+        """
+        offers = [_Offer(job) for _ in range(count - 1)]
+        for number, offer in enumerate(offers):
+            self._offers.put(offer)
             if number == len(self._helpers):
-                self._helpers.append(
-                    threading.Thread(target=_serve, args=[self._jobs], daemon=True)
-                )
-                self._helpers[-1].start()
+                self._add_helper()
         job()
-        for claim in claims:
-            claim.acquire()
+        for offer in offers:
+            offer.withdraw()
+
+    def _add_helper(self) -> None:
+        helper = threading.Thread(target=_serve, args=[self._offers], daemon=True)
+        # It is listed first, so that it is dismissed even if Ctrl-C interrupts its start.
+        self._helpers.append(helper)
+        helper.start()
 
     def dismiss(self) -> None:
         """Let the helpers finish the job in hand, and end them."""
         if not self._helpers:
             return
-        helpers, jobs = self._helpers, self._jobs
-        self._helpers, self._jobs = [], queue.SimpleQueue()
-        for _ in helpers:
-            jobs.put(lambda: False)
+        for _ in self._helpers:
+            self._offers.put(None)
+        # The pool is emptied before the wait, so that a second Ctrl-C can end that wait for good.
+        helpers = self._helpers
+        self._helpers = []
+        self._offers = queue.SimpleQueue()
         for helper in helpers:
-            if helper.ident is not None:
+            if helper.is_alive():
                 helper.join()
 
 

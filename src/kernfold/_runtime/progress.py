@@ -15,12 +15,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _LAST_PASS = 0.9
-"""The share of the rest that a pass takes if no other is expected, since one may still come."""
+"""The share of the remaining bar that the last expected pass takes. Another may still follow."""
 
 
 @dataclass
 class _Stretch:
-    """The part of the bar that some work may fill: up to `end`, in about so many `passes`."""
+    """The part of the bar that some work may fill. It reaches `end` in about `passes` passes."""
 
     bar: Any
     end: float
@@ -49,19 +49,22 @@ def progress_bar(title: str, shown: bool = True) -> Iterator[None]:
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
     bar = tqdm(desc=title, total=1.0, bar_format=layout, leave=False, smoothing=0, miniters=0)
-    with bar, _within(_Stretch(bar, 1.0, 1)):
+    with bar, _within(_Stretch(bar, end=1.0, passes=1)):
         yield
 
 
 def part(share: float) -> contextlib.AbstractContextManager[None]:
-    """Give the work inside the block this share of what is left. With 0, it leaves the bar be."""
-    if (outer := _stretch.get()) is None:
+    """Give the work inside the block this share of the remaining bar. With 0, the bar stands."""
+    outer = _stretch.get()
+    if outer is None:
         return contextlib.nullcontext()
-    return _within(_Stretch(outer.bar, outer.bar.n + share * (outer.end - outer.bar.n), 1))
+    position = outer.bar.n
+    end = position + share * (outer.end - position)
+    return _within(_Stretch(outer.bar, end, passes=1))
 
 
 def muted(function: Callable[P, T]) -> Callable[P, T]:
-    """Return a function whose passes are too short to count."""
+    """Decorate a function whose passes are too short to advance the bar."""
 
     @functools.wraps(function)
     def within(*arguments: P.args, **options: P.kwargs) -> T:
@@ -72,22 +75,26 @@ def muted(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def expect(passes: float) -> None:
-    """Say that about so many long passes remain. With infinity, the next ones are all short."""
-    if (stretch := _stretch.get()) is not None:
+    """Say that about so many long passes remain. With infinity, no pass advances the bar."""
+    stretch = _stretch.get()
+    if stretch is not None:
         stretch.passes = passes
 
 
 def describe(text: str) -> None:
     """Say beside the bar what is being done."""
-    if (stretch := _stretch.get()) is not None:
+    stretch = _stretch.get()
+    if stretch is not None:
         stretch.bar.set_postfix_str(text, refresh=False)
 
 
 def start_pass(steps: int) -> Callable[[], object]:
     """Start a pass of so many steps, and return the function that counts one."""
-    if (stretch := _stretch.get()) is None or not steps:
+    stretch = _stretch.get()
+    if stretch is None or not steps:
         return lambda: None
     share = min(1 / max(stretch.passes, 1), _LAST_PASS)
-    step = share * max(stretch.end - stretch.bar.n, 0) / steps
+    remaining = max(stretch.end - stretch.bar.n, 0)
+    step = share * remaining / steps
     stretch.passes -= 1
     return lambda: stretch.bar.update(step)

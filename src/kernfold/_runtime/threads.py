@@ -5,12 +5,13 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar
+from typing import Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._arrays import spans
 from . import blas, machine
+from .locks import call_with_lock
 from .pool import pool
 from .progress import start_pass
 
@@ -18,42 +19,48 @@ P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
 
-_MOST_THREADED = 15_000
+_LAPACK_THREADS_ABOVE = 1000
+"""The order of a matrix up to which LAPACK is held to one thread, since more gain little."""
+
+_LAPACK_THREADS_UP_TO = 15_000
 """On larger matrices OpenBLAS's threaded symmetric product can crash the process."""
 
-_PATIENCE = 0.1
-"""The seconds that a thread waits for its turn before it looks whether the pass was stopped."""
+_SPAN_UNIT = 128
+"""The side of a tile. Where it can be, a span is a multiple of this, and so needs no padding."""
+
+_BEFORE_ALL_TASKS = -1
+"""The task number under which Ctrl-C is recorded, so that it is raised in place of any error."""
 
 
 class _Scope:
     """A context, or a decorator, within which this thread holds the BLAS limit or does not.
 
-    It ends by restoring what it found, and counts nothing. So if Ctrl-C cuts an inner scope's end
-    short, the outer one still puts everything back.
+    It ends by restoring the state that it found, and keeps no count of nested scopes. So if Ctrl-C
+    cuts the end of an inner scope short, the outer one still restores everything.
     """
 
     def __init__(self, held: bool) -> None:
         self._held = held
 
     def _restore(self) -> None:
-        if not self._found:
+        if not self._was_held:  # this is the outermost scope of a call
             pool.dismiss()
-        if self._found != blas.limit.is_held():
-            blas.limit.hold(self._found)
+        if self._was_held != blas.limit.is_held():
+            blas.limit.hold(self._was_held)
 
     def __enter__(self) -> None:
-        self._found = blas.limit.is_held()
+        self._was_held = blas.limit.is_held()
         try:
-            if self._held != self._found:
+            if self._held != self._was_held:
                 blas.limit.hold(self._held)
-        except BaseException:  # Ctrl-C half way in: `__exit__` will not run
+        except BaseException:  # Ctrl-C came half way in, and `__exit__` will not run.
             self._restore()
             raise
 
     def __exit__(self, *_error: object) -> None:
         try:
             self._restore()
-        except BaseException:
+        except BaseException:  # Ctrl-C came half way out.
             self._restore()
             raise
 
@@ -67,24 +74,86 @@ class _Scope:
 
 
 def one_blas_thread() -> _Scope:
-    """Hold BLAS to one thread, and keep helper threads. Every public call that computes does."""
+    """Return a scope that holds BLAS to one thread, and keeps the helper threads until it ends.
+
+    Every public call that computes runs inside one.
+    """
     return _Scope(held=True)
 
 
 def lapack_threads(size: int, n_jobs: int | None) -> _Scope:
-    """Let LAPACK use its own threads on a matrix of `size` rows, if that is over 1,000."""
+    """Return a scope in which LAPACK may use its own threads on a matrix of order `size`.
+
+    It may do so only where they pay and are safe, and where `n_jobs` allows every core.
+    """
     every_core = machine.thread_count(n_jobs) >= machine.thread_count(None)
-    return _Scope(held=not (1000 < size <= _MOST_THREADED and every_core))
+    threaded = every_core and _LAPACK_THREADS_ABOVE < size <= _LAPACK_THREADS_UP_TO
+    return _Scope(held=not threaded)
 
 
 def even_spans(n: int, longest: int) -> list[slice]:
-    """Cut ``range(n)`` into slices of about one length, so many that a few threads end together."""
-    count = -(-n // longest)
+    """Cut ``range(n)`` into slices of about equal length, none longer than `longest`.
+
+    Their number is rounded up to a multiple of 2 or 4, so that a few threads finish together.
+    """
+    count = math.ceil(n / longest)
     if count < 2:
         return spans(n, longest)
-    multiple = 2 if count < 7 else 4
-    count, unit = -(-count // multiple) * multiple, math.gcd(longest, 128)
-    return spans(n, -(-n // (count * unit)) * unit)
+    multiple = 2 if count <= 6 else 4
+    count = math.ceil(count / multiple) * multiple
+    unit = math.gcd(longest, _SPAN_UNIT)
+    length = math.ceil(n / (count * unit)) * unit
+    return spans(n, length)
+
+
+class _Pass(Generic[S, T]):
+    """The state that the threads of one `in_order` share."""
+
+    def __init__(
+        self,
+        work: Callable[[S], T],
+        tasks: Sequence[S],
+        collect: Callable[[S, T], None] | None,
+        advance_bar: Callable[[], object],
+    ) -> None:
+        self._work = work
+        self._tasks = tasks
+        self._collect = collect
+        self._advance_bar = advance_bar
+        self._float_errors = np.geterr()
+        self._task_numbers = itertools.count()
+        self._lock = threading.RLock()
+        self._finished: dict[int, T] = {}
+        """The results that wait for an earlier one, by the number of their task."""
+        self._collected = 0
+        self.errors: dict[int, BaseException] = {}
+        """What was raised, by the number of its task. Any entry stops every thread."""
+
+    def run_tasks(self) -> None:
+        """Take the next task and run it, until none is left or some thread has failed."""
+        number = _BEFORE_ALL_TASKS
+        try:
+            # A helper inherits neither the BLAS limit nor NumPy's handling of float errors.
+            with one_blas_thread(), np.errstate(**self._float_errors):
+                while not self.errors:
+                    number = next(self._task_numbers)
+                    if number >= len(self._tasks):
+                        break
+                    self._finished[number] = self._work(self._tasks[number])
+                    call_with_lock(self._lock, self._collect_finished)
+        except Exception as error:
+            self.errors[number] = error
+        except BaseException as interrupt:
+            self.errors[_BEFORE_ALL_TASKS] = interrupt
+
+    def _collect_finished(self) -> None:
+        """Collect each result whose predecessors have all been collected."""
+        while self._collected in self._finished:
+            result = self._finished.pop(self._collected)
+            if self._collect is not None:
+                self._collect(self._tasks[self._collected], result)
+            self._collected += 1
+            self._advance_bar()
 
 
 def in_order(
@@ -100,44 +169,16 @@ def in_order(
     Ctrl-C stops all of them after the task in hand, so tasks should be short. Of several errors,
     the earliest task's is raised. With `shown`, the tasks advance any progress bar.
     """
-    advance = start_pass(len(tasks) if shown else 0)
-    tickets, lock = itertools.count(), threading.Lock()
-    waiting: dict[int, T] = {}
-    errors: dict[int, BaseException] = {}
-    collected, float_errors = 0, np.geterr()
-
-    def collect_finished() -> None:
-        nonlocal collected
-        # Ctrl-C can land just after the calling thread takes the lock, which is then never freed.
-        while not lock.acquire(timeout=_PATIENCE):
-            if errors:
-                return
-        try:
-            while collected in waiting:
-                result = waiting.pop(collected)
-                if collect is not None:
-                    collect(tasks[collected], result)
-                collected += 1
-                advance()
-        finally:
-            lock.release()
-
-    def drain() -> None:
-        index = -1
-        try:
-            with one_blas_thread(), np.errstate(**float_errors):  # neither reaches a new thread
-                while not errors and (index := next(tickets)) < len(tasks):
-                    waiting[index] = work(tasks[index])
-                    collect_finished()
-        except BaseException as error:
-            errors[index if isinstance(error, Exception) else -1] = error
-
-    count = min(len(tasks), machine.thread_count(n_jobs)) if len(tasks) > 1 else 1
+    advance_bar = start_pass(len(tasks) if shown else 0)
+    shared = _Pass(work, tasks, collect, advance_bar)
+    threads = 1
+    if len(tasks) > 1:
+        threads = min(len(tasks), machine.thread_count(n_jobs))
     with one_blas_thread():
         try:
-            pool.share(drain, count)
-        except BaseException as error:
-            errors[-1] = error
+            pool.share(shared.run_tasks, threads)
+        except BaseException as error:  # It came while helpers were being started or awaited.
+            shared.errors[_BEFORE_ALL_TASKS] = error
             pool.dismiss()
-    if errors:
-        raise errors[min(errors)]
+    if shared.errors:
+        raise shared.errors[min(shared.errors)]
