@@ -53,13 +53,13 @@ class BreakingLock:
         self.requests = 0
         self.lock = threading.RLock()
 
-    def __enter__(self):
+    def acquire(self):
         self.requests += 1
         if self.requests > self.allowed:
             raise RuntimeError("LLVM IR parsing error")
         self.lock.acquire()
 
-    def __exit__(self, *_):
+    def release(self):
         self.lock.release()
 
 

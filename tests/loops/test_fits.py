@@ -17,7 +17,9 @@ from kernfold._backends.llvm.loops.code import Function
 @pytest.fixture
 def calls():
     """Count the calls of compiled loops."""
-    with mock.patch.object(Function, "_call", autospec=True, side_effect=Function._call) as spy:
+    with mock.patch.object(
+        Function, "__call__", autospec=True, side_effect=Function.__call__
+    ) as spy:
         yield spy
 
 

@@ -1,7 +1,16 @@
-"""K W, and Kᵀ times that, for a block of rows and a few landmarks. Each value is computed once.
+"""The normal product Kᵀ D (K W), for the values K between a block of rows and a few landmarks.
 
-The landmarks are the right-hand side, and so lie along the registers' lanes. A strip of rows is
-multiplied by the weights as it is computed, and by its own scores while it is still in cache.
+D is the diagonal matrix of the row weights. Each value of K is computed once, in a *strip* of rows
+against all the landmarks, and the strip serves both products while it is in the L2 cache::
+
+    for each strip of rows I:
+        strip = K[I, :]
+        scores[I] += strip @ W
+        coefficients[I] = D[I] scores[I]
+        product += strip.T @ coefficients[I]
+
+The landmarks are the right-hand side of the block, so they lie along the lanes of the registers.
+Each column of W, of the scores, of the coefficients and of the product is held as a line.
 """
 
 from typing import Any, NamedTuple
@@ -10,148 +19,273 @@ import numpy as np
 
 from ...._arrays import Array
 from ..layout import ROWS, WIDTH, aligned, lines, pitch, rounded_up
-from .blocks import PANEL, SUMS, Lines, across, down, shares
+from .blocks import MOST_ACROSS, MOST_DOWN, PANEL, Lines, across, down, shares
 from .code import Code, Function, lanes_of, on_demand
 from .tiles import Formula, PackedBlock, fill
 from .values import Value
 
 _STRIP_BYTES = 3 * 2**17
-"""So many values stay in the second cache, beside the landmarks and the sums."""
+"""The size of a strip that stays in the L2 cache, beside the landmarks and the product."""
+
+_SHORTEST = 2 * ROWS
+"""The fewest rows of a strip. Each strip reads and writes the whole product once."""
 
 _TALLEST = 256
-"""Longer strips no longer save on the additions to the sums."""
+"""The most rows of a strip. Beyond this, the cost of updating the product is negligible."""
 
 
-class _Sides(NamedTuple):
-    """What goes into the products and comes out of them."""
+class _Search(NamedTuple):
+    """The arrays of the search for each row's nearest landmark, all of the strip's type.
+
+    In feature space, a row x is at the squared distance k(x, x) + k(l, l) − 2 k(x, l) from a
+    landmark l. The first term is the same for all landmarks, so the search leaves it out.
+    """
+
+    diagonal: Any
+    """k(l, l) for each landmark, and infinity for the padding."""
+    numbers: Any
+    """0, 1, 2, … for the landmarks. As floats they fit the same lanes as the distances."""
+    least: Any
+    """Receives each row's least k(l, l) − 2 k(x, l)."""
+    nearest: Any
+    """Receives the number of that landmark."""
+
+
+class _Arrays(NamedTuple):
+    """What the loops read and write, apart from the kernel's values."""
 
     weights: Lines
+    """W, with an entry for each landmark."""
     scores: Lines
-    masses: Any
-    loads: Lines
-    image: Lines
-    own: Any
-    numbers: Any
-    least: Any
-    where: Any
+    """K W is added to these. They have an entry for each row."""
+    row_weights: Any
+    coefficients: Lines
+    """What Kᵀ multiplies: any weighted scores, and then any lines that the caller has filled."""
+    product: Lines
+    """Kᵀ times the coefficients is added to this. It has an entry for each landmark."""
+    search: _Search
 
     @classmethod
-    def kinds(cls, real: Any) -> "_Sides":
-        narrow, wide = Lines(real, int), Lines(np.float64, int)
-        return cls(narrow, wide, np.float64, narrow, wide, real, real, real, real)
+    def kinds(cls, dtype: Any) -> "_Arrays":
+        """Return their types. Whatever multiplies a strip has its type, and sums are float64."""
+        factors = Lines(dtype, int)
+        sums = Lines(np.float64, int)
+        return cls(factors, sums, np.float64, factors, sums, _Search(dtype, dtype, dtype, dtype))
+
+
+def _nearer(first: list[Value], second: list[Value]) -> list[Value]:
+    """Choose in each lane between two candidates, each a distance and a landmark's number."""
+    first_distance, first_number = first
+    second_distance, second_number = second
+    second_is_nearer = second_distance < first_distance
+    distance = first_distance.least(second_distance)
+    number = first_number.unless(second_is_nearer, second_number)
+    return [distance, number]
 
 
 @on_demand
-def _nearest(dtype: Any) -> Function:
-    """Return the function that writes each row's least ``own - 2 * value``, and its column."""
-    code = Code(Lines(dtype, int), int, int, dtype, dtype, dtype, dtype)
-    strip, rows, columns, own, numbers, least, where = code.arguments
-    lanes = PANEL * lanes_of(dtype)
+def _find_nearest(dtype: Any) -> Function:
+    """Return the function that finds the nearest landmark for each row of a strip.
 
-    def lesser(first: list[Value], second: list[Value]) -> list[Value]:
-        """Choose in each lane between two pairs of a value and its column."""
-        is_less = second[0] < first[0]
-        return [first[0].least(second[0]), first[1].unless(is_less, second[1])]
+    Each lane keeps the best of the columns that pass through it. At the end of a row, the halves
+    of the vector are compared until one lane is left.
+
+    The function's arguments are the strip, its rows and columns, and a `_Search`.
+    """
+    code = Code(Lines(dtype, int), int, int, _Search(dtype, dtype, dtype, dtype))
+    strip, rows, columns, search = code.arguments
+    lanes = PANEL * lanes_of(dtype)
+    zeros = code.zeros(dtype, PANEL)
 
     with code.loop(0, rows) as i:
-        best = [code.zeros(dtype, PANEL) + np.inf, code.zeros(dtype, PANEL)]
+        best = [zeros + np.inf, zeros]
         with code.loop(0, columns, lanes, best) as j:
-            gaps = (own + j).load(lanes) - strip.at(i, j).start.load(lanes) * 2
-            best[:] = lesser(best, [gaps, (numbers + j).load(lanes)])
-        while half := best[0].lanes // 2:
-            lower = [part.pick(range(half)) for part in best]
-            upper = [part.pick(range(half, 2 * half)) for part in best]
-            best = lesser(lower, upper)
-        (least + i).store(best[0])
-        (where + i).store(best[1])
+            diagonal = (search.diagonal + j).load(lanes)
+            values = strip.at(i, j).start.load(lanes)
+            distances = diagonal - values * 2
+            numbers = (search.numbers + j).load(lanes)
+            best[:] = _nearer(best, [distances, numbers])
+        while best[0].lanes > 1:
+            lower = [part.lower_half() for part in best]
+            upper = [part.upper_half() for part in best]
+            best = _nearer(lower, upper)
+        distance, number = best
+        (search.least + i).store(distance)
+        (search.nearest + i).store(number)
     return code.finish()
 
 
 @on_demand
-def _multiply(real: Any, inward: int, outward: int, nearest: bool) -> Function:
-    """Return the function that multiplies the strip of a block from row `top` on, on both sides."""
-    code = Code(Lines(real, int), int, int, int, _Sides.kinds(real))
-    tile, top, rows, columns, sides = code.arguments
-    weights, scores, masses, loads, image, own, numbers, least, where = sides
+def _multiply(dtype: Any, n_scores: int, n_products: int, finds_nearest: bool) -> Function:
+    """Return the function that does both products with one strip.
+
+    It first takes `ROWS` rows at a time, and gets their scores, nearest landmarks and coefficients
+    from one fetch of their values. It then multiplies the whole strip by the coefficients.
+
+    The function's arguments are:
+
+    - strip: the kernel's values;
+    - top: the strip's first row within the block;
+    - rows, columns: the strip's shape;
+    - arrays: the `_Arrays` of the whole block.
+    """
+    code = Code(Lines(dtype, int), int, int, int, _Arrays.kinds(dtype))
+    strip, top, rows, columns, arrays = code.arguments
+    search = arrays.search
+
     with code.loop(0, rows, ROWS) as i:
-        for part in shares(inward, 3):
-            with code.loop(*part) as c:
-                ends = weights.at(c), scores.at(c, top + i)
-                code.call(across(real, part[2]), tile.at(i), ROWS, columns, *ends)
-        if nearest:
-            results = least + top + i, where + top + i
-            code.call(_nearest(real), tile.at(i), ROWS, columns, own, numbers, *results)
-        with code.loop(0, min(inward, outward)) as c:
-            load = scores.at(c, top + i).start.load(ROWS) * (masses + top + i).load(ROWS)
-            loads.at(c, top + i).start.store(load.cast(real))
-    for part in shares(outward, SUMS // PANEL):
-        with code.loop(*part) as c:
-            ends = loads.at(c, top), image.at(c)
-            code.call(down(real, part[2]), tile, rows, columns, *ends, tile.start)
+        for start, stop, size in shares(n_scores, MOST_ACROSS):
+            with code.loop(start, stop, size) as c:
+                weights = arrays.weights.at(c)
+                scores = arrays.scores.at(c, top + i)
+                code.call(across(dtype, size), strip.at(i), ROWS, columns, weights, scores)
+        if finds_nearest:
+            part = search._replace(least=search.least + top + i, nearest=search.nearest + top + i)
+            code.call(_find_nearest(dtype), strip.at(i), ROWS, columns, part)
+        # Either all scores are multiplied back, or one of these two counts is 0.
+        with code.loop(0, min(n_scores, n_products)) as c:
+            scores = arrays.scores.at(c, top + i).start.load(ROWS)
+            weighted = scores * (arrays.row_weights + top + i).load(ROWS)
+            arrays.coefficients.at(c, top + i).start.store(weighted.cast(dtype))
+
+    for start, stop, size in shares(n_products, MOST_DOWN):
+        with code.loop(start, stop, size) as c:
+            coefficients = arrays.coefficients.at(c, top)
+            product = arrays.product.at(c)
+            unused = strip.start  # nothing is prefetched
+            code.call(down(dtype, size), strip, rows, columns, coefficients, product, unused)
     return code.finish()
 
 
 @on_demand
-def _of_values(real: Any, multiply: Function) -> Function:
-    code = Code(Lines(real, int), int, int, int, _Sides.kinds(real))
-    values, size, columns, height, sides = code.arguments
-    with code.loop(0, size, height) as top:
-        code.call(multiply, values.at(top), top, (size - top).at_most(height), columns, sides)
+def _over_stored_strips(dtype: Any, multiply: Function) -> Function:
+    """Return the function that calls `multiply` on each strip of values that are in memory.
+
+    Its arguments are the values, their rows and columns, the height of a strip, and the `_Arrays`.
+    """
+    code = Code(Lines(dtype, int), int, int, int, _Arrays.kinds(dtype))
+    values, rows, columns, height, arrays = code.arguments
+    with code.loop(0, rows, height) as top:
+        strip = values.at(top)
+        strip_rows = (rows - top).at_most(height)
+        code.call(multiply, strip, top, strip_rows, columns, arrays)
     return code.finish()
 
 
 @on_demand
-def _of_rows(formula: Formula, multiply: Function) -> Function:
-    code = Code(formula.kinds, Lines(formula.dtype, int), int, _Sides.kinds(formula.dtype))
-    block, tile, height, sides = code.arguments
+def _over_computed_strips(formula: Formula, multiply: Function) -> Function:
+    """Return the function that computes each strip of a block, and calls `multiply` on it.
+
+    Its arguments are the block's operands, room for one strip, its height, and the `_Arrays`.
+    """
+    code = Code(formula.kinds, Lines(formula.dtype, int), int, _Arrays.kinds(formula.dtype))
+    block, strip, height, arrays = code.arguments
+    columns = block.right.size
     with code.loop(0, block.left.size, height) as top:
-        rows, columns = (block.left.size - top).at_most(height), block.right.size
-        code.call(fill(formula), tile, block.part(top, rows, 0, columns))
-        code.call(multiply, tile, top, rows, columns, sides)
+        strip_rows = (block.left.size - top).at_most(height)
+        code.call(fill(formula), strip, block.part(top, strip_rows, 0, columns))
+        code.call(multiply, strip, top, strip_rows, columns, arrays)
     return code.finish()
+
+
+def _layout(block: PackedBlock | Array) -> tuple[Any, int, int]:
+    """Return the type of a block's values, and its rows and columns with their padding."""
+    if isinstance(block, PackedBlock):
+        return block.formula.dtype, block.operands.left.size, block.operands.right.size
+    rows, columns = block.shape
+    return block.dtype.type, rows // ROWS * ROWS, columns // WIDTH * WIDTH
+
+
+def _new_search(diagonal: Array | None, dtype: Any, rows: int, columns: int) -> _Search:
+    padded_diagonal = np.full(columns, np.inf, dtype)
+    if diagonal is not None:
+        padded_diagonal[: len(diagonal)] = diagonal
+    return _Search(
+        diagonal=padded_diagonal,
+        numbers=np.arange(columns, dtype=dtype),
+        least=aligned(rows, dtype=dtype),
+        nearest=aligned(rows, dtype=dtype),
+    )
+
+
+def _run(block: PackedBlock | Array, multiply: Function, arrays: _Arrays) -> None:
+    """Cut a block into strips that fit the L2 cache, and call `multiply` on each."""
+    dtype, rows, columns = _layout(block)
+    fitting = _STRIP_BYTES // (columns * np.dtype(dtype).itemsize)
+    height = min(rounded_up(max(fitting, _SHORTEST), ROWS), _TALLEST)
+    if not isinstance(block, PackedBlock):
+        _over_stored_strips(dtype, multiply)(Lines.of(block), rows, columns, height, arrays)
+        return
+    if block.formula.deep:  # each strip reads all the landmarks, which then outweigh its values
+        height = _TALLEST
+    height = min(height, rows)
+    strip = Lines.of(aligned(height, pitch(columns), dtype=dtype))
+    _over_computed_strips(block.formula, multiply)(block.operands, strip, height, arrays)
 
 
 def products(
     block: PackedBlock | Array,
     weights: Array,
     offset: Array,
-    masses: Array | None,
+    row_weights: Array | None,
     extra: Array,
-    own: Array | None,
+    diagonal: Array | None,
 ) -> tuple[Array, Array, Array, Array]:
-    """Return S = K W − offset, Kᵀ [masses S, extra], each row's least own − 2 K, and its column.
+    """Return the scores of m rows, their product with Kᵀ, and each row's nearest landmark.
 
-    Without `masses`, S is not multiplied back. Without `own`, the last two results mean nothing.
-    The `block` may be K itself, in contiguous lines that any finite numbers pad to whole tiles.
+    Parameters
+    ----------
+    block : PackedBlock or ndarray
+        The values K between the rows and r landmarks. An array holds them in contiguous lines,
+        padded to whole tiles with any finite numbers.
+    weights : ndarray of shape (r, b)
+    offset : ndarray of shape (b,)
+    row_weights : ndarray of shape (m,), or None
+        The diagonal of D. With None the scores are not multiplied back, and b or e must be 0.
+    extra : ndarray of shape (m, e)
+        Further coefficients for Kᵀ to multiply.
+    diagonal : ndarray of shape (r,), or None
+        Each landmark's value with itself. With None, the last two results mean nothing.
+
+    Returns
+    -------
+    scores : ndarray of shape (m, b)
+        S = K W − offset.
+    product : ndarray of shape (r, b + e), or (r, e) without row weights
+        Kᵀ [D S, extra].
+    least : ndarray of shape (m,)
+        The least entry in each row of ``diagonal - 2 * K``.
+    nearest : ndarray of shape (m,)
+        The column of that entry, as a float.
     """
-    (m, more), (count, inward) = extra.shape, weights.shape
-    if isinstance(block, PackedBlock):
-        real, size, columns = block.formula.dtype, *(side.size for side in block.operands[:2])
-    else:
-        real, size, columns = (
-            block.dtype.type,
-            len(block) // ROWS * ROWS,
-            block.shape[1] // WIDTH * WIDTH,
-        )
-    if m > size or count > columns or (masses is None and inward and more):
+    m, n_extra = extra.shape
+    n_landmarks, n_scores = weights.shape
+    dtype, rows, columns = _layout(block)
+    fits = m <= rows and n_landmarks <= columns
+    if not fits or (row_weights is None and n_scores and n_extra):
         raise ValueError("The operands do not match the block.")
-    back = 0 if masses is None else inward
-    scores, loads = aligned(inward + 1, pitch(size)), aligned(back + more, pitch(size), dtype=real)
-    scores[:-1], loads[back:, :m], loads[back:, m:] = -offset[:, None], extra.T, 0
-    scores[-1, :m], scores[-1, m:] = 0 if masses is None else masses, 0
-    image, least = aligned(back + more, pitch(columns), zeroed=True), aligned(size, dtype=real)
-    far = np.full(columns, np.inf, real)
-    far[:count] = np.inf if own is None else own
-    ends = Lines.of(scores), scores[-1], Lines.of(loads), Lines.of(image)
-    where = aligned(size, dtype=real)
-    numbers = np.arange(columns, dtype=real)
-    sides = _Sides(Lines.of(lines(weights, real)), *ends, far, numbers, least, where)
-    multiply = _multiply(real, inward, back + more, own is not None)
-    height = rounded_up(max(_STRIP_BYTES // (columns * least.itemsize), 2 * ROWS), ROWS)
-    if isinstance(block, PackedBlock):
-        height = min(_TALLEST if block.formula.deep else height, _TALLEST, size)
-        strip = Lines.of(aligned(height, pitch(columns), dtype=real))
-        _of_rows(block.formula, multiply)(block.operands, strip, height, sides)
-    else:
-        _of_values(real, multiply)(Lines.of(block), size, columns, min(height, _TALLEST), sides)
-    return scores[:-1, :m].T, image[:, :count].T, least[:m], where[:m]
+    n_weighted = 0 if row_weights is None else n_scores
+    n_products = n_weighted + n_extra
+
+    scores = aligned(n_scores, pitch(rows))
+    scores[:] = -offset[:, None]
+    # The rows of the padding get weights and coefficients of 0, so they add nothing to the product.
+    padded_weights = aligned(rows, zeroed=True)
+    if row_weights is not None:
+        padded_weights[:m] = row_weights
+    coefficients = aligned(n_products, pitch(rows), dtype=dtype)
+    coefficients[n_weighted:, :m] = extra.T
+    coefficients[n_weighted:, m:] = 0
+    product = aligned(n_products, pitch(columns), zeroed=True)
+    search = _new_search(diagonal, dtype, rows, columns)
+
+    arrays = _Arrays(
+        weights=Lines.of(lines(weights, dtype)),
+        scores=Lines.of(scores),
+        row_weights=padded_weights,
+        coefficients=Lines.of(coefficients),
+        product=Lines.of(product),
+        search=search,
+    )
+    _run(block, _multiply(dtype, n_scores, n_products, diagonal is not None), arrays)
+    return scores[:, :m].T, product[:, :n_landmarks].T, search.least[:m], search.nearest[:m]
