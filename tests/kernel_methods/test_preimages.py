@@ -139,7 +139,7 @@ def test_rows_that_run_off_or_run_out_of_steps_are_named(monkeypatch):
     with pytest.warns(kf.ConvergenceWarning, match=r"1 row\(s\): 2 ") as caught:
         assert_array_equal(model.denoise(data)[2], data[2])
     assert caught[0].filename == __file__
-    monkeypatch.setattr(descent, "_MOST_PROBES", 1)
+    monkeypatch.setattr(descent, "_MOST_EVALUATIONS", 1)
     with pytest.warns(kf.ConvergenceWarning, match=r"150 row\(s\): 0, 1, .* 9, …"):
         kf.KernelPCA().fit(X).denoise(X)
 

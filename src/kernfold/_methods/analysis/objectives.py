@@ -13,7 +13,7 @@ import numpy as np
 from ..._arrays import Array, Block, dense, directions, floats, squared_norms, to_device, to_host
 from ..._backends.llvm.packing import ARRAYS
 from ..._moments.by_class import class_sums
-from ..._solvers.descent import Probe
+from ..._solvers.descent import Evaluation
 from ...kernels import Polynomial, _monomials
 from ...kernels._evaluator import KernelEvaluator, Prepared
 from ...kernels._gradient import gradient
@@ -100,7 +100,7 @@ class OverLandmarks(_Objective):
             nearest = np.where((second < first) & ~self._is_dead_end[heaviest], heaviest, nearest)
         return dense(rows[nearest])
 
-    def probe(self, targets: Block, points: Array, which: Array) -> Probe:
+    def probe(self, targets: Block, points: Array, which: Array) -> Evaluation:
         """Evaluate the objective of the targets numbered `which`, each at its own point."""
         targets, evaluator = targets[to_device(which, like=targets)], self.projection.evaluator
         prepared, landmarks = (
@@ -110,9 +110,9 @@ class OverLandmarks(_Objective):
         tile, values, noise = self._values(targets, prepared)
         slopes, curvatures, sizes = gradient(evaluator, prepared, landmarks, targets, 1, tile)
         gradients = _resolvable(slopes, curvatures, points)
-        return Probe(values, noise, gradients, curvatures, self._tolerances(curvatures, sizes))
+        return Evaluation(values, noise, gradients, curvatures, self._tolerances(curvatures, sizes))
 
-    def is_faint(self, at: Probe) -> Array:
+    def is_faint(self, at: Evaluation) -> Array:
         """Tell where the fixed point's denominator has all but vanished.
 
         It is the overlap of the image with its target, and among the training rows the mean's
@@ -163,7 +163,7 @@ class OverMonomials(_Objective):
         size = np.vecdot(kernel._features(points, origin), targets) / kernel.gamma**kernel.degree
         return points * (np.sign(size) * abs(size) ** (1 / kernel.degree))[:, None]
 
-    def probe(self, targets: Block, points: Array, which: Array) -> Probe:
+    def probe(self, targets: Block, points: Array, which: Array) -> Evaluation:
         """Evaluate the objective of the targets numbered `which`, each at its own point."""
         kernel, targets = self._kernel, to_host(targets[to_device(which, like=targets)])
         gaps = kernel._features(points, self.projection.centre) - targets
@@ -172,9 +172,9 @@ class OverMonomials(_Objective):
         tolerances = self._tolerances(curvatures, sizes * np.sqrt(curvatures))
         noise = 16 * UNIT * (values + sizes * np.sqrt(values))
         gradients = _resolvable(2 * _feature_gradients(kernel, points, gaps), curvatures, points)
-        return Probe(values, noise, gradients, curvatures, tolerances)
+        return Evaluation(values, noise, gradients, curvatures, tolerances)
 
-    def is_faint(self, at: Probe) -> Array:
+    def is_faint(self, at: Evaluation) -> Array:
         """Tell where a denominator has all but vanished: there is none."""
         return np.zeros(len(at.values), bool)
 
