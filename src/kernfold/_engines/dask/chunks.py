@@ -24,9 +24,13 @@ from ..._arrays import Array, is_dask, reachable, spans, to_host
 from ...errors import EmptyInputError, InvalidInputError
 
 _FAN_IN = 8
+"""The results that one task merges. It holds them all in memory at once."""
 
 _MARKED_ROWS = 32
-"""The rows, evenly spaced, by which a chunk is known again. A new order moves some of them."""
+"""The evenly spaced rows that make a chunk's fingerprint. A new order moves some of them."""
+
+_ALL_POSITIONS = range(2**63 - 1)
+"""The positions of the rows of an array from which none were left out, however long it is."""
 
 
 def new_name(stem: str) -> str:
@@ -46,28 +50,38 @@ def result_of(final: Callable[..., Any], keys: Any, tasks: list[Task], sources: 
     """Run `tasks`, and return ``final(*results)`` for those with these `keys`."""
     name = new_name("result")
     tasks = [*tasks, Task((name, 0), final, *map(TaskRef, keys))]
-    # As the chunk of an array, so that Dask fuses the steps that make the sources.
-    return array_of(name, tasks, sources, ((1,),), np.empty(0, object)).to_delayed()[0].compute()
+    # The result poses as the only chunk of an array, so that Dask fuses the sources' steps.
+    array = array_of(name, tasks, sources, ((1,),), np.empty(0, object))
+    return array.to_delayed()[0].compute()
+
+
+def _key(name: str, number: int, ndim: int) -> tuple[Any, ...]:
+    """Return Dask's key for one row chunk of an array whose other axes are whole."""
+    other_axes = [0] * (ndim - 1)
+    return (name, number, *other_axes)
 
 
 def chunk_of(array: Any, number: int) -> TaskRef:
     """Return a task's argument for one row chunk of an array whose other axes are whole."""
-    return TaskRef((array.name, number, *[0] * (array.ndim - 1)))
+    return TaskRef(_key(array.name, number, array.ndim))
 
 
 def cut_into(array: Any, lengths: Any) -> Any:
     """Return `array` with row chunks of these lengths (None leaves them), and whole rows."""
-    chunks = {axis: -1 if axis else lengths for axis in range(array.ndim)}
+    chunks = dict.fromkeys(range(array.ndim), -1)  # Dask's way to say "one chunk"
+    chunks[0] = lengths
     return array.rechunk(chunks, method="tasks")
 
 
 class _Job:
-    """A function as it is now, whatever becomes of its arrays before a lazy result is computed.
+    """A function, pickled at once so that later changes to its arrays cannot alter a lazy result.
 
     Attributes
     ----------
     needs : list of Dask arrays
-        Those that the function held. Its tasks are given them whole, on the workers.
+        Those that the function held. They are not pickled: its tasks are given them whole.
+    run : callable
+        Takes the `needs`, computed, and then the function's own arguments.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -86,12 +100,15 @@ class _Job:
 
 
 def _run(pickled: bytes, needs: list[str], float_errors: Any, *arguments: Any) -> Any:
+    """Call the function of a `_Job`. Stored pickles name this function and `_picked`."""
+
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, name: str) -> Any:
             return arguments[needs.index(name)]
 
     with np.errstate(**float_errors):
-        return Unpickler(io.BytesIO(pickled)).load()(*arguments[len(needs) :])
+        function = Unpickler(io.BytesIO(pickled)).load()
+        return function(*arguments[len(needs) :])
 
 
 def _merged(merge: Callable[[Any, Any], Any], float_errors: Any, *parts: Any) -> Any:
@@ -104,7 +121,7 @@ def _picked(chunk: Any, places: Array) -> Any:
 
 
 def _mark(chunk: Any) -> tuple[int, Array]:
-    """Return the length of a chunk, and the sizes of a few of its rows if they are numbers."""
+    """Return a chunk's fingerprint: its length and, if it holds numbers, a few rows' 1-norms."""
     n = chunk.shape[0]
     if not n or chunk.dtype.kind not in "biuf":
         return n, np.empty(0)
@@ -115,10 +132,11 @@ def _mark(chunk: Any) -> tuple[int, Array]:
 
 
 def _recognised(number: int, known: tuple[int, Array], chunk: Any) -> Any:
-    """Return the chunk, if it has this mark but for the rounding of the steps that made it."""
-    n, sizes = _mark(chunk)
+    """Return the chunk if it has the `known` fingerprint, up to the rounding of earlier steps."""
+    known_n, known_norms = known
+    n, norms = _mark(chunk)
     rounding = np.finfo(chunk.dtype).eps ** 0.5 if chunk.dtype.kind == "f" else 0
-    if n != known[0] or not np.allclose(sizes, known[1], rounding, 0, equal_nan=True):
+    if n != known_n or not np.allclose(norms, known_norms, rtol=rounding, atol=0, equal_nan=True):
         raise InvalidInputError(
             f"Chunk {number} of a Dask collection came out with other rows, or in another order, "
             "when it was computed again. Seed any step that draws or orders rows at random, or "
@@ -131,8 +149,17 @@ def _listed(*values: Any) -> list[Any]:
     return list(values)
 
 
+def _part_of(column: Any, number: int, span: slice | None) -> Any:
+    """Return a task's argument for the entries of a column that belong to one chunk."""
+    if column is None:
+        return None
+    if is_dask(column):
+        return chunk_of(column, number)
+    return column[span]
+
+
 class _Uncounted:
-    """The positions of a chunk's rows, as a message gives them while its start is not known."""
+    """Names a chunk's rows in error messages, while the position of the chunk is not known."""
 
     def __init__(self, number: int) -> None:
         self._number = number
@@ -150,11 +177,12 @@ class Chunks:
     """
 
     def __init__(self, array: Any, positions: Array | None = None) -> None:
-        # A new object, since finding the widths writes them into it.
+        # `compute_chunk_sizes` writes into its array, which must not be the caller's.
         array = da.Array(array.dask, array.name, array.chunks, meta=array._meta)
         if any(map(math.isnan, array.shape[1:])):
             array.compute_chunk_sizes()
-        self.array, self._positions = cut_into(array, None), positions
+        self.array = cut_into(array, None)
+        self._positions = positions
         self._surveyed = positions is not None  # rows are picked only from surveyed chunks
 
     @property
@@ -169,85 +197,95 @@ class Chunks:
         return int(self.array.shape[0])
 
     def survey(self) -> None:
-        """Count and mark the chunks in one pass. A later pass fails if it meets other rows."""
+        """Count and fingerprint the chunks in one pass. A later pass fails if their rows differ."""
         if self._surveyed:
             return
-        source, name = self.array, new_name("mark")
+        source = self.array
         chunks = [chunk_of(source, number) for number in range(source.numblocks[0])]
+        name = new_name("mark")
         tasks = [Task((name, number), _mark, chunk) for number, chunk in enumerate(chunks)]
         marks = result_of(_listed, [task.key for task in tasks], tasks, [source])
+
+        # From here on, every chunk is read through a task that checks its fingerprint.
         name = new_name("same")
-        tasks = [
-            Task((name, *chunk.key[1:]), functools.partial(_recognised, number, mark), chunk)
-            for number, (mark, chunk) in enumerate(zip(marks, chunks, strict=True))
-        ]
+        tasks = []
+        for number, chunk in enumerate(chunks):
+            check = functools.partial(_recognised, number, marks[number])
+            tasks.append(Task(_key(name, number, source.ndim), check, chunk))
         lengths = tuple(n for n, _ in marks)
         self.array = array_of(name, tasks, [source], (lengths, *source.chunks[1:]), source._meta)
         self._surveyed = True
 
     def _spans(self) -> list[slice]:
+        """Return the rows of each chunk, which takes a pass if their lengths are not known."""
         self.count()
         ends = itertools.accumulate(map(int, self.array.chunks[0]), initial=0)
-        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+        return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
 
     def only(self, index: Array) -> "Chunks":
         """Return the rows at these ascending positions. Chunks with none of them are left out."""
         self.survey()
-        name, tasks = new_name("pick"), []
+        name = new_name("pick")
+        tasks = []
         lengths: list[int] = []
         for number, span in enumerate(self._spans()):
-            places = index[slice(*index.searchsorted([span.start, span.stop]))] - span.start
+            first, last = index.searchsorted([span.start, span.stop])
+            places = index[first:last] - span.start
             if len(places):
-                key = (name, len(lengths), *[0] * (self.array.ndim - 1))
+                key = _key(name, len(lengths), self.array.ndim)
                 tasks.append(Task(key, _picked, chunk_of(self.array, number), places))
                 lengths.append(len(places))
         chunks = (tuple(lengths), *self.array.chunks[1:])
         array = array_of(name, tasks, [self.array], chunks, self.array._meta)
-        return Chunks(array, index if self._positions is None else self._positions[index])
+        positions = index if self._positions is None else self._positions[index]
+        return Chunks(array, positions)
 
     def _tasks(
-        self, name: str, axes: int, function: Callable[..., Any], columns: tuple[Any, ...]
+        self, name: str, ndim: int, function: Callable[..., Any], columns: tuple[Any, ...]
     ) -> tuple[list[Task], list[Any]]:
-        """Return a task for each chunk, and the arrays that they read."""
-        job, tasks = _Job(function), []
+        """Return a task for each chunk, keyed as for `ndim` axes, and the arrays that they read."""
+        job = _Job(function)
         needs = [chunk_of(array, 0) for array in job.needs]
-        counted = self.is_counted or any(column is not None for column in columns)
-        cuts = self._spans() if counted else None
+        # Counting the rows takes a pass, which is made only if a column has to be cut to match.
+        has_columns = any(column is not None for column in columns)
+        cuts = self._spans() if self.is_counted or has_columns else None
         lengths = self.array.chunks[0]
         columns = tuple(cut_into(c, lengths) if is_dask(c) else to_host(c) for c in columns)
-        positions = self._positions if self._positions is not None else range(2**63 - 1)
+        positions = _ALL_POSITIONS if self._positions is None else self._positions
+        tasks = []
         for number in range(len(lengths)):
             span = cuts[number] if cuts else None
-            parts = [
-                chunk_of(c, number) if is_dask(c) else None if c is None else c[span]
-                for c in columns
-            ]
+            parts = [_part_of(column, number, span) for column in columns]
             where = _Uncounted(number) if span is None else positions[span]
-            key = (name, number, *[0] * (axes - 1))
+            key = _key(name, number, ndim)
             tasks.append(Task(key, job.run, *needs, chunk_of(self.array, number), where, *parts))
         return tasks, [self.array, *job.needs, *filter(is_dask, columns)]
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[[Any, Any], Any], *columns: Any
     ) -> Any:
-        """Merge the results of the chunks that have rows, in a tree that their number fixes."""
+        """Merge the results of the chunks that have rows, in a tree fixed by their number."""
         if not self.count():
             raise EmptyInputError("Every chunk is empty. Check the steps that selected the rows.")
         tasks, sources = self._tasks(new_name("pass"), 1, function, columns)
-        tasks = list(itertools.compress(tasks, self.array.chunks[0]))
-        keys, merged = [task.key for task in tasks], functools.partial(_merged, merge, np.geterr())
+        lengths = self.array.chunks[0]
+        tasks = [task for task, length in zip(tasks, lengths, strict=True) if length]
+        keys = [task.key for task in tasks]
+        merged = functools.partial(_merged, merge, np.geterr())
         while len(keys) > _FAN_IN:
             name = new_name("merge")
             level = [
                 Task((name, number), merged, *map(TaskRef, keys[span]))
                 for number, span in enumerate(spans(len(keys), _FAN_IN))
             ]
-            tasks, keys = tasks + level, [task.key for task in level]
+            tasks += level
+            keys = [task.key for task in level]
         return result_of(merged, keys, tasks, sources)
 
     def map(self, function: Callable[..., Any], *columns: Any, meta: Any) -> Any:
         """Return the lazy array of the results of all chunks. `meta` is a result with no rows."""
         name = new_name("map")
         tasks, sources = self._tasks(name, meta.ndim, function, columns)
-        chunks = (self.array.chunks[0], *((size,) for size in meta.shape[1:]))
+        whole_axes = [(size,) for size in meta.shape[1:]]
+        chunks = (self.array.chunks[0], *whole_axes)
         return array_of(name, tasks, sources, chunks, meta)
