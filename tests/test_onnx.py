@@ -65,7 +65,10 @@ KERNELS = {
 @pytest.mark.parametrize("name", KERNELS)
 def test_every_kernel(name):
     kernel, change = KERNELS[name]
-    X, new = np.split((change or np.asarray)(rows(100, 4)), [80])
+    table = rows(100, 4)
+    if change is not None:
+        table = change(table)
+    X, new = np.split(table, [80])
     new = np.vstack([new, X[:3]])
     model = KernelPCA(3, kernel=kernel).fit(X)
     assert_near(run(model, new)[0], model.transform(new), 1e-11)
@@ -84,14 +87,14 @@ def test_every_kernel(name):
 )
 @pytest.mark.filterwarnings("ignore:The components span")
 def test_each_statistic_of_the_detector(statistic, kernel, count):
-    X, new = rows(120) + 1e4, (1.5 * rows(60, seed=1) + 1e4).astype(np.float32)
+    X = rows(120) + 1e4
+    new = (1.5 * rows(60, seed=1) + 1e4).astype(np.float32)
     model = KernelPCADetector(count, kernel=kernel, statistic=statistic, false_alarm_rate=0.2)
     labels, margins = run(model.fit(X), new)
     assert_near(margins[:, 0], model.decision_function(new.astype(float)), 2e-7)
     assert (labels[:, 0] == model.predict(new)).all()
-    assert set(labels[:, 0]) == (
-        {1} if (statistic, kernel, count) == ("error", "linear", 3) else {-1, 1}
-    )
+    error_is_always_zero = (statistic, kernel, count) == ("error", "linear", 3)
+    assert set(labels[:, 0]) == ({1} if error_is_always_zero else {-1, 1})
     with pytest.raises(kernfold.NotFittedError, match="Fit it again"):
         run(model.set_params(statistic="t2" if statistic == "both" else "both"), new)
 
@@ -114,7 +117,8 @@ def test_a_low_rank_graph_holds_only_its_pivots(rank):
     X = (rows(3000, 3) + 500).astype(np.float32)
     with approximating():
         model = KernelPCA(3, rank=rank).fit(X)
-    pivots, graph = model.solve_report_.rank, skl2onnx.to_onnx(model, X[:1]).graph
+    pivots = model.solve_report_.rank
+    graph = skl2onnx.to_onnx(model, X[:1]).graph
     assert pivots < 300
     assert max(max(tensor.dims, default=1) for tensor in graph.initializer) <= pivots + 1
     assert_near(run(model, X)[0], model.transform(X), 2e-7)
@@ -172,13 +176,15 @@ CLASSIFIERS = [
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
 def test_classifiers_in_float32_far_from_the_origin(model, sizes):
     X, y, _ = groups(sizes)
-    X, y = (X + 1e5).astype(np.float32), np.array(["oak", "ash", "élm"])[y]
+    X = (X + 1e5).astype(np.float32)
+    y = np.array(["oak", "ash", "élm"])[y]
     labels, proba = run(model.fit(X, y), X, PLAIN)
     assert proba.dtype == np.float32
     assert [each.shape for each in run(model, X, PLAIN, rows=X[:0])] == [(0,), (0, len(sizes))]
     assert labels.tolist() == model.predict(X).tolist()
     assert_near(proba, model.predict_proba(X), 2e-7)
-    raw, want = run(model, X, PLAIN | {"raw_scores": True})[1], model.decision_function(X)
+    raw = run(model, X, PLAIN | {"raw_scores": True})[1]
+    want = model.decision_function(X)
     assert_near(raw, want if want.ndim == 2 else np.c_[-want, want], 2e-7)
     if hasattr(model, "transform"):
         assert_near(run(model, X, {"transform": True})[0], model.transform(X), 2e-7)
@@ -238,8 +244,10 @@ def test_a_frame_gives_an_input_for_each_column():
 
 def test_a_compact_file_from_the_command_line_standardises(tmp_path):
     X, y, new = groups()
-    model, shift, scale = KernelDiscriminantAnalysis(), X.mean(axis=0), X.std(axis=0)
-    want = model.fit((X - shift) / scale, y).predict_proba((new - shift) / scale)
+    shift = X.mean(axis=0)
+    scale = X.std(axis=0)
+    model = KernelDiscriminantAnalysis().fit((X - shift) / scale, y)
+    want = model.predict_proba((new - shift) / scale)
     model._source_ = Source(shift, scale, {})
     model.save(tmp_path / "model", compact=True)
     assert_near(run(kernfold.load(tmp_path / "model"), new, PLAIN)[1], want)
@@ -259,12 +267,14 @@ def test_other_opsets(opset):
 )
 def test_a_row_that_would_be_refused_gives_nan_and_an_alarm(kernel, cell):
     X, y, _ = groups()
-    X, bad = abs(X), np.arange(len(X)) == 4
+    X = abs(X)
+    bad = np.arange(len(X)) == 4
     new = X.copy()
     new[bad, 1] = cell
     [scores] = run(KernelPCA(kernel=kernel).fit(X), new)
     proba = run(KernelDiscriminantAnalysis(kernel=kernel).fit(X, y), new, PLAIN)[1]
-    labels, margins = run(detector := KernelPCADetector(kernel=kernel).fit(X), new)
+    detector = KernelPCADetector(kernel=kernel).fit(X)
+    labels, margins = run(detector, new)
     for values in (scores, proba, margins):
         assert (np.isnan(values) == bad[:, None]).all()
     assert (labels[:, 0] == np.where(bad, -1, detector.predict(X))).all()
@@ -277,7 +287,8 @@ def test_a_row_that_would_be_refused_gets_no_class(names, none):
     X, y, new = groups((20, 20))
     model = LDA().fit(X, np.array(names)[y])
     expected = model.predict(new).tolist()
-    new[2, 1], expected[2] = np.nan, none
+    new[2, 1] = np.nan
+    expected[2] = none
     assert run(model, new)[0].tolist() == expected
 
 

@@ -305,7 +305,7 @@ def test_a_sigmoid_of_a_known_member_after_our_step(member, classes, dtype):
     [AdaBoostClassifier(LDA(), n_estimators=3), with_kernel(AdaBoostClassifier(n_estimators=3))],
     ids=["member", "earlier step"],
 )
-def test_boosting_is_refused_in_float64_and_the_way_out_works(model, classes):
+def test_boosting_is_refused_in_float64_and_the_remedy_works(model, classes):
     X, y, new = table(classes, np.float64)
     model = clone(model).fit(X, y)
     with pytest.raises(kernfold.InvalidParameterError, match="float32 example row"):
@@ -369,7 +369,8 @@ def test_options_by_a_steps_name_or_class_and_the_callers_own_stay_unchanged():
 )
 def test_the_size_limit_counts_the_whole_graph(model, monkeypatch):
     X, y, _ = table(2, np.float64)
-    X, y = np.tile(X, (6, 1)) + np.linspace(0, 1, 720)[:, None], np.tile(y, 6)
+    X = np.tile(X, (6, 1)) + np.linspace(0, 1, 720)[:, None]
+    y = np.tile(y, 6)
     model = clone(model).fit(X, y)
     size = skl2onnx.to_onnx(model, X[:1]).ByteSize()
     monkeypatch.setattr(kernfold.onnx._graph, "_MOST_BYTES", 1.2 * size)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 
-def test_the_error_names_the_cause_and_the_way_out(tmp_path):
+def test_the_error_names_the_cause_and_the_remedy(tmp_path):
     (tmp_path / "skl2onnx.py").write_text("from sklearn.linear_model import RemovedClassifier")
     done = subprocess.run(
         [sys.executable, "-c", "import kernfold.onnx"],

@@ -1,7 +1,8 @@
 """`CalibratedClassifierCV` around kernfold's estimators, or after them in a pipeline.
 
-skl2onnx's own converter gives a pipeline's probabilities to a curve that was fitted to its decision
-function, takes the nearest knot of an isotonic curve, and knows no temperature.
+skl2onnx's own converter has three faults. It gives a pipeline's probabilities to a curve that was
+fitted to its decision function. It takes the nearest knot of an isotonic curve, where scikit-learn
+interpolates. And it does not support temperature scaling.
 """
 
 from typing import Any
@@ -28,12 +29,12 @@ def _isotonic(calibrator: Any, scores: Symbol) -> Symbol:
     heights = calibrator.y_thresholds_.astype(np.float64)
     if len(knots) == 1:
         return 0 * scores + heights[0]
-    interval = (scores > knots[:-1]).sum(1)[:, None] - 1
-    interval = interval.clip(0, None).cast(TensorProto.INT64)
+    knots_below = (scores > knots[:-1]).sum(1)[:, None]
+    interval = (knots_below - 1).clip(0, None).cast(TensorProto.INT64)
     slopes = np.diff(heights) / np.diff(knots)
-    start, height, slope = (
-        scores.graph.node("Gather", each, interval) for each in (knots, heights, slopes)
-    )
+    start = scores.graph.node("Gather", knots, interval)
+    height = scores.graph.node("Gather", heights, interval)
+    slope = scores.graph.node("Gather", slopes, interval)
     return height + slope * (scores.clip(knots[0], knots[-1]) - start)
 
 
@@ -41,10 +42,12 @@ _CURVES = {"sigmoid": _sigmoid, "isotonic": _isotonic}
 
 
 def _two_classes(second: Symbol) -> Symbol:
+    """Return the probabilities of both classes, from the column of the second."""
     return second.graph.node("Concat", 1 - second, second, axis=1)
 
 
 def _tempered(fold: Any, responses: Symbol, raw: bool) -> Symbol:
+    """Return one fold's probabilities under temperature scaling, which is softmax(β logits)."""
     graph = responses.graph
     if raw and len(fold.classes) == 2:
         logits = responses[:, -1:] * np.array([-1.0, 1.0])
@@ -63,7 +66,9 @@ def _calibrated(fold: Any, responses: Symbol, raw: bool) -> Symbol:
     curve = _CURVES[fold.method]
     if len(fold.classes) == 2:
         return _two_classes(curve(fold.calibrators[0], responses[:, -1:]))
-    columns = [curve(each, responses[:, c : c + 1]) for c, each in enumerate(fold.calibrators)]
+    columns = [
+        curve(calibrator, responses[:, c : c + 1]) for c, calibrator in enumerate(fold.calibrators)
+    ]
     proba = responses.graph.node("Concat", *columns, axis=1)
     totals = proba.sum(1)[:, None]
     # Where every curve gives 0, the classes are equally likely.
@@ -94,13 +99,15 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     for fold in model.calibrated_classifiers_:
         member = member_of(fold)
         _faults.check_classes(model, [member])
-        if raw := hasattr(member, "decision_function"):
+        raw = hasattr(member, "decision_function")
+        if raw:
             _faults.check_raw_scores(model, member)
         if type(member) in _faults.LINEAR_CLASSIFIERS and len(operator.inputs) == 1:
             responses = _linear_scores(member, _writing.read(graph, operator.inputs[0]))
         else:
             responses = _writing.responses(scope, operator, graph, member, raw)
-        folds.append(_outputs.marked(_calibrated(fold, responses, raw), responses))
+        calibrated = _calibrated(fold, responses, raw)
+        folds.append(_outputs.marked(calibrated, responses))
     _options.share(scope, container)
     proba = graph.node("Sum", *folds) / len(folds)
     labels = _outputs.most_likely(model, proba, scope.get_options(model))

@@ -36,18 +36,23 @@ _OPTIONS: dict[type, dict[str, list[Any]]] = {
     OutlierMixin: {"score_samples": [True, False]},
     TransformerMixin: {"transform": [True, False]},
 }
+"""The options that each kind of estimator takes, with the values that they allow."""
 
 
 def parsed_classifier(scope: Any, model: Any, inputs: list[Any]) -> list[Any]:
     """Declare a classifier's operator, and return the outputs that its options ask for."""
     options = scope.get_options(model)
-    label = _outputs.label_type(model, options)
+    label_type = _outputs.label_type(model, options)
     outputs = _parse._parse_sklearn_classifier(scope, model, inputs)
-    if isinstance(outputs[1].type, data_types.SequenceType):  # ZipMap takes only float32
-        outputs[1]._parent.inputs[1].set_type(data_types.FloatTensorType())
-    if options.get("output_class_labels"):  # skl2onnx takes their type from `classes_`
-        outputs[2]._parent.classes = _outputs.labels_of(model, options)
-        outputs[2].set_type(label([len(model.classes_)]))
+    probabilities = outputs[1]
+    if isinstance(probabilities.type, data_types.SequenceType):
+        zip_map = probabilities._parent
+        zip_map.inputs[1].set_type(data_types.FloatTensorType())  # ZipMap takes only float32
+    if options.get("output_class_labels"):
+        # skl2onnx would take these from `classes_`, whose type ONNX may not have.
+        class_labels = outputs[2]
+        class_labels._parent.classes = _outputs.labels_of(model, options)
+        class_labels.set_type(label_type([len(model.classes_)]))
     return outputs
 
 
@@ -59,7 +64,9 @@ def _parsed(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = Non
         return parsed_classifier(scope, model, inputs)
     names = ["variable"]
     if isinstance(model, OutlierMixin):
-        names = ["label", "scores", *["score_samples"] * bool(options.get("score_samples"))]
+        names = ["label", "scores"]
+        if options.get("score_samples"):
+            names.append("score_samples")
     operator = scope.declare_local_operator(_alias(type(model)), model)
     operator.inputs = inputs
     for name in names:
@@ -70,20 +77,24 @@ def _parsed(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = Non
 
 
 def _check_inputs(model: Any, inputs: list[Any]) -> None:
-    name, shapes = type(model).__name__, [variable.type.shape for variable in inputs]
+    """Refuse inputs that are text, or whose width or order differs from that of the fit."""
+    name = type(model).__name__
     if any(isinstance(variable.type, data_types.StringTensorType) for variable in inputs):
         raise InvalidInputError(
             f"{name} takes numbers, but its graph is given text. Leave those columns out of the "
             "example, or encode them in an earlier step."
         )
-    widths: list[Any] = [shape[1] if len(shape) == 2 else None for shape in shapes]
-    known = all(isinstance(width, int) for width in widths)
-    if any(len(shape) == 1 for shape in shapes) or (known and sum(widths) != model.n_features_in_):
+    shapes = [variable.type.shape for variable in inputs]
+    has_vector = any(len(shape) == 1 for shape in shapes)
+    width_is_known = all(len(shape) == 2 and isinstance(shape[1], int) for shape in shapes)
+    width_differs = width_is_known and sum(shape[1] for shape in shapes) != model.n_features_in_
+    if has_vector or width_differs:
         raise DimensionMismatchError(
             f"{name} takes rows of {model.n_features_in_} features, but its graph is given the "
             f"shape(s) {shapes}. Give to_onnx an example such as X[:1]."
         )
-    given, fitted = [v.raw_name for v in inputs], list(getattr(model, "feature_names_in_", []))
+    given = [variable.raw_name for variable in inputs]
+    fitted = list(getattr(model, "feature_names_in_", []))
     if given != fitted and sorted(given) == sorted(fitted):
         raise InvalidInputError(
             f"The example has the columns of the fit in another order. Give them as {fitted}."
@@ -94,13 +105,15 @@ def classifier_shapes(operator: Any) -> None:
     """Set the types and shapes of a classifier's labels and probabilities."""
     model = operator.raw_operator
     m = operator.inputs[0].get_first_dimension()
-    label = _outputs.label_type(model, operator.scope_inst.get_options(model))
-    operator.outputs[0].set_type(label([m]))
+    label_type = _outputs.label_type(model, operator.scope_inst.get_options(model))
+    operator.outputs[0].set_type(label_type([m]))
     operator.outputs[1].type.shape = [m, len(model.classes_)]
 
 
 def _shape(operator: Any) -> None:
-    model, outputs = operator.raw_operator, operator.outputs
+    """Check an estimator's inputs, and set the shapes of its outputs."""
+    model = operator.raw_operator
+    outputs = operator.outputs
     _check_inputs(model, operator.inputs)
     m = operator.inputs[0].get_first_dimension()
     if len(outputs) == 1:
@@ -113,30 +126,40 @@ def _shape(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Write the graph of an estimator."""
     model = operator.raw_operator
     _options.share(scope, container)  # also for the steps of scikit-learn that follow this one
     options = scope.get_options(model)
     if len(operator.outputs) == 1:
         write = _outputs.transformed
+    elif isinstance(model, OutlierMixin):
+        write = _outputs.detected
     else:
-        write = _outputs.judged if isinstance(model, OutlierMixin) else _outputs.classified
+        write = _outputs.classified
     graph = _writing.start(scope, operator, container)
-    rows = graph.node("Concat", *(_writing.read(graph, each) for each in operator.inputs), axis=1)
+    columns = [_writing.read(graph, variable) for variable in operator.inputs]
+    rows = graph.node("Concat", *columns, axis=1)
     results = graph.with_a_row(lambda x: write(model, x, options), rows)
     _writing.finish(scope, operator, container, results)
 
 
 def _alias(kind: type) -> str:
-    return "Kernfold" + "Compat" * (".compat" in kind.__module__) + kind.__name__
+    """Return the name under which skl2onnx knows an estimator."""
+    prefix = "KernfoldCompat" if ".compat" in kind.__module__ else "Kernfold"
+    return prefix + kind.__name__
 
 
 def register() -> None:
     """Make every estimator known to skl2onnx."""
     for kind in _ESTIMATORS:
-        offered = [options for base, options in _OPTIONS.items() if issubclass(kind, base)]
-        options = {name: values for some in offered for name, values in some.items()}
+        options: dict[str, list[Any]] = {}
+        for base, offered in _OPTIONS.items():
+            if issubclass(kind, base):
+                options |= offered
         update_registered_converter(
             kind, _alias(kind), _shape, _convert, parser=_parsed, options=options
         )
-    _registration.register_shape_calculator(_writing.SIZE_CHECK, lambda operator: None, True)
+    _registration.register_shape_calculator(
+        _writing.SIZE_CHECK, lambda operator: None, overwrite=True
+    )
     _registration.register_converter(_writing.SIZE_CHECK, _writing.check_whole, overwrite=True)

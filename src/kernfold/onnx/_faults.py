@@ -1,4 +1,4 @@
-"""Refusals of the meta-estimators for which skl2onnx would write a graph with other answers."""
+"""Checks that refuse a meta-estimator whose graph from skl2onnx would give other answers."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -40,12 +40,12 @@ _WITHOUT_POSITIONS = (
     StackingClassifier,
     VotingClassifier,
 )
-"""Those whose converter in skl2onnx ignores "nocl", or raises an error that names no way out."""
+"""Those whose converter in skl2onnx ignores "nocl", or raises an error that names no remedy."""
 
 
-def refusal(model: Any, cause: str, way_out: str = "Deploy it by pickle.") -> InvalidParameterError:
+def refusal(model: Any, cause: str, remedy: str = "Deploy it by pickle.") -> InvalidParameterError:
     """Return the error for a meta-estimator that cannot be exported."""
-    message = f"This {type(model).__name__} cannot be exported to ONNX: {cause}. {way_out}"
+    message = f"This {type(model).__name__} cannot be exported to ONNX: {cause}. {remedy}"
     return InvalidParameterError(message, "model")
 
 
@@ -79,7 +79,9 @@ def check_classes(model: Any, members: Iterable[Any]) -> None:
 
 
 def _gives_positions(model: Any) -> bool:
-    if isinstance(model, MultiOutputClassifier):  # its labels are declared as text if they were
+    """Tell whether skl2onnx honours "nocl", which asks for positions in place of labels."""
+    if isinstance(model, MultiOutputClassifier):
+        # If its classes are text, skl2onnx declares the output as text even for positions.
         return all(member.classes_.dtype.kind not in "OSU" for member in model.estimators_)
     return not isinstance(model, _WITHOUT_POSITIONS)
 
@@ -110,11 +112,11 @@ def _check_probabilities(model: Any, members: Iterable[Any]) -> None:
             raise refusal(model, cause, "Use a member with predict_proba, or deploy it by pickle.")
 
 
-def _of_members(model: Any) -> None:
+def _check_members(model: Any) -> None:
     _check_probabilities(model, model.estimators_)
 
 
-def _of_threshold(model: Any) -> None:
+def _check_threshold(model: Any) -> None:
     raise refusal(
         model,
         "skl2onnx leaves out the threshold",
@@ -122,13 +124,13 @@ def _of_threshold(model: Any) -> None:
     )
 
 
-def _of_bag(model: Any) -> None:
-    _of_members(model)
+def _check_bagging(model: Any) -> None:
+    _check_members(model)
     check_classes(model, model.estimators_)
 
 
-def _of_vote(model: Any) -> None:
-    _of_members(model)
+def _check_voting(model: Any) -> None:
+    _check_members(model)
     if model.weights is not None and len(model.weights) != len(model.estimators_):
         raise refusal(
             model,
@@ -137,7 +139,7 @@ def _of_vote(model: Any) -> None:
         )
 
 
-def _of_stack(model: Any) -> None:
+def _check_stacking(model: Any) -> None:
     _check_probabilities(model, [model.final_estimator_])
     for method in model.stack_method_:
         if method == "predict" or (method == "decision_function" and len(model.classes_) == 2):
@@ -148,19 +150,19 @@ def _of_stack(model: Any) -> None:
             )
 
 
-def _of_outputs(model: Any) -> None:
+def _check_multi_output(model: Any) -> None:
     if isinstance(model.estimators_[0], Pipeline):
-        way_out = "Put the earlier steps before it, or export each of its estimators_."
-        raise refusal(model, "skl2onnx takes no pipeline as its member", way_out)
+        remedy = "Put the earlier steps before it, or export each of its estimators_."
+        raise refusal(model, "skl2onnx takes no pipeline as its member", remedy)
 
 
 CHECKS = {
-    TunedThresholdClassifierCV: _of_threshold,
-    AdaBoostClassifier: _of_members,
-    OneVsRestClassifier: _of_members,
-    BaggingClassifier: _of_bag,
-    VotingClassifier: _of_vote,
-    StackingClassifier: _of_stack,
-    MultiOutputClassifier: _of_outputs,
+    TunedThresholdClassifierCV: _check_threshold,
+    AdaBoostClassifier: _check_members,
+    OneVsRestClassifier: _check_members,
+    BaggingClassifier: _check_bagging,
+    VotingClassifier: _check_voting,
+    StackingClassifier: _check_stacking,
+    MultiOutputClassifier: _check_multi_output,
 }
-"""What to ask of each kind, before skl2onnx converts it."""
+"""The check for each kind of meta-estimator, which runs before skl2onnx converts it."""

@@ -18,6 +18,12 @@ from ..errors import InvalidParameterError
 _MOST_BYTES = 2**31 - 2**20
 """An ONNX model is one protocol buffer, which ends at 2 GiB. Names and types take some of that."""
 
+_TO_THE_END = 2**62
+"""The end of a slice that has none. ONNX clips it to the length of the axis."""
+
+_AXES_AS_INPUT = 13
+"""The first opset in which ReduceSum takes its axes as an input, and not as an attribute."""
+
 
 def check_size(size: int) -> None:
     """Refuse a model of so many bytes, if ONNX cannot hold it."""
@@ -34,12 +40,14 @@ class Graph:
     """Nodes and constants, in the order in which they were written."""
 
     def __init__(self, prefix: str, opset: int) -> None:
-        self.prefix, self.opset = prefix, opset
+        self.prefix = prefix
+        self.opset = opset
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.checked: list[Symbol] = []
-        """Values that are finite for every row that the formulas would take."""
-        self._numbers, self._bytes = itertools.count(), 0
+        """Values that are finite in exactly those rows that pass the formulas' checks of input."""
+        self._numbers = itertools.count()
+        self._bytes = 0
 
     def _name(self) -> str:
         return f"{self.prefix}_{next(self._numbers)}"
@@ -53,7 +61,8 @@ class Graph:
         size = int(np.prod(values.shape)) * values.dtype.itemsize
         self.reserve(size)
         self._bytes += size
-        self.constants.append(numpy_helper.from_array(dense(values), name := self._name()))
+        name = self._name()
+        self.constants.append(numpy_helper.from_array(dense(values), name))
         return Symbol(self, name)
 
     def whole(self, numbers: Any) -> "Symbol":
@@ -70,8 +79,9 @@ class Graph:
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> "Symbol":
         """Add a node, and return its one output."""
-        names, name = [self.floats(value).name for value in inputs], self._name()
-        self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
+        input_names = [self.floats(value).name for value in inputs]
+        name = self._name()
+        self.nodes.append(helper.make_node(operator, input_names, [name], name, **attributes))
         return Symbol(self, name)
 
     def with_a_row(
@@ -79,10 +89,11 @@ class Graph:
     ) -> list["Symbol"]:
         """Return ``function(block)``, also for a block of no rows, on which a Scan would fail.
 
-        An empty block is given a row of zeros, and the results are cut to the rows that came.
+        An empty block is given a row of zeros, and the results are cut back to its own length.
         """
         count = self.node("Gather", self.node("Shape", block), self.whole([0]))
         missing = self.node("Equal", count, self.whole([0])).cast(TensorProto.INT64)
+        # Pad takes the rows and columns to add before the block, and then those to add after it.
         pads = self.node("Concat", self.whole([0, 0]), missing, self.whole([0]), axis=0)
         results = function(self.node("Pad", block, pads))
         return [self.node("Slice", result, self.whole([0]), count) for result in results]
@@ -92,20 +103,20 @@ class Graph:
         inner = Graph(self._name(), self.opset)
         inner._bytes = self._bytes
         row = Symbol(inner, inner._name())
-        first, last = (
-            [helper.make_tensor_value_info(end.name, TensorProto.DOUBLE, [None])]
-            for end in (row, function(row))
-        )
+        result = function(row)
         self._bytes = inner._bytes
-        body = helper.make_graph(inner.nodes, inner.prefix, first, last, inner.constants)
+        inputs = [helper.make_tensor_value_info(row.name, TensorProto.DOUBLE, [None])]
+        outputs = [helper.make_tensor_value_info(result.name, TensorProto.DOUBLE, [None])]
+        body = helper.make_graph(inner.nodes, inner.prefix, inputs, outputs, inner.constants)
         return self.node("Scan", block, body=body, num_scan_inputs=1)
 
 
 class Symbol(NDArrayOperatorsMixin):
-    """A block or a vector in a graph. What it cannot write is a `TypeError` from NumPy."""
+    """A block or a vector in a graph. NumPy raises `TypeError` for an operation that it lacks."""
 
     def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = graph, name
+        self.graph = graph
+        self.name = name
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> Any:
         if method != "__call__" or ufunc not in _OPERATIONS:
@@ -113,7 +124,7 @@ class Symbol(NDArrayOperatorsMixin):
         result = _OPERATIONS[ufunc](self.graph, *inputs)
         if out is None:
             return result
-        out[0].name = result.name
+        out[0].name = result.name  # an operation in place makes the symbol stand for the result
         return out[0]
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -125,14 +136,18 @@ class Symbol(NDArrayOperatorsMixin):
         raise TypeError("A graph's values are not known until it runs.")
 
     def __getitem__(self, where: tuple[slice, Any]) -> "Symbol":
-        graph, (rows, columns) = self.graph, where
+        """Select columns of all the rows. With None for the columns, make a vector a column."""
+        graph = self.graph
+        rows, columns = where
         assert rows == slice(None)
         if columns is None:
             return self.reshape(-1, 1)
         if isinstance(columns, slice):
-            ends = columns.start or 0, 2**62 if columns.stop is None else columns.stop
-            steps = (*ends, 1, columns.step or 1)
-            return graph.node("Slice", self, *(graph.whole([step]) for step in steps))
+            start = graph.whole([columns.start or 0])
+            stop = graph.whole([_TO_THE_END if columns.stop is None else columns.stop])
+            axis = graph.whole([1])
+            step = graph.whole([columns.step or 1])
+            return graph.node("Slice", self, start, stop, axis, step)
         return graph.node("Gather", self, graph.whole(columns), axis=1)
 
     @property
@@ -155,19 +170,20 @@ class Symbol(NDArrayOperatorsMixin):
 
     def sum(self, axis: int) -> "Symbol":
         """Return the sums along an axis."""
-        if self.graph.opset < 13:
+        if self.graph.opset < _AXES_AS_INPUT:
             return self.graph.node("ReduceSum", self, axes=[axis], keepdims=0)
         return self.graph.node("ReduceSum", self, self.graph.whole([axis]), keepdims=0)
 
     # No row's result depends on another row, so a formula asks for the extremes of a whole block
-    # only to refuse it. A graph cannot raise, so it notes what was checked, to mark the rows.
+    # only to check it. A graph cannot raise an error. So these two methods let the check pass, and
+    # record values that are not finite in the bad rows, whose results `marked` then makes NaN.
     def max(self) -> float:
-        """Pass a check for overflow."""
+        """Stand in for the greatest entry, in a check for overflow."""
         self.graph.checked.append(self)
         return 0.0
 
     def min(self) -> float:
-        """Pass a check for a negative cell."""
+        """Stand in for the least entry, in a check for negative cells, whose roots are NaN."""
         self.graph.checked.append(self.graph.node("Sqrt", self))
         return 0.0
 
@@ -177,6 +193,7 @@ def _plain(operator: str) -> Callable[..., Symbol]:
 
 
 def _comparison(operator: str) -> Callable[..., Symbol]:
+    """Return an operation whose truth values are 0.0 and 1.0, so that arithmetic can use them."""
     return lambda graph, a, b: graph.node(operator, a, b).cast(TensorProto.DOUBLE)
 
 
@@ -215,7 +232,7 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     np.less: _comparison("Less"),
     np.greater: _comparison("Greater"),
     np.not_equal: lambda graph, a, b: abs(a - b) > 0,
-    # ONNX has no expm1. This identity cancels nowhere.
+    # ONNX has no expm1. The identity eˣ − 1 = tanh(x / 2) (eˣ + 1) cancels nowhere.
     np.expm1: lambda graph, x: graph.node("Tanh", x * 0.5) * (np.exp(x) + 1),
     np.matmul: _product,
     np.where: _where,

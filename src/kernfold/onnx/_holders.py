@@ -1,6 +1,8 @@
 """scikit-learn's pipelines and meta-estimators, where they hold one of kernfold's estimators.
 
-Each is registered anew with skl2onnx. A model with none of ours goes to what was there before.
+Each gets a new parser or converter in skl2onnx. For a model that involves none of kernfold's
+estimators, that only calls the one which skl2onnx had. Below, "ours" means kernfold's, and "theirs"
+is skl2onnx's own parser or converter.
 """
 
 from collections.abc import Callable
@@ -24,6 +26,7 @@ _OF_PIPELINES = {"transform": [True, False], "score_samples": [True, False]}
 
 
 def _holds_ours(value: Any) -> bool:
+    """Tell whether a value is one of our estimators, or holds one at any depth."""
     if isinstance(value, Estimator):
         return True
     if isinstance(value, BaseEstimator):
@@ -32,26 +35,35 @@ def _holds_ours(value: Any) -> bool:
 
 
 def _graph_has_ours(scope: Any) -> bool:
+    """Tell whether one of our estimators has been parsed in this conversion."""
     return any(isinstance(each.raw_operator, Estimator) for each in scope.operators.values())
 
 
 def _concerns_us(scope: Any, model: Any) -> bool:
-    """Tell whether a model holds one of ours, or has a fault that would spoil a graph with one."""
+    """Tell whether a model needs our parser and converter.
+
+    It does if it holds one of our estimators. It also does if it shares a graph with one, and
+    skl2onnx would convert it wrongly.
+    """
     if _holds_ours(model):
         return True
     if isinstance(model, CalibratedClassifierCV):
-        # skl2onnx is right for a sigmoid of a bare estimator, and knows more of those than we do.
-        bare = not isinstance(model.estimator, Pipeline | GridSearchCV)
-        known = _faults.has_known_scores(_calibration.member_of(model.calibrated_classifiers_[0]))
-        if bare and model.method == "sigmoid" and not known:
-            return False
-    elif not isinstance(model, GridSearchCV | OneVsOneClassifier):
-        return False
-    return _graph_has_ours(scope)
+        return not _only_skl2onnx_converts(model) and _graph_has_ours(scope)
+    return isinstance(model, GridSearchCV | OneVsOneClassifier) and _graph_has_ours(scope)
+
+
+def _only_skl2onnx_converts(model: CalibratedClassifierCV) -> bool:
+    """Tell whether skl2onnx converts a calibration correctly, while our converter might refuse it.
+
+    skl2onnx is right for a sigmoid of a bare estimator, and supports more estimators than we do.
+    """
+    is_bare = not isinstance(model.estimator, Pipeline | GridSearchCV)
+    member = _calibration.member_of(model.calibrated_classifiers_[0])
+    return is_bare and model.method == "sigmoid" and not _faults.has_known_scores(member)
 
 
 def _register_parser(kind: type, ours: Callable[..., Any]) -> None:
-    """Parse with `ours`, which is given skl2onnx's parser first."""
+    """Register `ours` as a parser. Its first argument is the parser that it replaces."""
     theirs = _parse.sklearn_parsers_map[kind]
 
     def parser(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
@@ -63,7 +75,7 @@ def _register_parser(kind: type, ours: Callable[..., Any]) -> None:
 
 
 def _register_converter(kind: type, ours: Callable[..., None], **more_options: Any) -> None:
-    """Convert with `ours`, which is given skl2onnx's converter first."""
+    """Register `ours` as a converter. Its first argument is the converter that it replaces."""
     alias = get_model_alias(kind)
     theirs = _registration.get_converter(alias)
 
@@ -77,7 +89,8 @@ def _register_converter(kind: type, ours: Callable[..., None], **more_options: A
         theirs(scope, operator, container)
 
     options = theirs.get_allowed_options()
-    options = options | more_options if more_options else options
+    if more_options:
+        options = options | more_options
     _registration.register_converter(alias, converter, overwrite=True, options=options)
 
 
@@ -87,8 +100,10 @@ def _register_shapes(kind: type) -> None:
     theirs = _registration.get_shape_calculator(alias)
 
     def calculator(operator: Any) -> None:
-        ours = _concerns_us(operator.scope_inst, operator.raw_operator)
-        (_converters.classifier_shapes if ours else theirs)(operator)
+        if _concerns_us(operator.scope_inst, operator.raw_operator):
+            _converters.classifier_shapes(operator)
+        else:
+            theirs(operator)
 
     _registration.register_shape_calculator(alias, calculator, overwrite=True)
 
@@ -111,7 +126,8 @@ def _parse_calibrated(_: Any, scope: Any, model: Any, inputs: Any, custom_parser
 def _convert_pipeline(_: Any, scope: Any, operator: Any, container: Any) -> None:
     """Parse a pipeline that a meta-estimator has declared as one operator."""
     model = operator.raw_operator
-    if container.has_options(last := _options.final(model), "zipmap"):
+    last = _options.final(model)
+    if container.has_options(last, "zipmap"):
         _options.give(scope, last, {"zipmap": False})
     results = _parse._parse_sklearn(scope, model, operator.inputs)
     _options.share(scope, container)
@@ -125,7 +141,10 @@ def _convert_pipeline(_: Any, scope: Any, operator: Any, container: Any) -> None
 
 
 def _convert_checked(theirs: Any, scope: Any, operator: Any, container: Any) -> None:
-    _faults.CHECKS[type(operator.raw_operator)](operator.raw_operator)
+    """Let skl2onnx convert a model, unless it would do so wrongly."""
+    model = operator.raw_operator
+    check = _faults.CHECKS[type(model)]
+    check(model)
     _faults.check_request(scope, operator)
     theirs(scope, operator, container)
 
@@ -138,7 +157,7 @@ def _convert_against_the_rest(theirs: Any, scope: Any, operator: Any, container:
 
 
 def _convert_stack(theirs: Any, scope: Any, operator: Any, container: Any) -> None:
-    """Ask the members for the decision function, which skl2onnx never asks of a search."""
+    """Convert a stack, and ask its members for raw scores, which skl2onnx omits for a search."""
     model = operator.raw_operator
     _convert_checked(theirs, scope, operator, container)
     for member, method in zip(model.estimators_, model.stack_method_, strict=True):
@@ -148,9 +167,18 @@ def _convert_stack(theirs: Any, scope: Any, operator: Any, container: Any) -> No
     _options.share(scope, container)
 
 
-_CONVERTERS: dict[type, Callable[..., None]] = dict.fromkeys(_faults.CHECKS, _convert_checked) | {
-    CalibratedClassifierCV: lambda _, *rest: _calibration.convert(*rest),
-    OneVsOneClassifier: lambda _, *rest: _multiclass.one_against_one(*rest),
+def _convert_calibrated(_: Any, scope: Any, operator: Any, container: Any) -> None:
+    _calibration.convert(scope, operator, container)
+
+
+def _convert_one_against_one(_: Any, scope: Any, operator: Any, container: Any) -> None:
+    _multiclass.one_against_one(scope, operator, container)
+
+
+_CONVERTERS: dict[type, Callable[..., None]] = {
+    **dict.fromkeys(_faults.CHECKS, _convert_checked),
+    CalibratedClassifierCV: _convert_calibrated,
+    OneVsOneClassifier: _convert_one_against_one,
     OneVsRestClassifier: _convert_against_the_rest,
     StackingClassifier: _convert_stack,
 }

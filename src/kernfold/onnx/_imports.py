@@ -6,7 +6,7 @@ _INSTALL = 'pip install ".[onnx]"'
 
 
 def require_skl2onnx() -> None:
-    """Import skl2onnx, or raise an `ImportError` that names the way out."""
+    """Import skl2onnx, or raise an `ImportError` that says what to install."""
     if util.find_spec("skl2onnx") is None:
         raise ModuleNotFoundError(
             f"kernfold.onnx needs skl2onnx. Install kernfold with its extra: {_INSTALL}.",

@@ -1,8 +1,9 @@
 """`OneVsRestClassifier` and `OneVsOneClassifier` of kernfold's discriminants.
 
-Against the rest, skl2onnx takes the label from the members' probabilities. A discriminant's soon
-round to 0 or 1, and then tie, so scikit-learn and this converter take it from their log odds.
-For pairs, skl2onnx gives a class's position in place of its label.
+For one against the rest, skl2onnx takes the label from the members' probabilities. Those of a
+discriminant soon round to 0 or 1, and then tie. So this converter takes the label from the log
+odds, as scikit-learn does. For one against one, skl2onnx gives a class's position in place of its
+label.
 """
 
 import itertools
@@ -33,7 +34,8 @@ def one_against_the_rest(scope: Any, operator: Any, container: Any) -> None:
     columns = pairs if len(model.classes_) == 2 else [pair[:, 1:] for pair in pairs]
     log_odds = graph.node("Concat", *columns, axis=1)
     labels = _outputs.most_likely(model, log_odds, options)
-    # The members' probabilities are scaled to sum to 1 as logarithms, where none can underflow.
+    # A member's probability is 1 / (1 + e⁻ˢ), whose logarithm is min(s, 0) − log(1 + exp(−|s|)).
+    # The softmax of those logarithms scales the probabilities to sum to 1, and none underflows.
     log_proba = log_odds.clip(None, 0) - graph.node("Log", 1 + np.exp(-abs(log_odds)))
     second = log_odds if options.get("raw_scores") else graph.node("Softmax", log_proba, axis=1)
     _writing.finish(scope, operator, container, [labels, second])
@@ -53,7 +55,8 @@ def one_against_one(scope: Any, operator: Any, container: Any) -> None:
     ]
     _options.share(scope, container)
     scores = graph.node("Concat", *columns, axis=1)
-    # A row of each matrix marks one class of a pair. A positive score favours the second.
+    # Row p of `first` and of `second` is the indicator of that class of pair p. Each pair's vote
+    # goes to its first class, and moves to the second if the pair's score is positive.
     pairs = np.array(list(itertools.combinations(range(len(model.classes_)), 2)))
     first, second = np.eye(len(model.classes_))[pairs.T]
     votes = (scores > 0) @ (second - first) + first.sum(axis=0)

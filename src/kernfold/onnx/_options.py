@@ -16,7 +16,7 @@ from .._estimators.base import Estimator
 
 
 def final(model: Any) -> Any:
-    """Return the estimator that answers for a pipeline or a search, however they are nested."""
+    """Return the estimator that makes the predictions of a pipeline or a search, however nested."""
     if isinstance(model, Pipeline):
         return final(model.steps[-1][1])
     if isinstance(model, GridSearchCV):
@@ -27,19 +27,23 @@ def final(model: Any) -> Any:
 def give(scope: Any, model: Any, options: dict[str, Any]) -> None:
     """Set some options of one estimator, for this conversion alone."""
     table = scope.options or {}
-    scope.options = table | {id(model): table.get(id(model), {}) | options}
+    own = table.get(id(model), {})
+    scope.options = table | {id(model): own | options}
 
 
 def inherit(scope: Any, model: Any, options: dict[str, Any]) -> None:
     """Set those of the options that were not given for this very estimator."""
-    give(scope, model, options | (scope.options or {}).get(id(model), {}))
+    table = scope.options or {}
+    own = table.get(id(model), {})
+    give(scope, model, options | own)
 
 
 def share(scope: Any, container: Any) -> None:
     """Give both tables what either has. Some of skl2onnx's converters write to only one."""
     parsing = scope.options or {}
     converting = container.options or {}
-    # Under a name lies the caller's option as it was typed, which skl2onnx has filed by now.
+    # A key that is a string is an option as the caller typed it. skl2onnx has already copied that
+    # to the entry of its estimator, whose key is an id or a class.
     keys = [key for key in parsing | converting if not isinstance(key, str)]
     for holder in (scope, container):
         holder.options = {key: converting.get(key, {}) | parsing.get(key, {}) for key in keys}
@@ -63,21 +67,22 @@ def _for_last_step(options: dict[str, Any], step: Any) -> dict[str, Any]:
     last = final(step)
     if not (hasattr(last, "fit") and is_classifier(last)):
         return {name: value for name, value in options.items() if name == "score_samples"}
-    # An ensemble asks every pipeline for raw scores, and means its probabilities if it has none.
-    raw = hasattr(last, "decision_function") and (
-        options.get("raw_scores") or isinstance(last, Estimator)
-    )
-    return {name: value for name, value in options.items() if raw or name != "raw_scores"}
+    # An ensemble asks every pipeline for raw scores, and expects probabilities if it has none.
+    has_raw_scores = hasattr(last, "decision_function")
+    if has_raw_scores and (options.get("raw_scores") or isinstance(last, Estimator)):
+        return dict(options)
+    return {name: value for name, value in options.items() if name != "raw_scores"}
 
 
 def hand_down(scope: Any, holder: Any) -> None:
     """Give the steps of a pipeline, a union or a column transformer their options."""
     for step in _transformers(holder):
-        # Unaided, skl2onnx takes a discriminant for a classifier wherever it stands.
+        # Otherwise skl2onnx would convert a discriminant as a classifier, even in the middle.
         if isinstance(final(step), Estimator) and is_classifier(final(step)):
             give(scope, step, {"transform": True})
     if isinstance(holder, Pipeline):
         step = holder.steps[-1][1]
         inherit(scope, step, _for_last_step(scope.get_options(holder), step))
-        # skl2onnx hands down nothing further if the step is a holder of none of ours.
+        # If that step is a nested pipeline with none of our estimators, it will not come to this
+        # function, and skl2onnx would not pass the options on to its last step.
         inherit(scope, final(step), _for_last_step(scope.options[id(step)], step))

@@ -1,6 +1,7 @@
-"""What each kind of estimator's graph gives, in the shapes that skl2onnx gives its peers'."""
+"""The outputs of each kind of estimator, in the shapes that skl2onnx uses for scikit-learn's."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ from . import _models
 from ._graph import Symbol
 
 
+def _fits_int64(label: Any) -> bool:
+    return isinstance(label, int | float) and abs(label) < 2**63 and label == int(label)
+
+
 def labels_of(model: Any, options: dict[str, Any]) -> Array:
     """Return the classes as int64 or text, which ONNX has, or with "nocl" their positions."""
     if options.get("nocl"):
@@ -24,9 +29,8 @@ def labels_of(model: Any, options: dict[str, Any]) -> Array:
     names = model.classes_.tolist()
     if all(isinstance(name, str) for name in names):
         return np.array(names, object)
-    numbers = all(isinstance(name, int | float) for name in names)
-    numbers = numbers and model.classes_.dtype.kind not in "mM"  # a time may list as an integer
-    if numbers and all(abs(name) < 2**63 and name == int(name) for name in names):
+    are_times = model.classes_.dtype.kind in "mM"  # which `tolist` may turn into integers
+    if not are_times and all(map(_fits_int64, names)):
         return np.array(names, np.int64)
     raise InvalidInputError(
         f"The labels of an ONNX model are text or 64-bit whole numbers, and the classes are such "
@@ -42,8 +46,11 @@ def label_type(model: Any, options: dict[str, Any]) -> Any:
 
 def _no_class(labels: Array) -> Any:
     """Return "" for text and −1 for numbers, or the nearest such label that no class has."""
-    is_text = labels.dtype == object
-    candidates = ("?" * step if is_text else -1 - step for step in itertools.count())
+    candidates: Iterator[Any]
+    if labels.dtype == object:
+        candidates = ("?" * length for length in itertools.count())
+    else:
+        candidates = itertools.count(-1, -1)
     return next(label for label in candidates if label not in labels)
 
 
@@ -53,17 +60,18 @@ def most_likely(model: Any, scores: Symbol, options: dict[str, Any]) -> Symbol:
     labels = labels_of(model, options)
     names = np.array([_no_class(labels), *labels], labels.dtype)
     first = scores[:, :1].reshape(-1)
-    is_number = np.maximum(first > -1, first < 1)
+    is_number = np.maximum(first > -1, first < 1)  # only NaN fails both comparisons
     best = graph.node("ArgMax", scores, axis=1, keepdims=0).cast(TensorProto.DOUBLE)
+    # Place 0 of `names` is the label of no class, and class c has place c + 1.
     places = ((best + 1) * is_number).cast(TensorProto.INT64)
-    return graph.node(
-        "Gather", graph.node("Constant", value=numpy_helper.from_array(names)), places
-    )
+    table = graph.node("Constant", value=numpy_helper.from_array(names))
+    return graph.node("Gather", table, places)
 
 
 def _features(model: Any, x: Symbol) -> Symbol:
     """Return what the model works on: standardised as at the command line, or on kernel axes."""
-    if (source := getattr(model, "_source_", None)) is not None and source.shift is not None:
+    source = getattr(model, "_source_", None)
+    if source is not None and source.shift is not None:
         x = (x - source.shift) / source.scale
     return _models.scores(model._axes_, x) if hasattr(model, "_axes_") else x
 
@@ -71,7 +79,9 @@ def _features(model: Any, x: Symbol) -> Symbol:
 def marked(values: Symbol, x: Symbol) -> Symbol:
     """Return the values, with NaN for each row of `x` that the estimator would refuse."""
     for block in (x, *x.graph.checked):
-        values = values + x.graph.node("Flatten", block * 0).sum(1)[:, None]
+        # A finite number times 0 is 0, and any other gives NaN.
+        zero_or_nan = x.graph.node("Flatten", block * 0).sum(1)
+        values = values + zero_or_nan[:, None]
     return values
 
 
@@ -93,7 +103,9 @@ def transformed(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
 
 def classified(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
     """Return `predict`, and `predict_proba` or, with "raw_scores", `decision_function`."""
-    graph, rows, scorer = x.graph, _features(model, x), _models.classifier(model._model_)
+    graph = x.graph
+    rows = _features(model, x)
+    scorer = _models.classifier(model._model_)
     scores = marked(scorer.scores(rows), x)
     labels = most_likely(model, scores, options)
     if not options.get("raw_scores"):
@@ -101,15 +113,21 @@ def classified(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
     if len(model.classes_) == 2:
         return [labels, difference(scores)[:, None] * np.array([-1.0, 1.0])]
     centered = hasattr(model, "_settings_") and model._settings_.centered
-    if centered and isinstance(model._model_, QuadraticModel):
+    if not centered:
+        return [labels, marked(scorer.full_scores(rows), x)]
+    if isinstance(model._model_, QuadraticModel):
         return [labels, graph.node("LogSoftmax", scores, axis=1)]
-    return [labels, scores if centered else marked(scorer.full_scores(rows), x)]
+    return [labels, scores]
 
 
-def judged(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
+def detected(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
     """Return `predict`, `decision_function` and `score_samples`, each as a column."""
     monitor, which = model._monitor(model._watched())
-    scores = marked(-_models.statistic(monitor, which, _features(model, x))[:, None], x)
+    statistic = _models.statistic(monitor, which, _features(model, x))
+    scores = marked(-statistic[:, None], x)
     margins = scores - model.offset_
-    normal = (margins < np.inf) * (1 - (margins < 0))  # which NaN is not
-    return [(2 * normal - 1).cast(TensorProto.INT64), margins, scores]
+    # A row is normal if its margin is neither NaN nor negative. Truth values are 0.0 and 1.0.
+    is_number = margins < np.inf
+    is_normal = is_number * (1 - (margins < 0))
+    labels = (2 * is_normal - 1).cast(TensorProto.INT64)
+    return [labels, margins, scores]

@@ -16,18 +16,18 @@ SIZE_CHECK = "KernfoldSizeCheck"
 """The name of an operator that writes nothing, and runs after all the others."""
 
 _LEAST_OPSET = 11
-"""The first whose Gemm needs no third operand."""
+"""The first opset in which Gemm needs no third operand."""
 
 
 @dataclass
 class _Tally:
-    """What has been counted of one conversion."""
+    """How many of the model's constants and nodes have been counted, and their size in bytes."""
 
     constants: int = 0
     nodes: int = 0
     size: int = 0
     converted: int = -1
-    """The operators that were done when the last check looked."""
+    """The number of operators that had been converted at the last check."""
 
 
 def _count(scope: Any, container: Any) -> None:
@@ -44,7 +44,11 @@ def _count(scope: Any, container: Any) -> None:
 
 
 def check_whole(scope: Any, operator: Any, container: Any) -> None:
-    """Count the steps of scikit-learn too, and come back for any that are still to be written."""
+    """Check the size of the whole model, with the steps that skl2onnx has converted itself.
+
+    If some operators are still to be converted, and the conversion is making progress, this
+    declares another check to run after them.
+    """
     _count(scope, container)
     others = [each for each in scope.operators.values() if each.type != SIZE_CHECK]
     converted = sum(bool(each.is_evaluated) for each in others)
@@ -75,9 +79,9 @@ def responses(scope: Any, operator: Any, graph: Graph, member: Any, raw: bool) -
         _options.give(scope, _options.final(member), {"raw_scores": True})
     inner = scope.declare_local_operator(get_model_alias(type(member)), member)
     inner.inputs = operator.inputs
-    label = _outputs.label_type(member, scope.get_options(member))
+    label_type = _outputs.label_type(member, scope.get_options(member))
     floats = data_types.guess_tensor_type(operator.inputs[0].type)
-    inner.outputs.append(scope.declare_local_variable("member_label", label()))
+    inner.outputs.append(scope.declare_local_variable("member_label", label_type()))
     inner.outputs.append(scope.declare_local_variable("member_responses", floats))
     return read(graph, inner.outputs[1])
 
@@ -93,8 +97,9 @@ def finish(scope: Any, operator: Any, container: Any, results: Sequence[Symbol])
         container.add_initializer(tensor.name, tensor.data_type, tensor.dims, tensor)
     for node in graph.nodes:
         attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        ends = list(node.input), list(node.output)
+        inputs = list(node.input)
+        outputs = list(node.output)
         container.add_node(
-            node.op_type, *ends, op_version=graph.opset, name=node.name, **attributes
+            node.op_type, inputs, outputs, op_version=graph.opset, name=node.name, **attributes
         )
     _count(scope, container)
