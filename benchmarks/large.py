@@ -21,7 +21,7 @@ from workloads import mixture, patches, places, roll, sensors
 
 from kernfold import BandwidthWarning, KernelPCA
 from kernfold._runtime import machine
-from kernfold._runtime.pool import pool
+from kernfold._runtime.threads import helpers
 
 # name: (data, components, gamma, the least rank at which the peer's error is about 1e-4)
 TABLES = {
@@ -131,7 +131,7 @@ def serial():
         model = KernelPCA(k, gamma=gamma, rank=rank).fit(X)
         shared = []  # the seconds of each pass that threads would share
 
-        def alone(job, count, shared=shared):
+        def alone(job, count, limit, shared=shared):
             started = time.perf_counter()
             earlier = len(shared)
             job()
@@ -140,7 +140,7 @@ def serial():
                 shared[earlier:] = [time.perf_counter() - started]
 
         with (
-            mock.patch.object(pool, "share", alone),
+            mock.patch.object(helpers, "share", alone),
             mock.patch.object(machine, "thread_count", lambda n_jobs: n_jobs or 16),
         ):
             started = time.perf_counter()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -21,7 +22,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernfold import KernelPCA
 from kernfold._runtime import machine
-from kernfold._runtime.locks import call_with_lock
+from kernfold._runtime.interrupts import call_with_lock, ctrl_c_deferred
 from kernfold._runtime.threads import even_spans, in_order, one_blas_thread
 
 
@@ -252,8 +253,7 @@ import atexit, threading
 from kernfold._runtime.threads import in_order
 
 def run_a_pass(when):
-    both_inside = threading.Barrier(2)
-    in_order(lambda task: both_inside.wait(10), range(2), n_jobs=2)
+    in_order(abs, range(2), n_jobs=2)
     print(when)
 
 def outlive_the_main_thread():
@@ -265,8 +265,7 @@ atexit.register(run_a_pass, "at exit")
 """
 
 
-@pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="it may refuse to start threads then")
-def test_a_pass_has_its_helpers_after_the_main_thread_has_ended():
+def test_a_pass_runs_after_the_main_thread_has_ended():
     done = subprocess.run(
         [sys.executable, "-c", AFTER_THE_MAIN_THREAD], capture_output=True, text=True, timeout=120
     )
@@ -289,3 +288,39 @@ def test_ctrl_c_while_a_lock_is_being_taken_leaves_it_free(already_taken):
         call_with_lock(InterruptedLock(), abs, 1)
     with ThreadPoolExecutor(1) as other:
         assert other.submit(lock.acquire, blocking=False).result()
+
+
+@pytest.mark.usefixtures("ctrl_c_interrupts")
+def test_a_deferred_ctrl_c_comes_at_the_end_of_the_block():
+    steps = []
+    with pytest.raises(KeyboardInterrupt), ctrl_c_deferred():
+        signal.raise_signal(signal.SIGINT)
+        steps.append("went on")
+    assert steps == ["went on"]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_pass_is_complete_if_only_some_helpers_can_start(monkeypatch):
+    start = threading.Thread.start
+    started = []
+
+    def start_only_one(thread):
+        if started:
+            raise RuntimeError("can't start new thread")
+        started.append(thread)
+        start(thread)
+
+    both_inside = threading.Barrier(2)
+    collected = []
+
+    def work(task):
+        if task < 2:
+            both_inside.wait(30)
+            if threading.current_thread() in started:
+                time.sleep(0.1)  # so that the caller runs out of tasks first
+        return task
+
+    monkeypatch.setattr(threading.Thread, "start", start_only_one)
+    with one_blas_thread():
+        in_order(work, range(6), n_jobs=3, collect=lambda task, result: collected.append(result))
+        assert collected == list(range(6))

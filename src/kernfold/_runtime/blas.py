@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from . import machine
-from .locks import call_with_lock
+from .interrupts import call_with_lock
 
 ThreadCounts = dict[Any, int]
 """The number of threads of each BLAS library, by its controller."""

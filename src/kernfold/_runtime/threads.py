@@ -3,16 +3,17 @@
 import functools
 import itertools
 import math
+import queue
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._arrays import spans
 from . import blas, machine
-from .locks import call_with_lock
-from .pool import pool
+from .interrupts import call_with_lock, ctrl_c_deferred
 from .progress import start_pass
 
 P = ParamSpec("P")
@@ -32,6 +33,63 @@ _BEFORE_ALL_TASKS = -1
 """The task number under which Ctrl-C is recorded, so that it is raised in place of any error."""
 
 
+class _Helpers(threading.local):
+    """The helper threads of one calling thread, which serve all the passes of one public call.
+
+    Starting a thread takes as long as a pass over a small matrix, so a pass does not start its own.
+
+    Executors and futures take locks in Python, and Ctrl-C can leave those held. Their threads then
+    hang. So Ctrl-C is deferred while they are called, though never during a wait.
+    """
+
+    def __init__(self) -> None:
+        self._executors: dict[int, ThreadPoolExecutor] = {}
+        """One for each limit on the number of threads. A call seldom has more than one limit."""
+
+    def share(self, job: Callable[[], None], count: int, limit: int) -> None:
+        """Run `job` on `count` threads at once: on this one, and on some of `limit` - 1 helpers.
+
+        A helper that has not begun by the time this thread is done is not waited for, and does not
+        run the job. So one run of the job must be able to do all the work.
+        """
+        if count < 2:
+            job()
+            return
+        try:
+            with ctrl_c_deferred():
+                if limit not in self._executors:
+                    self._executors[limit] = ThreadPoolExecutor(limit - 1, "kernfold")
+                futures = [self._executors[limit].submit(job) for _ in range(count - 1)]
+        except RuntimeError:
+            # An executor refuses work once the main thread has ended, or if no thread can start.
+            job()
+            self.dismiss()  # which waits for any helper that has begun
+            return
+        job()
+        ended: queue.SimpleQueue[object] = queue.SimpleQueue()
+        with ctrl_c_deferred():
+            for future in futures:
+                future.cancel()  # unless it has begun
+                future.add_done_callback(ended.put)
+        for _ in futures:
+            ended.get()
+
+    def dismiss(self) -> None:
+        """Let the helpers finish the job in hand, and end them."""
+        if not self._executors:
+            return
+        with ctrl_c_deferred():
+            executors = self._executors.values()
+            self._executors = {}
+            for executor in executors:
+                executor.shutdown(wait=False, cancel_futures=True)
+        for executor in executors:
+            executor.shutdown(wait=True)
+
+
+helpers = _Helpers()
+
+
 class _Scope:
     """A context, or a decorator, within which this thread holds the BLAS limit or does not.
 
@@ -44,7 +102,7 @@ class _Scope:
 
     def _restore(self) -> None:
         if not self._was_held:  # this is the outermost scope of a call
-            pool.dismiss()
+            helpers.dismiss()
         if self._was_held != blas.limit.is_held():
             blas.limit.hold(self._was_held)
 
@@ -171,14 +229,12 @@ def in_order(
     """
     advance_bar = start_pass(len(tasks) if shown else 0)
     shared = _Pass(work, tasks, collect, advance_bar)
-    threads = 1
-    if len(tasks) > 1:
-        threads = min(len(tasks), machine.thread_count(n_jobs))
+    limit = machine.thread_count(n_jobs) if len(tasks) > 1 else 1
     with one_blas_thread():
         try:
-            pool.share(shared.run_tasks, threads)
+            helpers.share(shared.run_tasks, min(len(tasks), limit), limit)
         except BaseException as error:  # It came while helpers were being started or awaited.
             shared.errors[_BEFORE_ALL_TASKS] = error
-            pool.dismiss()
+            helpers.dismiss()
     if shared.errors:
         raise shared.errors[min(shared.errors)]

@@ -18,7 +18,7 @@ from typing import Any, ParamSpec
 import numpy as np
 from llvmlite import binding, ir
 
-from ...._runtime.locks import call_with_lock
+from ...._runtime.interrupts import call_with_lock
 from ...fallback import give_up
 from .values import FLOATS, WHOLE, Value
 
