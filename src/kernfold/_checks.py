@@ -7,12 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from ._messages import Argument, Message, Wording
 from .errors import InvalidParameterError
 
 
 def refuse(name: str, value: object, wanted: str) -> InvalidParameterError:
-    """Return the error for an argument that is not what is `wanted`."""
-    return InvalidParameterError(f"{name} must be {wanted}; got {value!r}.", name)
+    """Return the error for an argument that is not what is `wanted`.
+
+    `wanted` is a `Message` if it names another argument, or a choice that only Python has.
+    """
+    message = Message(
+        "{argument} must be {wanted}; got {value}.",
+        argument=Argument(name),
+        wanted=wanted,
+        value=repr(value),
+    )
+    return InvalidParameterError(message, name)
+
+
+def none_or(choices: str, separator: str = " or ") -> Message:
+    """Return the text "None or `choices`", in which only a Python program is offered None."""
+    return Message("{none}{choices}", none=Wording("None" + separator), choices=choices)
 
 
 def is_integer(value: Any) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 from .. import _checks
 from .._arrays import Array, is_dask, to_host
 from .._methods.analysis import monitor, novelty
+from .._methods.folds import consecutive_runs, splits_of
 from .._methods.kernel import fit as method
 from .._methods.projection import Projection
 from .._runtime.progress import part, progress_bar
@@ -29,8 +30,7 @@ def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
             f"Leaving out cv={count} runs of rows takes at least {max(count, 4)} rows; got {n} "
             "sample(s). Give more rows."
         )
-    positions = np.arange(n)
-    return ((np.delete(positions, run), run) for run in np.array_split(positions, count))
+    return splits_of(consecutive_runs(n, count), count)
 
 
 def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Array, Array]]:

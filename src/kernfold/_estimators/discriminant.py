@@ -39,7 +39,8 @@ def _shrinkage(value: Any) -> float | str:
     if isinstance(value, str) and value in ("auto", "cv"):
         return value
     if not _checks.is_number(value) or not 0 <= value <= 1:
-        raise _checks.refuse("shrinkage", value, "None, a number from 0 to 1, 'auto' or 'cv'")
+        wanted = _checks.none_or("a number from 0 to 1, 'auto' or 'cv'", ", ")
+        raise _checks.refuse("shrinkage", value, wanted)
     return float(value)
 
 
@@ -143,8 +144,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return the sample, and the held-out accuracy of each shrinkage."""
         cv, n = folds.checked(self.cv), data.rows.shape[0]
         if isinstance(cv, int):
-            dealt = folds.dealt(data.labels, data.weights, min(cv, n))
-            return cross_validation.on_folds(data, dealt, min(cv, n), settings, detail)
+            return cross_validation.on_folds(data, min(cv, n), settings, detail)
         splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, to_host(data.labels))
         return cross_validation.on_splits(data, splits, settings, detail)
 

@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .. import _checks, kernels
 from .._arrays import Array
 from .._engines import Rows
+from .._messages import Message
 from .._methods.analysis.monitor import Monitor
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
@@ -183,7 +184,8 @@ class KernelPCA(
         rank = kernel_arguments.rank_of(self.rank, kernel)
         tol = kernel_arguments.tolerance(self.tol, rows, rank)
         if isinstance(rank, int) and rank < count:
-            raise _checks.refuse("rank", rank, f"at least n_components ({count})")
+            wanted = Message("at least {n_components} ({count})", count=count)
+            raise _checks.refuse("rank", rank, wanted)
         return Request(kernel, count, tol, limit, solver, max_iter, rank)
 
     def _fit(self, X: Any, sample_weight: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from .. import _checks
 from .._arrays import Array
+from .._messages import Message
 from .._methods.discriminant.classes import Classes, Settings
 from .._methods.discriminant.quadratic import (
     SingularClassError,
@@ -120,9 +121,13 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
             return {"_model_": fit_quadratic(classes, settings)}
         except SingularClassError as error:
             raise ComputationError(
-                f"The covariance of class {labels.name_of(names[error.args[0]])} is singular with "
-                f"ridge={settings.ridge:g}: it has too few rows, or a feature that is constant in "
-                "it. Use a larger ridge, pooling or shrinkage."
+                Message(
+                    "The covariance of class {name} is singular with ridge={ridge:g}: it has too "
+                    "few rows, or a feature that is constant in it.",
+                    "Use a larger ridge, {pooling} or {shrinkage}.",
+                    name=labels.name_of(names[error.args[0]]),
+                    ridge=settings.ridge,
+                )
             ) from None
 
 

@@ -143,14 +143,3 @@ def find_copies(rows: Rows, weights: Any = None) -> Copies:
 def is_original(originals: Array) -> Array:
     """Mark the rows that are no copy of an earlier one."""
     return originals == np.arange(len(originals))
-
-
-def dealt_in_turn(order: Array, originals: Array, count: int) -> Array:
-    """Return each row's fold: the originals are dealt in this `order`, and their copies follow.
-
-    A row whose original is not in `order` gets fold 0.
-    """
-    order = order[is_original(originals)[order]]
-    folds = np.zeros(len(originals), np.min_scalar_type(count))
-    folds[order] = np.arange(len(order)) % count
-    return folds[originals]

@@ -8,9 +8,11 @@ import numpy as np
 
 from ... import _checks, kernels
 from ..._arrays import Array, to_host
-from ..._engines import Rows, rows_of
+from ..._engines import rows_of
+from ..._messages import Message, Wording
 from ..._methods.analysis import selection as method
-from ..._methods.copies import dealt_in_turn, find_copies
+from ..._methods.copies import find_copies
+from ..._methods.folds import dealt_in_turn
 from ..._methods.kernel.problem import Request, sampled_positions
 from ..._runtime.threads import one_blas_thread
 from ...errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
@@ -51,13 +53,20 @@ def _family(kernel: Any, labelled: bool) -> Any:
     kind = kernels._BY_NAME.get(kernel) if isinstance(kernel, str) else None
     family = kernel if kind is None else kind()
     if not isinstance(family, kernels._Kernel) or not hasattr(family, "gamma"):
-        wanted = 'one with a single gamma, such as "rbf" or "chi2" (for several, use GridSearchCV)'
+        wanted = Message(
+            'one with a single {gamma}, such as "rbf" or "chi2"{hint}',
+            hint=Wording(" (for several, use GridSearchCV)"),
+        )
         raise _checks.refuse("kernel", kernel, wanted)
     if not labelled and not all(
         leaf._traits.stationary for leaf in family._leaves() if hasattr(leaf, "gamma")
     ):
-        wanted = '"rbf" or the like unless y is given, since the variance of this one only grows'
-        raise _checks.refuse("kernel", kernel, wanted + " with gamma")
+        wanted = Message(
+            '"rbf" or the like unless {labels}, since the variance of this one only grows with '
+            "{gamma}",
+            labels=Wording("y is given", "--label names classes"),
+        )
+        raise _checks.refuse("kernel", kernel, wanted)
     return family
 
 
@@ -88,12 +97,6 @@ def _by_class(codes: Array, counts: Array) -> Array:
     return np.concatenate([rows[: max(round(share * len(rows)), _FOLDS)] for rows in members])
 
 
-def _folds(sample: Rows, order: Array) -> Array:
-    """Deal the rows of the sample in this order, with the copies of a row in its fold."""
-    originals = find_copies(sample).originals
-    return dealt_in_turn(order, np.arange(len(order)) if originals is None else originals, _FOLDS)
-
-
 def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
     """Return the best gamma, and warn if only an end of the grid has its score."""
     tied = np.flatnonzero(scores == scores.max())
@@ -102,8 +105,14 @@ def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
     best = tied[tie_breaks[tied].argmax()]
     if not len(inside) and len(gammas) > 1:
         _warn(
-            f"The best gamma, {gammas[best]:.3g}, lies at an end of the grid, so a "
-            f"{'larger' if best else 'smaller'} one may be better. Pass gammas that reach further.",
+            Message(
+                "The best {gamma}, {best:.3g}, lies at an end of the grid, so a {direction} one "
+                "may be better.",
+                "{remedy}.",
+                best=gammas[best],
+                direction="larger" if best else "smaller",
+                remedy=Wording("Pass gammas that reach further", "Try one with --gamma"),
+            ),
             BandwidthWarning,
         )
     return float(gammas[best])
@@ -158,7 +167,9 @@ def select_gamma(
     X, y = inputs.in_step(X, y)
     rows = inputs.table(X)
     if (n := rows.shape[0]) < 3:
-        raise InvalidInputError(f"select_gamma needs at least 3 rows; got {n} sample(s).")
+        raise InvalidInputError(
+            Message("{select_gamma} needs at least 3 rows; got {n} sample(s).", n=n)
+        )
     if y is None:
         positions = sampled_positions(n, None, _MOST_ROWS, seed=0)
     else:
@@ -179,7 +190,9 @@ def select_gamma(
             scores = tie_breaks = np.array([method.leading_variance(sample, t) for t in trials])
         else:
             criterion = "LDA's accuracy on rows left out"
-            folds = _folds(sample, positions.searchsorted(dealt))
+            folds = dealt_in_turn(
+                positions.searchsorted(dealt), find_copies(sample).originals, _FOLDS
+            )
             found = [method.held_out_scores(sample, codes[positions], folds, t) for t in trials]
             scores, tie_breaks = np.array(found).T.copy()
     return GammaSelection(_best(tried, scores, tie_breaks), tried, scores, criterion)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._arrays import Array
+from ..._messages import Argument, Message
 from ...errors import InvalidInputError
 from .labels import Tally, name_of
 
@@ -71,9 +72,18 @@ def check(names: Array, counts: Array, sizes: Array, least: int | None) -> None:
         )
     if not (enough := large_enough(counts, sizes, least)).all():
         small = enough.argmin()
-        way_out = "set min_class_size=1" if least else "use LDA(min_class_size=1)"
+        remedy = "Add rows to it, merge it with another, or drop it. For a bag or a fold that "
+        if least is None:
+            remedy += "happens to hold few, use LDA({one})."
+        else:
+            remedy += "happens to hold few, set {one}."
         raise InvalidInputError(
-            f"Class {name_of(names[small])} has only {sizes[small]:g} sample(s), and needs "
-            f"{least or 2}. Add rows to it, merge it with another, or drop it. For a bag or a fold "
-            f"that happens to hold few, {way_out}."
+            Message(
+                "Class {name} has only {size:g} sample(s), and needs {least}.",
+                remedy,
+                name=name_of(names[small]),
+                size=sizes[small],
+                least=least or 2,
+                one=Argument.of("min_class_size", 1),
+            )
         )

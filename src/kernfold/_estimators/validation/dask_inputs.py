@@ -1,7 +1,6 @@
 """Checks of Dask tables, labels and weights, which leave them on the workers."""
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -59,31 +58,3 @@ def checked(values: Chunks, check: Callable[[Any, int], Array]) -> Any:
     """Return the lazy float64 array of ``check(chunk, its first row)``."""
     values.count()
     return values.map(functools.partial(_checked, check), meta=np.empty(0))
-
-
-def _key_counts(size: int, keys: Array, positions: range) -> dict[int, Array]:
-    return {positions.start: np.bincount(keys, minlength=size)}
-
-
-def _dealt(
-    deal: Callable[..., Array], starts: dict[int, Array], keys: Array, where: range
-) -> Array:
-    return deal(keys, starts[where.start]) if len(keys) else np.empty(0, np.uint8)
-
-
-def dealt(keys: Any, count: int, deal: Callable[..., Array]) -> Any:
-    """Deal rows in the order of their keys into `count` folds, as if they were one chunk.
-
-    ``deal(keys, shifts)`` deals one chunk, moving the rows with each key on by that key's shift.
-    """
-    chunks = Chunks(keys)
-    chunks.survey()
-    work = functools.partial(_key_counts, int(keys.max().compute()) + 1)
-    found = chunks.reduce(work, operator.or_)
-    sizes = np.array(list(found.values()))
-    totals = sizes.sum(axis=0)
-    in_table = totals.cumsum() - totals + sizes.cumsum(axis=0) - sizes
-    dtype = np.min_scalar_type(2 * count)
-    shifts = ((in_table - (sizes.cumsum(axis=1) - sizes)) % count).astype(dtype)
-    each = functools.partial(_dealt, deal, dict(zip(found, shifts, strict=True)))
-    return chunks.map(each, meta=np.empty(0, dtype))

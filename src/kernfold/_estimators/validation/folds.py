@@ -1,13 +1,12 @@
 """The argument `cv`: a number of folds, one of scikit-learn's splitters, or a list of splits."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ... import _checks
-from ..._arrays import Array, is_dask, to_host
+from ..._arrays import Array, to_host
 from ...errors import InvalidParameterError
 
 
@@ -50,20 +49,3 @@ def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Ar
             "rows that fit receives: for groups, cv=list(GroupKFold().split(X, y, groups)).",
             "cv",
         ) from error
-
-
-def dealt(codes: Any, weights: Any, count: int) -> Any:
-    """Deal the rows of each class in turn into `count` folds, passing over those of weight 0."""
-    keys = codes if weights is None else np.where(weights > 0, codes, codes.max() + 1)
-    if is_dask(keys):
-        from . import dask_inputs
-
-        return dask_inputs.dealt(keys, count, functools.partial(_deal, count))
-    return _deal(count, keys)
-
-
-def _deal(count: int, keys: Array, shifts: Array | None = None) -> Array:
-    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    folds = np.empty(len(keys), np.min_scalar_type(2 * count))
-    folds[order] = np.arange(len(keys)) % count
-    return folds if shifts is None else (folds + shifts[keys]) % count

@@ -102,7 +102,7 @@ def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Ro
     With `lazy`, make no pass to count the rows of a table whose length is not known.
     """
     if n_jobs is not None and (not _checks.is_integer(n_jobs) or n_jobs == 0):
-        raise _checks.refuse("n_jobs", n_jobs, "None or an integer other than 0")
+        raise _checks.refuse("n_jobs", n_jobs, _checks.none_or("an integer other than 0"))
     data = _numeric(X, name)
     if data.ndim != 2 and data.shape != (0,):
         raise InvalidInputError(

@@ -9,9 +9,10 @@ import numpy as np
 from ... import _checks, kernels
 from ..._arrays import Array
 from ..._engines import Rows
+from ..._messages import Message, Wording
 from ..._methods.analysis.gamma import default_gamma, scale_rule
 from ..._runtime.machine import default_memory_limit
-from ...errors import InvalidInputError, _warn
+from ...errors import InvalidInputError, InvalidParameterError, _warn
 from ...kernels._base import with_argument
 from ..base import Estimator
 
@@ -27,9 +28,8 @@ def memory_limit(value: Any) -> int:
         power = "_kmgt".index((match[2] or "_").lower())
         size = float(match[1]) * (1024 if match[3] else 1000) ** power
     if not _checks.is_number(size) or size < 1:
-        raise _checks.refuse(
-            "memory_limit", value, 'None, a number of bytes, or text such as "2GB"'
-        )
+        wanted = _checks.none_or('a number of bytes, or text such as "2GB"', ", ")
+        raise _checks.refuse("memory_limit", value, wanted)
     return int(size)
 
 
@@ -38,6 +38,15 @@ def tolerance(value: Any, rows: Rows, rank: Any = None) -> float:
     if value is None:
         return 1e-4 if rank == "auto" else 1e-5 if rows.dtype == np.float32 else 1e-10
     return _checks.positive("tol", value)
+
+
+def _unknown_kernel(kernel: Any) -> InvalidParameterError:
+    formulas = ", ".join(repr(name) for name in kernels._BY_NAME if name != "precomputed")
+    others = Wording(
+        """, 'precomputed', an object such as kernels.Distance("braycurtis"), or a callable"""
+    )
+    wanted = Message("one of {formulas}{others}", formulas=formulas, others=others)
+    return _checks.refuse("kernel", kernel, wanted)
 
 
 def kernel_of(
@@ -57,19 +66,16 @@ def kernel_of(
         kernel = kernel if isinstance(kernel, kernels._Kernel) else kernels.Function(kernel)
         return kernel._bound(range(rows.shape[1]) if names is None else list(names), rows.adapted)
     if not isinstance(kernel, str) or kernel not in kernels._BY_NAME:
-        names = ", ".join(map(repr, kernels._BY_NAME))
-        raise _checks.refuse(
-            "kernel",
-            kernel,
-            f'one of {names}, an object such as kernels.Distance("braycurtis"), or a callable',
-        )
+        raise _unknown_kernel(kernel)
     kind: Any = kernels._BY_NAME[kernel]
     fields = {field.name for field in dataclasses.fields(kind)} - {"nu"}
     if "gamma" in fields and gamma is None:
         gamma = default_gamma(kind(), rows, weights)
     elif "gamma" in fields and isinstance(gamma, str):
         if gamma not in ("scale", "auto"):
-            raise _checks.refuse("gamma", gamma, 'None, a number, "scale" or "auto"')
+            raise _checks.refuse(
+                "gamma", gamma, _checks.none_or('a number, "scale" or "auto"', ", ")
+            )
         gamma = scale_rule(rows, weights) if gamma == "scale" else 1 / rows.shape[1]
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
     return kind(**{name: given[name] for name in fields})
@@ -80,11 +86,16 @@ def rank_of(value: Any, kernel: kernels._Kernel) -> int | str | None:
     if value is None or (isinstance(value, str) and value == "auto"):
         return value
     if not _checks.is_integer(value) or value < 1:
-        raise _checks.refuse("rank", value, 'None, "auto" or an integer of at least 1')
-    if not kernel._traits.definite:
-        wanted = 'None or "auto" for a kernel that may be indefinite, since no bound would hold (a '
-        wanted += "callable that is definite can say so, in kernels.Function(f, definite=True))"
+        wanted = _checks.none_or('"auto" or an integer of at least 1', ", ")
         raise _checks.refuse("rank", value, wanted)
+    if not kernel._traits.definite:
+        reason = Message(
+            '"auto" for a kernel that may be indefinite, since no bound would hold{hint}',
+            hint=Wording(
+                " (a callable that is definite can say so, in kernels.Function(f, definite=True))"
+            ),
+        )
+        raise _checks.refuse("rank", value, _checks.none_or(reason))
     return int(value)
 
 

@@ -17,7 +17,8 @@ from ..._engines import rows_of
 from ..._moments.by_class import class_moments, picked
 from ..._moments.sums import ClassMoments, Detail
 from ...errors import InvalidParameterError
-from ..copies import dealt_in_turn, find_copies
+from ..copies import find_copies
+from ..folds import dealt_by_class, splits_of
 from .classes import Classes, Loads, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine
@@ -196,30 +197,15 @@ def on_splits(
     return whole, hits / tested
 
 
-def _with_copies_together(data: Labelled, folds: Any, count: int) -> Any:
-    """Return the folds as they are, or dealt anew if some rows are copies of others."""
-    # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
-    originals = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights).originals
-    if originals is None:
-        return folds
-    order = np.argsort(to_host(data.labels), kind="stable")
-    if data.weights is not None:
-        order = order[to_host(data.weights)[order] > 0]
-    return dealt_in_turn(order, originals, count)
-
-
 def on_folds(
-    data: Labelled, folds: Any, count: int, settings: Settings, detail: Detail
+    data: Labelled, count: int, settings: Settings, detail: Detail
 ) -> tuple[Sample, Array]:
-    """Do as `on_splits` does, where `folds` gives each row's fold, of `count`.
-
-    Copies of a row are moved to one fold.
-    """
-    folds = _with_copies_together(data, folds, count)
+    """Do as `on_splits` does, for `count` folds that keep the copies of a row together."""
+    # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
+    copies = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights)
+    folds = dealt_by_class(data.labels, data.weights, count, copies.originals)
     if data.wide or count > _MOST_AT_ONCE:
-        folds = to_host(folds)
-        splits = ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count))
-        return on_splits(data, splits, settings, detail)
+        return on_splits(data, splits_of(to_host(folds), count), settings, detail)
     work = functools.partial(_fold_moments, data.n_classes, detail, count)
     step = moments_step(data, detail, copies=count)
     parts = data.rows.reduce(work, _merge_folds, data.labels, data.weights, folds, step=step)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, Block, dense, namespace, shifted, squared_norms, to_device, to_host
+from ..._messages import Message
 from ..._moments.by_class import class_sums, less_by_class, picked
 from ...errors import ComputationError, InvalidInputError
 from . import scores
@@ -44,9 +45,12 @@ class _Downdate:
         left = 1 - leverages
         if len(lost := np.flatnonzero(to_host(left) <= self.least)):
             raise ComputationError(
-                f"Row {int(positions[lost[0]])} cannot be left out in closed form: it alone gives "
-                "the covariance one of its directions, as every row does when features outnumber "
-                "rows. Fit with shrinkage or a larger ridge."
+                Message(
+                    "Row {row} cannot be left out in closed form: it alone gives the covariance "
+                    "one of its directions, as every row does when features outnumber rows.",
+                    "Fit with {shrinkage} or a larger ridge.",
+                    row=int(positions[lost[0]]),
+                )
             )
         return left
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array, Block, leading_signs, shifted, to_device
+from ..._messages import Argument, Message, Wording
 from ..._solvers.least_squares import lsqr
 from ...errors import ComputationError, ConvergenceWarning, InvalidInputError, _warn
 from .classes import Classes, Settings
@@ -141,8 +142,16 @@ def check_components(wanted: int | None, n_classes: int, width: int) -> None:
     """Refuse more axes than so many classes and varying features can have."""
     if wanted is not None and wanted > (most := min(n_classes - 1, width)):
         raise InvalidInputError(
-            f"n_components={wanted} is too many: {n_classes} classes and {width} feature(s) that "
-            f"vary have at most min(classes − 1, features) = {most} axes. Ask for fewer, or None."
+            Message(
+                "{wanted} is too many: {n_classes} classes and {width} feature(s) that vary have "
+                "at most min(classes − 1, features) = {most} axes.",
+                "Ask for fewer{or_none}.",
+                wanted=Argument.of("n_components", wanted),
+                n_classes=n_classes,
+                width=width,
+                most=most,
+                or_none=Wording(", or None"),
+            )
         )
 
 
@@ -190,8 +199,14 @@ def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
     spreads = spreads[spreads > _COLLAPSED * spreads.max(initial=1)]
     if wanted is not None and wanted > len(spreads):
         raise ComputationError(
-            f"n_components={wanted} asks for an axis that has collapsed: the class means differ "
-            f"in only {len(spreads)} direction(s). Ask for fewer, or use n_components=None."
+            Message(
+                "{wanted} asks for an axis that has collapsed: the class means differ in only "
+                "{count} direction(s).",
+                "Ask for fewer, or use {none}.",
+                wanted=Argument.of("n_components", wanted),
+                count=len(spreads),
+                none=Argument.of("n_components", None),
+            )
         )
     shares = spreads**2 / (spreads @ spreads)
     return linear_model(classes, priors, solved, axes[:, : len(spreads)], shares)

@@ -14,6 +14,7 @@ from scipy import sparse
 from ..._arrays import Array, Block, dense, namespace, to_device, to_host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
+from ..._messages import Message, Wording
 from ..._moments.by_class import class_moments, less_by_class, rows_per_moments_block
 from ..._moments.sums import ClassMoments, Detail
 from ..._runtime.machine import default_memory_limit, thread_count
@@ -73,13 +74,24 @@ def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRow
 
 def require_memory(entries: float, shape: tuple[int, int], side: int) -> None:
     """Refuse work on a table of `shape` whose matrices of `side` rows have too many `entries`."""
-    if 8 * entries > default_memory_limit():
-        raise MemoryLimitError(
-            f"Discriminant analysis of {shape[0]:,} rows and {shape[1]:,} features works on "
-            f"{side:,} × {side:,} matrices and needs about {8e-9 * entries:,.1f} GB, "
-            f"but {1e-9 * default_memory_limit():,.1f} GB (half of the memory) is the limit. Use "
-            "fewer features, for instance the components of KernelPCA(kernel='linear')."
+    needed = 8 * entries
+    limit = default_memory_limit()
+    if needed <= limit:
+        return
+    raise MemoryLimitError(
+        Message(
+            "Discriminant analysis of {n:,} rows and {width:,} features works on {side:,} × "
+            "{side:,} matrices and needs about {needed:,.1f} GB, but {limit:,.1f} GB (half of the "
+            "memory) is the limit.",
+            "Use fewer features, for instance the components of {linear_pca}.",
+            n=shape[0],
+            width=shape[1],
+            side=side,
+            needed=needed / 1e9,
+            limit=limit / 1e9,
+            linear_pca=Wording("KernelPCA(kernel='linear')", "kernfold kpca --kernel linear"),
         )
+    )
 
 
 def _require_room_for_rows(n: int, width: int, is_sparse: bool) -> None:
