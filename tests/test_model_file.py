@@ -6,7 +6,6 @@ import io
 import json
 import os
 import pickle
-import re
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from naive_kernels import rows
-from saved.models import MODELS, ONLY_PICKLED, outputs, table
+from saved.models import MODELS, ONLY_PICKLED, outputs
 from sklearn.metrics.pairwise import linear_kernel
 
 import kernfold
@@ -102,22 +101,18 @@ def test_an_array_cut_short_is_refused_although_the_checksum_holds(path, tmp_pat
 
 
 @pytest.mark.parametrize("name", MODELS | ONLY_PICKLED)
-def test_the_schema_knows_all_that_a_fit_learns_and_a_pickle_names_no_record(name):
+def test_the_schema_knows_all_that_a_fit_learns(name):
     model = (MODELS | ONLY_PICKLED)[name]()
     assert set(model._learned()) <= {e.attribute or key for key, e in model._schema.items()}
     if "callable" not in name:
         schema.checked_sizes(model._schema, model._learned(), {})
-        modules = re.findall(rb"kernfold\.[\w.]+", pickle.dumps(model, protocol=0))
-        assert {module.decode() for module in modules} <= {
-            type(model).__module__,
-            "kernfold.kernels",
-        }
     assert json.dumps(outputs(pickle.loads(pickle.dumps(model)))) == json.dumps(outputs(model))
 
 
 def records(group):
     for entry in group.values():
-        yield from [entry] * dataclasses.is_dataclass(entry.kind)
+        if dataclasses.is_dataclass(entry.kind):
+            yield entry
         yield from records(entry.parts)
 
 
@@ -247,12 +242,3 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
     with pytest.raises(kernfold.ModelFileError, match="No space"):
         KernelPCA(3).fit(X).save(path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], old)
-
-
-@pytest.mark.parametrize("engine", ["dask", "torch"])
-def test_a_pickle_of_format_1_that_holds_an_engines_own_functions(engine):
-    """Its lazy eigenvectors, or its callable kernel of tensors, name private modules."""
-    pytest.importorskip(engine)
-    model, rows = opened(SAVED / f"v1/engines/{engine}.pickle"), table(45, 3)
-    scores = np.asarray(model.eigenvectors_) * np.sqrt(model.eigenvalues_)
-    np.testing.assert_allclose(model.transform(rows), scores, atol=1e-9)

@@ -3,7 +3,11 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from ._store import old_names as _old_names
+
 __version__ = "0.1.0"
+
+_old_names.install()
 
 # Names are imported on first use, so that `kernfold --help` does not wait for scikit-learn.
 _HOMES = {

@@ -2,9 +2,10 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn import get_config
@@ -14,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from .. import __version__
 from .._arrays import Array, is_dask, is_tensor, to_host
 from .._engines import Rows
-from .._store import codec, file, migrations, schema
+from .._store import codec, file, migrations, pickles, schema
 from .._store.schema import Source
 from ..errors import (
     DimensionMismatchError,
@@ -25,20 +26,33 @@ from ..errors import (
 )
 from .validation import inputs
 
+_Class = TypeVar("_Class", bound=type)
+
 _IS_COPYING = ContextVar("is_copying", default=False)
 """Whether the state that is asked for stays in this process, and so may hold training rows."""
 
 
-def _is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.endswith("__")
+def exported_from(module: str) -> Callable[[_Class], _Class]:
+    """Return a decorator that gives a class the name of its public module, for pickles to hold."""
+
+    def rename(kind: _Class) -> _Class:
+        kind.__module__ = module
+        return kind
+
+    return rename
 
 
-def _fit_for_a_frame(method: Callable[..., Any]) -> Callable[..., Any]:
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "kernfold"
+
+
+def _fetching_for_frames(method: Callable[..., Any]) -> Callable[..., Any]:
     """Bring a method's tensor to the host, if `set_output` is about to make a frame of it."""
 
     @functools.wraps(method)
     def fetching(self: Any, *arguments: Any, **options: Any) -> Any:
-        if not is_tensor(scores := method(self, *arguments, **options)):
+        scores = method(self, *arguments, **options)
+        if not is_tensor(scores):
             return scores
         chosen = getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])
@@ -56,42 +70,39 @@ class Estimator(BaseEstimator):
     """
 
     _schema: ClassVar[schema.Schema]
-    _own_attributes: ClassVar[frozenset[str]]
-    _former_defaults: ClassVar[dict[str, Any]] = {}
-    """What models did before an argument was added, where that is not its default today."""
     _source_: Source
     n_features_in_: int
 
     def __init_subclass__(cls, **options: Any) -> None:
-        is_ours = cls.__module__.startswith("kernfold.")
-        for name in {"transform", "fit_transform"} & set(vars(cls)) if is_ours else ():
-            setattr(cls, name, _fit_for_a_frame(vars(cls)[name]))  # inside scikit-learn's wrapper
+        # This comes first, so that it lies inside scikit-learn's wrapper for `set_output`.
+        for name in ("transform", "fit_transform"):
+            if _is_ours(cls) and name in vars(cls):
+                setattr(cls, name, _fetching_for_frames(vars(cls)[name]))
         super().__init_subclass__(**options)
-        entries = getattr(cls, "_schema", {}).items()
-        cls._own_attributes = frozenset(entry.attribute or name for name, entry in entries)
-        # An argument reads as its default in a pickle, or a subclass, from before it was added.
-        if is_ours:
-            for name, default in (getattr(cls.__init__, "__kwdefaults__", None) or {}).items():
-                setattr(cls, name, default)
+
+    @classmethod
+    def _own_class(cls) -> type:
+        """Return this class, or for a user's subclass the class of kernfold's that it extends."""
+        return next(kind for kind in cls.__mro__ if _is_ours(kind))
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        """Return the default of each argument of `_own_class`."""
+        parameters = inspect.signature(cls._own_class()).parameters
+        return {name: parameter.default for name, parameter in parameters.items()}
 
     def __getstate__(self) -> dict[str, Any]:
-        learned = self._learned() if _IS_COPYING.get() else self._to_store(self._learned())
-        # Public attributes stay where the `__getstate__` of a subclass expects them.
-        entries = schema.entries_of(self._schema, learned)
-        # A subclass may not have set these, and a state without them would be taken for an old one.
-        state = {name: getattr(self, name) for name in self._former_defaults}
-        state |= {k: v for k, v in super().__getstate__().items() if not _is_fitted_name(k)}
-        state |= {name: entries.pop(name) for name in [*entries] if _is_fitted_name(name)}
-        return state | {"_stored": {"format": migrations.FORMAT_VERSION, "entries": entries}}
+        is_copy = _IS_COPYING.get()
+        learned = self._learned()
+        everything = super().__getstate__()
+        state = {name: value for name, value in everything.items() if name not in learned}
+        if not is_copy:
+            learned = self._to_store(learned)
+        return state | pickles.state_of(self._schema, learned, is_copy)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        learned = {name: value for name, value in state.items() if _is_fitted_name(name)}
-        rest = {name: value for name, value in state.items() if name not in learned}
-        stored = rest.pop("_stored", {"format": 1, "learned": learned})
-        migrations.check_version(stored["format"], "The pickled model")
-        stored = migrations.upgraded(stored | {"entries": learned | stored.get("entries", {})})
-        attributes = schema.attributes_of(self._schema, stored["entries"])
-        super().__setstate__(self._former_defaults | rest | attributes)
+        arguments = migrations.absent_arguments(self._defaults())
+        super().__setstate__(arguments | pickles.attributes_from(self._schema, state))
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
@@ -99,7 +110,8 @@ class Estimator(BaseEstimator):
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = type(self).__new__(type(self))
+        twin = type(self).__new__(type(self))
+        memo[id(self)] = twin
         twin.__setstate__(copy.deepcopy(self._whole_state(), memo))
         return twin
 
@@ -155,11 +167,11 @@ class Estimator(BaseEstimator):
         return self._matching_rows(X)
 
     def _learned(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+        return {name: value for name, value in vars(self).items() if schema.is_fitted_name(name)}
 
     def _adopt(self, learned: dict[str, Any]) -> None:
         """Forget the last fit, and take on these attributes in one step. A subclass's stay."""
-        own = self._own_attributes
+        own = {entry.attribute or name for name, entry in self._schema.items()}
         kept = {name: value for name, value in vars(self).items() if name not in own}
         self.__dict__ = {**kept, **learned}
 
@@ -172,7 +184,9 @@ def _check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
     except (TypeError, ValueError) as error:
         inputs.refuse_repeated_names(X, "X")
         wrong_width = not reset and np.shape(X)[1:] != (estimator.n_features_in_,)
-        raise (DimensionMismatchError if wrong_width else InvalidInputError)(str(error)) from error
+        if wrong_width:
+            raise DimensionMismatchError(str(error)) from error
+        raise InvalidInputError(str(error)) from error
 
 
 class SavableEstimator(Estimator):
@@ -202,28 +216,27 @@ class SavableEstimator(Estimator):
         """
         if not hasattr(self, "n_features_in_"):
             self._check_fitted()
-        own = next(c for c in type(self).__mro__ if c.__module__.startswith("kernfold."))
-        arguments = {name: getattr(self, name) for name in own._get_param_names()}  # type: ignore[attr-defined]
-        bulky = [e.attribute or name for name, e in self._schema.items() if compact and e.bulky]
-        learned = {name: value for name, value in self._learned().items() if name not in bulky}
+        arguments = {name: getattr(self, name) for name in sorted(self._defaults())}
+        learned = self._learned()
+        if compact:
+            bulky = {entry.attribute or name for name, entry in self._schema.items() if entry.bulky}
+            learned = {name: value for name, value in learned.items() if name not in bulky}
         learned = self._to_store(learned)
-        entries = schema.entries_of(self._schema, learned)
+
         arrays: dict[str, Array] = {}
-        manifest: dict[str, Any] = {"class": own.__name__, "written_by": __version__}
-        manifest["output"] = getattr(self, "_sklearn_output_config", {})
-        for part, values in (("arguments", arguments), ("entries", entries)):
-            manifest[part] = {}
-            for name, value in values.items():
-                try:
-                    manifest[part][name] = codec.encode(value, arrays, name)
-                except codec.UnsupportedValueError as error:
-                    message = (
-                        f"The model cannot be saved: {name} holds {error}, and a model file holds "
-                        "only numbers and text. Give it a plain value, or use pickle."
-                    )
-                    if part == "arguments":
-                        raise InvalidParameterError(message, name) from None
-                    raise ModelFileError(message) from None
+        manifest: dict[str, Any] = {
+            "class": self._own_class().__name__,
+            "written_by": __version__,
+            "output": getattr(self, "_sklearn_output_config", {}),
+        }
+        try:
+            manifest["arguments"] = codec.encode_all(arguments, arrays)
+        except codec.UnsupportedValueError as error:
+            raise InvalidParameterError(str(error), error.name) from None
+        try:
+            manifest["entries"] = codec.encode_all(schema.entries_of(self._schema, learned), arrays)
+        except codec.UnsupportedValueError as error:
+            raise ModelFileError(str(error)) from None
         try:
             manifest["sizes"] = schema.checked_sizes(self._schema, learned, {})
         except ValueError as error:

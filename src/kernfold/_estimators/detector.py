@@ -18,7 +18,7 @@ from .._runtime.progress import part, progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
-from .base import SavableEstimator
+from .base import SavableEstimator, exported_from
 from .kernel_pca import KernelPCA
 from .validation import folds, inputs, kernel_arguments
 
@@ -51,6 +51,7 @@ def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Ar
     return splits
 
 
+@exported_from("kernfold")
 class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableEstimator):
     """Flags rows that lie far, in feature space, from the components of normal rows, or along them.
 

@@ -146,9 +146,7 @@ class IncrementalClassifier(Classifier):
             else:
                 places = np.arange(len(earlier.counts))
                 places[: len(self.classes_)] = labels.places(self.classes_, names)
-                # A model of format 1 kept only the weights.
-                seen = getattr(self, "_class_rows_", np.ceil(earlier.counts))[: len(self.classes_)]
-                sizes[places[: len(seen)]] += seen
+                sizes[places[: len(self.classes_)]] += self._class_rows_
                 if len(self.classes_) == 1:
                     places[1] = places[0] == 0
                 sample = extended(earlier.renumbered(places, batch.n_classes), batch, detail)

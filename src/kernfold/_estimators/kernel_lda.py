@@ -14,6 +14,7 @@ from .._methods.projection import Projection
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidParameterError
+from .base import exported_from
 from .lda import LinearClassifier
 from .validation import inputs, kernel_arguments
 
@@ -21,6 +22,7 @@ _OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
 """LDA's attributes that say nothing without the basis of the pivots."""
 
 
+@exported_from("kernfold")
 class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassifier):
     """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
 

@@ -17,12 +17,13 @@ from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError
-from .base import SavableEstimator
+from .base import SavableEstimator, exported_from
 from .inverse import InverseMixin
 from .validation import inputs, kernel_arguments
 from .validation.kernel_arguments import KernelArguments
 
 
+@exported_from("kernfold")
 class KernelPCA(
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,

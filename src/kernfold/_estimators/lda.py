@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -13,6 +13,7 @@ from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.linear import LinearModel, check_components, fit_linear
 from .._runtime.threads import one_blas_thread
 from .._store import schema
+from .base import exported_from
 from .discriminant import LEFT_OUT, Classifier
 from .incremental import IncrementalClassifier
 from .summary import Summary
@@ -119,6 +120,7 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
         return labels.look_up(self.classes_, codes)
 
 
+@exported_from("kernfold")
 class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     """A Gaussian classifier with one covariance Σ, and the projection that best parts the classes.
 
@@ -198,7 +200,6 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     """
 
     _schema = schema.LDA
-    _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
         self,

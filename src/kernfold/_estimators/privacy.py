@@ -120,12 +120,9 @@ def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
         return held
     sample = getattr(model, "_sample_", None)
     detail = _stored_detail(model, compact)
-    if hasattr(model, "_class_rows_"):
-        sizes = model._class_rows_
-    elif sample is not None:  # a model of format 1 kept only the weights
-        sizes = np.ceil(sample.counts[: len(model.classes_)])
-    else:
+    if not hasattr(model, "_class_rows_"):  # a compact file of format 1
         return 0
+    sizes = model._class_rows_
     whole = exposure.determined_classes(sizes, model.n_features_in_, detail)
     if sample is None or detail is None or not sample.counts.any():
         return int(sizes[whole].sum())

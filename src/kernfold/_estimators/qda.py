@@ -1,7 +1,7 @@
 """Quadratic discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from .. import _checks
 from .._arrays import Array
@@ -13,10 +13,12 @@ from .._methods.discriminant.quadratic import (
 )
 from .._store import schema
 from ..errors import ComputationError
+from .base import exported_from
 from .incremental import IncrementalClassifier
 from .validation import labels
 
 
+@exported_from("kernfold")
 class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     """A Gaussian classifier in which each class has a covariance of its own.
 
@@ -76,7 +78,6 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
 
     _schema = schema.QDA
     _least_detail = "classes"
-    _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
         self,

@@ -1,1 +1,1 @@
-"""The model file."""
+"""Stored models: the model file, pickles, and all that lets those of earlier releases open."""

@@ -15,7 +15,19 @@ _KERNELS = {kind.__name__.lstrip("_"): kind for kind in kernels._CLASSES}
 
 
 class UnsupportedValueError(Exception):
-    """A value is not plain data."""
+    """The argument or entry `name` holds something that is not plain data."""
+
+    def __init__(self, name: str, what: str) -> None:
+        super().__init__(
+            f"The model cannot be saved: {name} holds {what}, and a model file holds only numbers "
+            "and text. Give it a plain value, or use pickle."
+        )
+        self.name = name
+
+
+def encode_all(values: Mapping[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
+    """Return what `encode` makes of each of some named values."""
+    return {name: encode(value, arrays, name) for name, value in values.items()}
 
 
 def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
@@ -38,38 +50,41 @@ def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
         return {"kind": "list" if isinstance(value, list) else "tuple", "items": items}
     if isinstance(value, bytes):
         return {"kind": "bytes", "text": value.hex()}
-    if is_series(value) and [*value.index] != [*range(len(value))]:  # its labels count
+    if is_series(value) and list(value.index) != list(range(len(value))):
+        # Its index holds labels, as that of priors may, so it is stored as a mapping.
         value = dict(zip(value.index.to_numpy(), value.tolist(), strict=True))
     if isinstance(value, Mapping):
-        return {"kind": "dict", "items": [[inner(k), inner(v)] for k, v in value.items()]}
-    if _KERNELS.get(kind := type(value).__name__.lstrip("_")) is type(value):
-        fields = {
-            f.name: inner(getattr(value, f.name)) for f in dataclasses.fields(value) if f.init
-        }
-        return {"kind": "kernel", "class": kind, "fields": fields}
+        return {"kind": "dict", "items": [[inner(key), inner(item)] for key, item in value.items()]}
+    class_name = type(value).__name__.lstrip("_")
+    if _KERNELS.get(class_name) is type(value):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        fields = {field: inner(getattr(value, field)) for field in names}
+        return {"kind": "kernel", "class": class_name, "fields": fields}
     if sparse.issparse(value):
         rows = sparse.csr_array(value)
         parts = inner((rows.data, rows.indices, rows.indptr))
         return {"kind": "sparse", "shape": list(rows.shape), "parts": parts}
     if is_tensor(value) or is_dask(value) or hasattr(value, "__array__"):
         return _encode_array(np.asarray(to_host(value)), arrays, name)
-    raise UnsupportedValueError(f"a {type(value).__name__}")
+    raise UnsupportedValueError(name, f"a {type(value).__name__}")
 
 
 def _encode_array(value: Array, arrays: dict[str, Array], name: str) -> Any:
     described: dict[str, Any] = {"dtype": value.dtype.str, "shape": list(value.shape)}
     if value.dtype.kind in "UOT":
-        described["dtype"] = "T" if value.dtype.kind == "T" else value.dtype.str
+        if value.dtype.kind == "T":  # NumPy's strings of any length, whose `str` is not a dtype
+            described["dtype"] = "T"
         items = [encode(item, arrays, name) for item in value.ravel().tolist()]
         return {"kind": "labels", **described, "items": items}
     if value.dtype.kind not in "biufmMS":
-        raise UnsupportedValueError(f"an array of {value.dtype}")
+        raise UnsupportedValueError(name, f"an array of {value.dtype}")
     # BLAS rounds differently for the two memory orders, so the order is part of the model.
     transposed = value.flags.f_contiguous and not value.flags.c_contiguous
-    flat = (value.T if transposed else value).ravel()
+    order: Any = "F" if transposed else "C"
+    flat = value.ravel(order)
     key = f"{name}/{len(arrays)}" if name in arrays else name
     arrays[key] = flat if value.dtype.kind in "biuf" else flat.view(np.uint8)
-    return {"kind": "array", **described, "order": "F" if transposed else "C", "key": key}
+    return {"kind": "array", **described, "order": order, "key": key}
 
 
 def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
@@ -94,9 +109,9 @@ def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
         case "dict":
             return {inner(key): inner(item) for key, item in node["items"]}
         case "record" if node["class"].lstrip("_") not in _KERNELS:  # only in version 1
-            return {k: inner(v) for k, v in node["fields"].items()}
+            return {field: inner(item) for field, item in node["fields"].items()}
         case "kernel" | "record":
-            fields = {k: inner(v) for k, v in node["fields"].items()}
+            fields = {field: inner(item) for field, item in node["fields"].items()}
             return _KERNELS[node["class"].lstrip("_")](**fields)
         case "sparse":
             rows = sparse.csr_array(inner(node["parts"]), shape=tuple(node["shape"]))
@@ -109,3 +124,11 @@ def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
             flat = arrays[node["key"]].view(node["dtype"])
             return flat.reshape(node["shape"], order=node["order"])
     raise ValueError(f"unknown kind {node['kind']!r}")
+
+
+def decoded_manifest(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """Return a file's manifest with its values decoded. Version 1 calls its entries "learned"."""
+    decoded = dict(manifest)
+    for part in manifest.keys() & {"arguments", "entries", "learned"}:
+        decoded[part] = {name: decode(node, arrays) for name, node in manifest[part].items()}
+    return decoded

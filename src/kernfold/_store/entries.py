@@ -8,7 +8,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-REQUIRED, ABSENT = object(), object()
+REQUIRED = object()
+"""The default of an entry that must be stored."""
+
+ABSENT = object()
+"""The value of an entry that is not there."""
+
 Schema: TypeAlias = Mapping[str, "Entry"]
 
 
@@ -42,61 +47,92 @@ class Entry(NamedTuple):
 
 
 def _numbered(entry: Entry, count: int) -> Schema:
+    """Return the schema of the items of a list, which are named by their numbers."""
     return {str(number): entry.parts["#"] for number in range(count)}
+
+
+def _prefix_of_parts(prefix: str, key: str) -> str:
+    return f"{prefix}{key}/" if key else prefix
 
 
 def walk(schema: Schema, values: Mapping[str, Any], prefix: str = "") -> Iterator[Any]:
     """Yield the name, the entry and the value, perhaps `ABSENT`, of each thing to store."""
     for key, entry in schema.items():
-        name, value = prefix + key, values.get(entry.attribute or key, ABSENT)
-        inner = name + "/" * bool(key)
+        name = prefix + key
+        value = values.get(entry.attribute or key, ABSENT)
+        inner_prefix = _prefix_of_parts(prefix, key)
         if entry.kind is list:
             items = _numbered(entry, len(value))
             yield name, Entry(Integral, entry.shape), len(value)
-            yield from walk(items, dict(zip(items, value, strict=True)), inner)
+            yield from walk(items, dict(zip(items, value, strict=True)), inner_prefix)
         elif not entry.parts or value is None:
             yield name, entry, value
         elif isinstance(value, entry.kind):
-            yield from walk(entry.parts, vars(value), inner)
-        else:  # a record with a shape may be an array instead
-            yield name, entry._replace(kind="float"), value if entry.shape else ABSENT
+            yield from walk(entry.parts, vars(value), inner_prefix)
+        elif entry.shape:  # a record with a shape may be an array instead
+            yield name, entry._replace(kind="float"), value
+        else:  # the attribute is unset, or holds the record of another entry
+            yield name, entry._replace(kind="float"), ABSENT
+
+
+def _built(key: str, entry: Entry, entries: Mapping[str, Any], prefix: str) -> Any:
+    """Return the value of one entry, or `ABSENT`."""
+    name = prefix + key
+    is_list = entry.kind is list
+    parts = _numbered(entry, entries.get(name, 0)) if is_list else entry.parts
+    fields = build(parts, entries, _prefix_of_parts(prefix, key))
+    if not fields:
+        return entries.get(name, ABSENT)
+    return list(fields.values()) if is_list else entry.kind(**fields)
 
 
 def build(schema: Schema, entries: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Undo `walk`. A group of which nothing is stored gets no defaults either."""
     values = {}
     for key, entry in schema.items():
-        name, attribute = prefix + key, entry.attribute or key
-        parts = _numbered(entry, entries.get(name, 0)) if entry.kind is list else entry.parts
-        if parts and (fields := build(parts, entries, name + "/" * bool(key))):
-            values[attribute] = [*fields.values()] if entry.kind is list else entry.kind(**fields)
-        elif name in entries:
-            values[attribute] = entries[name]
+        value = _built(key, entry, entries, prefix)
+        if value is not ABSENT:
+            values[entry.attribute or key] = value
+    if not values:
+        return values
     for key, entry in schema.items():
-        default, attribute = entry.default, entry.attribute or key
-        if values and attribute not in values and default is not REQUIRED and default is not ABSENT:
-            values[attribute] = default(values) if callable(default) else default
+        attribute = entry.attribute or key
+        if attribute in values or entry.default is REQUIRED:
+            continue
+        default = entry.default(values) if callable(entry.default) else entry.default
+        if default is not ABSENT:
+            values[attribute] = default
     return values
+
+
+def _is_of_kind(value: Any, kind: Any) -> bool:
+    if isinstance(kind, str):
+        return bool(re.search(kind, str(getattr(value, "dtype", ""))))
+    return isinstance(value, kind)
 
 
 def _axes(name: str, entry: Entry, value: Any) -> list[tuple[str, int]]:
     """Return the symbol and the size of each of a value's axes, or raise ValueError."""
-    kind, symbols = entry.kind, entry.shape.replace("#", "/".join(name.split("/")[:2])).split()
-    dtype = str(getattr(value, "dtype", ""))
-    if not (re.search(kind, dtype) if isinstance(kind, str) else isinstance(value, kind)):
+    if not _is_of_kind(value, entry.kind):
         raise ValueError(f"its entry {name!r} is missing, or of the wrong type")
-    if kind is dict:  # each array in it has a size of its own
-        return [(f"{name}/{k}", v.size) for k, v in value.items() if isinstance(v, np.ndarray)]
+    if entry.kind is dict:  # each array in it has a size of its own
+        arrays = {key: item for key, item in value.items() if isinstance(item, np.ndarray)}
+        return [(f"{name}/{key}", array.size) for key, array in arrays.items()]
+    list_item = "/".join(name.split("/")[:2])  # such as "roots/0"
+    symbols = entry.shape.replace("#", list_item).split()
     if not symbols or isinstance(value, float):
         return []
     sizes = [int(value)] if isinstance(value, Integral) else np.shape(value)
-    return [*zip(symbols, sizes, strict=True)]
+    return list(zip(symbols, sizes, strict=True))
 
 
 def measure(schema: Schema, values: Mapping[str, Any], sizes: dict[str, int], whole: bool) -> None:
     """Add each symbol's size to `sizes`, or raise ValueError. Unless `whole`, any may be absent."""
     for name, entry, value in walk(schema, values):
-        if (value is None or value is ABSENT) and (entry.default is not REQUIRED or not whole):
+        is_missing = value is None or value is ABSENT
+        is_needed = whole and entry.default is REQUIRED
+        if is_missing and not is_needed:
             continue
-        if any(sizes.setdefault(s, size) != size for s, size in _axes(name, entry, value)):
-            raise ValueError(f"its entry {name!r} has the wrong shape")
+        for symbol, size in _axes(name, entry, value):
+            if sizes.setdefault(symbol, size) != size:
+                raise ValueError(f"its entry {name!r} has the wrong shape")

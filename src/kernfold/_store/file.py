@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any, BinaryIO, TypeAlias
 
 import safetensors
@@ -17,6 +16,9 @@ from .migrations import FORMAT_VERSION, check_version
 
 Place: TypeAlias = str | os.PathLike[str] | BinaryIO
 
+_LENGTH_BYTES = 8
+"""A safetensors file starts with the length of its JSON header, in so many bytes."""
+
 
 def _checksum(manifest: str, arrays: Mapping[str, Array]) -> str:
     digest = hashlib.sha256(manifest.encode())
@@ -27,14 +29,17 @@ def _checksum(manifest: str, arrays: Mapping[str, Array]) -> str:
 
 
 def _name(place: Place) -> str:
-    name = os.fspath(place) if isinstance(place, str | os.PathLike) else getattr(place, "name", 0)
+    """Return a path or an open file as a message shows it."""
+    is_path = isinstance(place, str | os.PathLike)
+    name = os.fspath(place) if is_path else getattr(place, "name", None)  # type: ignore[arg-type]
     return repr(name) if isinstance(name, str) else f"the {type(place).__name__} object"
 
 
 def write(place: Place, manifest: Mapping[str, Any], arrays: dict[str, Array]) -> None:
     """Write a model file. At a path, any old one stays whole if that fails."""
     text = json.dumps({"format": FORMAT_VERSION, **manifest})
-    content = safetensors.numpy.save(arrays, {"kernfold": text, "sha256": _checksum(text, arrays)})
+    metadata = {"kernfold": text, "sha256": _checksum(text, arrays)}
+    content = safetensors.numpy.save(arrays, metadata)
     try:
         if hasattr(place, "write"):
             place.write(content)
@@ -42,19 +47,29 @@ def write(place: Place, manifest: Mapping[str, Any], arrays: dict[str, Array]) -
             with replacing(place) as draft:
                 draft.write_bytes(content)
     except (OSError, TypeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
         raise ModelFileError(
-            f"Cannot write the model to {_name(place)}: {getattr(error, 'strerror', 0) or error}. "
+            f"Cannot write the model to {_name(place)}: {cause}. "
             "Choose a file in a folder that exists, can be written to, and has room, or one that "
             'is open in mode "wb".'
         ) from error
 
 
-def _content(place: Place) -> bytes:
+def _read_if_model(file: Any) -> bytes:
     """Return a file's bytes, or only the first few if it does not start as a model file does."""
+    start = file.read(_LENGTH_BYTES + 1)
+    if not isinstance(start, bytes):
+        raise TypeError("it gives text")
+    is_json = start[_LENGTH_BYTES:] == b"{"
+    return start + file.read() if is_json else start
+
+
+def _content(place: Place) -> bytes:
     try:
-        with nullcontext(place) if hasattr(place, "read") else open(os.fspath(place), "rb") as file:
-            start = b"" + file.read(9)
-            return start + file.read() if start[8:] == b"{" else start
+        if hasattr(place, "read"):
+            return _read_if_model(place)
+        with open(os.fspath(place), "rb") as file:
+            return _read_if_model(file)
     except (OSError, TypeError, ValueError) as error:
         raise ModelFileError(
             f"Cannot open {_name(place)}: {error}. Check the path, or give a file that is open in "
@@ -64,22 +79,24 @@ def _content(place: Place) -> bytes:
 
 def read(place: Place) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return the manifest and the arrays of a model file, once their checksum is known to hold."""
-    content, swapped = _content(place), {}
+    content = _content(place)
+    big_endian = {}
 
     def note_byte_order(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("kind") == "array" and node["dtype"][:2] in (">i", ">u", ">f"):
-            swapped[node["key"]] = node["dtype"]
+            big_endian[node["key"]] = node["dtype"]
         return node
 
     try:
-        # The header follows its length. safetensors gives its metadata only for a path.
-        header = content[8 : 8 + int.from_bytes(content[:8], "little")]
+        # safetensors gives the metadata only of a file that has a path, so it is read here.
+        length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+        header = content[_LENGTH_BYTES : _LENGTH_BYTES + length]
         metadata = json.loads(header)["__metadata__"]
         manifest = json.loads(metadata["kernfold"], object_hook=note_byte_order)
         check_version(manifest["format"], _name(place))
         arrays = safetensors.numpy.load(content)
         # safetensors stores every array little-endian, whereas the checksum is of it as it was.
-        arrays |= {key: arrays[key].astype(dtype) for key, dtype in swapped.items()}
+        arrays |= {key: arrays[key].astype(dtype) for key, dtype in big_endian.items()}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged(place) from error
     if metadata.get("sha256") != _checksum(metadata["kernfold"], arrays):

@@ -1,11 +1,30 @@
-"""One pure function for each past format version, which gives a stored model in the next."""
+"""Bringing a stored model up to date: one pure function for each past format version."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..errors import ModelFileError
 
 FORMAT_VERSION = 3
+
+_FORMER_DEFAULTS = {"centered": False}
+"""What models did before an argument was added, where that is not the argument's default."""
+
+_GROUPS_OF_1 = {
+    "_axes_": "expansion",
+    "_covariance_": "covariance",
+    "_declared_": "declared",
+    "_dtype_": "dtype",
+    "_n_axes_": "n_axes",
+    "_pivots_": "nystrom",
+    "_projection_": "projection",
+    "_settings_": "settings",
+    "_source_": "source",
+    "_spread_": "spread",
+    "_waiting_": "waiting",
+    "solve_report_": "report",
+}
+"""The name in version 2 of each attribute of version 1 that holds a record or is private."""
 
 
 def _flat(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -18,20 +37,24 @@ def _flat(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
         return
     for field, inner in fields.items():
-        yield from _flat("" if field == "whitener" else f"{name}/{field}".lstrip("/"), inner)
+        inner_name = "" if field == "whitener" else f"{name}/{field}".lstrip("/")
+        yield from _flat(inner_name, inner)
 
 
 def _from_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Name the fields of the records, which version 1 stored as its classes had them."""
-    learned, entries = stored["learned"], dict[str, Any]()
-    plain = "source spread settings declared waiting dtype n_axes projection covariance"
-    renamed = {f"_{name}_": name for name in plain.split()}
-    renamed |= {"_axes_": "expansion", "_pivots_": "nystrom", "solve_report_": "report"}
-    renamed["_model_"] = "" if "classes_" in learned else "expansion"
-    sample = dict(_flat("", learned.get("_sample_")))
-    renamed["_sample_"] = "rows" if "rows" in sample else "moments"
+    learned = stored["learned"]
+    groups = dict(_GROUPS_OF_1)
+    groups["_model_"] = "" if "classes_" in learned else "expansion"
+    sample_fields = dict(_flat("", learned.get("_sample_")))
+    groups["_sample_"] = "rows" if "rows" in sample_fields else "moments"
+
+    entries: dict[str, Any] = {}
     for name, value in learned.items():
-        entries.update(_flat(renamed[name], value) if name in renamed else {name: value})
+        if name in groups:
+            entries.update(_flat(groups[name], value))
+        else:
+            entries[name] = value
     by_feature = (f"source/notes/{note}" for note in ("positions", "low", "high", "typical"))
     sizes = dict.fromkeys(by_feature, learned.get("n_features_in_"))
     return {**stored, "format": 2, "entries": entries, "sizes": sizes}
@@ -40,6 +63,9 @@ def _from_1(stored: dict[str, Any]) -> dict[str, Any]:
 def _from_2(stored: dict[str, Any]) -> dict[str, Any]:
     """Keep every entry. Version 3 only adds some, which a reader of version 2 would overlook."""
     return {**stored, "format": 3}
+
+
+_STEPS = {1: _from_1, 2: _from_2}
 
 
 def check_version(version: int, what: str) -> None:
@@ -54,5 +80,10 @@ def check_version(version: int, what: str) -> None:
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a stored model in the current version."""
     while stored["format"] != FORMAT_VERSION:
-        stored = {1: _from_1, 2: _from_2}[stored["format"]](stored)
+        stored = _STEPS[stored["format"]](stored)
     return stored
+
+
+def absent_arguments(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the value of each of a class's arguments in a model stored before it was added."""
+    return {name: _FORMER_DEFAULTS.get(name, default) for name, default in defaults.items()}

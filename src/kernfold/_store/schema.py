@@ -4,7 +4,6 @@ The names are the format. An attribute or a field may be renamed, if its entry t
 """
 
 import re
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -48,15 +47,22 @@ class Source:
 def _entry(spec: Entry | str | type) -> Entry:
     """Spell an entry out. Text is the shape of an array of numbers, optional if it ends in "?"."""
     if isinstance(spec, str):
-        return Entry("float|int", spec.rstrip("?"), ABSENT if "?" in spec else REQUIRED)
+        default = ABSENT if spec.endswith("?") else REQUIRED
+        return Entry("float|int", spec.rstrip("?"), default)
     return spec if isinstance(spec, Entry) else Entry(spec)
 
 
 def _group(*others: Schema, **specs: Entry | str | type) -> Schema:
-    return dict(ChainMap({name: _entry(spec) for name, spec in specs.items()}, *map(dict, others)))
+    """Return the entries of some other groups together with these."""
+    entries: dict[str, Entry] = {}
+    for other in reversed(others):
+        entries.update(other)
+    entries.update({name: _entry(spec) for name, spec in specs.items()})
+    return entries
 
 
 def _record(kind: type, attribute: str = "", *others: Schema, **specs: Any) -> Entry:
+    """Return the entry of a dataclass, whose fields are a `_group`."""
     return Entry(kind, attribute=attribute, parts=_group(*others, **specs))
 
 
@@ -113,6 +119,13 @@ _SETTINGS = _group(
 )
 
 
+def _class_rows_from_weights(model: dict[str, Any]) -> Any:
+    """Estimate the rows of each class in a model of format 1, which kept only their weights."""
+    if "_sample_" not in model:
+        return ABSENT
+    return np.ceil(model["_sample_"].counts[: len(model["classes_"])])
+
+
 def _classifier(w: str, g: str) -> Schema:
     """Return the entries of a classifier of `w` features, which keeps `g` scatter matrices."""
     means = _group(counts="S", origins=f"S {w}", offsets=f"S {w}")
@@ -126,10 +139,12 @@ def _classifier(w: str, g: str) -> Schema:
         settings=_record(Settings, "_settings_", _SETTINGS),
         declared=Entry(bool, "", ABSENT, "_declared_"),
         waiting=Entry(str, "", ABSENT, "_waiting_"),
-        class_rows=Entry("float|int", "C", ABSENT, "_class_rows_"),
+        class_rows=Entry("float|int", "C", _class_rows_from_weights, "_class_rows_"),
         moments=_optional(_record(ClassMoments, "_sample_", moments), bulky=True),
         factored=_optional(_record(FactoredMoments, "_sample_", factors), bulky=True),
-        rows=_optional(_record(KeptRows, "_sample_", _LABELS, rows=f"m {w}", counts="S"), True),
+        rows=_optional(
+            _record(KeptRows, "_sample_", _LABELS, rows=f"m {w}", counts="S"), bulky=True
+        ),
     )
 
 
@@ -138,6 +153,7 @@ def _affine(w: str, outputs: str, attribute: str = "") -> Entry:
 
 
 def _linear(w: str) -> Schema:
+    """Return the entries of a `LinearModel` of `w` features, whose names have no prefix."""
     maps = _group(scores=_affine(w, "C"), common=_affine(w, "1"), axes=_affine(w, "a"))
     return {"": _record(LinearModel, "_model_", maps, centroids="C a", shares="a", deviations=w)}
 
@@ -147,7 +163,10 @@ LDA = _group(_classifier("d", "g"), _LINEAR, _AXES, xbar_="d", scalings_="d k")
 
 _PIVOTS = _record(NystromFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
 KERNEL_DISCRIMINANT = _group(
-    *(_classifier("r", "g"), _linear("a"), _AXES, _SOLVED),
+    _classifier("r", "g"),
+    _linear("a"),
+    _AXES,
+    _SOLVED,
     expansion=_record(Projection, "_axes_", _BASIS),
     nystrom=_optional(_PIVOTS, bulky=True),
 )
@@ -164,18 +183,36 @@ QDA = _group(_classifier("d", "S"), _QUADRATIC, means_="C d")
 _COMPAT = _group(_CLASSES, means_="C d", dtype=Entry(np.dtype, attribute="_dtype_"))
 _COVARIANCE = _record(SpanCovariance, "_covariance_", span=_SPAN, loads="m", own="d", added="d")
 COMPAT_KERNEL_PCA = _group(
-    _group(_ALL, eigenvalues_="k", eigenvectors_="n k", X_fit_="n d", gamma_=Real),
-    _group(expansion=_EXPANSION, X_transformed_fit_="n k?", dual_coef_="n d?"),
+    _ALL,
+    eigenvalues_="k",
+    eigenvectors_="n k",
+    X_fit_="n d",
+    gamma_=Real,
+    expansion=_EXPANSION,
+    X_transformed_fit_="n k?",
+    dual_coef_="n d?",
 )
 COMPAT_LDA = _group(
-    _group(_COMPAT, _linear("d"), coef_="e d", intercept_="e", covariance_="d d?", xbar_="d?"),
-    _group(scalings_="d r?", explained_variance_ratio_="k?", covariance=_optional(_COVARIANCE)),
+    _COMPAT,
+    _linear("d"),
+    coef_="e d",
+    intercept_="e",
+    covariance_="d d?",
+    xbar_="d?",
+    scalings_="d r?",
+    explained_variance_ratio_="k?",
+    covariance=_optional(_COVARIANCE),
     projection=_optional(_affine("d", "p", "_projection_")),
     n_axes=Entry(Integral, attribute="_n_axes_"),
 )
 COMPAT_QDA = _group(
     _COMPAT, _QUADRATIC, scalings_=object, rotations_=object, covariance_=_optional(object)
 )
+
+
+def is_fitted_name(name: str) -> bool:
+    """Tell whether an attribute holds something that a fit learned, by scikit-learn's rule."""
+    return name.endswith("_") and not name.endswith("__")
 
 
 def entries_of(schema: Schema, learned: Mapping[str, Any]) -> dict[str, Any]:
@@ -187,21 +224,35 @@ def entries_of(schema: Schema, learned: Mapping[str, Any]) -> dict[str, Any]:
 
 def attributes_of(schema: Schema, entries: Mapping[str, Any]) -> dict[str, Any]:
     """Undo `entries_of`."""
-    return {k: v for k, v in entries.items() if k.endswith("_")} | build(schema, entries)
+    public = {name: value for name, value in entries.items() if is_fitted_name(name)}
+    return public | build(schema, entries)
+
+
+def _implied_sizes(entries: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, int]:
+    """Return the sizes that follow from the others. docs/model-file.md explains the symbols."""
+    implied = {"S": max(sizes.get("C", 0), 2)}
+    has_fourth_moments = "q" in sizes
+    implied["g"] = implied["S"] if has_fourth_moments else 1
+    if "expansion/kernel" in entries:
+        implied["c"] = entries["expansion/kernel"]._centre_length(sizes["d"])
+    if entries.get("expansion/landmarks") is not None:  # there are at most n of them
+        implied["n"] = max(sizes.get("n", 0), sizes["L"])
+    return implied
+
+
+def _ranks_of_roots(entries: Mapping[str, Any]) -> set[int]:
+    """Return the ranks of a QDA's matrices. A constant feature may add a column of 0 to some."""
+    roots = (value for name, value in entries.items() if re.fullmatch(r"roots/\d+", name))
+    return {root.any(axis=0).sum() for root in roots}
 
 
 def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:
     """Return the size of each symbol, or raise ValueError if shapes or `stated` sizes disagree."""
-    sizes, entries = {"1": 1, **stated}, entries_of(schema, learned)
+    sizes = {"1": 1, **stated}
+    entries = entries_of(schema, learned)
     measure(schema, learned, sizes, whole="waiting" not in entries)
-    implied = {"S": max(sizes.get("C", 0), 2)}
-    implied["g"] = implied["S"] if "q" in sizes else 1
-    if "expansion/kernel" in entries:
-        implied["c"] = entries["expansion/kernel"]._centre_length(sizes["d"])
-    if entries.get("expansion/landmarks") is not None:  # they are some of the n rows
-        implied["n"] = max(sizes.get("n", 0), sizes["L"])
-    # The classes' roots have one rank. A constant feature may add a column of zeros to some.
-    ranks = {v.any(axis=0).sum() for k, v in entries.items() if re.fullmatch(r"roots/\d+", k)}
-    if len(ranks) > 1 or any(sizes.get(symbol, size) != size for symbol, size in implied.items()):
+    implied = _implied_sizes(entries, sizes)
+    disagree = any(sizes.get(symbol, size) != size for symbol, size in implied.items())
+    if disagree or len(_ranks_of_roots(entries)) > 1:
         raise ValueError("the sizes of its entries contradict each other")
     return sizes

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.metrics.pairwise import pairwise_kernels
 
 from .. import _checks, kernels
 from .._arrays import Array, Block, to_device, to_host
 from .._engines import Rows, rows_of
-from .._estimators.base import Estimator
+from .._estimators.base import Estimator, exported_from
 from .._estimators.validation import inputs, kernel_arguments
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
+from .._methods.pairwise import on_matrices, pairwise_values
 from .._methods.projection import Projection, project
 from .._runtime.machine import default_memory_limit
 from .._runtime.threads import one_blas_thread
@@ -30,21 +30,11 @@ _KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 _THRESHOLDS = {8: (1e-12, 1e-5, 1e-10), 4: (2e-7, 5e-3, 1e-6)}
 
 
-def _values(kernel: Any, arguments: dict[str, Any], a: Block, b: Block) -> Array:
-    a, b = (to_host(a), None) if a is b else (to_host(a), to_host(b))
-    return pairwise_kernels(a, b, metric=kernel, filter_params=True, **arguments)
-
-
-def _on_matrices(values: Any, a: Block, b: Block) -> Array:
-    """Give `values` sparse blocks as SciPy's matrices, whose ``*`` is not that of its arrays."""
-    first, second = (sparse.csr_matrix(x) if sparse.issparse(x) else x for x in (a, b))
-    return values(first, first if a is b else second)
-
-
 def _regressed(values: Any, landmarks: Array, coefficients: Array, block: Block) -> Block:
     return to_device(values(block, landmarks) @ coefficients, like=block)
 
 
+@exported_from("kernfold.compat")
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Kernel PCA with the signature, attributes and results of scikit-learn 1.9's.
 
@@ -176,12 +166,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Return the function of two blocks that scikit-learn takes the arguments to mean."""
         named = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
         arguments = dict(self.kernel_params or {}) if callable(self.kernel) else named
-        return functools.partial(_values, self.kernel, arguments)
+        return functools.partial(pairwise_values, self.kernel, arguments)
 
     def _kernel(self, gamma: float, rows: Rows, is_matrix: bool) -> kernels._Kernel:
         is_power = self.kernel == "poly"
         if callable(self.kernel) and is_matrix:
-            return kernels.Function(functools.partial(_on_matrices, self._pairwise(gamma)))
+            return kernels.Function(functools.partial(on_matrices, self._pairwise(gamma)))
         if callable(self.kernel) or (is_power and self.degree % 1):
             return kernels.Function(self._pairwise(gamma))
         if (self.kernel in ("rbf", "poly") and not gamma) or (is_power and not self.degree):

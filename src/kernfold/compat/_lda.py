@@ -7,6 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .. import _checks
 from .._arrays import Array
+from .._estimators.base import exported_from
 from .._estimators.discriminant import fitting
 from .._methods.discriminant import scores
 from .._methods.discriminant.classes import Classes, describe
@@ -20,6 +21,7 @@ from . import _likelihood as likelihood
 from ._discriminant import Discriminant
 
 
+@exported_from("kernfold.compat")
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
     """Linear discriminant analysis with the arguments and conventions of scikit-learn 1.9.
 

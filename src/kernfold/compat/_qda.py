@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import _checks
 from .._arrays import Array
+from .._estimators.base import exported_from
 from .._estimators.discriminant import fitting
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
@@ -16,6 +17,7 @@ from . import _likelihood as likelihood
 from ._discriminant import Discriminant
 
 
+@exported_from("kernfold.compat")
 class QuadraticDiscriminantAnalysis(Discriminant):
     """Quadratic discriminant analysis with the arguments and conventions of scikit-learn 1.9.
 

@@ -3,15 +3,32 @@
 from importlib import import_module
 from typing import Any
 
+from ..._arrays import Array
 from ..._store import codec, file, migrations, schema
 
-_MODULES = {
-    "KernelPCA": "kernel_pca",
-    "LinearDiscriminantAnalysis": "lda",
-    "QuadraticDiscriminantAnalysis": "qda",
-    "KernelDiscriminantAnalysis": "kernel_lda",
-    "KernelPCADetector": "detector",
-}
+_CLASSES = (
+    "KernelPCA",
+    "LinearDiscriminantAnalysis",
+    "QuadraticDiscriminantAnalysis",
+    "KernelDiscriminantAnalysis",
+    "KernelPCADetector",
+)
+"""The only classes that a file may name."""
+
+
+def _model_of(manifest: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    if manifest["class"] not in _CLASSES:
+        raise ValueError("the class is unknown")
+    kind = getattr(import_module("kernfold"), manifest["class"])
+    stored = migrations.upgraded(codec.decoded_manifest(manifest, arrays))
+    learned = schema.attributes_of(kind._schema, stored["entries"])
+    schema.checked_sizes(kind._schema, learned, stored["sizes"])
+    arguments = migrations.absent_arguments(kind._defaults()) | stored["arguments"]
+    model = kind(**arguments)
+    model._adopt(learned)
+    if manifest["output"]:
+        model.set_output(**manifest["output"])
+    return model
 
 
 def load(path: file.Place) -> Any:
@@ -36,17 +53,6 @@ def load(path: file.Place) -> Any:
     """
     manifest, arrays = file.read(path)
     try:
-        name = manifest["class"]
-        kind = getattr(import_module(f"..{_MODULES[name]}", __package__), name)
-        for part in manifest.keys() & {"arguments", "entries", "learned"}:
-            manifest[part] = {k: codec.decode(v, arrays) for k, v in manifest[part].items()}
-        stored = migrations.upgraded(manifest)
-        learned = schema.attributes_of(kind._schema, stored["entries"])
-        schema.checked_sizes(kind._schema, learned, stored["sizes"])
-        model = kind(**(kind._former_defaults | stored["arguments"]))
-        model._adopt(learned)
-        if manifest["output"]:
-            model.set_output(**manifest["output"])
+        return _model_of(manifest, arrays)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise file.damaged(path) from error
-    return model

@@ -136,18 +136,21 @@ class KernelArguments(Estimator):
             )
         return super()._training_rows(X)
 
-    def _kernel(self, rows: Rows, weights: Array | None, names: Any) -> kernels._Kernel:
-        """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
-        given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")}
-        for name, value in given.items() if callable(self.kernel) else ():
-            is_default = value is None or (
-                not np.ndim(value) and value == getattr(type(self), name)
-            )
-            if not is_default:
+    def _warn_of_ignored(self, given: dict[str, Any]) -> None:
+        defaults = self._defaults()
+        for name, value in given.items():
+            is_default = np.ndim(value) == 0 and value == defaults[name]
+            if value is not None and not is_default:
                 _warn(
                     f"{name}={value!r} has no effect beside the kernel {self.kernel!r}. "
                     f"Give it to the kernel, or in a search use kernel__{name}."
                 )
+
+    def _kernel(self, rows: Rows, weights: Array | None, names: Any) -> kernels._Kernel:
+        """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
+        given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")}
+        if callable(self.kernel):
+            self._warn_of_ignored(given)
         return kernel_of(self.kernel, **given, rows=rows, weights=weights, names=names)
 
 
