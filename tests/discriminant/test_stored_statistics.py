@@ -97,8 +97,8 @@ def test_no_row_is_stored(model, shape, way):
 def test_the_file_does_not_depend_on_the_order_of_the_rows(model, shape):
     X, y, _ = groups(*SHAPES[shape])
     weights = 1.0 + np.arange(len(y)) % 3
-    forwards = loaded(clone(model).fit(X, y, weights))._sample_
-    backwards = loaded(clone(model).fit(X[::-1], y[::-1], weights[::-1]))._sample_
+    forwards = loaded(clone(model).fit(X, y, weights))._statistics_
+    backwards = loaded(clone(model).fit(X[::-1], y[::-1], weights[::-1]))._statistics_
     assert np.abs(forwards.offsets).max() < 1e-15
     for name in ("origins", "scatter", "factors"):
         if hasattr(forwards, name):
@@ -117,7 +117,7 @@ def test_an_old_model_loses_its_rows_when_it_is_saved_again(version, name):
     X = WIDE if "wide" in name else TALL
     y = Y[: len(X)]
     old = kernfold.load(SAVED / version / f"{name}.kernfold")
-    assert rows_read_off(vars(old._sample_).values(), X, y) >= 3
+    assert rows_read_off(vars(old._statistics_).values(), X, y) >= 3
     assert rows_read_off(in_file(old), X, y) == rows_read_off(in_pickle(old), X, y) == 0
     assert_array_equal(loaded(old).predict_log_proba(X), old.predict_log_proba(X))
 
@@ -134,7 +134,7 @@ def test_a_kernel_discriminant_stores_the_features_of_no_row():
     X, y, _ = groups()
     model = kernfold.KernelDiscriminantAnalysis(rank=10).fit(X, y)
     twin = loaded(model)
-    assert np.abs(twin._sample_.offsets).max() < 1e-15 < np.abs(model._sample_.offsets).max()
+    assert np.abs(twin._statistics_.offsets).max() < 1e-15 < np.abs(model._sample_.offsets).max()
     assert_near(twin.leave_one_out_proba(X, y), model.leave_one_out_proba(X, y))
 
 

@@ -14,8 +14,13 @@ from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
-from .._methods.discriminant.sample import Labelled, Sample, sample_of, without_rows
-from .._methods.discriminant.units import unswamping_intensity
+from .._methods.discriminant.statistics import (
+    ClassStatistics,
+    Labelled,
+    statistics_of,
+    without_rows,
+)
+from .._methods.discriminant.units import intensity_for_mixed_units
 from .._moments.sums import ClassMoments, Detail
 from .._runtime.threads import lapack_threads, one_blas_thread
 from ..errors import InvalidInputError, InvalidParameterError
@@ -82,7 +87,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
     cv: Any
     priors_: Array
     means_: Array
-    _sample_: Sample
+    _statistics_: ClassStatistics
     _class_rows_: Array
     _settings_: Settings
 
@@ -117,10 +122,10 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return `_model_`, and the fitted attributes that come from it."""
         raise NotImplementedError
 
-    def _unswamping(self, classes: Classes, settings: Settings, intensity: float) -> float:
+    def _limited_for_units(self, classes: Classes, settings: Settings, intensity: float) -> float:
         """Return a shrinkage, lowered if it would swamp the features in small units."""
         if settings.target == "identity" and not self._one_unit:
-            return unswamping_intensity(classes, intensity)
+            return intensity_for_mixed_units(classes, intensity)
         return intensity
 
     def _solved(
@@ -129,7 +134,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return the fitted attributes, but for those that describe the sample."""
         if settings.shrinkage == "auto":
             intensity = pooled_intensity(classes, settings.target, data)
-            settings = replace(settings, shrinkage=self._unswamping(classes, settings, intensity))
+            settings = replace(
+                settings, shrinkage=self._limited_for_units(classes, settings, intensity)
+            )
         return {
             **self._solve(classes, names, settings),
             "priors_": classes.priors(settings).copy(),
@@ -140,7 +147,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _cross_validated(
         self, X: Any, data: Labelled, settings: Settings, detail: Detail
-    ) -> tuple[Sample, Array]:
+    ) -> tuple[ClassStatistics, Array]:
         """Return the sample, and the held-out accuracy of each shrinkage."""
         cv, n = folds.checked(self.cv), data.rows.shape[0]
         if isinstance(cv, int):
@@ -158,19 +165,19 @@ class Classifier(ScoringClassifier, SavableEstimator):
         learned: dict[str, Any] = {"classes_": names, "_class_rows_": tally.sizes}
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
-                sample, curve = self._cross_validated(X, data, settings, detail)
-                classes = describe(sample)
+                statistics, curve = self._cross_validated(X, data, settings, detail)
+                classes = describe(statistics)
                 learned.update(cv_shrinkages_=cross_validation.GRID.copy(), cv_scores_=curve)
                 best = cross_validation.best_shrinkage(curve)
                 least = float(cross_validation.GRID[0])
-                if self._unswamping(classes, settings, least) < least:
-                    best = self._unswamping(classes, settings, best)
+                if self._limited_for_units(classes, settings, least) < least:
+                    best = self._limited_for_units(classes, settings, best)
                 settings = replace(settings, shrinkage=best)
             else:
-                sample = sample_of(data, detail)
-                classes = describe(sample)
+                statistics = statistics_of(data, detail)
+                classes = describe(statistics)
             solved = self._solved(classes, names, settings, data)
-        return {**learned, **solved, "_sample_": sample}
+        return {**learned, **solved, "_statistics_": statistics}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, forgetting any earlier fit.
@@ -216,19 +223,21 @@ class Classifier(ScoringClassifier, SavableEstimator):
             return self._least_detail
 
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
-        if "_sample_" not in learned:
+        if "_statistics_" not in learned:
             return learned
         stored = dict(learned)
         with one_blas_thread():
-            statistics = without_rows(stored.pop("_sample_"), self._detail_to_store())
-        return stored if statistics is None else stored | {"_sample_": statistics}
+            statistics = without_rows(stored.pop("_statistics_"), self._detail_to_store())
+        return stored if statistics is None else stored | {"_statistics_": statistics}
 
-    def _kept_sample(self, use: str) -> Sample:
-        if not hasattr(self, "_sample_"):
+    def _kept_statistics(self, use: str) -> ClassStatistics:
+        if not hasattr(self, "_statistics_"):
             raise InvalidInputError(f"{use} needs {LEFT_OUT}. Fit the model again.")
-        if isinstance(self._sample_, ClassMoments):
-            return self._sample_.about_means()  # as they are stored, so a loaded model has the bits
-        return self._sample_
+        if isinstance(self._statistics_, ClassMoments):
+            return (
+                self._statistics_.about_means()
+            )  # as they are stored, so a loaded model has the bits
+        return self._statistics_
 
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
@@ -255,9 +264,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
             If leaving a row out makes a covariance singular, which takes a ridge near 0.
         """
         rows = self._new_rows(X)
-        sample = self._kept_sample("leave_one_out_proba")
+        statistics = self._kept_statistics("leave_one_out_proba")
         names, codes, *_ = labels.tally(y, rows.shape[0])
         codes = labels.look_up(labels.places(names, self.classes_), codes)
         with fitting(rows, min(rows.shape)):
             data = Labelled(rows, codes, None, len(self.classes_))
-            return leave_one_out(data, describe(sample), self._settings_, self._one_unit)
+            return leave_one_out(data, describe(statistics), self._settings_, self._one_unit)

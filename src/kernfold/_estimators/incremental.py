@@ -8,13 +8,13 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array
 from .._methods.discriminant.classes import Settings, describe
-from .._methods.discriminant.sample import (
+from .._methods.discriminant.statistics import (
+    ClassStatistics,
     KeptRows,
     Labelled,
-    Sample,
     detail_of,
     extended,
-    sample_of,
+    statistics_of,
 )
 from .._moments.sums import Detail
 from ..errors import (
@@ -29,10 +29,10 @@ from .validation import class_sizes, inputs, labels
 _KEPT = ("n_features_in_", "feature_names_in_", "_source_")
 
 
-def _check_detail(sample: Sample, detail: Detail) -> None:
-    if isinstance(sample, KeptRows) or detail not in ("norms", "squares"):
+def _check_detail(statistics: ClassStatistics, detail: Detail) -> None:
+    if isinstance(statistics, KeptRows) or detail not in ("norms", "squares"):
         return
-    if sample.origins.shape[1] > 1 and detail_of(sample) != detail:
+    if statistics.origins.shape[1] > 1 and detail_of(statistics) != detail:
         raise InvalidParameterError(
             "shrinkage='auto' cannot go on from the rows seen so far, whose fourth moments were "
             "not kept: the shrinkage arguments were different then, or fit saved the memory on a "
@@ -76,11 +76,11 @@ class IncrementalClassifier(Classifier):
         return names, True
 
     def _attempt(
-        self, sample: Sample, names: Array, sizes: Array, settings: Settings
+        self, statistics: ClassStatistics, names: Array, sizes: Array, settings: Settings
     ) -> dict[str, Any]:
         """Return the fitted attributes, or in `_waiting_` what more rows may yet mend."""
-        classes = describe(sample) if sample.counts.any() else None
-        counts, least = sample.counts[: len(names)], self._min_class_size()
+        classes = describe(statistics) if statistics.counts.any() else None
+        counts, least = statistics.counts[: len(names)], self._min_class_size()
         ready = class_sizes.large_enough(counts, sizes, least)
         try:
             chosen = ready if ready.sum() > 1 else slice(None)
@@ -121,7 +121,7 @@ class IncrementalClassifier(Classifier):
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         detail, earlier = detail_for(settings), None
         if hasattr(self, "classes_"):
-            earlier = self._kept_sample("partial_fit")
+            earlier = self._kept_statistics("partial_fit")
             _check_detail(earlier, detail)
             rows = self._matching_rows(X)
             learned = {name: getattr(self, name) for name in _KEPT if hasattr(self, name)}
@@ -142,15 +142,17 @@ class IncrementalClassifier(Classifier):
         batch = Labelled(rows, codes, weights, max(len(names), 2))
         with fitting(rows, min(width, n if earlier is None else max(n, int(earlier.counts.sum())))):
             if earlier is None:
-                sample = sample_of(batch, detail)
+                statistics = statistics_of(batch, detail)
             else:
                 places = np.arange(len(earlier.counts))
                 places[: len(self.classes_)] = labels.places(self.classes_, names)
                 sizes[places[: len(self.classes_)]] += self._class_rows_
                 if len(self.classes_) == 1:
                     places[1] = places[0] == 0
-                sample = extended(earlier.renumbered(places, batch.n_classes), batch, detail)
-            learned.update(self._attempt(sample, names, sizes, settings))
-        learned.update(classes_=names, _class_rows_=sizes, _sample_=sample, _declared_=final)
+                statistics = extended(earlier.renumbered(places, batch.n_classes), batch, detail)
+            learned.update(self._attempt(statistics, names, sizes, settings))
+        learned.update(
+            classes_=names, _class_rows_=sizes, _statistics_=statistics, _declared_=final
+        )
         self._adopt(learned)
         return self

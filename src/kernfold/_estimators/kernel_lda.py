@@ -209,7 +209,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         ndarray of shape (n, C)
         """
         rows = super()._new_rows(X)
-        self._kept_sample("leave_one_out_proba")
+        self._kept_statistics("leave_one_out_proba")
         features = method.feature_rows(self._pivots_, rows, self._memory_limit())
         return super().leave_one_out_proba(features, y)
 

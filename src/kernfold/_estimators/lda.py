@@ -249,8 +249,8 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         """
         self._check_fitted()
         found: dict[str, Any]
-        if hasattr(self, "_sample_"):
-            classes = describe(self._kept_sample("summary"))
+        if hasattr(self, "_statistics_"):
+            classes = describe(self._kept_statistics("summary"))
             f, p = manova.feature_tests(classes)
             found = {"structure": manova.structure(classes, self.scalings_)}
             found |= {"feature_f": f, "feature_p": p, **vars(manova.wilks_test(classes))}

@@ -8,10 +8,10 @@ from scipy import sparse
 from .._arrays import Array
 from .._methods.discriminant import exposure
 from .._methods.discriminant import kernel as discriminant
+from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.factors import would_fill_in
-from .._methods.discriminant.sample import KeptRows, detail_of
-from .._methods.discriminant.span import Span
+from .._methods.discriminant.statistics import KeptRows, detail_of
 from .._methods.nystrom import kmeans as lloyd
 from .._methods.projection import Projection
 from .._moments.sums import ClassMoments, Detail
@@ -95,8 +95,8 @@ def _kept_rows(model: Any, as_loaded: bool) -> int:
     """Count the rows of a wide table that are kept whole. `save` keeps only a QDA's sparse ones."""
     is_quadratic = isinstance(model, QuadraticDiscriminantAnalysis)
     has_span = is_quadratic and hasattr(model, "_model_")
-    kept = model._model_.whitener.span if has_span else getattr(model, "_sample_", None)
-    if isinstance(kept, KeptRows) or (isinstance(kept, Span) and not kept.rotated):
+    kept = model._model_.whitener.span if has_span else getattr(model, "_statistics_", None)
+    if isinstance(kept, KeptRows) or (isinstance(kept, CentredRows) and not kept.rotated):
         return len(kept.labels) if as_loaded or (is_quadratic and would_fill_in(kept.rows)) else 0
     return 0
 
@@ -109,25 +109,25 @@ def _is_summed_about_a_row(moments: ClassMoments) -> Array:
 
 def _stored_detail(model: Any, compact: bool) -> Detail | None:
     """Return the moments that a discriminant's file holds, beyond the means."""
-    sample = None if compact else getattr(model, "_sample_", None)
-    if sample is None or (isinstance(sample, KeptRows) and would_fill_in(sample.rows)):
+    statistics = None if compact else getattr(model, "_statistics_", None)
+    if statistics is None or (isinstance(statistics, KeptRows) and would_fill_in(statistics.rows)):
         return "classes" if isinstance(model, QuadraticDiscriminantAnalysis) else None
-    return model._detail_to_store() if isinstance(sample, KeptRows) else detail_of(sample)
+    return model._detail_to_store() if isinstance(statistics, KeptRows) else detail_of(statistics)
 
 
 def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
     if held := _kept_rows(model, as_loaded):
         return held
-    sample = getattr(model, "_sample_", None)
+    statistics = getattr(model, "_statistics_", None)
     detail = _stored_detail(model, compact)
     if not hasattr(model, "_class_rows_"):  # a compact file of format 1
         return 0
     sizes = model._class_rows_
     whole = exposure.determined_classes(sizes, model.n_features_in_, detail)
-    if sample is None or detail is None or not sample.counts.any():
+    if statistics is None or detail is None or not statistics.counts.any():
         return int(sizes[whole].sum())
 
-    classes = describe(sample)
+    classes = describe(statistics)
     pooled = detail == "pooled"
     whole |= exposure.classes_of_one_point(classes, pooled)[: len(sizes)]
     source = getattr(model, "_source_", None)
@@ -139,6 +139,6 @@ def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
         for label in np.flatnonzero(~whole)
     )
     held = int(sizes[whole].sum()) + singled_out
-    if as_loaded and isinstance(sample, ClassMoments):
-        held += int(_is_summed_about_a_row(sample)[: len(sizes)][~whole].sum())
+    if as_loaded and isinstance(statistics, ClassMoments):
+        held += int(_is_summed_about_a_row(statistics)[: len(sizes)][~whole].sum())
     return held

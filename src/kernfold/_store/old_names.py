@@ -61,8 +61,8 @@ HOMES = {
         "_methods.discriminant.quadratic:QuadraticModel"
     ),
     "_methods.discriminant.quadratic:Whitener": "_methods.discriminant.quadratic:Whitener",
-    "_methods.discriminant.sample:KeptRows": "_methods.discriminant.sample:KeptRows",
-    "_methods.discriminant.span:Span": "_methods.discriminant.span:Span",
+    "_methods.discriminant.sample:KeptRows": "_methods.discriminant.statistics:KeptRows",
+    "_methods.discriminant.span:Span": "_methods.discriminant.centred_rows:CentredRows",
     "_methods.kernel.pivots:PivotFeatures": "_methods.nystrom.features:NystromFeatures",
     "_methods.kernel.projection:Projection": "_methods.projection:Projection",
     # What the tasks of a lazy `eigenvectors_` call.

@@ -13,13 +13,13 @@ import numpy as np
 
 from .. import kernels
 from .._arrays import Array
+from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
 from .._methods.discriminant.factors import FactoredMoments
 from .._methods.discriminant.linear import Affine, LinearModel
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
-from .._methods.discriminant.sample import KeptRows
-from .._methods.discriminant.span import Span
+from .._methods.discriminant.statistics import KeptRows
 from .._methods.kernel.fit import SolveReport
 from .._methods.nystrom.features import NystromFeatures
 from .._methods.projection import Projection
@@ -121,9 +121,9 @@ _SETTINGS = _group(
 
 def _class_rows_from_weights(model: dict[str, Any]) -> Any:
     """Estimate the rows of each class in a model of format 1, which kept only their weights."""
-    if "_sample_" not in model:
+    if "_statistics_" not in model:
         return ABSENT
-    return np.ceil(model["_sample_"].counts[: len(model["classes_"])])
+    return np.ceil(model["_statistics_"].counts[: len(model["classes_"])])
 
 
 def _classifier(w: str, g: str) -> Schema:
@@ -140,10 +140,10 @@ def _classifier(w: str, g: str) -> Schema:
         declared=Entry(bool, "", ABSENT, "_declared_"),
         waiting=Entry(str, "", ABSENT, "_waiting_"),
         class_rows=Entry("float|int", "C", _class_rows_from_weights, "_class_rows_"),
-        moments=_optional(_record(ClassMoments, "_sample_", moments), bulky=True),
-        factored=_optional(_record(FactoredMoments, "_sample_", factors), bulky=True),
+        moments=_optional(_record(ClassMoments, "_statistics_", moments), bulky=True),
+        factored=_optional(_record(FactoredMoments, "_statistics_", factors), bulky=True),
         rows=_optional(
-            _record(KeptRows, "_sample_", _LABELS, rows=f"m {w}", counts="S"), bulky=True
+            _record(KeptRows, "_statistics_", _LABELS, rows=f"m {w}", counts="S"), bulky=True
         ),
     )
 
@@ -172,7 +172,9 @@ KERNEL_DISCRIMINANT = _group(
 )
 
 _SPAN_MEANS = _group(counts="C", origins="C d", offsets="C d")
-_SPAN = _optional(_record(Span, "", _LABELS, _SPAN_MEANS, rows="m d", rotated=_optional(bool)))
+_SPAN = _optional(
+    _record(CentredRows, "", _LABELS, _SPAN_MEANS, rows="m d", rotated=_optional(bool))
+)
 _ROOT = _group(scale="d", rank=Integral, log_det=Real, vectors="m #", gains="#", outside=Real)
 _ROOTS = Entry(list, "C", parts={"#": Entry(SpanRoot, "d #", parts=_group(_ROOT, span=_SPAN))})
 _WHITENER = {"": _record(Whitener, "whitener", span=_SPAN, roots=_ROOTS)}
@@ -181,7 +183,10 @@ QDA = _group(_classifier("d", "S"), _QUADRATIC, means_="C d")
 
 # These are only pickled, and a pickle's shapes are not checked: its owner may have changed them.
 _COMPAT = _group(_CLASSES, means_="C d", dtype=Entry(np.dtype, attribute="_dtype_"))
-_COVARIANCE = _record(SpanCovariance, "_covariance_", span=_SPAN, loads="m", own="d", added="d")
+_ROW_WEIGHTS = Entry("float|int", "m", attribute="row_weights")
+_COVARIANCE = _record(
+    SpanCovariance, "_covariance_", span=_SPAN, loads=_ROW_WEIGHTS, own="d", added="d"
+)
 COMPAT_KERNEL_PCA = _group(
     _ALL,
     eigenvalues_="k",

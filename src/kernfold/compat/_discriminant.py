@@ -11,7 +11,7 @@ from .._estimators.scoring import ScoringClassifier
 from .._estimators.validation import inputs, labels
 from .._methods.discriminant.classes import Classes
 from .._methods.discriminant.covariance import Covariance
-from .._methods.discriminant.sample import Labelled
+from .._methods.discriminant.statistics import Labelled
 from ..errors import InvalidInputError, InvalidParameterError, _warn
 from . import _likelihood as likelihood
 

@@ -13,7 +13,7 @@ from .._methods.discriminant import scores
 from .._methods.discriminant.classes import Classes, describe
 from .._methods.discriminant.covariance import DenseCovariance, SpanCovariance
 from .._methods.discriminant.linear import Affine
-from .._methods.discriminant.sample import Labelled, moments_of, sample_of
+from .._methods.discriminant.statistics import Labelled, moments_of, statistics_of
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, _warn
@@ -150,7 +150,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         by_class = self.shrinkage == "auto" or (
             self.priors is not None and (self.solver != "svd" or self.store_covariance)
         )
-        reduce = moments_of if self.solver == "eigen" else sample_of
+        reduce = moments_of if self.solver == "eigen" else statistics_of
         return describe(reduce(data, "classes" if by_class else "pooled"))
 
     def _solve(self, data: Labelled, classes: Classes, priors: Array, count: int) -> dict[str, Any]:

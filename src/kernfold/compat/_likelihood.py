@@ -10,13 +10,13 @@ import numpy as np
 from scipy import linalg
 
 from .._arrays import Array
-from .._methods.discriminant.classes import Classes, Loads, describe
+from .._methods.discriminant.classes import Classes, ScatterCoefficients, describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance, inverse_roots
 from .._methods.discriminant.ledoit_wolf import class_intensities
 from .._methods.discriminant.linear import LinearModel, between_axes, linear_model, right_sides
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
-from .._methods.discriminant.sample import Labelled
 from .._methods.discriminant.scores import log_of
+from .._methods.discriminant.statistics import Labelled
 from .._moments.sums import ClassMoments
 
 
@@ -55,8 +55,8 @@ def shrunk_averages(
     for weights in mixtures:
         own = {label: weight * kept[label] for label, weight in weights.items()}
         added = sum(weight * alphas[label] * targets[label] for label, weight in weights.items())
-        loads = Loads(0.0, own) if groups > 1 else Loads(own[0])
-        found.append(classes.covariance(loads, np.asarray(added)))
+        coefficients = ScatterCoefficients(0.0, own) if groups > 1 else ScatterCoefficients(own[0])
+        found.append(classes.covariance(coefficients, np.asarray(added)))
     return found
 
 
@@ -65,8 +65,10 @@ def fit_truncated(classes: Classes, priors: Array, tol: float) -> tuple[LinearMo
 
     Also return the share of each axis, kept or not.
     """
-    loads = Loads(1 / classes.counts.sum())
-    root = classes.covariance(loads, np.zeros_like(classes.total)).root("eigen", least=tol**2)
+    coefficients = ScatterCoefficients(1 / classes.counts.sum())
+    root = classes.covariance(coefficients, np.zeros_like(classes.total)).root(
+        "eigen", least=tol**2
+    )
     gaps = right_sides(classes, priors)[:-1]
     spreads, axes = between_axes(root, root.whiten(gaps), priors)
     spreads = spreads[: root.rank]

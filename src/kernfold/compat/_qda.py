@@ -10,7 +10,7 @@ from .._estimators.base import exported_from
 from .._estimators.discriminant import fitting
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.covariance import Covariance, DenseCovariance
-from .._methods.discriminant.sample import moments_of
+from .._methods.discriminant.statistics import moments_of
 from .._store import schema
 from ..errors import InvalidInputError
 from . import _likelihood as likelihood

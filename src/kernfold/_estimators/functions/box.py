@@ -6,7 +6,7 @@ from typing import Any
 from ..._methods.discriminant.classes import describe
 from ..._methods.discriminant.manova import box_test
 from ..._methods.discriminant.quadratic import SingularClassError
-from ..._methods.discriminant.sample import Labelled, sample_of
+from ..._methods.discriminant.statistics import Labelled, statistics_of
 from ...errors import InvalidInputError
 from ..discriminant import fitting
 from ..validation import class_sizes, inputs, labels
@@ -85,7 +85,7 @@ def box_m(X: Any, y: Any) -> BoxTest:
     class_sizes.check(tally.names, tally.counts, tally.sizes, None)
     with fitting(rows, min(rows.shape)):
         classes = describe(
-            sample_of(Labelled(rows, tally.codes, None, len(tally.names)), "classes")
+            statistics_of(Labelled(rows, tally.codes, None, len(tally.names)), "classes")
         )
         if not classes.within.any():
             raise _singular(tally, 0)

@@ -10,9 +10,9 @@ import numpy as np
 from ..._arrays import Array
 from ..._moments.sums import ClassMoments
 from ...errors import ComputationError
+from .centred_rows import CentredRows
 from .covariance import Covariance, DenseCovariance, SpanCovariance
-from .sample import Sample
-from .span import Span
+from .statistics import ClassStatistics
 
 _FAR = 16
 """A feature whose mean lies this many standard deviations from 0 is shifted before any product."""
@@ -32,15 +32,17 @@ class Settings:
     centered: bool = False
 
 
-class Loads(NamedTuple):
+class ScatterCoefficients(NamedTuple):
     """A covariance, as a multiple of the pooled scatter plus multiples of some classes' own."""
 
     pooled: float
     own: Mapping[int, float] = {}
 
-    def times(self, factor: float) -> "Loads":
+    def times(self, factor: float) -> "ScatterCoefficients":
         """Return the loads of that multiple of the covariance."""
-        return Loads(factor * self.pooled, {label: factor * v for label, v in self.own.items()})
+        return ScatterCoefficients(
+            factor * self.pooled, {label: factor * v for label, v in self.own.items()}
+        )
 
     def of(self, label: int) -> float:
         """Return the whole multiple of one class's scatter."""
@@ -49,8 +51,8 @@ class Loads(NamedTuple):
     def mix(self, pooled: Array, by_class: Array) -> Array:
         """Return the sum of these multiples of the scatters, or of their diagonals."""
         total = self.pooled * pooled
-        for label, load in self.own.items():
-            total += load * by_class[label]
+        for label, coefficient in self.own.items():
+            total += coefficient * by_class[label]
         return total
 
 
@@ -61,7 +63,7 @@ class Classes:
     Attributes
     ----------
     sample : ClassMoments, KeptRows or FactoredMoments
-    spread : ClassMoments or Span
+    spread : ClassMoments or CentredRows
     squares : ndarray of shape (1, d) or (C, d)
         The diagonal of the scatter, of all classes or of each.
     pooled_squares : ndarray of shape (d,)
@@ -76,8 +78,8 @@ class Classes:
         The degrees of freedom within the classes, n − C.
     """
 
-    sample: Sample
-    spread: ClassMoments | Span
+    statistics: ClassStatistics
+    spread: ClassMoments | CentredRows
     squares: Array
     pooled_squares: Array
     origin: Array
@@ -127,22 +129,24 @@ class Classes:
         """Return the weighted mean of `means`."""
         return weights @ self.means / weights.sum()
 
-    def loads(self, pooling: float | None = None, label: int = 0, less: int | None = None) -> Loads:
+    def coefficients(
+        self, pooling: float | None = None, label: int = 0, less: int | None = None
+    ) -> ScatterCoefficients:
         """Return the unshrunk covariance of class `label`, or without `pooling` that of all.
 
         With `less`, the divisors are those of a sample with one row fewer in that class.
         """
         freedom = _divisor(self.freedom - (less is not None))
         if pooling is None:
-            return Loads(1 / freedom)
+            return ScatterCoefficients(1 / freedom)
         # Rows that together weigh no more than one have no degree of freedom to lose.
         count = self.counts[label] - (less == label)
         own = (1 - pooling) / _divisor(count - 1 if count > 1 + 1e-9 else count)
-        return Loads(pooling / freedom, {label: own})
+        return ScatterCoefficients(pooling / freedom, {label: own})
 
-    def target(self, loads: Loads, settings: Settings) -> Array:
-        """Return the diagonal matrix that a covariance with these `loads` is shrunk towards."""
-        variances = loads.mix(self.pooled_squares, self.squares)
+    def target(self, coefficients: ScatterCoefficients, settings: Settings) -> Array:
+        """Return the diagonal matrix that a covariance with these `coefficients` is shrunk towards."""
+        variances = coefficients.mix(self.pooled_squares, self.squares)
         if settings.target == "diagonal":
             return variances
         return self.varying * (variances.sum() / max(self.varying.sum(), 1))
@@ -151,25 +155,29 @@ class Classes:
         """Return what the ridge adds to each feature's variance."""
         return settings.ridge * self.floored_variances
 
-    def added(self, loads: Loads, settings: Settings) -> Array:
+    def added(self, coefficients: ScatterCoefficients, settings: Settings) -> Array:
         """Return what shrinkage by a number and the ridge add to the diagonal."""
         if not settings.shrinkage:
             return self.ridge(settings)
-        return settings.shrinkage * self.target(loads, settings) + self.ridge(settings)
+        return settings.shrinkage * self.target(coefficients, settings) + self.ridge(settings)
 
-    def covariance(self, loads: Loads, added: Array) -> Covariance:
-        """Return the covariance with these `loads`, plus a diagonal."""
+    def covariance(self, coefficients: ScatterCoefficients, added: Array) -> Covariance:
+        """Return the covariance with these `coefficients`, plus a diagonal."""
         if isinstance(self.spread, ClassMoments):
-            return DenseCovariance(loads.mix(self.pooled_scatter, self.spread.scatter), added)
-        by_class = np.full(len(self.counts), loads.pooled)
-        by_class[list(loads.own)] += list(loads.own.values())
+            return DenseCovariance(
+                coefficients.mix(self.pooled_scatter, self.spread.scatter), added
+            )
+        by_class = np.full(len(self.counts), coefficients.pooled)
+        by_class[list(coefficients.own)] += list(coefficients.own.values())
         by_row = by_class[self.spread.labels] * self.spread.weights
-        diagonal = loads.mix(self.pooled_squares, self.squares)
+        diagonal = coefficients.mix(self.pooled_squares, self.squares)
         return SpanCovariance(self.spread, by_row, diagonal, added)
 
-    def regularized(self, loads: Loads, settings: Settings) -> Covariance:
-        """Return the covariance with these `loads`, shrunk by a number and ridged."""
-        return self.covariance(loads.times(1 - settings.shrinkage), self.added(loads, settings))
+    def regularized(self, coefficients: ScatterCoefficients, settings: Settings) -> Covariance:
+        """Return the covariance with these `coefficients`, shrunk by a number and ridged."""
+        return self.covariance(
+            coefficients.times(1 - settings.shrinkage), self.added(coefficients, settings)
+        )
 
 
 def _divisor(count: float) -> float:
@@ -185,13 +193,13 @@ def out_of_range(column: int, size: str) -> ComputationError:
     )
 
 
-def describe(sample: Sample) -> Classes:
+def describe(statistics: ClassStatistics) -> Classes:
     """Work out the means and variances of a sample that has some rows."""
-    spread: ClassMoments | Span
-    if isinstance(sample, ClassMoments):
-        spread, squares = sample, sample.scatter.diagonal(axis1=1, axis2=2)
+    spread: ClassMoments | CentredRows
+    if isinstance(statistics, ClassMoments):
+        spread, squares = statistics, statistics.scatter.diagonal(axis1=1, axis2=2)
     else:
-        spread = sample.span()
+        spread = statistics.span()
         squares = spread.squares()
     counts, n = spread.counts, spread.counts.sum()
     anchor = spread.origins[counts.argmax()]
@@ -209,4 +217,4 @@ def describe(sample: Sample) -> Classes:
         means[counts == 0] = mean - origin
     freedom = float(n - present)
     within = pooled / _divisor(freedom)
-    return Classes(sample, spread, squares, pooled, origin, means, within, total, freedom)
+    return Classes(statistics, spread, squares, pooled, origin, means, within, total, freedom)

@@ -12,9 +12,9 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from ..._arrays import Array
-from .factors import rotated_span, would_fill_in
-from .sample import require_memory
-from .span import Span
+from .centred_rows import CentredRows
+from .factors import rotated_rows, would_fill_in
+from .statistics import require_memory
 
 _NOISE = 1e-13
 """An eigenvalue below this share of the largest is rounding."""
@@ -88,7 +88,7 @@ class _SpectralRoot(Root):
 class _SpanCholeskyRoot(Root):
     """With I + V Vᵀ = L Lᵀ, a root of (I + VᵀV)⁻¹ is I − Vᵀ L⁻ᵀ (L + I)⁻¹ V."""
 
-    span: Span
+    span: CentredRows
     row_scale: Array
     lower: Array
     raised: Array
@@ -109,7 +109,7 @@ class _SpanCholeskyRoot(Root):
 class SpanRoot(Root):
     """The symmetric root: `outside` times the identity, corrected along V Vᵀ's eigenvectors."""
 
-    span: Span
+    span: CentredRows
     vectors: Array
     gains: Array
     outside: float
@@ -205,13 +205,13 @@ class DenseCovariance:
 
 @dataclass(frozen=True)
 class SpanCovariance:
-    """``Z.T @ diag(loads) @ Z + diag(added)``, whose first term has the diagonal `own`.
+    """``Z.T @ diag(row_weights) @ Z + diag(added)``, whose first term has the diagonal `own`.
 
     On the scale where `added` is the identity, it is I + VᵀV, and all work is on the n × n V Vᵀ.
     """
 
-    span: Span
-    loads: Array
+    span: CentredRows
+    row_weights: Array
     own: Array
     added: Array
 
@@ -222,14 +222,16 @@ class SpanCovariance:
 
     def times(self, rows: Array) -> Array:
         """Return ``rows @ Σ``."""
-        return self.span.combine(self.span.products(rows) * self.loads) + rows * self.added
+        return self.span.combine(self.span.products(rows) * self.row_weights) + rows * self.added
 
     def full(self) -> Array:
         """Return Σ, of shape (d, d)."""
         width = len(self.own)
-        require_memory(width * (width + 2 * len(self.loads)), (len(self.loads), width), width)
+        require_memory(
+            width * (width + 2 * len(self.row_weights)), (len(self.row_weights), width), width
+        )
         rows = self.span.centred()
-        rows *= np.sqrt(self.loads)[:, None]
+        rows *= np.sqrt(self.row_weights)[:, None]
         matrix = rows.T @ rows
         np.fill_diagonal(matrix, self.variances)
         return matrix
@@ -240,11 +242,11 @@ class SpanCovariance:
             return self
         if would_fill_in(self.span.rows):
             return None
-        span, _ = rotated_span(self.span, self.loads, np.zeros_like(self.span.labels))
-        return replace(self, span=span, loads=span.weights)
+        span, _ = rotated_rows(self.span, self.row_weights, np.zeros_like(self.span.labels))
+        return replace(self, span=span, row_weights=span.weights)
 
     def _gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
-        gram, row_scale = self.span.gram(scale, members), np.sqrt(self.loads[members])
+        gram, row_scale = self.span.gram(scale, members), np.sqrt(self.row_weights[members])
         gram *= row_scale
         gram *= row_scale[:, None]
         return gram
@@ -253,10 +255,10 @@ class SpanCovariance:
         self, scale: Array, method: str = "eigen", least: float = 0.0
     ) -> tuple[Array, Array]:
         """Return the eigenvalues of V Vᵀ, and eigenvectors weighted to apply to the rows of Z."""
-        members = np.flatnonzero(self.loads)
+        members = np.flatnonzero(self.row_weights)
         values, part = spectrum(self._gram(scale, members), method, least)
-        vectors = np.zeros((len(self.loads), len(values)))
-        vectors[members] = part * np.sqrt(self.loads[members])[:, None]
+        vectors = np.zeros((len(self.row_weights), len(values)))
+        vectors[members] = part * np.sqrt(self.row_weights[members])[:, None]
         return values, vectors
 
     def _cholesky(self, scale: Array) -> Root:
@@ -266,7 +268,7 @@ class SpanCovariance:
         raised = lower.copy(order="F")
         np.fill_diagonal(raised, lower.diagonal() + 1)
         log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
-        rank, row_scale = np.count_nonzero(scale), np.sqrt(self.loads)
+        rank, row_scale = np.count_nonzero(scale), np.sqrt(self.row_weights)
         return _SpanCholeskyRoot(scale, int(rank), log_det, self.span, row_scale, lower, raised)
 
     def shortest_root(self) -> Root:

@@ -19,12 +19,12 @@ from ..._moments.sums import ClassMoments, Detail
 from ...errors import InvalidParameterError
 from ..copies import find_copies
 from ..folds import dealt_by_class, splits_of
-from .classes import Classes, Loads, Settings, describe
+from .centred_rows import CentredRows
+from .classes import Classes, ScatterCoefficients, Settings, describe
 from .covariance import DenseCovariance, inverse_roots, log_units
 from .linear import Affine
-from .sample import KeptRows, Labelled, Sample, keep_rows, moments_of, moments_step
 from .scores import Scorer, log_of
-from .span import Span
+from .statistics import ClassStatistics, KeptRows, Labelled, keep_rows, moments_of, moments_step
 
 _MOST_AT_ONCE = 10
 """Up to this many folds share their two passes. Each holds its moments and its scorer meanwhile."""
@@ -41,7 +41,7 @@ class _Path:
     vectors: Array
     gains: Array
     log_dets: Array
-    span: Span | None = None
+    span: CentredRows | None = None
     outside: Any = None
 
     def along(self, rows: Block) -> Block:
@@ -56,10 +56,10 @@ class _Path:
         return lengths + np.outer(rows**2 @ self.scale**2, self.outside)
 
 
-def _path(classes: Classes, loads: Loads, settings: Settings) -> _Path:
+def _path(classes: Classes, coefficients: ScatterCoefficients, settings: Settings) -> _Path:
     ridge = classes.ridge(settings)
-    scale = inverse_roots(classes.target(loads, settings) + ridge)
-    covariance = classes.covariance(loads, ridge)
+    scale = inverse_roots(classes.target(coefficients, settings) + ridge)
+    covariance = classes.covariance(coefficients, ridge)
     if isinstance(covariance, DenseCovariance):
         values, vectors = np.linalg.eigh(covariance.on_scale(scale))
         shrunk = np.outer(values.clip(0), 1 - GRID) + GRID
@@ -104,16 +104,18 @@ def _quadratic_best(
     return best
 
 
-def _scorer(training: Sample, settings: Settings) -> Scorer:
+def _scorer(training: ClassStatistics, settings: Settings) -> Scorer:
     """Return the function that gives a row's most probable class for each α."""
     classes = describe(training)
     priors = classes.priors(settings) * (classes.counts > 0)
     if settings.pooling is not None:
-        loads = [classes.loads(settings.pooling, label) for label in range(len(priors))]
-        paths = [_path(classes, own, settings) for own in loads]
+        coefficients = [
+            classes.coefficients(settings.pooling, label) for label in range(len(priors))
+        ]
+        paths = [_path(classes, own, settings) for own in coefficients]
         costs = np.array([path.log_dets for path in paths]) - 2 * log_of(priors)[:, None]
         return functools.partial(_quadratic_best, paths, classes.origin, classes.means, costs)
-    path = _path(classes, classes.loads(), settings)
+    path = _path(classes, classes.coefficients(), settings)
     centre = classes.centre(classes.counts)
     gaps = (classes.means - centre) * classes.varying
     bias = (log_of(priors) - path.squared_lengths(gaps).T / 2).ravel()
@@ -163,7 +165,7 @@ def _merge_folds(first: list[ClassMoments], second: list[ClassMoments]) -> list[
 
 def on_splits(
     data: Labelled, splits: Iterable[tuple[Array, Array]], settings: Settings, detail: Detail
-) -> tuple[Sample, Array]:
+) -> tuple[ClassStatistics, Array]:
     """Return the sample of all the rows, and the held-out accuracy for each α of `GRID`.
 
     Each split, the positions of the rows to fit and to test, takes two passes of its own.
@@ -175,20 +177,23 @@ def on_splits(
         train, test = (weights * np.bincount(rows, minlength=n) for rows in split)
         if not (train.any() and test.any()):
             continue
-        sample: Sample
+        statistics: ClassStatistics
         if isinstance(whole, KeptRows):
-            sample = whole.weighted(train[weights > 0])
+            statistics = whole.weighted(train[weights > 0])
             held = whole.weighted(test[weights > 0]).labelled(data.rows.n_jobs)
         else:
-            sample, held = (
+            statistics, held = (
                 moments_of(replace(data, weights=train), detail),
                 replace(data, weights=test),
             )
         hits += _hits(
-            held, np.zeros(held.rows.shape[0], np.uint8), {0: _scorer(sample, settings)}, settings
+            held,
+            np.zeros(held.rows.shape[0], np.uint8),
+            {0: _scorer(statistics, settings)},
+            settings,
         )
         tested += test.sum()
-        del sample, held  # of wide data, they are copies of the rows
+        del statistics, held  # of wide data, they are copies of the rows
     if not tested:
         raise InvalidParameterError(
             "No split of cv has rows with a weight both to fit and to test. Give other splits.",
@@ -199,7 +204,7 @@ def on_splits(
 
 def on_folds(
     data: Labelled, count: int, settings: Settings, detail: Detail
-) -> tuple[Sample, Array]:
+) -> tuple[ClassStatistics, Array]:
     """Do as `on_splits` does, for `count` folds that keep the copies of a row together."""
     # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
     copies = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights)

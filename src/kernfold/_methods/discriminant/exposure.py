@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._arrays import Array
 from ..._moments.sums import Detail
-from .classes import Classes, Loads
+from .classes import Classes, ScatterCoefficients
 from .covariance import inverse_roots
 
 _SAME = 1e-9
@@ -47,7 +47,7 @@ def rows_with_a_feature_of_their_own(
         return 0
     # Two such features belong to one row if their x − μ have the same product with any direction.
     direction = np.cos(np.arange(len(means))) * inverse_roots(classes.within)
-    loads = Loads(1.0) if pooled else Loads(0.0, {label: 1.0})
-    products = classes.covariance(loads, np.zeros_like(means)).times(direction[None])[0]
+    coefficients = ScatterCoefficients(1.0) if pooled else ScatterCoefficients(0.0, {label: 1.0})
+    products = classes.covariance(coefficients, np.zeros_like(means)).times(direction[None])[0]
     marks = np.sort(products[is_lone] / (count * means[is_lone]))
     return 1 + int(np.count_nonzero(np.diff(marks) > _SAME * np.abs(marks).max()))

@@ -13,7 +13,7 @@ from scipy import sparse
 from ..._arrays import Array, Block, leading_signs, squared_norms
 from ..._moments.by_class import class_sums
 from ..._moments.sums import ClassMoments, Detail, rounded_means
-from .span import Span
+from .centred_rows import CentredRows
 
 _ROUNDING = 1e-26
 """A factor with less than this share of the largest one's squared length is rounding: its entries
@@ -84,13 +84,17 @@ class Rotation:
         return np.repeat(groups[firsts], [len(block) for block in self.blocks])
 
 
-def rotated_span(span: Span, loads: Array, groups: Array) -> tuple[Span, Rotation]:
-    """Return a span whose rows are factors of ``Z.T @ diag(loads) @ Z``, group by group."""
-    rows = span.centred() * np.sqrt(loads)[:, None]
+def rotated_rows(
+    span: CentredRows, row_weights: Array, groups: Array
+) -> tuple[CentredRows, Rotation]:
+    """Return a span whose rows are factors of ``Z.T @ diag(row_weights) @ Z``, group by group."""
+    rows = span.centred() * np.sqrt(row_weights)[:, None]
     rotation = Rotation.of(rows, groups)
     labels = rotation.groups(groups)
     means = rounded_means(span.origins, span.offsets)
-    return Span(rotation(rows), labels, np.ones(len(labels)), span.counts, *means, True), rotation
+    return CentredRows(
+        rotation(rows), labels, np.ones(len(labels)), span.counts, *means, True
+    ), rotation
 
 
 @dataclass(frozen=True)
@@ -138,10 +142,12 @@ class FactoredMoments:
         """The number of the scatter to which each factor belongs."""
         return np.zeros(len(self.factors), np.intp) if self.labels is None else self.labels
 
-    def span(self) -> Span:
+    def span(self) -> CentredRows:
         """Return the factors in the place of centred rows. Pooled ones count as the first class."""
         weights = np.ones(len(self.factors))
-        return Span(self.factors, self._groups, weights, self.counts, self.origins, self.offsets)
+        return CentredRows(
+            self.factors, self._groups, weights, self.counts, self.origins, self.offsets
+        )
 
     def rotated(self) -> "FactoredMoments":
         """Return the same moments, with nothing in them that stands for one row."""
@@ -177,11 +183,11 @@ class FactoredMoments:
     def fourth_powers(self, scale: Array) -> float:
         """Return Σ ‖z · scale‖⁴ over the centred rows z. For "norms", `scale` is uniform or 0."""
         assert self.powers is not None
-        loads = scale.max(keepdims=True) ** 2 if self.detail == "norms" else scale**2
-        about_means = np.square(self.powers @ loads).sum()
-        return float(about_means + self.counts @ np.square(self._mean_powers() @ loads))
+        coefficients = scale.max(keepdims=True) ** 2 if self.detail == "norms" else scale**2
+        about_means = np.square(self.powers @ coefficients).sum()
+        return float(about_means + self.counts @ np.square(self._mean_powers() @ coefficients))
 
-    def with_rows(self, batch: Span) -> "FactoredMoments":
+    def with_rows(self, batch: CentredRows) -> "FactoredMoments":
         """Return the moments with those of some more rows, each of which adds one factor.
 
         Two sets of n₁ and n₂ rows, whose means are a gap g apart, have the sum of their scatters

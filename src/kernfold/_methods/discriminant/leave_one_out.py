@@ -21,7 +21,7 @@ from . import scores
 from .classes import Classes, Settings
 from .linear import fit_linear
 from .quadratic import Whitener, comparable_roots, fit_quadratic, whitening_root
-from .sample import Labelled
+from .statistics import Labelled
 
 _MOST_CANCELLED = 1e5
 """Squared distances from a longer point come from differences: the expansion would err by 1e-11."""
@@ -67,18 +67,23 @@ def _squared_gaps(points: Array) -> Array:
 
 
 def _linear_scores(
-    parts: _Downdate, load: float, white_means: Array, bias: Array, block: Block, *columns: Any
+    parts: _Downdate,
+    coefficient: float,
+    white_means: Array,
+    bias: Array,
+    block: Block,
+    *columns: Any,
 ) -> Block:
     """Return the scores less ‖z‖² / 2. Row c of `bias` holds those of the mean of class c."""
     labels = np.asarray(to_host(columns[0]), np.intp)
     white = parts.whitener(0, parts.residuals(block, labels))
     rows, own = to_device(np.arange(len(labels)), like=white), to_device(labels, like=white)
     growth, lengths = to_device(parts.growth[labels], like=white), squared_norms(white)
-    left = parts.remaining(load * growth * lengths, columns[1])
+    left = parts.remaining(coefficient * growth * lengths, columns[1])
     # The row's gap from class j is z + (μ_c − μ_j), whitened. These are its products with z.
     overlaps = white @ to_device(-white_means.T, like=white)
     overlaps += (lengths - overlaps[rows, own])[:, None]
-    out = overlaps * (-load * growth / left / 2)[:, None]
+    out = overlaps * (-coefficient * growth / left / 2)[:, None]
     out -= 1
     out *= overlaps
     out[rows, own] = -(1 + growth**2 / left) * lengths / 2
@@ -87,7 +92,7 @@ def _linear_scores(
 
 
 def _quadratic_scores(
-    parts: _Downdate, loads: Array, bias: Array, block: Block, *columns: Any
+    parts: _Downdate, coefficients: Array, bias: Array, block: Block, *columns: Any
 ) -> Block:
     labels, positions = np.asarray(to_host(columns[0]), np.intp), np.asarray(to_host(columns[1]))
     rows, n_classes = shifted(dense(block), parts.origin), len(parts.means)
@@ -105,14 +110,14 @@ def _quadratic_scores(
     out = namespace(rows).empty((n_classes, len(labels)), dtype=rows.dtype, device=rows.device)
     for label, mean in enumerate(parts.means):
         gaps, is_own = parts.whitener(label, shifted(rows, mean)), labels == label
-        if loads[label]:
-            gains = loads[label] * growth * to_device(~is_own, like=rows)
+        if coefficients[label]:
+            gains = coefficients[label] * growth * to_device(~is_own, like=rows)
             out[label] = score(label, gaps, parts.whitener(label, residuals), gains, positions)
         else:  # without pooling, the other classes' rows are no part of this covariance
             out[label] = bias[label] - squared_norms(gaps) / 2
         if is_own.any():
             number, at = n_classes + label, to_device(np.flatnonzero(is_own), like=rows)
-            white, gains = parts.whitener(number, residuals[at]), loads[number] * growth[at]
+            white, gains = parts.whitener(number, residuals[at]), coefficients[number] * growth[at]
             out[label, at] = score(
                 number, parts.growth[label] * white, white, gains, positions[is_own]
             )
@@ -171,22 +176,26 @@ def leave_one_out(data: Labelled, classes: Classes, settings: Settings, one_unit
         return _Downdate(classes.origin, classes.means, growth, Whitener.of(roots, classes), least)
 
     if settings.pooling is None:
-        loads = classes.loads(less=0).times(keep)
-        covariance = classes.covariance(loads, classes.added(classes.loads(), settings))
+        coefficients = classes.coefficients(less=0).times(keep)
+        covariance = classes.covariance(
+            coefficients, classes.added(classes.coefficients(), settings)
+        )
         root = whitening_root(covariance, classes)
         white_means = root.whiten(classes.means - classes.means.mean(axis=0))
         bias = log_priors - _squared_gaps(white_means) / 2
-        work = functools.partial(_linear_scores, downdate([root]), loads.pooled, white_means, bias)
+        work = functools.partial(
+            _linear_scores, downdate([root]), coefficients.pooled, white_means, bias
+        )
     else:
         # One covariance for each class when another class loses the row, then when it does itself.
         pairs, downdates = [], []
         for step in (1, 0):
             for label, pooling in enumerate(classes.poolings(settings)):
                 loser = (label + step) % n_classes
-                loads = classes.loads(pooling, label, less=loser).times(keep)
-                added = classes.added(classes.loads(pooling, label), settings)
-                pairs.append((loads, added))
-                downdates.append(loads.of(loser))
+                coefficients = classes.coefficients(pooling, label, less=loser).times(keep)
+                added = classes.added(classes.coefficients(pooling, label), settings)
+                pairs.append((coefficients, added))
+                downdates.append(coefficients.of(loser))
         roots = comparable_roots(pairs, classes, settings)
         bias = np.tile(log_priors, 2) - np.array([root.log_det for root in roots]) / 2
         work = functools.partial(_quadratic_scores, downdate(roots), np.array(downdates), bias)

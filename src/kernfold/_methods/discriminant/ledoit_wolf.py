@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from ..._arrays import Array
+from .centred_rows import CentredRows
 from .classes import Classes, out_of_range
 from .covariance import inverse_roots
 from .factors import FactoredMoments
-from .sample import Labelled, fourth_powers
-from .span import Span
+from .statistics import Labelled, fourth_powers
 
 
 def intensity(n: float, width: int, trace: float, squares: float, fourth: float) -> float:
@@ -37,7 +37,7 @@ def _scale(classes: Classes, target: str) -> Array:
     return classes.varying * inverse_roots(classes.within.max(keepdims=True))
 
 
-def _span_sums(span: Span, scale: Array, members: Array | slice) -> tuple[float, float]:
+def _span_sums(span: CentredRows, scale: Array, members: Array | slice) -> tuple[float, float]:
     """Return `squares` and `fourth` for some rows of a span, from their inner products."""
     gram, weights = span.gram(scale, members), span.weights[members]
     fourth = weights @ gram.diagonal() ** 2
@@ -54,10 +54,10 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
     Moments that lack the fourth powers take them from a second pass over `data`.
     """
     spread, scale = classes.spread, _scale(classes, target)
-    if isinstance(spread, Span):
+    if isinstance(spread, CentredRows):
         squares, fourth = _span_sums(spread, scale, slice(None))
-        if isinstance(classes.sample, FactoredMoments):  # whose factors are not the rows
-            fourth = classes.sample.fourth_powers(scale)
+        if isinstance(classes.statistics, FactoredMoments):  # whose factors are not the rows
+            fourth = classes.statistics.fourth_powers(scale)
     else:
         squares = _squared_entries(classes.pooled_scatter, scale)
         if spread.fourth is None:
@@ -76,7 +76,7 @@ def pooled_intensity(classes: Classes, target: str, data: Labelled | None) -> fl
 def class_intensities(classes: Classes, scales: Array, data: Labelled) -> Array:
     """Return each class's own intensity, for its centred rows times its row of `scales`."""
     spread = classes.spread
-    if isinstance(spread, Span):
+    if isinstance(spread, CentredRows):
         members = [np.flatnonzero(spread.labels == label) for label in range(len(scales))]
         squares, fourths = np.transpose([*map(partial(_span_sums, spread), scales, members)])
     else:

@@ -183,7 +183,7 @@ def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
     priors, wanted = classes.priors(settings), settings.n_components
     check_components(wanted, len(priors), int(classes.varying.sum()))
     targets = right_sides(classes, priors)
-    covariance = classes.regularized(classes.loads(), settings)
+    covariance = classes.regularized(classes.coefficients(), settings)
     root = covariance.root()
     white = root.whiten(targets)
     if settings.solver == "lsqr":

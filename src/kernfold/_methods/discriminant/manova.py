@@ -39,7 +39,7 @@ def wilks_test(classes: Classes) -> WilksTest:
             note=f"Wilks' test is not valid: it needs from 1 to n − C = {freedom:g} features "
             f"that vary, and there are {width:,}."
         )
-    covariance = classes.covariance(classes.loads(), np.zeros_like(classes.total))
+    covariance = classes.covariance(classes.coefficients(), np.zeros_like(classes.total))
     root = covariance.root()
     gaps = (classes.means - classes.centre(counts)) * classes.varying
     white = root.whiten(gaps)
@@ -80,7 +80,9 @@ def structure(classes: Classes, axes: Array) -> Array:
 
     It is 0 where either does not vary within the classes.
     """
-    products = classes.covariance(classes.loads(), np.zeros_like(classes.total)).times(axes.T)
+    products = classes.covariance(classes.coefficients(), np.zeros_like(classes.total)).times(
+        axes.T
+    )
     products *= inverse_roots(np.vecdot(products, axes.T))[:, None]
     return (products * inverse_roots(classes.within)).T.clip(-1, 1)
 
@@ -92,8 +94,11 @@ def box_test(classes: Classes) -> tuple[float, float, int, float]:
     `SingularClassError`.
     """
     freedoms, nothing = classes.counts - 1, np.zeros_like(classes.total)
-    loads = [*(classes.loads(0.0, label) for label in range(len(freedoms))), classes.loads()]
-    *own, pooled = comparable_roots([(one, nothing) for one in loads], classes, Settings())
+    coefficients = [
+        *(classes.coefficients(0.0, label) for label in range(len(freedoms))),
+        classes.coefficients(),
+    ]
+    *own, pooled = comparable_roots([(one, nothing) for one in coefficients], classes, Settings())
     statistic = max(float(freedoms @ [pooled.log_det - root.log_det for root in own]), 0.0)
     p, q = pooled.rank, len(freedoms) - 1
     bias = ((1 / freedoms).sum() - 1 / classes.freedom) * (2 * p**2 + 3 * p - 1) / (6 * (p + 1) * q)

@@ -10,11 +10,11 @@ import numpy as np
 from ..._arrays import Array, Block, dense, namespace, shifted, squared_norms, to_device, to_host
 from ..._runtime.threads import one_blas_thread
 from ...errors import ComputationError
-from .classes import Classes, Loads, Settings
+from .centred_rows import CentredRows
+from .classes import Classes, ScatterCoefficients, Settings
 from .covariance import Covariance, Root, SpanRoot
-from .factors import rotated_span, would_fill_in
+from .factors import rotated_rows, would_fill_in
 from .scores import log_of
-from .span import Span
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,17 @@ class Whitener:
     ----------
     roots : list
         Each is a matrix with d rows, or a `SpanRoot` that leaves its span to the next attribute.
-    span : Span or None
+    span : CentredRows or None
         The one copy of the rows, or of their factors, that the roots of wide data share.
     """
 
     roots: list[Any]
-    span: Span | None
+    span: CentredRows | None
 
     @classmethod
     def of(cls, roots: Sequence[Root], classes: Classes) -> "Whitener":
         """Gather roots that `whitening_root` made from `classes`."""
-        if isinstance(classes.spread, Span):
+        if isinstance(classes.spread, CentredRows):
             return cls([replace(root, span=None) for root in roots], classes.spread)  # type: ignore[call-arg]
         return cls([root.whiten(np.eye(len(root.scale))) for root in roots], None)
 
@@ -44,7 +44,7 @@ class Whitener:
         span = self.span
         if span is None or span.rotated or would_fill_in(span.rows):
             return self
-        factors, rotation = rotated_span(span, span.weights, span.labels)
+        factors, rotation = rotated_rows(span, span.weights, span.labels)
         # The factors are F = R √W Z, so the combinations Vᵀ Z are (R V / √W)ᵀ F.
         vectors = np.hstack([root.vectors for root in self.roots])
         vectors /= np.sqrt(span.weights)[:, None]
@@ -67,7 +67,7 @@ class Whitener:
 
 def whitening_root(covariance: Covariance, classes: Classes, scale: Array | None = None) -> Root:
     """Return a root of the kind that a `Whitener` takes."""
-    return covariance.root("eigen" if isinstance(classes.spread, Span) else "svd", scale)
+    return covariance.root("eigen" if isinstance(classes.spread, CentredRows) else "svd", scale)
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class SingularClassError(ComputationError):
 
 
 def comparable_roots(
-    covariances: Sequence[tuple[Loads, Array]], classes: Classes, settings: Settings
+    covariances: Sequence[tuple[ScatterCoefficients, Array]], classes: Classes, settings: Settings
 ) -> list[Root]:
     """Return a root for each pair of loads and added diagonal, all on one subspace.
 
@@ -126,7 +126,7 @@ def comparable_roots(
     roots = [whitening_root(classes.covariance(*pair), classes) for pair in covariances]
     if all(root.rank == classes.varying.sum() for root in roots):
         return roots
-    pooled = classes.regularized(classes.loads(), settings).root()
+    pooled = classes.regularized(classes.coefficients(), settings).root()
     for number, pair in enumerate(covariances):
         roots[number] = whitening_root(classes.covariance(*pair), classes, pooled.scale)
         if roots[number].rank != pooled.rank:
@@ -136,8 +136,12 @@ def comparable_roots(
 
 def fit_quadratic(classes: Classes, settings: Settings) -> QuadraticModel:
     """Factorise each class's covariance. `settings.shrinkage` is a number."""
-    loads = [classes.loads(share, label) for label, share in enumerate(classes.poolings(settings))]
-    pairs = [(own.times(1 - settings.shrinkage), classes.added(own, settings)) for own in loads]
+    coefficients = [
+        classes.coefficients(share, label) for label, share in enumerate(classes.poolings(settings))
+    ]
+    pairs = [
+        (own.times(1 - settings.shrinkage), classes.added(own, settings)) for own in coefficients
+    ]
     roots = comparable_roots(pairs, classes, settings)
     bias = log_of(classes.priors(settings)) - np.array([root.log_det for root in roots]) / 2
     return QuadraticModel(classes.origin, classes.means, Whitener.of(roots, classes), bias)

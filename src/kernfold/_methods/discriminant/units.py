@@ -17,12 +17,12 @@ _LEVEL = 0.01
 _SHARE = 0.25
 """The share of the features' separation that must be at stake. Less is a few odd features."""
 
-_SWAMPED = 3
+_MOST_ADDED = 3
 """A variance is swamped by adding this many times itself. Pixels, genes and speech got at most 0.6
 times theirs, and the wine, penguin, shuttle and breast cancer tables over 100."""
 
 
-def unswamping_intensity(classes: Classes, intensity: float) -> float:
+def intensity_for_mixed_units(classes: Classes, intensity: float) -> float:
     """Return `intensity`, or less if it would swamp the features that part the classes.
 
     It then adds that share of their variance, and not of the mean variance.
@@ -33,21 +33,21 @@ def unswamping_intensity(classes: Classes, intensity: float) -> float:
     mean_variance = classes.within.sum() / width
     added = intensity * mean_variance
     variances = classes.floored_variances
-    if added <= _SWAMPED * variances[classes.varying].min():
+    if added <= _MOST_ADDED * variances[classes.varying].min():
         return intensity
 
     level = _LEVEL / width
-    parting = np.flatnonzero(feature_tests(classes)[1] < level)
-    if not len(parting):
+    separating = np.flatnonzero(feature_tests(classes)[1] < level)
+    if not len(separating):
         return intensity
-    parting = parting[np.argsort(variances[parting])]
+    separating = separating[np.argsort(variances[separating])]
     # A feature's separation is the share of its sum of squares that lies between the classes.
-    total_squares = classes.total[parting] * (classes.counts.sum() - 1)
-    separations = np.cumsum(1 - classes.pooled_squares[parting] / total_squares)
-    variance = variances[parting[np.searchsorted(separations, _SHARE * separations[-1])]]
+    total_squares = classes.total[separating] * (classes.counts.sum() - 1)
+    separations = np.cumsum(1 - classes.pooled_squares[separating] / total_squares)
+    variance = variances[separating[np.searchsorted(separations, _SHARE * separations[-1])]]
 
     # Among many features of few rows some variances are tiny by chance, so take an upper bound.
     lowest_chi2 = special.chdtri(classes.freedom, 1 - level)
-    if added * lowest_chi2 <= _SWAMPED * variance * classes.freedom:
+    if added * lowest_chi2 <= _MOST_ADDED * variance * classes.freedom:
         return intensity
     return float(intensity * variance / mean_variance)

@@ -19,8 +19,8 @@ from ..._moments.by_class import class_moments, less_by_class, rows_per_moments_
 from ..._moments.sums import ClassMoments, Detail
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
+from .centred_rows import CentredRows
 from .factors import FactoredMoments, would_fill_in
-from .span import Span
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class KeptRows:
         chosen = weights > 0
         return _kept(self.rows[chosen], self.labels[chosen], weights[chosen], len(self.counts))
 
-    def span(self) -> Span:
+    def span(self) -> CentredRows:
         """Return the rows about the means of their classes."""
-        return Span.of(self.rows, self.labels, self.weights, len(self.counts))
+        return CentredRows.of(self.rows, self.labels, self.weights, len(self.counts))
 
     def labelled(self, n_jobs: int | None) -> Labelled:
         """Return the rows as a table for a pass."""
         return Labelled(rows_of(self.rows, n_jobs), self.labels, self.weights, len(self.counts))
 
 
-Sample: TypeAlias = ClassMoments | KeptRows | FactoredMoments
+ClassStatistics: TypeAlias = ClassMoments | KeptRows | FactoredMoments
 
 
 def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRows:
@@ -134,7 +134,7 @@ def moments_of(data: Labelled, detail: Detail) -> ClassMoments:
     return data.rows.reduce(*passes, step=step)
 
 
-def sample_of(data: Labelled, detail: Detail) -> Sample:
+def statistics_of(data: Labelled, detail: Detail) -> ClassStatistics:
     """Reduce the rows to the smaller kind of sample."""
     return keep_rows(data) if data.wide else moments_of(data, detail)
 
@@ -148,53 +148,57 @@ def detail_of(moments: ClassMoments | FactoredMoments) -> Detail:
     return "pooled" if len(moments.scatter) == 1 else "classes"
 
 
-def without_rows(sample: Sample, detail: Detail) -> ClassMoments | FactoredMoments | None:
+def without_rows(
+    statistics: ClassStatistics, detail: Detail
+) -> ClassMoments | FactoredMoments | None:
     """Return the statistics of a sample, in which nothing stands for one row.
 
     Kept rows turn into moments of this `detail`, or into None if that would fill in sparse rows.
     """
-    if isinstance(sample, ClassMoments):
-        return sample.about_means()
-    if isinstance(sample, FactoredMoments):
-        return sample.rotated()
-    if would_fill_in(sample.rows):
+    if isinstance(statistics, ClassMoments):
+        return statistics.about_means()
+    if isinstance(statistics, FactoredMoments):
+        return statistics.rotated()
+    if would_fill_in(statistics.rows):
         return None
-    nothing = FactoredMoments.empty(len(sample.counts), sample.rows.shape[1], detail)
-    return _with_rows(nothing, sample).rotated()
+    nothing = FactoredMoments.empty(len(statistics.counts), statistics.rows.shape[1], detail)
+    return _with_rows(nothing, statistics).rotated()
 
 
 def _with_rows(moments: FactoredMoments, kept: KeptRows) -> FactoredMoments:
     return moments.with_rows(kept.span()) if len(kept.labels) else moments
 
 
-def _extended_factors(sample: FactoredMoments, batch: Labelled) -> Sample:
-    n = len(sample.factors) + batch.rows.shape[0]
+def _extended_factors(statistics: FactoredMoments, batch: Labelled) -> ClassStatistics:
+    n = len(statistics.factors) + batch.rows.shape[0]
     width = batch.rows.shape[1]
     if n >= width:
-        more = moments_of(batch, sample.detail)  # first, since it checks the room for the matrices
-        return sample.multiplied_out().merge(more)
+        more = moments_of(
+            batch, statistics.detail
+        )  # first, since it checks the room for the matrices
+        return statistics.multiplied_out().merge(more)
     _require_room_for_rows(n, width, is_sparse=False)
-    return _with_rows(sample, keep_rows(batch))
+    return _with_rows(statistics, keep_rows(batch))
 
 
-def extended(sample: Sample, batch: Labelled, detail: Detail) -> Sample:
+def extended(statistics: ClassStatistics, batch: Labelled, detail: Detail) -> ClassStatistics:
     """Add a batch. Kept rows turn into moments of this `detail` once they outnumber features."""
-    if isinstance(sample, ClassMoments):
-        return sample.merge(moments_of(batch, detail_of(sample)))
-    if isinstance(sample, FactoredMoments):
-        return _extended_factors(sample, batch)
-    n, width = len(sample.labels) + batch.rows.shape[0], batch.rows.shape[1]
-    if not len(sample.labels):
-        return sample_of(batch, detail)
+    if isinstance(statistics, ClassMoments):
+        return statistics.merge(moments_of(batch, detail_of(statistics)))
+    if isinstance(statistics, FactoredMoments):
+        return _extended_factors(statistics, batch)
+    n, width = len(statistics.labels) + batch.rows.shape[0], batch.rows.shape[1]
+    if not len(statistics.labels):
+        return statistics_of(batch, detail)
     if n >= width:
-        earlier = moments_of(sample.labelled(batch.rows.n_jobs), detail)
+        earlier = moments_of(statistics.labelled(batch.rows.n_jobs), detail)
         return earlier.merge(moments_of(batch, detail))
-    is_sparse = sparse.issparse(sample.rows) or batch.rows.sparse
+    is_sparse = sparse.issparse(statistics.rows) or batch.rows.sparse
     _require_room_for_rows(n, width, is_sparse)
     more = keep_rows(batch)
-    parts = [sample.rows, more.rows]
+    parts = [statistics.rows, more.rows]
     rows = sparse.vstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.vstack(parts)
-    labels, weights = np.r_[sample.labels, more.labels], np.r_[sample.weights, more.weights]
+    labels, weights = np.r_[statistics.labels, more.labels], np.r_[statistics.weights, more.weights]
     return _kept(rows, labels, weights, batch.n_classes)
 
 

@@ -10,7 +10,7 @@ from ..._moments.by_class import class_origins, class_sums, less_by_class
 
 
 @dataclass(frozen=True)
-class Span:
+class CentredRows:
     """The n × d matrix Z of class-centred rows, as ``rows - pending[labels]``.
 
     Attributes
@@ -32,7 +32,7 @@ class Span:
     rotated: bool = False
 
     @classmethod
-    def of(cls, rows: Block, labels: Array, weights: Array, n_classes: int) -> "Span":
+    def of(cls, rows: Block, labels: Array, weights: Array, n_classes: int) -> "CentredRows":
         """Centre rows of positive weight."""
         counts = np.bincount(labels, weights, n_classes)
         origins = class_origins(rows, labels, weights, n_classes)
@@ -43,13 +43,13 @@ class Span:
             rows = less_by_class(rows, offsets, labels)
         return cls(rows, labels, weights, counts, origins, offsets)
 
-    def only(self, chosen: Array) -> "Span":
+    def only(self, chosen: Array) -> "CentredRows":
         """Return the span of the rows at these ascending positions."""
         if len(chosen) == len(self.labels):
             return self
         present, labels = np.unique(self.labels[chosen], return_inverse=True)
         by_class = self.counts[present], self.origins[present], self.offsets[present]
-        return Span(self.rows[chosen], labels, self.weights[chosen], *by_class, self.rotated)
+        return CentredRows(self.rows[chosen], labels, self.weights[chosen], *by_class, self.rotated)
 
     @property
     def pending(self) -> Array:
