@@ -1,9 +1,9 @@
 """Finding the rows that are copies of one another, so that folds can keep them together.
 
-A fit that has seen a copy of a row knows that row by heart, so a test on it says nothing of new
-rows. That is not so where the features are so coarse that new rows repeat the old ones too. There
-the repeats are separate observations, and holding them out together would hide from each fit the
-very rows that it will meet. `repeats` tells the two kinds apart.
+A test on a row of which the fit has seen a copy says nothing of new rows. That is not so where the
+features are so coarse that new rows repeat the old ones too. There the repeats are separate
+observations, and holding them out together would keep from each fit the rows that it is most likely
+to be asked about. `repeats` tells the two kinds apart.
 
 Labels play no part. A copy with another label biases a test as well, only downwards.
 """
@@ -24,9 +24,10 @@ _MIXER = 0x2545F4914F6CDD1D
 """The odd multiplier of Vigna's xorshift64*, which spreads each bit over those above it."""
 
 _MOST_JUDGED_CELLS = 2**21
+"""The cells of the distinct rows that are fetched to judge how coarse the features are: 16 MB."""
+
 _FEWEST_JUDGED_ROWS = 200
-"""The distinct rows that are fetched to judge the features by: 16 MB of them, and at least enough
-to tell a value's frequency within a few points."""
+"""So many rows tell a value's frequency within a few points, and are fetched however wide."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ def _block_fingerprints(keys: Array, block: Block) -> Block:
         return _scrambled(block, to_device(keys, like=block)).sum(1)
     block = block.copy()
     block.sum_duplicates()
+    # A row's sum is the difference of the running sums at its two ends.
     running = np.r_[0, _scrambled(block.data, keys[block.indices]).cumsum()]
     return np.diff(running[block.indptr])
 
@@ -86,13 +88,12 @@ def _any_equal(ascending: Array) -> Array:
 
 
 def _any_row_repeats(rows: Rows) -> bool:
-    """Settle the usual case, in which none does, with one number for each row."""
+    """Tell whether any two rows are equal. Usually none are, and this is all that it costs."""
     hashes = _fingerprints_in_place(rows)
     if is_dask(hashes):  # One worker compares them, so that the client gets only the answer.
         ascending = hashes.rechunk(-1, method="tasks").map_blocks(np.sort)
-        return bool(
-            to_host(ascending.map_blocks(_any_equal, chunks=(1,), meta=np.empty(0, bool)))[0]
-        )
+        answer = ascending.map_blocks(_any_equal, chunks=(1,), meta=np.empty(0, bool))
+        return bool(to_host(answer)[0])
     hashes = to_host(hashes)
     hashes.sort()
     return bool(_any_equal(hashes)[0])
@@ -109,7 +110,21 @@ def _judged(sizes: Array, width: int) -> tuple[Array, Array]:
     half = room // 2
     commonest, others = np.split(np.argsort(-sizes, kind="stable"), [half])
     drawn = np.random.default_rng(0).choice(others, half, replace=False)
-    return np.r_[commonest, drawn], np.repeat([1, len(others) / half], half)
+    stands_for = np.repeat([1, len(others) / half], half)
+    return np.concatenate([commonest, drawn]), stands_for
+
+
+def _repeat_by_chance(rows: Rows, firsts: Array, sizes: Array) -> Array:
+    """Tell which distinct rows recur by chance, given where each first occurs and how often."""
+    judged, stands_for = _judged(sizes, rows.shape[1])
+    distinct = rows.take(firsts[judged])
+    if sparse.issparse(distinct):
+        distinct = dense(distinct[:, np.unique(distinct.indices)])
+    verdicts = by_chance(distinct, sizes[judged], stands_for)
+    # A row that was not judged recurs by chance only if all those that were judged do.
+    is_chance = np.full(len(sizes), verdicts.all())
+    is_chance[judged] = verdicts
+    return is_chance
 
 
 def find_copies(rows: Rows, weights: Any = None) -> Copies:
@@ -122,14 +137,7 @@ def find_copies(rows: Rows, weights: Any = None) -> Copies:
         hashes[positions], return_index=True, return_inverse=True, return_counts=True
     )
     firsts = positions[firsts]
-
-    judged, stands_for = _judged(sizes, rows.shape[1])
-    distinct = rows.take(firsts[judged])
-    if sparse.issparse(distinct):
-        distinct = dense(distinct[:, np.unique(distinct.indices)])
-    explained = by_chance(distinct, sizes[judged], stands_for)
-    is_chance = np.full(len(sizes), explained.all())
-    is_chance[judged] = explained
+    is_chance = _repeat_by_chance(rows, firsts, sizes)
 
     count = int((sizes[~is_chance] - 1).sum())
     chance_repeats = int((sizes[is_chance] - 1).sum())

@@ -1,9 +1,12 @@
 """Whether equal rows are equal by chance, because the features are coarse.
 
-The chance that a new row equals a given one is taken as the product, over the features, of the
-share of the rows that have its value, given the feature before where there are rows enough. Summed
-over the distinct rows, that is the chance that a new row repeats any of them. Neither figure
-changes if the whole table is entered twice. What shows that is the lack of rows that occur once.
+The chance that a new row equals a given one is estimated as a product over the features. Each
+factor is the share of the rows that have its value in that feature. Where there are enough rows,
+the share is taken among those that also have its value in the feature before, as in a Markov chain.
+The sum over the distinct rows is the chance that a new row repeats any of them.
+
+Neither figure changes if the whole table is entered twice. That is found in another way: such a
+table has no rows that occur only once.
 """
 
 from collections.abc import Iterator
@@ -20,20 +23,23 @@ _MOST_LEVELS = 10
 They are taken for settings if distinct rows share them, or if no other column varies."""
 
 _MANY_SINGLES = 10
+"""A lack of rows that occur once is evidence only where chance would leave at least so many."""
+
 _NEXT_TO_NONE = 0.1
-"""Where chance would leave so many rows that occur once, it leaves at most this share of them in
-about one table of 2,000."""
+"""Where chance would leave `_MANY_SINGLES`, it leaves at most this share of them in about one table
+of 2,000."""
 
 _RESTATED = 2
-"""For each feature that counts, so many may only restate those before them, as a total or the
-country of a town does. Any more show that the rows were told apart early, as measured rows are."""
+"""For each feature in the product, so many may be skipped because the features before them
+determine them, as with a total or the country of a town. If there are more, the first few features
+already tell all rows apart, as they do in measured data, and the others are counted."""
 
 _ROWS_A_PAIR = 3
 """With fewer distinct rows for each pair of their values, any two features would seem related."""
 
 
 def _features(rows: Array) -> Iterator[tuple[Array, float]]:
-    """Yield each feature's values, numbered from 0, and how full they leave its scale.
+    """Yield each feature's values, numbered from 0, and the share of its scale that they fill.
 
     Adjacent indicators that exclude each other are one feature, a category. Whole numbers with no
     gaps fill their scale, and m measurements of many digits fill about 1/m of it.
@@ -42,12 +48,14 @@ def _features(rows: Array) -> Iterator[tuple[Array, float]]:
     varying = rows.T[(rows != rows[0]).any(axis=0)]
     for column in varying:
         values, codes = np.unique(column, return_inverse=True)
-        are_levels = len(values) <= _MOST_LEVELS and (len(values) < len(rows) or len(varying) == 1)
+        is_shared = len(values) < len(rows)
+        are_levels = len(values) <= _MOST_LEVELS and (is_shared or len(varying) == 1)
         if len(values) == 2:
-            if category[codes == 1].any():
+            is_set = codes == 1
+            if category[is_set].any():  # it overlaps the indicators so far, and starts anew
                 yield category, 1.0
                 category = np.zeros_like(category)
-            category[codes == 1] = category.max() + 1
+            category[is_set] = category.max() + 1
         elif are_levels:
             yield codes, 1.0
         else:
@@ -64,7 +72,8 @@ def _paired(first: Array, second: Array) -> Array:
 
 def _frequencies(codes: Array, before: Array, shares: Array) -> Array:
     """Return the share of the rows with each row's value, among those alike in `before`."""
-    if (codes.max() + 1) * (before.max() + 1) * _ROWS_A_PAIR > len(codes):
+    possible_pairs = (codes.max() + 1) * (before.max() + 1)
+    if possible_pairs * _ROWS_A_PAIR > len(codes):
         return np.bincount(codes, shares)[codes]
     pairs = _paired(before, codes)
     return np.bincount(pairs, shares)[pairs] / np.bincount(before, shares)[before]
@@ -78,13 +87,14 @@ def _chances(rows: Array, shares: Array, negligible: float) -> Array:
     chances = np.ones(len(rows))
     cells = np.zeros(len(rows), np.intp)  # The rows that the features so far cannot tell apart.
     before = np.zeros(len(rows), np.intp)
-    spare = 0
+    may_skip = 0
     for codes, fullness in _features(rows):
         finer = _paired(cells, codes)
-        if spare and finer.max() == cells.max():
-            spare -= 1
+        is_determined = finer.max() == cells.max()
+        if is_determined and may_skip:
+            may_skip -= 1
             continue
-        spare += _RESTATED
+        may_skip += _RESTATED
         cells = finer
         # A value that no other row has could as well have been one of the unused ones beside it.
         is_shared = np.bincount(codes)[codes] > 1
@@ -105,7 +115,8 @@ def _lacks_singles(chances: Array, sizes: Array, weights: Array) -> bool:
     by_unseen = draws * (1 - chances @ weights)
     by_seen = (draws * chances * np.exp(-draws * chances)) @ weights
     expected = min(by_unseen, by_seen)
-    return bool(expected >= _MANY_SINGLES and weights[sizes == 1].sum() <= _NEXT_TO_NONE * expected)
+    found = weights[sizes == 1].sum()
+    return bool(expected >= _MANY_SINGLES and found <= _NEXT_TO_NONE * expected)
 
 
 def by_chance(rows: Array, sizes: Array, weights: Array) -> Array:
@@ -135,8 +146,9 @@ def by_chance(rows: Array, sizes: Array, weights: Array) -> Array:
         if chances @ weights >= _LIKELY:
             return np.ones(len(rows), bool)
         is_common = chances * total >= _LIKELY * sizes
-    # Where nothing was found, all features are at 0 or at their floor at once. The smallest of
-    # some measured rows may be so too, but it is no commoner than the others.
+    # A blank row, such as a sample in which nothing was detected, has all features at 0 or at their
+    # least value at once. A measured row may happen to as well, but is then not the commonest.
     is_blank = ~rows.any(axis=1) | (rows == rows.min(axis=0)).all(axis=1)
-    is_commonest = sizes > np.partition(sizes, -2)[-2]
+    second_largest = np.partition(sizes, -2)[-2]
+    is_commonest = sizes > second_largest
     return is_common | (is_blank & is_commonest)

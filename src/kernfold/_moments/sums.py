@@ -1,7 +1,7 @@
-"""What a moments pass gives: counts, means and scatter, whole or by class, which merge."""
+"""Counts, means and scatter matrices, of all rows or of each class, and how two sets merge."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -48,8 +48,42 @@ def block_moments(features: Block, weights: Block | None = None) -> Moments:
     """Return the moments of a dense block whose rows already lie about the origin."""
     counts = np.ones(features.shape[0]) if weights is None else to_host(weights)
     sums = to_host(to_device(counts, like=features) @ features)
-    unequal = weights is not None and not (counts == 1).all()
-    return Moments(float(counts.sum()), sums, outer_sum(features, counts if unequal else None))
+    is_weighted = weights is not None and not (counts == 1).all()
+    squares = outer_sum(features, counts if is_weighted else None)
+    return Moments(float(counts.sum()), sums, squares)
+
+
+class Means(NamedTuple):
+    """The count and the mean of one set of rows, or of each of C sets.
+
+    Attributes
+    ----------
+    counts : number, or ndarray of shape (C,)
+    origins, offsets : ndarray of shape (d,) or (C, d)
+        The mean is their sum. Kept apart, they lose no digits to a large origin.
+    """
+
+    counts: Any
+    origins: Array
+    offsets: Array
+
+
+def merge_means(first: Means, second: Means) -> tuple[Means, Array, Array]:
+    """Return the means of the union of two sets, their gap g, and the second set's share n₂ / n.
+
+    g is the second mean less the first, or 0 if either set is empty. The mean of the union is the
+    first mean plus g n₂ / n. Its scatter is the sum of the two scatters plus g gᵀ n₁ n₂ / n (Chan,
+    Golub and LeVeque, 1979). The share has a last axis of length 1, so that it multiplies g.
+    """
+    counts = first.counts + second.counts
+    first_has_rows = np.asarray(first.counts > 0)[..., None]
+    second_has_rows = np.asarray(second.counts > 0)[..., None]
+    share = np.asarray(second.counts / np.where(counts > 0, counts, 1))[..., None]
+    gaps = (second.origins - first.origins) + (second.offsets - first.offsets)
+    gaps = np.where(first_has_rows & second_has_rows, gaps, 0)
+    origins = np.where(first_has_rows, first.origins, second.origins)
+    offsets = np.where(first_has_rows, first.offsets + share * gaps, second.offsets)
+    return Means(counts, origins, offsets), gaps, share
 
 
 @dataclass(frozen=True)
@@ -75,45 +109,43 @@ class ClassMoments:
     third: Array | None = None
     fourth: Array | None = None
 
+    @property
+    def means(self) -> Means:
+        """The count and the mean of each class."""
+        return Means(self.counts, self.origins, self.offsets)
+
     def merge(self, other: "ClassMoments") -> "ClassMoments":
         """Return the moments of both sets of rows."""
-        counts = self.counts + other.counts
-        share = (other.counts / np.where(counts > 0, counts, 1))[:, None]
-        mine = (self.counts > 0)[:, None]
-        gaps = (other.origins - self.origins) + (other.offsets - self.offsets)
-        gaps *= mine & (other.counts > 0)[:, None]
-        origins = np.where(mine, self.origins, other.origins)
-        offsets = np.where(mine, self.offsets + share * gaps, other.offsets)
+        means, gaps, share = merge_means(self.means, other.means)
         scatter = outer_products(gaps * np.sqrt(self.counts[:, None] * share), len(self.scatter))
         scatter += self.scatter
         scatter += other.scatter
         if self.third is None:
-            return ClassMoments(counts, origins, offsets, scatter)
-        first, second = (
-            shifted_powers(self, -share * gaps),
-            shifted_powers(other, (1 - share) * gaps),
-        )
-        return ClassMoments(counts, origins, offsets, scatter, *map(np.add, first, second))
+            return ClassMoments(*means, scatter)
+        # Each set's rows are now measured from the common mean, and so are shifted.
+        own_third, own_fourth = shifted_powers(self, -share * gaps)
+        other_third, other_fourth = shifted_powers(other, (1 - share) * gaps)
+        return ClassMoments(*means, scatter, own_third + other_third, own_fourth + other_fourth)
 
     def about_means(self) -> "ClassMoments":
-        """Return the same moments with the means as `origins`, where a pass has one of the rows."""
+        """Return the same moments with the means as `origins`. A pass leaves a row there."""
         origins, offsets = rounded_means(self.origins, self.offsets)
         return replace(self, origins=origins, offsets=offsets)
 
     def renumbered(self, places: Array, n_classes: int) -> "ClassMoments":
         """Return the same moments with class j as number ``places[j]`` of `n_classes`."""
 
-        def spread(values: Array) -> Array:
+        def moved(values: Array) -> Array:
             out = np.zeros((n_classes, *values.shape[1:]))
             out[places] = values
             return out
 
         return ClassMoments(
-            spread(self.counts),
-            spread(self.origins),
-            spread(self.offsets),
-            spread(self.scatter) if len(self.scatter) > 1 else self.scatter,
-            None if self.third is None else spread(self.third),
+            moved(self.counts),
+            moved(self.origins),
+            moved(self.offsets),
+            moved(self.scatter) if len(self.scatter) > 1 else self.scatter,
+            None if self.third is None else moved(self.third),
             self.fourth,
         )
 
@@ -121,7 +153,7 @@ class ClassMoments:
 def rounded_means(origins: Array, offsets: Array) -> tuple[Array, Array]:
     """Return ``origins + offsets`` and exactly what its rounding loses, by Knuth's two-sum.
 
-    The pair holds the means to as many digits as before, and no longer the points they came from.
+    The pair holds the means to as many digits as the arguments do, and does not reveal `origins`.
     """
     means = origins + offsets
     added = means - origins
@@ -138,26 +170,35 @@ def outer_products(rows: Array, groups: int) -> Array:
 def shifted_powers(
     moments: ClassMoments, shifts: Array, sums: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return `third` and `fourth` once `shifts` is added to the rows, which sum to `sums` or 0."""
+    """Return `third` and `fourth` once each class's row of `shifts` is added to its rows.
+
+    `sums` are the sums of each class's rows before the shift. They are 0 by default.
+
+    With z′ = z + s, a squared entry becomes q′ = q + 2 s z + s². If q is a squared norm, each term
+    is also summed over the features. The results are Σ q′ z′ᵀ and Σ q′ q′ᵀ, multiplied out.
+    """
     assert moments.third is not None
     assert moments.fourth is not None
     by_norm = len(moments.fourth) == 1
-    counts, step = moments.counts[:, None, None], shifts[:, :, None]
+    counts = moments.counts[:, None, None]
+    shift = shifts[:, :, None]
 
-    def gathered(values: Array) -> Array:
+    def as_q(values: Array) -> Array:
         return values.sum(axis=1, keepdims=True) if by_norm else values
 
-    def along(values: Array) -> Array:
-        return step.mT @ values if by_norm else step * values
+    def times_shift(values: Array) -> Array:
+        return shift.mT @ values if by_norm else shift * values
 
-    # Each row's q becomes q + 2 along(z) + gain.
-    gain = gathered(step**2)
-    totals = gathered(moments.scatter.diagonal(axis1=1, axis2=2)[:, :, None])
-    turned = along(moments.scatter)
-    third = moments.third + 2 * turned
+    squared_shift = as_q(shift**2)
+    totals = as_q(moments.scatter.diagonal(axis1=1, axis2=2)[:, :, None])  # Σ (q + 2 s z)
+    cross = times_shift(moments.scatter)  # Σ (s z) zᵀ
+    third = moments.third + 2 * cross
     if sums is not None:
-        totals = totals + 2 * along(sums[:, :, None])
-        third += gain * sums[:, None, :]
-    third += (totals + counts * gain) * step.mT
-    half = 2 * along((moments.third + turned).mT) + (totals + counts * gain / 2) * gain.mT
+        totals = totals + 2 * times_shift(sums[:, :, None])
+        third += squared_shift * sums[:, None, :]
+    third += (totals + counts * squared_shift) * shift.mT
+
+    # What the fourth moments gain is symmetric, so it is some matrix plus its transpose.
+    half = 2 * times_shift((moments.third + cross).mT)
+    half = half + (totals + counts * squared_shift / 2) * squared_shift.mT
     return third, moments.fourth + (half + half.mT).sum(axis=0)

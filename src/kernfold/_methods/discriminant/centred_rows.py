@@ -8,6 +8,9 @@ from scipy import sparse
 from ..._arrays import Array, Block, dense, spans
 from ..._moments.by_class import class_origins, class_sums, less_by_class
 
+_SPARSE_PRODUCT_ROWS = 256
+"""Sparse rows are multiplied so many at a time: a full result takes more room sparse than dense."""
+
 
 @dataclass(frozen=True)
 class CentredRows:
@@ -20,7 +23,7 @@ class CentredRows:
     counts, origins, offsets : ndarray
         As in `ClassMoments`.
     rotated : bool
-        Whether `rows` are the principal axes of the scatter, and no longer the rows themselves.
+        Whether `rows` are the principal axes of the scatter, in place of the rows themselves.
     """
 
     rows: Block
@@ -44,16 +47,16 @@ class CentredRows:
         return cls(rows, labels, weights, counts, origins, offsets)
 
     def only(self, chosen: Array) -> "CentredRows":
-        """Return the span of the rows at these ascending positions."""
+        """Return the rows at these ascending positions."""
         if len(chosen) == len(self.labels):
             return self
         present, labels = np.unique(self.labels[chosen], return_inverse=True)
-        by_class = self.counts[present], self.origins[present], self.offsets[present]
+        by_class = (self.counts[present], self.origins[present], self.offsets[present])
         return CentredRows(self.rows[chosen], labels, self.weights[chosen], *by_class, self.rotated)
 
     @property
     def pending(self) -> Array:
-        """What each class's rows have yet to lose: subtracting it would fill sparse rows in."""
+        """The part of each class's mean that is still in `rows`, to keep sparse rows sparse."""
         return self.offsets if sparse.issparse(self.rows) else np.zeros_like(self.offsets)
 
     def centred(self) -> Array:
@@ -80,11 +83,14 @@ class CentredRows:
             rows = self.rows[members] * scale
             return rows @ rows.T
         rows = sparse.csr_array(self.rows[members] * scale)
-        labels, means, columns = self.labels[members], self.offsets * scale, rows.T.tocsr()
-        cross = rows @ means.T
-        centred = cross - (means @ means.T)[labels]
+        columns = rows.T.tocsr()
+        labels = self.labels[members]
+        means = self.offsets * scale
+        # For a row x with the mean m, and y with m′: (x − m)·(y − m′) = x·y − x·m′ − m·(y − m′).
+        with_means = rows @ means.T
+        centred_with_means = with_means - (means @ means.T)[labels]
         gram = np.empty((len(labels), len(labels)))
-        for span in spans(len(labels), 256):  # a sparse n × n product takes more room than a dense
-            gram[span] = dense(rows[span] @ columns)
-            gram[span] -= cross[span][:, labels] + centred.T[labels[span]]
+        for cut in spans(len(labels), _SPARSE_PRODUCT_ROWS):
+            gram[cut] = dense(rows[cut] @ columns)
+            gram[cut] -= with_means[cut][:, labels] + centred_with_means.T[labels[cut]]
         return gram

@@ -17,6 +17,15 @@ from .statistics import ClassStatistics
 _FAR = 16
 """A feature whose mean lies this many standard deviations from 0 is shifted before any product."""
 
+_LARGEST_VARIANCE = 1e300
+"""Sums of larger variances would overflow float64."""
+
+_SMALLEST_VARIANCE = 1e-290
+"""Smaller variances lose digits to underflow."""
+
+_VARIANCE_FLOOR = 1000
+"""A feature's within-class variance counts as at least its total variance over this."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -39,10 +48,9 @@ class ScatterCoefficients(NamedTuple):
     own: Mapping[int, float] = {}
 
     def times(self, factor: float) -> "ScatterCoefficients":
-        """Return the loads of that multiple of the covariance."""
-        return ScatterCoefficients(
-            factor * self.pooled, {label: factor * v for label, v in self.own.items()}
-        )
+        """Return the coefficients of that multiple of the covariance."""
+        own = {label: factor * coefficient for label, coefficient in self.own.items()}
+        return ScatterCoefficients(factor * self.pooled, own)
 
     def of(self, label: int) -> float:
         """Return the whole multiple of one class's scatter."""
@@ -58,12 +66,13 @@ class ScatterCoefficients(NamedTuple):
 
 @dataclass(frozen=True)
 class Classes:
-    """A sample, with what every step reads from it.
+    """The statistics of the classes, with the means and variances that every step needs.
 
     Attributes
     ----------
-    sample : ClassMoments, KeptRows or FactoredMoments
+    statistics : ClassMoments, KeptRows or FactoredMoments
     spread : ClassMoments or CentredRows
+        The scatter about the class means: as matrices, or as the rows whose products it is.
     squares : ndarray of shape (1, d) or (C, d)
         The diagonal of the scatter, of all classes or of each.
     pooled_squares : ndarray of shape (d,)
@@ -108,11 +117,11 @@ class Classes:
     @property
     def floored_variances(self) -> Array:
         """`within`, but no less than a thousandth of `total`: 0 only for a constant feature."""
-        return np.maximum(self.within, self.total / 1000)
+        return np.maximum(self.within, self.total / _VARIANCE_FLOOR)
 
     @functools.cached_property
     def pooled_scatter(self) -> Array:
-        """The sum of the classes' scatters, for a sample that is moments."""
+        """The sum of the classes' scatters, if `spread` holds them as matrices."""
         assert isinstance(self.spread, ClassMoments)
         scatter = self.spread.scatter
         return scatter[0] if len(scatter) == 1 else scatter.sum(axis=0)
@@ -129,27 +138,35 @@ class Classes:
         """Return the weighted mean of `means`."""
         return weights @ self.means / weights.sum()
 
+    def gaps(self, weights: Array) -> Array:
+        """Return `means` less their weighted mean, with exactly 0 for a constant feature."""
+        return np.where(self.varying, self.means - self.centre(weights), 0)
+
     def coefficients(
         self, pooling: float | None = None, label: int = 0, less: int | None = None
     ) -> ScatterCoefficients:
         """Return the unshrunk covariance of class `label`, or without `pooling` that of all.
 
-        With `less`, the divisors are those of a sample with one row fewer in that class.
+        With `less`, the divisors are those of a table with one row fewer in that class.
         """
-        freedom = _divisor(self.freedom - (less is not None))
+        freedom = _divisor(self.freedom if less is None else self.freedom - 1)
         if pooling is None:
             return ScatterCoefficients(1 / freedom)
+        count = self.counts[label]
+        if less == label:
+            count = count - 1
         # Rows that together weigh no more than one have no degree of freedom to lose.
-        count = self.counts[label] - (less == label)
-        own = (1 - pooling) / _divisor(count - 1 if count > 1 + 1e-9 else count)
+        own_freedom = count - 1 if count > 1 + 1e-9 else count
+        own = (1 - pooling) / _divisor(own_freedom)
         return ScatterCoefficients(pooling / freedom, {label: own})
 
     def target(self, coefficients: ScatterCoefficients, settings: Settings) -> Array:
-        """Return the diagonal matrix that a covariance with these `coefficients` is shrunk towards."""
+        """Return the diagonal towards which a covariance with these `coefficients` is shrunk."""
         variances = coefficients.mix(self.pooled_squares, self.squares)
         if settings.target == "diagonal":
             return variances
-        return self.varying * (variances.sum() / max(self.varying.sum(), 1))
+        mean_variance = variances.sum() / max(self.varying.sum(), 1)
+        return np.where(self.varying, mean_variance, 0)
 
     def ridge(self, settings: Settings) -> Array:
         """Return what the ridge adds to each feature's variance."""
@@ -181,7 +198,7 @@ class Classes:
 
 
 def _divisor(count: float) -> float:
-    """Stand in for the degrees of freedom of a fold too small to have any."""
+    """Return the degrees of freedom, or 1 for a fold too small to have any."""
     return count if count > 0 else 1.0
 
 
@@ -193,28 +210,43 @@ def out_of_range(column: int, size: str) -> ComputationError:
     )
 
 
+def _check_range(variances: Array, means_differ: Array) -> None:
+    is_finite = variances < _LARGEST_VARIANCE
+    if not is_finite.all():
+        raise out_of_range(int(is_finite.argmin()), "large")
+    has_underflowed = means_differ & (variances < _SMALLEST_VARIANCE)
+    if has_underflowed.any():
+        raise out_of_range(int(has_underflowed.argmax()), "small")
+
+
 def describe(statistics: ClassStatistics) -> Classes:
-    """Work out the means and variances of a sample that has some rows."""
+    """Work out the means and variances from the statistics of at least one row."""
     spread: ClassMoments | CentredRows
     if isinstance(statistics, ClassMoments):
-        spread, squares = statistics, statistics.scatter.diagonal(axis1=1, axis2=2)
+        spread = statistics
+        squares = statistics.scatter.diagonal(axis1=1, axis2=2)
     else:
-        spread = statistics.span()
+        spread = statistics.centred_rows()
         squares = spread.squares()
-    counts, n = spread.counts, spread.counts.sum()
+    counts = spread.counts
+    n = counts.sum()
+    is_empty = counts == 0
+    pooled = squares.sum(axis=0)
+
+    # The means are compared from a point of the largest class, so a large offset costs no digits.
     anchor = spread.origins[counts.argmax()]
-    gaps = ((spread.origins - anchor) + spread.offsets) * (counts > 0)[:, None]
-    centre, pooled = counts @ gaps / n, squares.sum(axis=0)
-    total = (pooled + counts @ (gaps - centre) ** 2) / _divisor(n - 1)
-    if not (fine := total < 1e300).all():
-        raise out_of_range(fine.argmin(), "large")
-    if (lost := (total < 1e-290) & gaps.any(axis=0)).any():
-        raise out_of_range(lost.argmax(), "small")
+    gaps = (spread.origins - anchor) + spread.offsets
+    gaps[is_empty] = 0
+    centre = counts @ gaps / n
+    between = counts @ (gaps - centre) ** 2
+    total = (pooled + between) / _divisor(n - 1)
+    _check_range(total, means_differ=gaps.any(axis=0))
+
     mean = anchor + centre
-    origin = np.where((total > 0) & (np.abs(mean) > _FAR * np.sqrt(total)), mean, 0)
+    is_far = (total > 0) & (np.abs(mean) > _FAR * np.sqrt(total))
+    origin = np.where(is_far, mean, 0)
     means = (spread.origins - origin) + spread.offsets
-    if (present := np.count_nonzero(counts)) < len(counts):
-        means[counts == 0] = mean - origin
-    freedom = float(n - present)
+    means[is_empty] = mean - origin
+    freedom = float(n - np.count_nonzero(counts))
     within = pooled / _divisor(freedom)
     return Classes(statistics, spread, squares, pooled, origin, means, within, total, freedom)

@@ -1,4 +1,4 @@
-"""A covariance as a d × d matrix or as a span of rows, and square roots of its inverse.
+"""A covariance, as a d × d matrix or as the rows that span it, and square roots of its inverse.
 
 Every factorisation is of the covariance on a scale that removes the units, so that no decision
 about rank depends on them. A feature without variance has a scale of 0, and drops out.
@@ -22,11 +22,12 @@ _NOISE = 1e-13
 
 def inverse_roots(variances: Array) -> Array:
     """Return 1 / √variance, or 0 where there is no variance."""
-    return (variances > 0) / np.sqrt(np.where(variances > 0, variances, 1))
+    varies = variances > 0
+    return np.where(varies, 1 / np.sqrt(np.where(varies, variances, 1)), 0)
 
 
 def log_units(scale: Array) -> float:
-    """Return what `scale` takes from the log-determinant."""
+    """Return a covariance's log-determinant less that of the features times `scale`."""
     return -2 * float(np.log(scale[scale > 0]).sum())
 
 
@@ -86,7 +87,10 @@ class _SpectralRoot(Root):
 
 @dataclass(frozen=True)
 class _SpanCholeskyRoot(Root):
-    """With I + V Vᵀ = L Lᵀ, a root of (I + VᵀV)⁻¹ is I − Vᵀ L⁻ᵀ (L + I)⁻¹ V."""
+    """With I + V Vᵀ = L Lᵀ, a root of (I + VᵀV)⁻¹ is I − Vᵀ L⁻ᵀ (L + I)⁻¹ V.
+
+    V is the centred rows, scaled by `row_scale` and `scale`. `lower` is L, and `raised` is L + I.
+    """
 
     span: CentredRows
     row_scale: Array
@@ -107,7 +111,10 @@ class _SpanCholeskyRoot(Root):
 
 @dataclass(frozen=True)
 class SpanRoot(Root):
-    """The symmetric root: `outside` times the identity, corrected along V Vᵀ's eigenvectors."""
+    """The symmetric root ``outside × I + Vᵀ U diag(gains) Uᵀ V``, for the eigenvectors U of V Vᵀ.
+
+    V is as in `SpanCovariance`. `vectors` is U, weighted so that it applies to the rows of Z.
+    """
 
     span: CentredRows
     vectors: Array
@@ -156,18 +163,23 @@ class DenseCovariance:
 
     def _cholesky(self, scale: Array) -> Root | None:
         """Return the Cholesky root, if the covariance has full rank by a clear margin."""
-        live, matrix = scale > 0, self.on_scale(scale)
-        matrix[~live, ~live] = 1
-        size = matrix.trace()
+        varies = scale > 0
+        matrix = self.on_scale(scale)
+        matrix[~varies, ~varies] = 1
+        trace = matrix.trace()
         lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        least = 10 * _NOISE
-        if failed or (
-            (self.added * scale**2)[live].min(initial=np.inf) <= least * size
-            and lapack.dpocon(lower, size, uplo="L")[0] <= least
-        ):
+        if failed:
             return None
+        # No eigenvalue is below the least added variance. Where that proves too little, LAPACK
+        # estimates the condition number.
+        margin = 10 * _NOISE
+        least_added = (self.added * scale**2)[varies].min(initial=np.inf)
+        if least_added <= margin * trace:
+            reciprocal_condition, _ = lapack.dpocon(lower, trace, uplo="L")
+            if reciprocal_condition <= margin:
+                return None
         log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
-        return _CholeskyRoot(scale, int(live.sum()), log_det, lower)
+        return _CholeskyRoot(scale, int(varies.sum()), log_det, lower)
 
     def root(self, method: str = "svd", scale: Array | None = None, least: float = 0.0) -> Root:
         """Factorise, without the directions whose variance on `scale` is `least` or less.
@@ -175,8 +187,10 @@ class DenseCovariance:
         At full rank "svd" takes Cholesky's shortcut to the same inverse.
         """
         scale = inverse_roots(self.variances) if scale is None else scale
-        if method == "svd" and not least and (root := self._cholesky(scale)):
-            return root
+        if method == "svd" and not least:
+            root = self._cholesky(scale)
+            if root is not None:
+                return root
         values, vectors = spectrum(self.on_scale(scale), method, least)
         log_det = np.log(values).sum() + log_units(scale)
         return _SpectralRoot(
@@ -188,6 +202,7 @@ class DenseCovariance:
         root = self.root()
         if not isinstance(root, _SpectralRoot):
             return root
+        # Find the null space on `scale`, bring it to the features' units, and project it out.
         units = np.where(root.scale > 0, root.scale, 1)[:, None]
         missing = np.linalg.qr(root.matrix / units, "complete").Q[:, root.rank :]
         null = np.linalg.qr(missing * units).Q
@@ -199,15 +214,17 @@ class DenseCovariance:
         They come from a square root, in which features of small units keep twice the digits.
         """
         values, vectors = spectrum(self.on_scale(inverse_roots(self.variances)))
-        axes, sizes, _ = np.linalg.svd(np.sqrt(np.outer(self.variances, values)) * vectors)
-        return np.pad(sizes**2, (0, len(axes) - len(sizes))), axes
+        square_root = np.sqrt(np.outer(self.variances, values)) * vectors
+        axes, deviations, _ = np.linalg.svd(square_root)
+        return np.pad(deviations**2, (0, len(axes) - len(deviations))), axes
 
 
 @dataclass(frozen=True)
 class SpanCovariance:
     """``Z.T @ diag(row_weights) @ Z + diag(added)``, whose first term has the diagonal `own`.
 
-    On the scale where `added` is the identity, it is I + VᵀV, and all work is on the n × n V Vᵀ.
+    Z is the centred rows in `span`. On the scale where `added` is the identity the covariance is
+    I + VᵀV, where V is Z with its rows and columns scaled. All work is on the n × n matrix V Vᵀ.
     """
 
     span: CentredRows
@@ -226,10 +243,9 @@ class SpanCovariance:
 
     def full(self) -> Array:
         """Return Σ, of shape (d, d)."""
+        n = len(self.row_weights)
         width = len(self.own)
-        require_memory(
-            width * (width + 2 * len(self.row_weights)), (len(self.row_weights), width), width
-        )
+        require_memory(width * (width + 2 * n), (n, width), width)
         rows = self.span.centred()
         rows *= np.sqrt(self.row_weights)[:, None]
         matrix = rows.T @ rows
@@ -246,7 +262,8 @@ class SpanCovariance:
         return replace(self, span=span, row_weights=span.weights)
 
     def _gram(self, scale: Array, members: Array | slice = slice(None)) -> Array:
-        gram, row_scale = self.span.gram(scale, members), np.sqrt(self.row_weights[members])
+        gram = self.span.gram(scale, members)
+        row_scale = np.sqrt(self.row_weights[members])
         gram *= row_scale
         gram *= row_scale[:, None]
         return gram
@@ -268,8 +285,9 @@ class SpanCovariance:
         raised = lower.copy(order="F")
         np.fill_diagonal(raised, lower.diagonal() + 1)
         log_det = 2 * np.log(lower.diagonal()).sum() + log_units(scale)
-        rank, row_scale = np.count_nonzero(scale), np.sqrt(self.row_weights)
-        return _SpanCholeskyRoot(scale, int(rank), log_det, self.span, row_scale, lower, raised)
+        rank = int(np.count_nonzero(scale))
+        row_scale = np.sqrt(self.row_weights)
+        return _SpanCholeskyRoot(scale, rank, log_det, self.span, row_scale, lower, raised)
 
     def shortest_root(self) -> Root:
         """Return the root whose solutions are the shortest in the features' own units."""
@@ -281,13 +299,19 @@ class SpanCovariance:
             scale = inverse_roots(self.own) if scale is None else scale
             values, vectors = self.spectrum(scale, method, least)
             log_det = np.log(values).sum() + log_units(scale)
+            # For an eigenpair (λ, u) of V Vᵀ, VᵀV has the unit eigenvector Vᵀu / √λ. The root
+            # scales that by 1 / √λ.
             return SpanRoot(scale, len(values), log_det, self.span, vectors, values**-1.5, 0.0)
         scale = inverse_roots(self.added)
+        # Cholesky's method needs the identity to outweigh the rounding of V Vᵀ.
         if method == "svd" and _NOISE * (self.own @ scale**2) < 1:
             return self._cholesky(scale)
         values, vectors = self.spectrum(scale, method)
-        log_det, roots = np.log1p(values).sum() + log_units(scale), np.sqrt(1 + values)
-        rank, gains = int(np.count_nonzero(scale)), -1 / (roots * (1 + roots))
+        log_det = np.log1p(values).sum() + log_units(scale)
+        rank = int(np.count_nonzero(scale))
+        # The gain is (1 / √(1 + λ) − 1) / λ, in a form that does not cancel.
+        roots = np.sqrt(1 + values)
+        gains = -1 / (roots * (1 + roots))
         return SpanRoot(scale, rank, log_det, self.span, vectors, gains, 1.0)
 
 

@@ -42,12 +42,14 @@ def rows_with_a_feature_of_their_own(
     count = classes.counts[label]
     means = classes.means[label] + (classes.origin - zero)
     squares = classes.pooled_squares if pooled else classes.squares[label]
-    is_lone = (squares > 0) & (np.abs(squares - count * (count - 1) * means**2) <= _SAME * squares)
+    squares_if_lone = count * (count - 1) * means**2
+    is_lone = (squares > 0) & (np.abs(squares - squares_if_lone) <= _SAME * squares)
     if not is_lone.any():
         return 0
     # Two such features belong to one row if their x − μ have the same product with any direction.
     direction = np.cos(np.arange(len(means))) * inverse_roots(classes.within)
     coefficients = ScatterCoefficients(1.0) if pooled else ScatterCoefficients(0.0, {label: 1.0})
     products = classes.covariance(coefficients, np.zeros_like(means)).times(direction[None])[0]
-    marks = np.sort(products[is_lone] / (count * means[is_lone]))
-    return 1 + int(np.count_nonzero(np.diff(marks) > _SAME * np.abs(marks).max()))
+    projections = np.sort(products[is_lone] / (count * means[is_lone]))
+    is_new_row = np.diff(projections) > _SAME * np.abs(projections).max()
+    return 1 + int(np.count_nonzero(is_new_row))

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..._arrays import Array, Block, leading_signs, squared_norms
 from ..._moments.by_class import class_sums
-from ..._moments.sums import ClassMoments, Detail, rounded_means
+from ..._moments.sums import ClassMoments, Detail, Means, merge_means, rounded_means
 from .centred_rows import CentredRows
 
 _ROUNDING = 1e-26
@@ -34,9 +34,10 @@ def _unit_columns(rows: Array) -> Array:
 
 
 def _principal_rotation(rows: Array, powers: Array | None) -> Array:
-    """Return R, less those of its rows that make nothing of `rows`, or of their `powers`."""
+    """Return R, without those of its rows that map both `rows` and their `powers` to 0."""
     rows = _unit_columns(rows)
-    rotation = np.linalg.eigh(rows @ rows.T)[1].T[::-1]
+    _, eigenvectors = np.linalg.eigh(rows @ rows.T)
+    rotation = eigenvectors.T[::-1]  # the largest eigenvalue first
     factors = rotation @ rows
     # LAPACK's choice of signs would depend on the order of the rows.
     rotation = rotation * leading_signs(factors.T)[:, None]
@@ -87,14 +88,16 @@ class Rotation:
 def rotated_rows(
     span: CentredRows, row_weights: Array, groups: Array
 ) -> tuple[CentredRows, Rotation]:
-    """Return a span whose rows are factors of ``Z.T @ diag(row_weights) @ Z``, group by group."""
+    """Return factors of ``Z.T @ diag(row_weights) @ Z`` in the place of Z, group by group."""
     rows = span.centred() * np.sqrt(row_weights)[:, None]
     rotation = Rotation.of(rows, groups)
     labels = rotation.groups(groups)
-    means = rounded_means(span.origins, span.offsets)
-    return CentredRows(
-        rotation(rows), labels, np.ones(len(labels)), span.counts, *means, True
-    ), rotation
+    weights = np.ones(len(labels))
+    origins, offsets = rounded_means(span.origins, span.offsets)
+    factors = CentredRows(
+        rotation(rows), labels, weights, span.counts, origins, offsets, rotated=True
+    )
+    return factors, rotation
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ class FactoredMoments:
         """The number of the scatter to which each factor belongs."""
         return np.zeros(len(self.factors), np.intp) if self.labels is None else self.labels
 
-    def span(self) -> CentredRows:
+    def centred_rows(self) -> CentredRows:
         """Return the factors in the place of centred rows. Pooled ones count as the first class."""
         weights = np.ones(len(self.factors))
         return CentredRows(
@@ -162,13 +165,13 @@ class FactoredMoments:
 
     def renumbered(self, places: Array, n_classes: int) -> "FactoredMoments":
         """Return the same moments with class j as number ``places[j]`` of `n_classes`."""
-        means = self._means().renumbered(places, n_classes)
+        means = self._without_scatter().renumbered(places, n_classes)
         labels = None if self.labels is None else places[self.labels]
         return FactoredMoments(
             means.counts, means.origins, means.offsets, self.factors, labels, self.powers
         )
 
-    def _means(self) -> ClassMoments:
+    def _without_scatter(self) -> ClassMoments:
         return ClassMoments(self.counts, self.origins, self.offsets, np.empty(0))
 
     def _as_powers(self, products: Array) -> Array:
@@ -183,9 +186,11 @@ class FactoredMoments:
     def fourth_powers(self, scale: Array) -> float:
         """Return Σ ‖z · scale‖⁴ over the centred rows z. For "norms", `scale` is uniform or 0."""
         assert self.powers is not None
-        coefficients = scale.max(keepdims=True) ** 2 if self.detail == "norms" else scale**2
-        about_means = np.square(self.powers @ coefficients).sum()
-        return float(about_means + self.counts @ np.square(self._mean_powers() @ coefficients))
+        squared_scale = scale.max(keepdims=True) ** 2 if self.detail == "norms" else scale**2
+        # ‖z · scale‖² is q · squared_scale. Its squares are summed within and between the classes.
+        within = np.square(self.powers @ squared_scale).sum()
+        between = self.counts @ np.square(self._mean_powers() @ squared_scale)
+        return float(within + between)
 
     def with_rows(self, batch: CentredRows) -> "FactoredMoments":
         """Return the moments with those of some more rows, each of which adds one factor.
@@ -196,21 +201,16 @@ class FactoredMoments:
         """
         labels = batch.labels
         root_weights = np.sqrt(batch.weights)[:, None]
-        counts = self.counts + batch.counts
-        new_share = (batch.counts / np.where(counts > 0, counts, 1))[:, None]
+        means, gaps, new_share = merge_means(
+            Means(self.counts, self.origins, self.offsets),
+            Means(batch.counts, batch.origins, batch.offsets),
+        )
         old_share = 1 - new_share
-        known = (self.counts > 0)[:, None]
-        gaps = (batch.origins - self.origins) + (batch.offsets - self.offsets)
-        gaps *= known & (batch.counts > 0)[:, None]
-        origins = np.where(known, self.origins, batch.origins)
-        offsets = np.where(known, self.offsets + new_share * gaps, batch.offsets)
 
         centred = batch.centred()
         added = root_weights * (centred + (np.sqrt(old_share) * gaps)[labels])
-        all_labels = None if self.labels is None else np.r_[self.labels, labels]
-        merged = FactoredMoments(
-            counts, origins, offsets, np.vstack([self.factors, added]), all_labels
-        )
+        all_labels = None if self.labels is None else np.concatenate([self.labels, labels])
+        merged = FactoredMoments(*means, np.vstack([self.factors, added]), all_labels)
         if self.powers is None:
             return merged
 
@@ -220,16 +220,17 @@ class FactoredMoments:
         old_means = self._mean_powers() + self._as_powers(shifts**2)
         new_powers = self._as_powers((centred + (old_share * gaps)[labels]) ** 2)
         new_means = _class_means(new_powers, labels, batch.weights, batch.counts)
+        # The new q are centred, and take on the gap between the means of q as the rows took on g.
         new_powers += (np.sqrt(old_share) * (new_means - old_means) - new_means)[labels]
         return replace(merged, powers=np.vstack([old_powers, root_weights * new_powers]))
 
     def multiplied_out(self) -> ClassMoments:
         """Return the same moments as d × d matrices."""
         if self.labels is None:
-            return replace(self._means(), scatter=(self.factors.T @ self.factors)[None])
+            return replace(self._without_scatter(), scatter=(self.factors.T @ self.factors)[None])
         members = [self.labels == label for label in range(len(self.counts))]
         scatter = np.array([self.factors[own].T @ self.factors[own] for own in members])
-        moments = replace(self._means(), scatter=scatter)
+        moments = replace(self._without_scatter(), scatter=scatter)
         if self.powers is None:
             return moments
         third = np.array([self.powers[own].T @ self.factors[own] for own in members])

@@ -16,12 +16,18 @@ _COLLAPSED = 1e-10
 """An axis has collapsed if the means spread along it by less than this share of their spread along
 the first axis, or of the spread within a class."""
 
+_NARROW = 32
+"""Up to so many features and outputs, a product is quicker with its result stored by column."""
+
+_POWER_STEPS = 4
+"""The steps that estimate a covariance's norm. LSQR needs only its size, to know when to stop."""
+
 
 def _product(block: Block, weights: Block) -> Block:
     """Return ``block @ weights``, by columns if it is narrow: NumPy is slow along short rows."""
     if isinstance(block, np.ndarray) and weights.shape[1] == 2:
         return (block @ weights.T.copy()[:, :, None])[:, :, 0].T  # GEMV spares GEMM's packing
-    if isinstance(block, np.ndarray) and max(weights.shape) <= 32:
+    if isinstance(block, np.ndarray) and max(weights.shape) <= _NARROW:
         return (weights.T @ block.T).T
     return block @ weights
 
@@ -86,14 +92,17 @@ class LinearModel:
         those of `scores`.
         """
         if contrast:
-            slopes, intercepts = np.diff(self.scores.weights), np.diff(self.scores.bias)
+            slopes = np.diff(self.scores.weights)
+            intercepts = np.diff(self.scores.bias)
         elif centered:
-            slopes, intercepts = self.scores.weights.copy(), self.scores.bias.copy()
+            slopes = self.scores.weights.copy()
+            intercepts = self.scores.bias.copy()
         else:
             slopes = self.scores.weights + self.common.weights
             intercepts = self.scores.bias + self.common.bias
-        origin = self.scores.origin
-        return slopes.T, intercepts if origin is None else intercepts - origin @ slopes
+        if self.scores.origin is not None:
+            intercepts = intercepts - self.scores.origin @ slopes
+        return slopes.T, intercepts
 
     def projection(self, count: int) -> Affine:
         """Return the projection on the leading `count` axes."""
@@ -103,12 +112,15 @@ class LinearModel:
 
     def reduced_scores(self, rank: int, priors: Array) -> Affine:
         """Return the scores that use the leading `rank` axes alone."""
-        axes, centroids = self.projection(rank), self.centroids[:, :rank]
+        axes = self.projection(rank)
+        centroids = self.centroids[:, :rank]
+        # On the axes the covariance is the identity, so a score is z·c − ‖c‖² / 2 + ln prior.
         bias = centroids @ axes.bias - np.vecdot(centroids, centroids) / 2 + log_of(priors)
         return Affine(axes.origin, axes.weights @ centroids.T, bias)
 
 
 def _iterate(covariance: Covariance, scale: Array, targets: Array) -> Array:
+    """Return Σ⁺ times each row of `targets`, by LSQR on the given scale."""
     solutions, shortfall = lsqr(
         lambda rows: covariance.times(rows * scale) * scale,
         targets * scale,
@@ -126,7 +138,7 @@ def _iterate(covariance: Covariance, scale: Array, targets: Array) -> Array:
 def _largest_eigenvalue(covariance: Covariance, scale: Array) -> float:
     """Estimate it on the given scale, by a few steps of power iteration."""
     row = np.cos(np.arange(len(scale)))[None]
-    for _ in range(4):
+    for _ in range(_POWER_STEPS):
         row = covariance.times(row / (np.linalg.norm(row) or 1) * scale) * scale
     return float(np.linalg.norm(row))
 
@@ -140,7 +152,8 @@ def between_axes(root: Root, white: Array, priors: Array) -> tuple[Array, Array]
 
 def check_components(wanted: int | None, n_classes: int, width: int) -> None:
     """Refuse more axes than so many classes and varying features can have."""
-    if wanted is not None and wanted > (most := min(n_classes - 1, width)):
+    most = min(n_classes - 1, width)
+    if wanted is not None and wanted > most:
         raise InvalidInputError(
             Message(
                 "{wanted} is too many: {n_classes} classes and {width} feature(s) that vary have "
@@ -165,8 +178,12 @@ def linear_model(
     classes: Classes, priors: Array, solved: Array, axes: Array, shares: Array
 ) -> LinearModel:
     """Put a model together. `solved` is Σ⁻¹ times each of the `right_sides`."""
-    centre, origin = classes.centre(priors), classes.origin
-    gaps, slopes, shared = classes.means - centre, solved[:-1], solved[-1:]
+    origin = classes.origin
+    centre = classes.centre(priors)
+    gaps = classes.means - centre
+    slopes = solved[:-1]
+    shared = solved[-1:]
+    # With x and the centre c taken from `origin`, a score is (x − c − gap / 2) Σ⁻¹ gap + ln prior.
     bias = log_of(priors) - np.vecdot(slopes, gaps / 2 + centre)
     return LinearModel(
         scores=Affine.about(origin, slopes.T, bias),
@@ -180,7 +197,8 @@ def linear_model(
 
 def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
     """Solve for the classifier and the axes. `settings.shrinkage` is a number."""
-    priors, wanted = classes.priors(settings), settings.n_components
+    priors = classes.priors(settings)
+    wanted = settings.n_components
     check_components(wanted, len(priors), int(classes.varying.sum()))
     targets = right_sides(classes, priors)
     covariance = classes.regularized(classes.coefficients(), settings)

@@ -24,7 +24,7 @@ class Whitener:
     Attributes
     ----------
     roots : list
-        Each is a matrix with d rows, or a `SpanRoot` that leaves its span to the next attribute.
+        Each is a matrix with d rows, or a `SpanRoot` whose own `span` is None.
     span : CentredRows or None
         The one copy of the rows, or of their factors, that the roots of wide data share.
     """
@@ -36,8 +36,10 @@ class Whitener:
     def of(cls, roots: Sequence[Root], classes: Classes) -> "Whitener":
         """Gather roots that `whitening_root` made from `classes`."""
         if isinstance(classes.spread, CentredRows):
-            return cls([replace(root, span=None) for root in roots], classes.spread)  # type: ignore[call-arg]
-        return cls([root.whiten(np.eye(len(root.scale))) for root in roots], None)
+            bare = [replace(root, span=None) for root in roots]  # type: ignore[call-arg]
+            return cls(bare, classes.spread)
+        matrices = [root.whiten(np.eye(len(root.scale))) for root in roots]
+        return cls(matrices, None)
 
     def without_rows(self) -> "Whitener":
         """Return the same roots on factors of each class's scatter, unless those would fill in."""
@@ -67,7 +69,8 @@ class Whitener:
 
 def whitening_root(covariance: Covariance, classes: Classes, scale: Array | None = None) -> Root:
     """Return a root of the kind that a `Whitener` takes."""
-    return covariance.root("eigen" if isinstance(classes.spread, CentredRows) else "svd", scale)
+    method = "eigen" if isinstance(classes.spread, CentredRows) else "svd"
+    return covariance.root(method, scale)
 
 
 @dataclass(frozen=True)
@@ -112,13 +115,13 @@ class QuadraticModel:
 
 
 class SingularClassError(ComputationError):
-    """One class has no density. The estimator, which knows its name, words the message."""
+    """A class has a singular covariance. The argument is its number, for the caller to name."""
 
 
 def comparable_roots(
     covariances: Sequence[tuple[ScatterCoefficients, Array]], classes: Classes, settings: Settings
 ) -> list[Root]:
-    """Return a root for each pair of loads and added diagonal, all on one subspace.
+    """Return a root for each pair of coefficients and added diagonal, all on one subspace.
 
     Directions in which no class varies are left out for all, as LDA leaves them out. A class that
     lacks any other direction has an infinite density, which nothing can be compared with.
@@ -136,12 +139,10 @@ def comparable_roots(
 
 def fit_quadratic(classes: Classes, settings: Settings) -> QuadraticModel:
     """Factorise each class's covariance. `settings.shrinkage` is a number."""
-    coefficients = [
-        classes.coefficients(share, label) for label, share in enumerate(classes.poolings(settings))
-    ]
-    pairs = [
-        (own.times(1 - settings.shrinkage), classes.added(own, settings)) for own in coefficients
-    ]
+    pairs = []
+    for label, pooling in enumerate(classes.poolings(settings)):
+        unshrunk = classes.coefficients(pooling, label)
+        pairs.append((unshrunk.times(1 - settings.shrinkage), classes.added(unshrunk, settings)))
     roots = comparable_roots(pairs, classes, settings)
     bias = log_of(classes.priors(settings)) - np.array([root.log_det for root in roots]) / 2
     return QuadraticModel(classes.origin, classes.means, Whitener.of(roots, classes), bias)

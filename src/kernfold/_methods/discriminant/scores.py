@@ -10,6 +10,13 @@ from ..._arrays import Array, Block, namespace
 from ..._engines import Rows
 
 _LARGEST_EXPONENT = 709.0
+"""The exponential of a larger number overflows float64."""
+
+_BLOCK_ENTRIES = 2**18
+"""The entries of a block, or of its scores, that stay in a core's second cache: 2 MB."""
+
+_MOST_SCORE_ENTRIES = 2**22
+"""The entries that the scores of a block may take when there are very many classes: 32 MB."""
 
 Scorer: TypeAlias = Callable[[Block], Block]
 """Gives a new float64 array with a row for each row of a block. It can be pickled."""
@@ -23,13 +30,16 @@ def log_of(priors: Array) -> Array:
 def best(scores: Block) -> Block:
     """Return the number of each row's most probable class."""
     if scores.shape[1] == 2:
-        return 1 * (scores[:, 1] > scores[:, 0])
+        xp = namespace(scores)
+        return xp.asarray(scores[:, 1] > scores[:, 0], dtype=xp.int64)
     if not isinstance(scores, np.ndarray) or scores.flags.c_contiguous:
         return scores.argmax(1)
-    # The same as argmax, which would go row by row: the first of the best has the highest mark.
+    # argmax would go row by row, which is slow for scores that are stored by class. So the classes
+    # are numbered backwards, and the largest number among a row's best is its first best class.
     last = scores.shape[1] - 1
-    marks = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))
-    return last - ((scores == scores.max(1, keepdims=True)) * marks).max(1)
+    backwards = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))
+    is_best = scores == scores.max(1, keepdims=True)
+    return last - (is_best * backwards).max(1)
 
 
 def difference(scores: Block) -> Block:
@@ -38,6 +48,7 @@ def difference(scores: Block) -> Block:
 
 
 def _below_best(scores: Block) -> Block:
+    """Return the (C, m) scores less each row's best."""
     # With the classes down the rows, reductions over them run along long contiguous lines.
     columns = np.ascontiguousarray(scores.T) if isinstance(scores, np.ndarray) else scores.T
     return columns - namespace(scores).amax(columns, 0)
@@ -50,7 +61,8 @@ def softmax(scores: Block) -> Block:
         gaps = difference(scores)
         odds = xp.exp(gaps.clip(None, _LARGEST_EXPONENT))
         total = 1 + odds
-        return xp.stack([(gaps < _LARGEST_EXPONENT) / total, odds / total], 1)
+        first = xp.where(gaps >= _LARGEST_EXPONENT, 0.0, 1 / total)
+        return xp.stack([first, odds / total], 1)
     odds = _below_best(scores)
     xp.exp(odds, out=odds)
     odds /= odds.sum(0)
@@ -62,9 +74,11 @@ def log_softmax(scores: Block, eps: float) -> Block:
 
     A posterior that rounds to 1 in a type with the precision `eps` has the logarithm 0.
     """
-    xp, gaps = namespace(scores), _below_best(scores)
-    logs = xp.log(xp.exp(gaps).sum(0))
-    return (gaps - logs * (logs > eps / 2)).T
+    xp = namespace(scores)
+    gaps = _below_best(scores)
+    log_totals = xp.log(xp.exp(gaps).sum(0))
+    log_totals[log_totals <= eps / 2] = 0
+    return (gaps - log_totals).T
 
 
 def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: Any) -> Block:
@@ -73,9 +87,12 @@ def _finished(finish: Scorer, scorer: Callable[..., Block], *block_and_columns: 
 
 def scoring_step(rows: Rows, n_outputs: int) -> int:
     """Return how many rows to score at a time."""
-    # Python's share of a block grows with the classes, so a block of many may outgrow the cache.
-    for_classes = max(2**18 // max(n_outputs, 1), min(512, 2**22 // max(n_outputs, 1)))
-    return max(16, min(16384, 2**18 // rows.shape[1], for_classes))
+    n_outputs = max(n_outputs, 1)
+    for_rows = _BLOCK_ENTRIES // rows.shape[1]
+    # Python's overhead for a block grows with the classes. So with many, a block keeps 512 rows
+    # even if its scores outgrow the cache.
+    for_scores = max(_BLOCK_ENTRIES // n_outputs, min(512, _MOST_SCORE_ENTRIES // n_outputs))
+    return max(16, min(16384, for_rows, for_scores))
 
 
 def apply(

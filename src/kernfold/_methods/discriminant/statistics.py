@@ -4,6 +4,7 @@ A model that is stored keeps no rows: see `without_rows`.
 """
 
 import functools
+import math
 import operator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -11,16 +12,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block, dense, namespace, to_device, to_host
+from ..._arrays import Array, Block, dense, namespace, stacked, to_device, to_host
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._messages import Message, Wording
 from ..._moments.by_class import class_moments, less_by_class, rows_per_moments_block
-from ..._moments.sums import ClassMoments, Detail
+from ..._moments.sums import ClassMoments, Detail, Means
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
 from .centred_rows import CentredRows
 from .factors import FactoredMoments, would_fill_in
+
+_MOST_BLOCK_PRODUCTS = 2**33
+"""The most multiplications in one block of a moments pass, so that it ends within a second."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class KeptRows:
         chosen = weights > 0
         return _kept(self.rows[chosen], self.labels[chosen], weights[chosen], len(self.counts))
 
-    def span(self) -> CentredRows:
+    def centred_rows(self) -> CentredRows:
         """Return the rows about the means of their classes."""
         return CentredRows.of(self.rows, self.labels, self.weights, len(self.counts))
 
@@ -66,6 +70,7 @@ class KeptRows:
 
 
 ClassStatistics: TypeAlias = ClassMoments | KeptRows | FactoredMoments
+"""What a fit knows of the rows, from which it can go on with more."""
 
 
 def _kept(rows: Block, labels: Array, weights: Array, n_classes: int) -> KeptRows:
@@ -95,7 +100,11 @@ def require_memory(entries: float, shape: tuple[int, int], side: int) -> None:
 
 
 def _require_room_for_rows(n: int, width: int, is_sparse: bool) -> None:
-    require_memory(3 * n * (n if is_sparse else n + width), (n, width), n)
+    """Refuse wide data unless three n × n matrices fit, and three copies of dense rows."""
+    entries = 3 * n * n
+    if not is_sparse:
+        entries += 3 * n * width
+    require_memory(entries, (n, width), n)
 
 
 def keep_rows(data: Labelled) -> KeptRows:
@@ -114,28 +123,41 @@ def moments_step(data: Labelled, detail: Detail, copies: int = 1) -> int:
     step = rows_per_moments_block(width, data.n_classes, detail, data.rows.sparse)
     if data.rows.in_place and data.weights is None and copies == 1:
         # Nothing copies such a block whole, so only the time to answer Ctrl-C limits its length.
-        step = max(step, min(n // 8, 6 * step, 2**33 // width**2))
-    matrices = {"pooled": 1, "squares": 2 * data.n_classes}.get(detail, data.n_classes)
-    threads = min(thread_count(data.rows.n_jobs), -(-n // step))
-    require_memory((2 + 2 * threads) * copies * matrices * width**2, (n, width), width)
+        # Eight blocks still keep several threads busy.
+        longest = min(n // 8, 6 * step, _MOST_BLOCK_PRODUCTS // width**2)
+        step = max(step, longest)
+    if detail == "pooled":
+        matrices = 1
+    elif detail == "squares":
+        matrices = 2 * data.n_classes  # the third moments are as large as the scatter
+    else:
+        matrices = data.n_classes
+    threads = min(thread_count(data.rows.n_jobs), math.ceil(n / step))
+    results_held = 2 + 2 * threads
+    require_memory(results_held * copies * matrices * width**2, (n, width), width)
     return step
 
 
 def moments_of(data: Labelled, detail: Detail) -> ClassMoments:
     """Make one moments pass."""
     work = functools.partial(class_moments, n_classes=data.n_classes, detail=detail)
-    passes, step = (work, ClassMoments.merge, data.labels, data.weights), moments_step(data, detail)
-    # NaN in a row that counts shows in the scatter, and a second pass then finds where it is.
-    if data.weights is None and (quick := data.rows.unchecked()) is not data.rows:
+    step = moments_step(data, detail)
+
+    def summed(rows: Rows) -> ClassMoments:
+        return rows.reduce(work, ClassMoments.merge, data.labels, data.weights, step=step)
+
+    # Without weights any NaN shows in the scatter, and only then does a second pass find its cell.
+    unchecked = data.rows.unchecked()
+    if data.weights is None and unchecked is not data.rows:
         with np.errstate(invalid="ignore"):
-            moments = quick.reduce(*passes, step=step)
+            moments = summed(unchecked)
         if np.isfinite(moments.scatter.diagonal(axis1=1, axis2=2)).all():
             return moments
-    return data.rows.reduce(*passes, step=step)
+    return summed(data.rows)
 
 
 def statistics_of(data: Labelled, detail: Detail) -> ClassStatistics:
-    """Reduce the rows to the smaller kind of sample."""
+    """Reduce the rows to their moments, or keep them if they are the smaller of the two."""
     return keep_rows(data) if data.wide else moments_of(data, detail)
 
 
@@ -151,7 +173,7 @@ def detail_of(moments: ClassMoments | FactoredMoments) -> Detail:
 def without_rows(
     statistics: ClassStatistics, detail: Detail
 ) -> ClassMoments | FactoredMoments | None:
-    """Return the statistics of a sample, in which nothing stands for one row.
+    """Return the statistics in a form in which nothing stands for one row.
 
     Kept rows turn into moments of this `detail`, or into None if that would fill in sparse rows.
     """
@@ -166,7 +188,7 @@ def without_rows(
 
 
 def _with_rows(moments: FactoredMoments, kept: KeptRows) -> FactoredMoments:
-    return moments.with_rows(kept.span()) if len(kept.labels) else moments
+    return moments.with_rows(kept.centred_rows()) if len(kept.labels) else moments
 
 
 def _extended_factors(statistics: FactoredMoments, batch: Labelled) -> ClassStatistics:
@@ -187,32 +209,37 @@ def extended(statistics: ClassStatistics, batch: Labelled, detail: Detail) -> Cl
         return statistics.merge(moments_of(batch, detail_of(statistics)))
     if isinstance(statistics, FactoredMoments):
         return _extended_factors(statistics, batch)
-    n, width = len(statistics.labels) + batch.rows.shape[0], batch.rows.shape[1]
     if not len(statistics.labels):
         return statistics_of(batch, detail)
+    n = len(statistics.labels) + batch.rows.shape[0]
+    width = batch.rows.shape[1]
     if n >= width:
         earlier = moments_of(statistics.labelled(batch.rows.n_jobs), detail)
         return earlier.merge(moments_of(batch, detail))
     is_sparse = sparse.issparse(statistics.rows) or batch.rows.sparse
     _require_room_for_rows(n, width, is_sparse)
     more = keep_rows(batch)
-    parts = [statistics.rows, more.rows]
-    rows = sparse.vstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.vstack(parts)
-    labels, weights = np.r_[statistics.labels, more.labels], np.r_[statistics.weights, more.weights]
+    if is_sparse:
+        rows = stacked(sparse.csr_array(statistics.rows), sparse.csr_array(more.rows))
+    else:
+        rows = np.vstack([statistics.rows, more.rows])
+    labels = np.concatenate([statistics.labels, more.labels])
+    weights = np.concatenate([statistics.weights, more.weights])
     return _kept(rows, labels, weights, batch.n_classes)
 
 
 def _block_fourth_powers(
-    block: Block, labels: Block, weights: Block | None, moments: ClassMoments, scales: Array
+    block: Block, labels: Block, weights: Block | None, means: Means, scales: Array
 ) -> Array:
     labels = np.asarray(to_host(labels), np.intp)
-    rows = less_by_class(dense(block), moments.origins, labels)
-    rows = less_by_class(rows, moments.offsets, labels)
+    rows = less_by_class(dense(block), means.origins, labels)
+    rows = less_by_class(rows, means.offsets, labels)
     rows *= to_device(scales[labels] if len(scales) > 1 else scales, like=rows)
     powers = to_host(namespace(rows).einsum("ij,ij->i", rows, rows)) ** 2
     if weights is not None:
-        powers = np.where(to_host(weights) > 0, powers, 0) * to_host(weights)
-    return np.bincount(labels, powers, len(moments.counts))
+        weights = to_host(weights)
+        powers = np.where(weights > 0, powers, 0) * weights  # a row of weight 0 may overflow
+    return np.bincount(labels, powers, len(means.counts))
 
 
 def fourth_powers(data: Labelled, moments: ClassMoments, scales: Array) -> Array:
@@ -220,7 +247,6 @@ def fourth_powers(data: Labelled, moments: ClassMoments, scales: Array) -> Array
 
     `scales` has one row for all classes, or one for each.
     """
-    means = ClassMoments(moments.counts, moments.origins, moments.offsets, np.empty(0))
-    work = functools.partial(_block_fourth_powers, moments=means, scales=scales)
+    work = functools.partial(_block_fourth_powers, means=moments.means, scales=scales)
     step = rows_per_block(data.rows.shape[1], least=256)
     return data.rows.reduce(work, operator.add, data.labels, data.weights, step=step)

@@ -2,7 +2,7 @@
 
 Ledoit and Wolf minimise the squared error of the covariance's entries, so the features with the
 largest numbers alone decide their α. The variance that it adds to every feature can then be
-thousands of times that of the features which part the classes, and erase them.
+thousands of times that of the features which separate the classes, and erase them.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _LEVEL = 0.01
 """The chance, over all the features, of taking noise for a difference or for a small variance."""
 
 _SHARE = 0.25
-"""The share of the features' separation that must be at stake. Less is a few odd features."""
+"""The swamped features must hold this share of the separation. Less is a few odd features."""
 
 _MOST_ADDED = 3
 """A variance is swamped by adding this many times itself. Pixels, genes and speech got at most 0.6
@@ -23,7 +23,7 @@ times theirs, and the wine, penguin, shuttle and breast cancer tables over 100."
 
 
 def intensity_for_mixed_units(classes: Classes, intensity: float) -> float:
-    """Return `intensity`, or less if it would swamp the features that part the classes.
+    """Return `intensity`, or less if it would swamp the features that separate the classes.
 
     It then adds that share of their variance, and not of the mean variance.
     """
@@ -37,14 +37,17 @@ def intensity_for_mixed_units(classes: Classes, intensity: float) -> float:
         return intensity
 
     level = _LEVEL / width
-    separating = np.flatnonzero(feature_tests(classes)[1] < level)
+    _, p_values = feature_tests(classes)
+    separating = np.flatnonzero(p_values < level)
     if not len(separating):
         return intensity
     separating = separating[np.argsort(variances[separating])]
     # A feature's separation is the share of its sum of squares that lies between the classes.
     total_squares = classes.total[separating] * (classes.counts.sum() - 1)
     separations = np.cumsum(1 - classes.pooled_squares[separating] / total_squares)
-    variance = variances[separating[np.searchsorted(separations, _SHARE * separations[-1])]]
+    # Going up from the smallest variance, this is the one at which `_SHARE` of it is reached.
+    place = np.searchsorted(separations, _SHARE * separations[-1])
+    variance = variances[separating[place]]
 
     # Among many features of few rows some variances are tiny by chance, so take an upper bound.
     lowest_chi2 = special.chdtri(classes.freedom, 1 - level)
