@@ -38,7 +38,8 @@ def opened(path):
 @pytest.mark.parametrize("path", FILES + PICKLES, ids=short_name)
 def test_a_model_of_each_format_version_still_gives_its_outputs(path):
     wanted = json.loads(path.with_suffix(".json").read_text())
-    got = outputs(model := opened(path))
+    model = opened(path)
+    got = outputs(model)
     sklearn.clone(model)  # which reads every argument, those added since too
     for name, want in wanted.items():
         if np.array(want).dtype.kind == "f":
@@ -67,7 +68,8 @@ def test_a_loaded_model_gives_the_same_bits(name, compact, tmp_path):
     compact = compact and model.__sklearn_is_fitted__()
     model.save(tmp_path / "model", compact=compact)
     twin = kernfold.load(tmp_path / "model")
-    want, got = outputs(model), outputs(twin)
+    want = outputs(model)
+    got = outputs(twin)
     assert json.dumps(got) == json.dumps({key: want[key] for key in (got if compact else want)})
     assert twin.get_params() == model.get_params()
 
@@ -90,7 +92,8 @@ def test_an_array_cut_short_is_refused_although_the_checksum_holds(path, tmp_pat
     cuts = [(node, axis) for node in nodes(manifest) for axis in np.flatnonzero(node["shape"])]
     assert len(cuts) >= len(stored) > 0
     for node, axis in cuts:
-        whole, kept = dict(node), dict(stored)
+        whole = dict(node)
+        kept = dict(stored)
         short = np.delete(codec.decode(node, stored), -1, axis)
         kept.pop(node.get("key"), None)
         node.update(codec.encode(short, kept, node.get("key")))
@@ -138,7 +141,10 @@ def test_copies_keep_what_others_have_set(twin_of):
         model.set_fit_request(sample_weight="w")
         assert vars(twin_of(model)).keys() == vars(model).keys()
         model.fit(X)
-        model.report, model._own_, model.median_, model.log_ = "mine", {"a": 1}, 2, lambda: None
+        model.report = "mine"
+        model._own_ = {"a": 1}
+        model.median_ = 2
+        model.log_ = lambda: None
         model.eigenvectors_ = None
         twin = twin_of(model)
         assert (twin.report, twin._own_, twin.median_) == ("mine", {"a": 1}, 2)
@@ -190,7 +196,8 @@ def test_values_come_back_as_they_went(value, array):
 
 
 def test_every_flipped_byte_is_noticed_or_harmless(tmp_path):
-    path, model = tmp_path / "model", KernelPCA(kernel=kernels.RBF(0.3)).fit(X[:8])
+    path = tmp_path / "model"
+    model = KernelPCA(kernel=kernels.RBF(0.3)).fit(X[:8])
     model.save(path)
     good = path.read_bytes()
     for at in range(0, len(good), 7):

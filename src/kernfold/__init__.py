@@ -60,8 +60,9 @@ else:
             return _import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'kernfold' has no attribute {name!r}")
-        globals()[name] = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
-        return globals()[name]
+        value = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
         return [*_HOMES, *_MODULES, "__version__"]

@@ -49,10 +49,14 @@ def integer(name: str, value: Any, low: int = 1) -> int:
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Check for a finite number from `low` to `high`, both included."""
-    if not is_number(value) or not low <= value <= high:
-        span = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
-        raise refuse(name, value, "a finite number" + (span if low > -math.inf else ""))
-    return float(value)
+    if is_number(value) and low <= value <= high:
+        return float(value)
+    wanted = "a finite number"
+    if low > -math.inf and high < math.inf:
+        wanted += f" from {low:g} to {high:g}"
+    elif low > -math.inf:
+        wanted += f" of at least {low:g}"
+    raise refuse(name, value, wanted)
 
 
 def positive(name: str, value: Any) -> float:

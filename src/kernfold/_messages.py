@@ -26,7 +26,9 @@ class Argument(NamedTuple):
     def __str__(self) -> str:
         if self.value is None:
             return self.name
-        return f'{self.name}="{self.value}"' if self.is_word else f"{self.name}={self.value}"
+        if self.is_word:
+            return f'{self.name}="{self.value}"'
+        return f"{self.name}={self.value}"
 
 
 class Wording(NamedTuple):
@@ -103,7 +105,7 @@ class Message(str):
         return _joined(self.cause, self.remedy)
 
     def spelled(self, spell: Callable[[Argument], str]) -> str:
-        """Return the text for a caller who does not write Python, and names arguments by `spell`."""
+        """Return the text for a caller other than Python, which names arguments by `spell`."""
         words = []
         for part in self.parts:
             if isinstance(part, Argument):

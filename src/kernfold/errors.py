@@ -87,8 +87,10 @@ class BandwidthWarning(UserWarning):
 
 def _warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into kernfold."""
-    frame, level = _inspect.currentframe(), 1
+    frame = _inspect.currentframe()
+    level = 1
     ours = ("kernfold.", "sklearn.utils.", "contextlib")  # the last two wrap our methods
     while frame and frame.f_globals.get("__name__", "").startswith(ours):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     _warnings.warn(message, category, stacklevel=level)

@@ -18,7 +18,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kernfold import MemoryLimitError, compat
 
-LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
+LDA = "LinearDiscriminantAnalysis"
+QDA = "QuadraticDiscriminantAnalysis"
 current = pytest.mark.skipif(
     tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
     reason="compat follows scikit-learn 1.9, whose divisors and QDA differ from those of 1.6",
@@ -37,14 +38,16 @@ def public(model):
 
 
 def compare(name, arguments, X, y, new, layout=np.asarray, tol=1e-7):
-    ours, theirs = getattr(compat, name)(**arguments), getattr(peer, name)(**arguments)
+    ours = getattr(compat, name)(**arguments)
+    theirs = getattr(peer, name)(**arguments)
     try:
         theirs.fit(X, y)
     except np.linalg.LinAlgError:
         with pytest.raises(np.linalg.LinAlgError):
             ours.fit(layout(X), y)
         return
-    got, want = public(ours.fit(layout(X), y)), public(theirs)
+    got = public(ours.fit(layout(X), y))
+    want = public(theirs)
     assert got.keys() == want.keys()
     for key in want:
         assert type(got[key]) is type(want[key]), key
@@ -66,7 +69,8 @@ def compare(name, arguments, X, y, new, layout=np.asarray, tol=1e-7):
         assert ours.transform(new).dtype == theirs.transform(new).dtype
         assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out()[:k])
     for method in ("decision_function", "predict_proba"):
-        got, want = getattr(ours, method)(layout(new)), getattr(theirs, method)(new)
+        got = getattr(ours, method)(layout(new))
+        want = getattr(theirs, method)(new)
         assert got.dtype == want.dtype
         assert_near(got, want, 10 * tol)
     assert_array_equal(ours.predict(new), theirs.predict(new))
@@ -94,7 +98,8 @@ def test_lda_unshrunk(problem, solver, priors, layout):
 def test_lda_shrunk(problem, solver, arguments, priors, constant, layout):
     X, y, new = problem
     if constant:
-        X, new = np.c_[X, np.full(len(X), 2.0)], np.c_[new, new[:, 0]]
+        X = np.c_[X, np.full(len(X), 2.0)]
+        new = np.c_[new, new[:, 0]]
     compare(LDA, with_priors({"solver": solver, **arguments}, y, priors), X, y, new, layout)
 
 
@@ -142,7 +147,8 @@ def test_signatures(name):
 @pytest.mark.parametrize("d", [6, 50])
 def test_lsqr_gives_the_shortest_solution_of_a_singular_system(d):
     X, y, _ = groups((10, 12, 9), d)
-    X[:, 0], X[:, 3] = 5 * X[:, 1] + y, 1
+    X[:, 0] = 5 * X[:, 1] + y
+    X[:, 3] = 1
     model = compat.LinearDiscriminantAnalysis("lsqr").fit(X, y)
     assert_near(model.coef_, model.means_ @ np.linalg.pinv(model.covariance_, 1e-10))
 

@@ -51,8 +51,10 @@ def test_the_signature_is_the_same():
     ),
 )
 def test_random_data_and_arguments(n, d, seed, arguments):
-    X, new = rows(n, d, seed), rows(4, d, seed + 1)
-    ours, peer = KernelPCA(**arguments), Peer(**arguments)
+    X = rows(n, d, seed)
+    new = rows(4, d, seed + 1)
+    ours = KernelPCA(**arguments)
+    peer = Peer(**arguments)
     try:
         want = peer.fit_transform(X)
     except ValueError as error:  # negative eigenvalues, or a ridge that is not definite
@@ -88,8 +90,10 @@ def test_random_data_and_arguments(n, d, seed, arguments):
 )
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, np.float32])
 def test_the_corners_of_the_arguments(arguments, form):
-    X, new = form(rows(40)), form(rows(5, seed=1))
-    ours, peer = KernelPCA(2, **arguments).fit(X), Peer(2, **arguments).fit(X)
+    X = form(rows(40))
+    new = form(rows(5, seed=1))
+    ours = KernelPCA(2, **arguments).fit(X)
+    peer = Peer(2, **arguments).fit(X)
     tol = 1e-4 if X.dtype == np.float32 else 1e-8
     close(ours.eigenvalues_, peer.eigenvalues_, tol)
     close(ours.transform(new), peer.transform(new), tol)
@@ -97,8 +101,10 @@ def test_the_corners_of_the_arguments(arguments, form):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 def test_a_large_inverse_regression(kernel):
-    X, arguments = rows(1800), {"kernel": kernel, "gamma": 0.1, "fit_inverse_transform": True}
-    ours, peer = KernelPCA(2, **arguments).fit(X), Peer(2, **arguments).fit(X)
+    X = rows(1800)
+    arguments = {"kernel": kernel, "gamma": 0.1, "fit_inverse_transform": True}
+    ours = KernelPCA(2, **arguments).fit(X)
+    peer = Peer(2, **arguments).fit(X)
     close(ours.dual_coef_, peer.dual_coef_, 1e-7)
 
 

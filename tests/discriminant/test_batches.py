@@ -34,7 +34,8 @@ def test_a_weight_is_a_count(problem, model):
 @given(problems(), models, st.sets(st.integers(1, 60), max_size=5), st.booleans(), st.booleans())
 def test_any_split_gives_the_model_of_one_fit(problem, model, cuts, by_class, is_sparse):
     X, y, new = problem
-    want, model = clone(model).fit(X, y).predict_log_proba(new), clone(model)
+    want = clone(model).fit(X, y).predict_log_proba(new)
+    model = clone(model)
     order = np.argsort(-y) if by_class else np.arange(len(y))
     for rows in np.split(order, sorted(cut for cut in cuts if cut < len(y))):
         model.partial_fit(sparse.csr_array(X[rows]) if is_sparse else X[rows], y[rows])
@@ -82,7 +83,8 @@ def test_merged_moments_of_large_blocks(detail, shift):
     X, y, _ = groups((3000, 2500, 2000), 5)
     X = X + shift
     parts = [class_moments(X[s], y[s], None, 3, detail) for s in (slice(4000), slice(4000, None))]
-    got, X = parts[0].merge(parts[1]), X - shift
+    got = parts[0].merge(parts[1])
+    X = X - shift
     Z = X - class_means(X, y)[y]
     assert_near((got.origins - shift) + got.offsets, class_means(X, y), 1e-12)
     assert_near(got.scatter.sum(axis=0), Z.T @ Z, 1e-12)
@@ -95,7 +97,8 @@ def test_an_unshifted_product_is_thrown_away_if_it_lost_digits():
     X[:, 1] = 1e6 + 1e-3 * X[:, 1]
     weights = np.ones(len(y))
     # The rows that the first guess looks at are the only ones near 0, and count for nothing.
-    X[::64, 1], weights[::64] = 0, 1e-30
+    X[::64, 1] = 0
+    weights[::64] = 1e-30
     want = sum(np.sum(y[weights == 1] == c) * X[(y == c) & (weights == 1), 1].var() for c in (0, 1))
     assert class_moments(X, y, weights, 2, "pooled").scatter[0, 1, 1] == pytest.approx(want)
 
@@ -105,3 +108,10 @@ def test_threads_change_no_bit(model):
     X, y, new = groups((20_000, 15_000, 18_000), 8)
     one, three = (clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 3))
     assert_array_equal(one.predict_log_proba(new), three.predict_log_proba(new))
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_a_first_batch_of_no_weight_adds_nothing(kind):
+    X, y, new = groups()
+    model = kind().partial_fit(X[:5] + 9, y[:5], sample_weight=np.zeros(5)).partial_fit(X, y)
+    assert_near(model.predict_log_proba(new), kind().fit(X, y).predict_log_proba(new))

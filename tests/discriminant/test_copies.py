@@ -94,7 +94,8 @@ LABELS = np.arange(40) % 2
 @each("kind", [kernfold.LDA, kernfold.QDA, kernfold.KernelDiscriminantAnalysis])
 def test_the_folds_of_shrinkage_are_those_of_the_distinct_rows(kind):
     originals = np.repeat(np.arange(40), 1 + np.arange(40) % 3)
-    X, y = NOISE[originals], LABELS[originals]
+    X = NOISE[originals]
+    y = LABELS[originals]
     folds = (LABELS.argsort(kind="stable").argsort() % 5)[originals]
     splits = [(folds != fold, folds == fold) for fold in range(5)]
     dealt, given = (kind(shrinkage="cv", cv=cv).fit(X, y).cv_scores_ for cv in (5, splits))
@@ -103,7 +104,8 @@ def test_the_folds_of_shrinkage_are_those_of_the_distinct_rows(kind):
 
 
 def test_a_row_of_no_weight_is_no_original():
-    X, y = np.tile(NOISE, (3, 1)), np.tile(LABELS, 3)
+    X = np.tile(NOISE, (3, 1))
+    y = np.tile(LABELS, 3)
     weights = np.r_[np.arange(40) % 4 > 0, np.ones(80)]
     weighted = kernfold.LDA(shrinkage="cv").fit(X, y, weights)
     without = kernfold.LDA(shrinkage="cv").fit(X[weights > 0], y[weights > 0])
@@ -112,7 +114,8 @@ def test_a_row_of_no_weight_is_no_original():
 
 @each("engine", ["sparse", "torch", "dask"])
 def test_every_engine_finds_the_same_copies(engine):
-    X, y = NOISE.clip(0).repeat(2, axis=0), LABELS.repeat(2)
+    X = NOISE.clip(0).repeat(2, axis=0)
+    y = LABELS.repeat(2)
     if engine == "torch":
         rows = pytest.importorskip("torch").as_tensor(X)
     elif engine == "dask":
@@ -125,6 +128,7 @@ def test_every_engine_finds_the_same_copies(engine):
 
 
 def test_copies_do_not_reward_a_kernel_that_learns_by_heart():
-    X, y = NOISE.repeat(3, axis=0), LABELS.repeat(3)
+    X = NOISE.repeat(3, axis=0)
+    y = LABELS.repeat(3)
     found = kernfold.select_gamma(X, y, n_components=30, gammas=[0.05])
     assert found.scores.max() < 0.7

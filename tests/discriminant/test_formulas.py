@@ -58,7 +58,8 @@ def test_qda_posteriors(problem, options, pooling, layout):
 @given(problems(), options)
 def test_axes_solve_the_generalised_eigenproblem(problem, options):
     X, y, new = problem
-    model, priors = LDA(**options).fit(X, y), np.bincount(y) / len(y)
+    model = LDA(**options).fit(X, y)
+    priors = np.bincount(y) / len(y)
     gaps = class_means(X, y) - X.mean(axis=0)
     values, axes = linalg.eigh((gaps.T * priors) @ gaps, covariances(X, y, **options)[0])
     k = min(y.max(), X.shape[1])
@@ -145,7 +146,8 @@ def test_reduced_rank_is_the_nearest_centroid_on_the_leading_axes(rank):
 
 def test_wilks_test_of_one_feature_is_the_analysis_of_variance():
     X, y, _ = groups(d=1)
-    summary, want = LDA().fit(X, y).summary(), stats.f_oneway(*(X[y == c, 0] for c in range(3)))
+    summary = LDA().fit(X, y).summary()
+    want = stats.f_oneway(*(X[y == c, 0] for c in range(3)))
     assert (summary.f, summary.p) == pytest.approx(tuple(want))
     assert (summary.df1, summary.df2) == (2, len(y) - 3)
 
@@ -153,7 +155,8 @@ def test_wilks_test_of_one_feature_is_the_analysis_of_variance():
 def test_summary_of_iris():
     X, y = load_iris(return_X_y=True)
     model = LDA(ridge=0).fit(X, y)
-    summary, Z = model.summary(), X - class_means(X, y)[y]
+    summary = model.summary()
+    Z = X - class_means(X, y)[y]
     wilks = np.linalg.det(Z.T @ Z) / np.linalg.det(149 * np.cov(X.T))
     assert summary.wilks == pytest.approx(wilks)
     assert np.prod(1 - summary.canonical_correlations**2) == pytest.approx(wilks)

@@ -38,7 +38,9 @@ CHANGES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_what_should_change_nothing(shape, change, layout):
     X, y, new = groups(*SHAPES[shape])
-    X, new, alter = np.round(X * 2**20) / 2**20, np.round(new * 2**20) / 2**20, CHANGES[change]
+    X = np.round(X * 2**20) / 2**20
+    new = np.round(new * 2**20) / 2**20
+    alter = CHANGES[change]
     for model in map(clone, MODELS):
         want = model.fit(X, y).predict_log_proba(new)
         got = model.fit(layout(alter(X)), y).predict_log_proba(layout(alter(new)))
@@ -58,7 +60,8 @@ def test_a_column_that_is_constant_in_each_class_separates_them(model, shape):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_a_cell_that_is_not_finite_is_found_in_a_long_table(model, d, value):
     n = 2_000_000 // d
-    X, y = np.random.default_rng(0).standard_normal((n, d)), np.arange(n) % 3
+    X = np.random.default_rng(0).standard_normal((n, d))
+    y = np.arange(n) % 3
     X[n - 7, 3] = value
     with pytest.raises(NonFiniteError, match=f"row {n - 7}, column 3"):
         clone(model).fit(X, y)
@@ -138,7 +141,8 @@ def test_wide_data_needs_no_square_matrix(shrinkage):
 
 
 def test_tall_data_is_not_copied():
-    X, y = np.random.default_rng(0).random((400_000, 30), np.float32), np.arange(400_000) % 3
+    X = np.random.default_rng(0).random((400_000, 30), np.float32)
+    y = np.arange(400_000) % 3
     assert peak_bytes(lambda: LDA(n_jobs=1).fit(X, y).predict(X)) < X.nbytes / 3
 
 

@@ -121,7 +121,8 @@ def test_float32_is_summed_in_float64(kind):
 @pytest.mark.parametrize("values", [np.logspace(0, -7, 60), np.r_[np.ones(30), np.zeros(30)]])
 def test_lsqr_on_a_chosen_spectrum(values):
     rng = np.random.default_rng(0)
-    turn, targets = np.linalg.qr(rng.normal(size=(60, 60))).Q, rng.normal(size=(3, 60))
+    turn = np.linalg.qr(rng.normal(size=(60, 60))).Q
+    targets = rng.normal(size=(3, 60))
     got, shortfall = lsqr(lambda rows: rows @ turn * values @ turn.T, targets, norm=1.0)
     assert shortfall == 0
     assert_near(got, targets @ turn / np.where(values > 0, values, np.inf) @ turn.T, 1e-7)
@@ -130,5 +131,6 @@ def test_lsqr_on_a_chosen_spectrum(values):
 @both
 @pytest.mark.parametrize("labels", [Y / 2, Y.astype(object)], ids=["fractions", "objects"])
 def test_score_takes_the_labels_that_fit_takes(kind, labels):
-    model, wrong = kind().fit(X, labels), np.roll(labels, 1)
+    model = kind().fit(X, labels)
+    wrong = np.roll(labels, 1)
     assert model.score(X, wrong) == pytest.approx(np.mean(model.predict(X) == wrong))

@@ -78,7 +78,9 @@ def test_a_light_class_of_many_rows_keeps_its_covariance():
 @pytest.mark.parametrize("early_rows", [0, 1])
 def test_batches_predict_before_every_class_has_come(model, d, early_rows, tmp_path):
     X, y, new = groups(d=d)
-    X, new, seen = X + 1e6, new + 1e6, y > 0
+    X = X + 1e6
+    new = new + 1e6
+    seen = y > 0
     model = clone(model)
     model.set_params(ridge=0 if d == 4 else 1e-6)
     options = {

@@ -30,8 +30,10 @@ def table(name):
 
 @pytest.mark.parametrize("name", FROM_R)
 def test_the_numbers_of_r(name):
-    (X, y), want = table(name), FROM_R[name]
-    summary, box = LDA(ridge=0).fit(X, y).summary(), box_m(X, y)
+    X, y = table(name)
+    want = FROM_R[name]
+    summary = LDA(ridge=0).fit(X, y).summary()
+    box = box_m(X, y)
     assert_same_axes(summary.structure, np.reshape(want["structure"], (-1, 2)), 1e-9)
     for field in TESTS:
         assert_allclose(getattr(summary, field), want[field], rtol=1e-8, err_msg=field)
@@ -71,7 +73,9 @@ def test_the_structure_is_of_the_models_own_axes_and_weights_are_counts(d, layou
     X, y, _ = groups(d=d)
     weights = 1 + np.arange(110) % 2
     model = LDA(1, shrinkage=0.4, priors=[1, 5, 2]).fit(layout(X), y, weights)
-    X, y, summary = X.repeat(weights, axis=0), y.repeat(weights), model.summary()
+    X = X.repeat(weights, axis=0)
+    y = y.repeat(weights)
+    summary = model.summary()
     within = X - class_means(X, y)[y]
     assert_near(summary.structure, np.corrcoef(within.T, (within @ model.scalings_).T)[:d, d:])
     anova = stats.f_oneway(*(X[y == label] for label in range(3)))
@@ -87,7 +91,8 @@ def test_features_that_do_not_vary_within_the_classes():
 
 
 def test_a_class_that_has_not_come_is_no_part_of_the_tests():
-    early, whole = LDA().partial_fit(X, Y, classes=range(4)).summary(), LDA().fit(X, Y).summary()
+    early = LDA().partial_fit(X, Y, classes=range(4)).summary()
+    whole = LDA().fit(X, Y).summary()
     for field in ("structure", "f", "p", *TESTS):
         assert_allclose(getattr(early, field), getattr(whole, field), rtol=1e-8)
 

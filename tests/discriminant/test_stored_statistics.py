@@ -34,7 +34,8 @@ each = pytest.mark.parametrize
 
 
 def saved(model, compact=False):
-    model.save(buffer := io.BytesIO(), compact=compact)
+    buffer = io.BytesIO()
+    model.save(buffer, compact=compact)
     return io.BytesIO(buffer.getvalue())
 
 

@@ -26,7 +26,8 @@ def table(n, d):
     return np.sin(np.outer(np.arange(1, n + 1), np.sqrt(np.arange(2, d + 2))) ** 1.5)
 
 
-X, WIDE = table(45, 3), table(9, 14)
+X = table(45, 3)
+WIDE = table(9, 14)
 Y = np.array(["ash", "elm", "oak"])[np.arange(45) % 3]
 COMPOSITE = 2 * kernels.Matern(0.3, 2.5).on([2, 0]) * kernels.Tanimoto() + kernels.Polynomial(2)
 JACCARD = kernels.Distance("jaccard")
@@ -110,7 +111,8 @@ if __name__ == "__main__":
     folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")
     folder.mkdir(exist_ok=True)
     for name, make in (MODELS | ONLY_PICKLED).items():
-        model, path = make(), folder / name
+        model = make()
+        path = folder / name
         if name in MODELS and not path.with_suffix(".kernfold").exists():
             model.save(path.with_suffix(".kernfold"))
         if not path.with_suffix(".pickle").exists():

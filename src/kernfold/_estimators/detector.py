@@ -22,12 +22,16 @@ from .base import SavableEstimator, exported_from
 from .kernel_pca import KernelPCA
 from .validation import folds, inputs, kernel_arguments
 
+_FEWEST_ROWS = 4
+"""With two runs, so many rows leave each fit the two that kernel PCA needs."""
+
 
 def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
     """Return the splits that leave out each of `count` runs of consecutive rows."""
-    if n < max(count, 4):
+    fewest = max(count, _FEWEST_ROWS)
+    if n < fewest:
         raise InvalidInputError(
-            f"Leaving out cv={count} runs of rows takes at least {max(count, 4)} rows; got {n} "
+            f"Leaving out cv={count} runs of rows takes at least {fewest} rows; got {n} "
             "sample(s). Give more rows."
         )
     return splits_of(consecutive_runs(n, count), count)
@@ -36,19 +40,30 @@ def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
 def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Array, Array]]:
     """Return the caller's splits. With `cover`, they must test every row."""
     splits = list(folds.splits(cv, n, X, to_host(y)))
-    if any(train.min() == train.max() or np.isin(test, train).any() for train, test in splits):
+    for train, test in splits:
+        has_one_row = train.min() == train.max()
+        if has_one_row or np.isin(test, train).any():
+            raise InvalidParameterError(
+                "The limit comes from rows left out of a fit, so each split of cv must fit at "
+                "least 2 rows and test others. Use one such as KFold(5).",
+                "cv",
+            )
+    if not cover:
+        return splits
+    tested = np.unique(np.concatenate([test for _, test in splits]))
+    if len(tested) < n:
         raise InvalidParameterError(
-            "The limit comes from rows left out of a fit, so each split of cv must fit at least 2 "
-            "rows and test others. Use one such as KFold(5).",
-            "cv",
-        )
-    if cover and (count := n - len(np.unique(np.concatenate([test for _, test in splits])))):
-        raise InvalidParameterError(
-            f"fit_predict judges each row by a fit that left it out, but cv never tests {count:,} "
-            f"of the {n:,} rows. Use splits that cover them, such as KFold(5), or fit and predict.",
+            "fit_predict judges each row by a fit that left it out, but cv never tests "
+            f"{n - len(tested):,} of the {n:,} rows. Use splits that cover them, such as KFold(5), "
+            "or fit and predict.",
             "cv",
         )
     return splits
+
+
+def _signs(is_alarm: Any) -> Any:
+    """Return −1 for an alarm and +1 for any other row, in an array of the same kind."""
+    return 1 - 2 * is_alarm
 
 
 @exported_from("kernfold")
@@ -163,27 +178,37 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         tags.input_tags.sparse = True
         return tags
 
+    def _kernel_pca(self) -> KernelPCA:
+        """Return a `KernelPCA` with the arguments that the two classes share."""
+        shared = self._defaults().keys() & KernelPCA._defaults().keys()
+        return KernelPCA(**{name: getattr(self, name) for name in shared})
+
     def _fit(self, X: Any, y: Any, judge: bool = False) -> Any:
         """Fit. With `judge`, return `predict` for each row by the fits that left it out."""
-        arguments = {name: getattr(self, name) for name in KernelPCADetector._get_param_names()}
-        rate, cv = arguments.pop("false_alarm_rate"), folds.checked(arguments.pop("cv"))
-        statistic = _checks.choice("statistic", arguments.pop("statistic"), (*monitor.STATISTICS,))
+        cv = folds.checked(self.cv)
+        statistic = _checks.choice("statistic", self.statistic, monitor.STATISTICS)
+        rate = self.false_alarm_rate
         if not _checks.is_number(rate) or not 0 < rate < 1:
             raise _checks.refuse("false_alarm_rate", rate, "a number above 0 and below 1")
         with one_blas_thread(), progress_bar("Novelty detector", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             n = rows.shape[0]
+            splits: Iterable[tuple[Array, Array]]
             if isinstance(cv, int):
-                splits: Iterable[tuple[Array, Array]] = _runs(count := cv, n)
+                splits = _runs(cv, n)
+                count = cv
             else:
-                splits = _given_splits(cv, n, rows.data if is_dask(X) else X, y, cover=judge)
+                table = rows.data if is_dask(X) else X  # whose length is known
+                splits = _given_splits(cv, n, table, y, cover=judge)
                 count = len(splits)
             kernel = self._kernel(rows, None, columns.get("feature_names_in_"))
-            request = KernelPCA(**arguments)._request(rows, kernel, n)
+            request = self._kernel_pca()._request(rows, kernel, n)
             novelty.check_kernel(request.kernel)
             with part(1 / (count + 1)):
                 found = method.fit(rows, None, request)
-            projection, report, values = found.projection, found.report, found.values
+            projection = found.projection
+            report = found.report
+            values = found.values
             del found  # its scores are as long as the table
             if statistic == "error":
                 novelty.warn_if_blind(projection)
@@ -204,7 +229,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
             "solve_report_": report,
         }
         self._adopt(columns | learned)
-        return rows.placed(1 - 2 * held_out.alarms(limits)) if judge else None
+        return rows.placed(_signs(held_out.alarms(limits))) if judge else None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of normal rows, and the limit.
@@ -220,8 +245,10 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         -------
         self
         """
-        # Splits are made for the rows in the order in which the caller sees them.
-        self._fit(inputs.in_step(X)[0] if _checks.is_integer(self.cv) else X, y)
+        # The caller's own splits refer to the rows in the order given, which must then not vary.
+        if _checks.is_integer(self.cv):
+            (X,) = inputs.in_step(X)
+        self._fit(X, y)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Any:
@@ -245,9 +272,12 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     def _watched(self) -> str:
         """Return `statistic`, if the fit set its limits."""
         self._check_fitted()
-        fitted = (
-            "error" if self.t2_limit_ is None else "t2" if self.error_limit_ is None else "both"
-        )
+        if self.t2_limit_ is None:
+            fitted = "error"
+        elif self.error_limit_ is None:
+            fitted = "t2"
+        else:
+            fitted = "both"
         if self.statistic != fitted:
             raise NotFittedError(
                 f"This detector has the limit for statistic={fitted!r}, and lacks that for "
@@ -256,16 +286,18 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         return fitted
 
     def _monitor(self, statistic: str) -> tuple[monitor.Monitor, Any]:
-        """Return what computes a statistic, and the statistic as that takes it."""
-        if (variances := getattr(self, "_variances_", None)) is None and statistic != "error":
+        """Return a `Monitor`, and what to ask it for: a statistic, or for "both" their limits."""
+        variances = getattr(self, "_variances_", None)
+        if variances is None and statistic != "error":
             raise NotFittedError(
                 "This detector comes from a version of kernfold that kept no variances of the "
                 "components, which T² needs. Fit it again."
             )
-        limits = {"error": self.error_limit_, "t2": self.t2_limit_}
         memory = kernel_arguments.memory_limit(self.memory_limit)
         found = monitor.Monitor(self._model_, variances, memory)
-        return found, limits if statistic == "both" else statistic
+        if statistic == "both":
+            return found, {"error": self.error_limit_, "t2": self.t2_limit_}
+        return found, statistic
 
     @one_blas_thread()
     def _values(self, X: Any, statistic: str) -> Any:
@@ -320,7 +352,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         -------
         array of shape (m,)
         """
-        return 1 - 2 * (self.decision_function(X) < 0)
+        return _signs(self.decision_function(X) < 0)
 
     @one_blas_thread()
     def contributions(self, X: Any, *, statistic: str | None = None) -> Any:

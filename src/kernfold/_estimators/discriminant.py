@@ -14,6 +14,7 @@ from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
+from .._methods.discriminant.shrinkage_path import GRID
 from .._methods.discriminant.statistics import (
     ClassStatistics,
     Labelled,
@@ -58,7 +59,7 @@ def detail_for(settings: Settings) -> Detail:
 
 @contextlib.contextmanager
 def fitting(rows: Rows, size: int) -> Iterator[None]:
-    """Hold the threads for a fit whose matrices have `size` rows. `describe` reports overflow."""
+    """Set the threads for matrices of `size` rows, and leave overflow for `describe` to report."""
     with (
         one_blas_thread(),
         lapack_threads(size, rows.n_jobs),
@@ -93,7 +94,8 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _settings(self) -> Settings:
         """Check the arguments."""
-        shrinkage, (target, ridge) = _shrinkage(self.shrinkage), self._target_and_ridge()
+        shrinkage = _shrinkage(self.shrinkage)
+        target, ridge = self._target_and_ridge()
         folds.checked(self.cv)
         priors.check(self.priors)
         return Settings(shrinkage, target, ridge)
@@ -131,7 +133,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
     def _solved(
         self, classes: Classes, names: Array, settings: Settings, data: Labelled | None = None
     ) -> dict[str, Any]:
-        """Return the fitted attributes, but for those that describe the sample."""
+        """Return the fitted attributes, except the statistics and the counts of the rows."""
         if settings.shrinkage == "auto":
             intensity = pooled_intensity(classes, settings.target, data)
             settings = replace(
@@ -148,30 +150,40 @@ class Classifier(ScoringClassifier, SavableEstimator):
     def _cross_validated(
         self, X: Any, data: Labelled, settings: Settings, detail: Detail
     ) -> tuple[ClassStatistics, Array]:
-        """Return the sample, and the held-out accuracy of each shrinkage."""
-        cv, n = folds.checked(self.cv), data.rows.shape[0]
+        """Return the statistics, and the held-out accuracy of each shrinkage."""
+        cv = folds.checked(self.cv)
+        n = data.rows.shape[0]
         if isinstance(cv, int):
             return cross_validation.on_folds(data, min(cv, n), settings, detail)
-        splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, to_host(data.labels))
+        table = data.rows.data if is_dask(X) else X  # whose length is known
+        splits = folds.splits(cv, n, table, to_host(data.labels))
         return cross_validation.on_splits(data, splits, settings, detail)
+
+    def _best_shrinkage(self, accuracies: Array, classes: Classes, settings: Settings) -> float:
+        """Return the shrinkage that cross-validation chooses."""
+        best = cross_validation.best_shrinkage(accuracies)
+        # If even the least on the grid swamps the features in small units, no trial has seen them.
+        least = float(GRID[0])
+        if self._limited_for_units(classes, settings, least) < least:
+            return self._limited_for_units(classes, settings, best)
+        return best
 
     def _learn(self, X: Any, rows: Rows, tally: labels.Tally, settings: Settings) -> dict[str, Any]:
         """Fit to the `rows` that were made of `X`, and return what to `_adopt`."""
-        (n, width), names = rows.shape, tally.names
+        n, width = rows.shape
+        names = tally.names
         settings = self._for_classes(settings, names, width)
-        data, detail = Labelled(rows, tally.codes, tally.weights, len(names)), detail_for(settings)
+        data = Labelled(rows, tally.codes, tally.weights, len(names))
+        detail = detail_for(settings)
         if settings.shrinkage == "auto" and len(names) * width**2 > _SMALL_MOMENTS:
             detail = detail_for(replace(settings, shrinkage=0.0))
         learned: dict[str, Any] = {"classes_": names, "_class_rows_": tally.sizes}
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
-                statistics, curve = self._cross_validated(X, data, settings, detail)
+                statistics, accuracies = self._cross_validated(X, data, settings, detail)
                 classes = describe(statistics)
-                learned.update(cv_shrinkages_=cross_validation.GRID.copy(), cv_scores_=curve)
-                best = cross_validation.best_shrinkage(curve)
-                least = float(cross_validation.GRID[0])
-                if self._limited_for_units(classes, settings, least) < least:
-                    best = self._limited_for_units(classes, settings, best)
+                learned.update(cv_shrinkages_=GRID.copy(), cv_scores_=accuracies)
+                best = self._best_shrinkage(accuracies, classes, settings)
                 settings = replace(settings, shrinkage=best)
             else:
                 statistics = statistics_of(data, detail)
@@ -198,7 +210,8 @@ class Classifier(ScoringClassifier, SavableEstimator):
         settings = self._settings()
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0], y))
+        weights = inputs.weights(sample_weight, rows.shape[0], y)
+        tally = self._tally(y, rows.shape[0], weights)
         self._adopt({**columns, **self._learn(X, rows, tally, settings)})
         return self
 
@@ -265,8 +278,8 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """
         rows = self._new_rows(X)
         statistics = self._kept_statistics("leave_one_out_proba")
-        names, codes, *_ = labels.tally(y, rows.shape[0])
-        codes = labels.look_up(labels.places(names, self.classes_), codes)
+        tally = labels.tally(y, rows.shape[0])
+        codes = labels.look_up(labels.places(tally.names, self.classes_), tally.codes)
         with fitting(rows, min(rows.shape)):
             data = Labelled(rows, codes, None, len(self.classes_))
             return leave_one_out(data, describe(statistics), self._settings_, self._one_unit)

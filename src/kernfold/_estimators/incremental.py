@@ -27,9 +27,11 @@ from .discriminant import Classifier, detail_for, fitting
 from .validation import class_sizes, inputs, labels
 
 _KEPT = ("n_features_in_", "feature_names_in_", "_source_")
+"""The attributes that pass from one batch to the next as they are."""
 
 
 def _check_detail(statistics: ClassStatistics, detail: Detail) -> None:
+    """Refuse to go on from statistics that lack the moments that the arguments need."""
     if isinstance(statistics, KeptRows) or detail not in ("norms", "squares"):
         return
     if statistics.origins.shape[1] > 1 and detail_of(statistics) != detail:
@@ -46,8 +48,19 @@ def _ruling_out(unready: Array, priors: Array, settings: Settings) -> Settings:
     priors = np.where(unready, 0, priors)
     if not priors.any():
         raise InvalidInputError("Every class that has enough rows so far has a prior of 0.")
-    count = settings.n_components and min(settings.n_components, int((~unready).sum()) - 1)
+    count = settings.n_components
+    if count is not None:
+        n_ready = int((~unready).sum())
+        count = min(count, n_ready - 1)
     return replace(settings, priors=priors / priors.sum(), n_components=count)
+
+
+def _with_spare_class(n_classes: int) -> int:
+    """Return the classes for which statistics have room.
+
+    With only one, its own scatter could not be told from a scatter that is pooled over all classes.
+    """
+    return max(n_classes, 2)
 
 
 class IncrementalClassifier(Classifier):
@@ -66,11 +79,15 @@ class IncrementalClassifier(Classifier):
 
     def _class_names(self, found: Array, classes: Any) -> tuple[Array, bool]:
         """Return the classes after a batch with the labels `found`, and whether they are final."""
-        known, final = getattr(self, "classes_", found[:0]), getattr(self, "_declared_", False)
+        known = getattr(self, "classes_", found[:0])
+        are_final = getattr(self, "_declared_", False)
         if classes is None:
-            return (known if final else labels.union(known, found)), final
+            names = known if are_final else labels.union(known, found)
+            return names, are_final
         names = labels.declared(classes)
-        if len(names) < 2 or not set(known) <= set(names) or (final and len(names) > len(known)):
+        lacks_some = not set(known) <= set(names)
+        adds_some = are_final and len(names) > len(known)
+        if len(names) < 2 or lacks_some or adds_some:
             wanted = "the same two or more labels in every call, with all those seen before"
             raise _checks.refuse("classes", classes, wanted)
         return names, True
@@ -78,13 +95,15 @@ class IncrementalClassifier(Classifier):
     def _attempt(
         self, statistics: ClassStatistics, names: Array, sizes: Array, settings: Settings
     ) -> dict[str, Any]:
-        """Return the fitted attributes, or in `_waiting_` what more rows may yet mend."""
+        """Return the fitted attributes, or in `_waiting_` why the rows so far are not enough."""
         classes = describe(statistics) if statistics.counts.any() else None
-        counts, least = statistics.counts[: len(names)], self._min_class_size()
+        counts = statistics.counts[: len(names)]
+        least = self._min_class_size()
         ready = class_sizes.large_enough(counts, sizes, least)
+        # With fewer than two classes ready, checking all of them gives the reason.
+        checked = ready if ready.sum() > 1 else slice(None)
         try:
-            chosen = ready if ready.sum() > 1 else slice(None)
-            class_sizes.check(names[chosen], counts[chosen], sizes[chosen], least)
+            class_sizes.check(names[checked], counts[checked], sizes[checked], least)
             assert classes is not None
             settings = self._for_classes(settings, names, len(classes.total))
             if not ready.all():
@@ -92,6 +111,15 @@ class IncrementalClassifier(Classifier):
             return self._solved(classes, names, settings)
         except (InvalidInputError, InvalidParameterError, ComputationError) as error:
             return {"_waiting_": str(error)}
+
+    def _renumbered(self, earlier: ClassStatistics, names: Array) -> ClassStatistics:
+        """Return the statistics of the earlier batches, with classes numbered as in `names`."""
+        n_classes = _with_spare_class(len(names))
+        places = labels.places(self.classes_, names)
+        # Any spare classes of the statistics are empty, and may go to any places that are free.
+        n_spare = len(earlier.counts) - len(places)
+        free = np.setdiff1d(np.arange(n_classes), places)
+        return earlier.renumbered(np.concatenate([places, free[:n_spare]]), n_classes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows to those seen so far, by `fit` or by earlier calls.
@@ -119,7 +147,8 @@ class IncrementalClassifier(Classifier):
             wanted = "None, a number or 'auto' for partial_fit, since 'cv' needs all the rows"
             raise _checks.refuse("shrinkage", "cv", wanted)
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
-        detail, earlier = detail_for(settings), None
+        detail = detail_for(settings)
+        earlier = None
         if hasattr(self, "classes_"):
             earlier = self._kept_statistics("partial_fit")
             _check_detail(earlier, detail)
@@ -130,29 +159,30 @@ class IncrementalClassifier(Classifier):
         n, width = rows.shape
         weights = inputs.weights(sample_weight, n, y)
         tally = labels.tally(y, n, weights)
-        names, final = self._class_names(tally.names, classes)
-        if final:
+        names, are_final = self._class_names(tally.names, classes)
+        if are_final:
             self._for_classes(settings, names, width)
         elif len(tally.names) > class_sizes.MANY:
             class_sizes.refuse_continuous(tally)
-        own, sizes = labels.places(tally.names, names), np.zeros(len(names))
-        sizes[own] = tally.sizes
-        codes = labels.look_up(own, tally.codes) if len(own) else tally.codes
-        # Room for two classes from the start tells a scatter for each from one for all.
-        batch = Labelled(rows, codes, weights, max(len(names), 2))
-        with fitting(rows, min(width, n if earlier is None else max(n, int(earlier.counts.sum())))):
+
+        places = labels.places(tally.names, names)
+        codes = labels.look_up(places, tally.codes) if len(places) else tally.codes
+        batch = Labelled(rows, codes, weights, _with_spare_class(len(names)))
+        sizes = np.zeros(len(names))
+        sizes[places] = tally.sizes
+        most_rows = n
+        if earlier is not None:
+            sizes[labels.places(self.classes_, names)] += self._class_rows_
+            most_rows = max(n, int(earlier.counts.sum()))
+
+        with fitting(rows, min(width, most_rows)):
             if earlier is None:
                 statistics = statistics_of(batch, detail)
             else:
-                places = np.arange(len(earlier.counts))
-                places[: len(self.classes_)] = labels.places(self.classes_, names)
-                sizes[places[: len(self.classes_)]] += self._class_rows_
-                if len(self.classes_) == 1:
-                    places[1] = places[0] == 0
-                statistics = extended(earlier.renumbered(places, batch.n_classes), batch, detail)
+                statistics = extended(self._renumbered(earlier, names), batch, detail)
             learned.update(self._attempt(statistics, names, sizes, settings))
         learned.update(
-            classes_=names, _class_rows_=sizes, _statistics_=statistics, _declared_=final
+            classes_=names, _class_rows_=sizes, _statistics_=statistics, _declared_=are_final
         )
         self._adopt(learned)
         return self

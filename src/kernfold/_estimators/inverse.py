@@ -1,4 +1,4 @@
-"""The methods of `KernelPCA` that look back from feature space."""
+"""The methods of `KernelPCA` that map feature space back to the rows."""
 
 import math
 from typing import Any
@@ -66,7 +66,8 @@ class InverseMixin(Estimator):
         """
         self._check_fitted()
         rows = inputs.table(Z, self.n_jobs, "Z", lazy=True)
-        if rows.shape[1] != (count := len(self._model_.offset)):
+        count = len(self._model_.offset)
+        if rows.shape[1] != count:
             raise DimensionMismatchError(
                 f"Z has {rows.shape[1]} columns, but the model has {count} components. Give scores "
                 "as transform returns them, or give rows of features to denoise."
@@ -77,8 +78,8 @@ class InverseMixin(Estimator):
     def denoise(self, X: Any) -> Any:
         """Return the pre-image of ``transform(X)``, searched for from each row itself.
 
-        A row too far from the training rows to feel their pull starts as in `inverse_transform`.
-        With "cosine", each row keeps its length.
+        A row so far from the training rows that the gradient vanishes starts as in
+        `inverse_transform`. With "cosine", each row keeps its length.
 
         Parameters
         ----------
@@ -110,7 +111,8 @@ class InverseMixin(Estimator):
         -------
         array of shape (m,)
         """
-        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
+        rows = self._new_rows(X)
+        limit = kernel_arguments.memory_limit(self.memory_limit)
         novelty.check_kernel(self._model_.kernel)
         with one_blas_thread(), progress_bar("Reconstruction errors", bool(self.verbose)):
             return novelty.errors(self._model_, rows, limit)

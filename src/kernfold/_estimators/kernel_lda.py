@@ -133,8 +133,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         self.n_jobs = n_jobs
 
     def _target_and_ridge(self) -> tuple[str, float]:
-        # The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage.
-        return "identity", 1e-6 if self.shrinkage in (None, 0) else 1e-12
+        # The ridge depends on the pivots' basis, so with shrinkage it is made negligible.
+        ridge = 1e-6 if self.shrinkage in (None, 0) else 1e-12
+        return "identity", ridge
 
     def _request(self, rows: Rows, weights: Any, names: Any) -> Request:
         if kernel_arguments.is_precomputed(self.kernel):
@@ -144,7 +145,8 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
                 "kernel",
             )
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
-        tol, limit = _checks.positive("tol", self.tol), self._memory_limit()
+        tol = _checks.positive("tol", self.tol)
+        limit = self._memory_limit()
         kernel = self._kernel(rows, weights, names)
         return Request(kernel, 1, tol, limit, rank=rank)
 
@@ -170,12 +172,12 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         settings = self._settings()
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        # The labels are checked before the pivots are paid for.
-        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0]))
-        weights = tally.weights
+        # The labels are checked first, since the search for pivots is slow.
+        weights = inputs.weights(sample_weight, rows.shape[0])
+        tally = self._tally(y, rows.shape[0], weights)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            request = self._request(rows, weights, columns.get("feature_names_in_"))
-            pivots, report = method.spanning_pivots(rows, weights, request)
+            request = self._request(rows, tally.weights, columns.get("feature_names_in_"))
+            pivots, report = method.spanning_pivots(rows, tally.weights, request)
         features = method.feature_rows(pivots, rows, request.memory_limit)
         learned = self._learn(X, features, tally, settings)
         with one_blas_thread():

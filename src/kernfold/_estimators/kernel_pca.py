@@ -167,6 +167,7 @@ class KernelPCA(
         return self.n_components_
 
     def _count(self, most: float) -> int | float:
+        """Check `n_components`."""
         count = self.n_components
         if _checks.is_integer(count) and 1 <= count <= most:
             return int(count)
@@ -193,17 +194,19 @@ class KernelPCA(
         with one_blas_thread(), progress_bar("Kernel PCA", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             weights = inputs.weights(sample_weight, rows.shape[0])
-            total = _counted(rows, weights)
+            total = _total_weight(rows, weights)
             kernel = self._kernel(rows, weights, columns.get("feature_names_in_"))
             request = self._request(rows, kernel, total)
             found = method.fit(rows, weights, request)
-        has_shares = np.isnan(found.trace) or found.values[0] > 0
+        # If every eigenvalue is 0, so is every share, unless the kernel has no shares at all.
+        is_flat = not np.isnan(found.trace) and not found.values[0] > 0
+        trace = 1 if is_flat else found.trace
         learned = {
             "_model_": found.projection,
             "eigenvalues_": found.values,
             "eigenvectors_": found.vectors,
             "explained_variance_": found.values / (total - 1),
-            "explained_variance_ratio_": found.values / (found.trace if has_shares else 1),
+            "explained_variance_ratio_": found.values / trace,
             "gamma_": getattr(request.kernel, "gamma", None),
             "n_components_": len(found.values),
             "n_samples_": total,
@@ -280,7 +283,8 @@ class KernelPCA(
         array of shape (m,)
             A component whose eigenvalue is 0 adds nothing.
         """
-        rows, limit = self._new_rows(X), kernel_arguments.memory_limit(self.memory_limit)
+        rows = self._new_rows(X)
+        limit = kernel_arguments.memory_limit(self.memory_limit)
         return Monitor(self._model_, self.explained_variance_, limit).values("t2", rows)
 
     @one_blas_thread()
@@ -295,15 +299,17 @@ class KernelPCA(
         return centred_kernel(self._model_, rows.take(np.arange(rows.shape[0])))
 
 
-def _counted(rows: Rows, weights: Array | None) -> float:
+def _total_weight(rows: Rows, weights: Array | None) -> float:
     """Return the number of rows, or the sum of their weights, which must be over 1."""
     if rows.shape[0] == 1:
         raise InvalidInputError("Kernel PCA needs at least 2 rows; got 1 sample. Give it more.")
     if weights is None:
         return rows.shape[0]
-    if not (total := float(weights.sum())) > 1 + 1e-9:
+    total = float(weights.sum())
+    if total <= 1 + 1e-9:  # shares that sum to 1 may round above it
+        amount = f"{total:g}" if total else "0: every weight is zero"
         raise InvalidInputError(
-            f"sample_weight sums to {total:g}{'' if total else ': every weight is zero'}. A weight "
-            "is a count, and kernel PCA needs over 1 sample. Rescale them to a mean of 1."
+            f"sample_weight sums to {amount}. A weight is a count, and kernel PCA needs over 1 "
+            "sample. Rescale them to a mean of 1."
         )
     return total

@@ -112,7 +112,8 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
         if rank is None:
             return super().predict(X)
         rows = self._new_rows(X)
-        if _checks.integer("rank", rank) > (most := len(self._model_.shares)):
+        most = len(self._model_.shares)
+        if _checks.integer("rank", rank) > most:
             raise _checks.refuse("rank", rank, f"at most {most}, the number of discriminant axes")
         with one_blas_thread():
             scorer = self._model_.reduced_scores(rank, self.priors_)
@@ -122,7 +123,7 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
 
 @exported_from("kernfold")
 class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
-    """A Gaussian classifier with one covariance Σ, and the projection that best parts the classes.
+    """A Gaussian classifier with one covariance Σ, and the axes that best separate the classes.
 
     Tall data takes one pass over the rows. With more features than rows, the work is done in the
     span of the rows, and no d × d matrix is formed.
@@ -137,7 +138,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         same at full rank, and is used there), by that from eigenvalues, or by iteration.
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
         Σ becomes (1 − α) Σ + α T. "auto" takes α from Ledoit and Wolf's formula, but less where
-        that would swamp features in small units that part the classes. "cv" takes it from
+        that would swamp features in small units that separate the classes. "cv" takes it from
         cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
         T is the mean variance times the identity, or the diagonal of Σ, which ignores units.
@@ -251,9 +252,9 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
         found: dict[str, Any]
         if hasattr(self, "_statistics_"):
             classes = describe(self._kept_statistics("summary"))
-            f, p = manova.feature_tests(classes)
-            found = {"structure": manova.structure(classes, self.scalings_)}
-            found |= {"feature_f": f, "feature_p": p, **vars(manova.wilks_test(classes))}
+            found = dict(vars(manova.wilks_test(classes)))
+            found["structure"] = manova.structure(classes, self.scalings_)
+            found["feature_f"], found["feature_p"] = manova.feature_tests(classes)
         else:
             note = (
                 "Wilks' test, the tests of the axes and features, and the structure matrix need "

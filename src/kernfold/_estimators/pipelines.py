@@ -6,6 +6,7 @@ from sklearn.pipeline import Pipeline
 
 
 def _steps(estimator: Any) -> list[Any]:
+    """Return the estimators that act, in order, with pipelines inside pipelines laid flat."""
     if not isinstance(estimator, Pipeline):
         return [estimator]
     active = (step for _, step in estimator.steps if step not in (None, "passthrough"))
@@ -14,7 +15,8 @@ def _steps(estimator: Any) -> list[Any]:
 
 def last_step(estimator: Any) -> Any:
     """Return `estimator`, or its last step if it is a pipeline."""
-    return [estimator, *_steps(estimator)][-1]
+    steps = _steps(estimator)
+    return steps[-1] if steps else estimator
 
 
 def _column_names(X: Any) -> Any:

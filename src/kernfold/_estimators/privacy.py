@@ -46,7 +46,7 @@ def rows_held(model: Any, *, compact: bool = False, as_loaded: bool = False) -> 
     compact : bool, default=False
     as_loaded : bool, default=False
         Count those in the file that the model has just been loaded from. A discriminant's file of
-        format 1 or 2 has rows that `save` now leaves out.
+        format 1 or 2 has rows that `save` leaves out.
 
     Returns
     -------
@@ -94,11 +94,15 @@ def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
 def _kept_rows(model: Any, as_loaded: bool) -> int:
     """Count the rows of a wide table that are kept whole. `save` keeps only a QDA's sparse ones."""
     is_quadratic = isinstance(model, QuadraticDiscriminantAnalysis)
-    has_span = is_quadratic and hasattr(model, "_model_")
-    kept = model._model_.whitener.span if has_span else getattr(model, "_statistics_", None)
-    if isinstance(kept, KeptRows) or (isinstance(kept, CentredRows) and not kept.rotated):
-        return len(kept.labels) if as_loaded or (is_quadratic and would_fill_in(kept.rows)) else 0
-    return 0
+    if is_quadratic and hasattr(model, "_model_"):
+        kept = model._model_.whitener.span
+    else:
+        kept = getattr(model, "_statistics_", None)
+    are_rows = isinstance(kept, KeptRows) or (isinstance(kept, CentredRows) and not kept.rotated)
+    if not are_rows:
+        return 0
+    are_saved = is_quadratic and would_fill_in(kept.rows)
+    return len(kept.labels) if as_loaded or are_saved else 0
 
 
 def _is_summed_about_a_row(moments: ClassMoments) -> Array:
@@ -116,8 +120,9 @@ def _stored_detail(model: Any, compact: bool) -> Detail | None:
 
 
 def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
-    if held := _kept_rows(model, as_loaded):
-        return held
+    kept = _kept_rows(model, as_loaded)
+    if kept:
+        return kept
     statistics = getattr(model, "_statistics_", None)
     detail = _stored_detail(model, compact)
     if not hasattr(model, "_class_rows_"):  # a compact file of format 1
@@ -140,5 +145,6 @@ def _rows_of_discriminant(model: Any, compact: bool, as_loaded: bool) -> int:
     )
     held = int(sizes[whole].sum()) + singled_out
     if as_loaded and isinstance(statistics, ClassMoments):
-        held += int(_is_summed_about_a_row(statistics)[: len(sizes)][~whole].sum())
+        has_row_as_origin = _is_summed_about_a_row(statistics)[: len(sizes)]
+        held += int((has_row_as_origin & ~whole).sum())
     return held

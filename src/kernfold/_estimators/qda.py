@@ -111,7 +111,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         return super()._decision_scores(X)
 
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
-        # A sample of wide sparse rows stays, since the model needs those rows to predict.
+        # Wide sparse rows stay, since the model needs them to predict.
         stored = learned | super()._to_store(learned)
         if "_model_" in stored:
             stored["_model_"] = stored["_model_"].without_rows()

@@ -25,7 +25,14 @@ def _are_usual(classes: Array, y: Any) -> bool:
         return False
     if classes.dtype.kind == "O":
         return isinstance(classes[0], str)
-    return classes.dtype.kind in "biuU" or (classes.dtype.kind == "f" and not (classes % 1).any())
+    if classes.dtype.kind == "f":
+        return not (classes % 1).any()
+    return classes.dtype.kind in "biuU"
+
+
+def _are_alike(label: Any, other: Any) -> bool:
+    """Tell whether two labels are both text, both bytes, or both neither."""
+    return all(isinstance(label, kind) == isinstance(other, kind) for kind in (str, bytes))
 
 
 class ScoringClassifier(ClassifierMixin, Estimator):
@@ -85,20 +92,22 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows = self._new_rows(X)
         weights = inputs.weights(sample_weight, rows.shape[0], y)
-        names, codes, _, counts, _ = labels.tally(y, rows.shape[0], weights)
+        tally = labels.tally(y, rows.shape[0], weights)
+        names = tally.names
         if not len(names):
             raise InvalidInputError(
                 "Every sample weight is zero. Give some rows a positive weight."
             )
-        if any(isinstance(names[0], t) != isinstance(self.classes_[0], t) for t in (str, bytes)):
+        if not _are_alike(names[0], self.classes_[0]):
             raise InvalidInputError(
                 f"y holds labels such as {labels.name_of(names[0])}, but the classes are such as "
                 f"{labels.name_of(self.classes_[0])}. Give labels of the type that fit was given."
             )
-        codes = labels.look_up(labels.places_or(-1, names, self.classes_), codes)
+        codes = labels.look_up(labels.places_or(-1, names, self.classes_), tally.codes)
         work = functools.partial(_hits, self._model_.scores)
         step = scores.scoring_step(rows, len(self.classes_))
-        return rows.reduce(work, operator.add, codes, weights, step=step) / float(counts.sum())
+        hits = rows.reduce(work, operator.add, codes, weights, step=step)
+        return hits / float(tally.counts.sum())
 
     def predict_proba(self, X: Any) -> Any:
         """Return the posterior probability of each class, in the order of `classes_`.

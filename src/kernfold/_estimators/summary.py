@@ -9,6 +9,7 @@ import numpy as np
 from .._arrays import Array
 
 _MOST_FEATURES = 30
+"""The features that a printed table lists, so that it fits on a screen."""
 
 
 def _p_text(p: float) -> str:
@@ -16,17 +17,26 @@ def _p_text(p: float) -> str:
     return f"{p:.3g}" if p else "< 1e-300"
 
 
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.6g}"
+
+
+def _printable(text: str) -> str:
+    """Keep line breaks and terminal codes in a label, which is the user's text, from acting."""
+    return text if text.isprintable() else repr(text)
+
+
 def _table(title: str, columns: Iterable[Any], rows: Iterable[Any], values: Iterable[Any]) -> str:
+    """Lay out a table, with the names of the `rows` to the left and the rest to the right."""
     cells = [[title, *map(str, columns)]]
-    for row, line in zip(rows, values, strict=True):
-        cells.append([str(row), *(v if isinstance(v, str) else f"{v:.6g}" for v in line)])
-    # Labels are the user's text: keep line breaks and terminal codes in them from acting.
-    cells = [[c if c.isprintable() else repr(c) for c in line] for line in cells]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
-        for line in cells
-    )
+    for name, numbers in zip(rows, values, strict=True):
+        cells.append([str(name), *map(_cell, numbers)])
+    cells = [list(map(_printable, line)) for line in cells]
+    name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = []
+    for name, *rest in cells:
+        lines.append("  ".join([name.ljust(name_width), *map(str.rjust, rest, widths)]))
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,8 +94,9 @@ class Summary:
     feature_p: Array | None = None
 
     def _feature_tables(self, axes: list[str]) -> Iterator[str]:
-        coefficients, shares = self.standardized_coefficients, self.explained_variance_ratio
-        shown = np.sort(np.argsort(-(coefficients**2) @ shares, kind="stable")[:_MOST_FEATURES])
+        coefficients = self.standardized_coefficients
+        importances = coefficients**2 @ self.explained_variance_ratio
+        shown = np.sort(np.argsort(-importances, kind="stable")[:_MOST_FEATURES])
         names = self.features[shown]
         yield _table("Means", self.classes, names, self.means.T[shown])
         yield _table("Standardized coefficients", axes, names, coefficients[shown])
@@ -104,10 +115,11 @@ class Summary:
         if self.canonical_correlations is None or self.p is None:
             yield self.note
             return
+        p = f"= {_p_text(self.p)}" if self.p else _p_text(self.p)
+        correlations = ", ".join(map(_cell, self.canonical_correlations))
         yield (
             f"Wilks' lambda = {self.wilks:.6g}, F({self.df1:.0f}, {self.df2:.1f}) = {self.f:.6g}, "
-            f"p {'= ' if self.p else ''}{_p_text(self.p)}\nCanonical correlations: "
-            + ", ".join(f"{value:.6g}" for value in self.canonical_correlations)
+            f"p {p}\nCanonical correlations: {correlations}"
         )
         if self.axis_p is not None:
             last = len(self.axis_p)

@@ -35,7 +35,8 @@ class Discriminant(ScoringClassifier):
         elif self.shrinkage is not None:
             _checks.number("shrinkage", self.shrinkage, 0, 1)
         _checks.flag("store_covariance", self.store_covariance)
-        name, estimator = "covariance_estimator", self.covariance_estimator
+        name = "covariance_estimator"
+        estimator = self.covariance_estimator
         if isinstance(estimator, type):
             raise _checks.refuse(name, estimator, f"an instance, such as {estimator.__name__}()")
         if estimator is not None and not callable(getattr(estimator, "fit", None)):
@@ -58,7 +59,8 @@ class Discriminant(ScoringClassifier):
         """Return the data, each class's count, and the attributes that name columns and classes."""
         X, y = inputs.in_step(X, y)
         rows, learned = self._training_rows(X)
-        names, codes, _, counts, _ = labels.tally(y, rows.shape[0])
+        tally = labels.tally(y, rows.shape[0])
+        names = tally.names
         if names.dtype.kind == "f" and (names % 1).any():
             raise InvalidInputError(
                 f"Unknown label type: y is continuous, with values such as "
@@ -70,7 +72,8 @@ class Discriminant(ScoringClassifier):
                 "priors is labelled in another order than the sorted classes, and is taken by "
                 "position, as scikit-learn takes it. Give priors.sort_index().",
             )
-        return Labelled(rows, codes, None, len(names)), counts, {**learned, "classes_": names}
+        data = Labelled(rows, tally.codes, None, len(names))
+        return data, tally.counts, {**learned, "classes_": names}
 
     def _priors(self, counts: Array) -> Array:
         if self.priors is None:
@@ -84,8 +87,10 @@ class Discriminant(ScoringClassifier):
         return priors
 
     def _estimated(self, data: Labelled, label: int) -> Array:
-        estimator, members = self.covariance_estimator, to_host(data.labels) == label
-        estimator.fit(dense(data.rows.take(np.flatnonzero(members))))
+        """Return the covariance that `covariance_estimator` finds for one class."""
+        estimator = self.covariance_estimator
+        members = np.flatnonzero(to_host(data.labels) == label)
+        estimator.fit(dense(data.rows.take(members)))
         if not hasattr(estimator, "covariance_"):
             raise InvalidParameterError(
                 f"{type(estimator).__name__} does not have a covariance_ attribute after fit. Give "
@@ -100,11 +105,13 @@ class Discriminant(ScoringClassifier):
         """Return, for each of `mixtures`, some classes' covariances summed with its weights."""
         if self.covariance_estimator is None:
             return likelihood.shrunk_averages(data, classes, self.shrinkage or 0.0, mixtures)
-        sums = (
-            np.asarray(sum(w * self._estimated(data, label) for label, w in mix.items() if w))
-            for mix in mixtures
-        )
-        return [*map(likelihood.given, sums)]
+        covariances: list[Covariance] = []
+        for weights in mixtures:
+            terms = (
+                weight * self._estimated(data, label) for label, weight in weights.items() if weight
+            )
+            covariances.append(likelihood.given(np.asarray(sum(terms))))
+        return covariances
 
     def _new_rows(self, X: Any) -> Rows:
         rows = super()._new_rows(X)

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -25,9 +25,37 @@ from ._ridge import dual_coefficients
 
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 
-# For float64 and float32: the share of the largest eigenvalue under which one is zero, and the
-# share and size past which a negative one is an error.
-_THRESHOLDS = {8: (1e-12, 1e-5, 1e-10), 4: (2e-7, 5e-3, 1e-6)}
+
+class _Thresholds(NamedTuple):
+    """scikit-learn's limits on eigenvalues."""
+
+    zero_share: float
+    """An eigenvalue under this share of the largest is 0."""
+    negative_share: float
+    """A negative one is an error if it passes both this share of the largest and the next limit."""
+    negative_size: float
+
+
+_THRESHOLDS = {
+    "float64": _Thresholds(1e-12, 1e-5, 1e-10),
+    "float32": _Thresholds(2e-7, 5e-3, 1e-6),
+}
+
+_BLOCK_ENTRIES = 2**22
+"""The kernel values in one block of `inverse_transform`: 32 MB."""
+
+
+def _are_nonzero(values: Array, lowest: float, dtype: np.dtype[Any]) -> Array:
+    """Tell which descending eigenvalues count. Refuse a matrix whose `lowest` is far below 0."""
+    limits = _THRESHOLDS[dtype.name]
+    top = values[0]
+    if lowest < -max(limits.negative_share * top, limits.negative_size):
+        raise InvalidInputError(
+            f"There are significant negative eigenvalues (down to {lowest:g}, where the largest "
+            f"is {top:g}): the kernel is not positive semi-definite. Ask for fewer components, or "
+            "use kernfold.KernelPCA, which gives zeros for these."
+        )
+    return (values > 0) & (values >= limits.zero_share * top)
 
 
 def _regressed(values: Any, landmarks: Array, coefficients: Array, block: Block) -> Block:
@@ -142,8 +170,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         for name in ("n_components", "max_iter"):
             if getattr(self, name) is not None:
                 _checks.integer(name, getattr(self, name))
-        for name in ("degree", "alpha", "tol", *(() if self.gamma is None else ("gamma",))):
+        for name in ("degree", "alpha", "tol"):
             _checks.number(name, getattr(self, name), 0)
+        if self.gamma is not None:
+            _checks.number("gamma", self.gamma, 0)
         for name in ("fit_inverse_transform", "remove_zero_eig", "copy_X"):
             _checks.flag(name, getattr(self, name))
         _checks.number("coef0", self.coef0)
@@ -172,10 +202,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         is_power = self.kernel == "poly"
         if callable(self.kernel) and is_matrix:
             return kernels.Function(functools.partial(on_matrices, self._pairwise(gamma)))
-        if callable(self.kernel) or (is_power and self.degree % 1):
+        is_fractional = is_power and self.degree % 1 != 0
+        if callable(self.kernel) or is_fractional:
             return kernels.Function(self._pairwise(gamma))
-        if (self.kernel in ("rbf", "poly") and not gamma) or (is_power and not self.degree):
-            return kernels.Sigmoid(gamma=0.0)  # constant, as these are
+        has_no_gamma = self.kernel in ("rbf", "poly") and gamma == 0
+        if has_no_gamma or (is_power and self.degree == 0):
+            # These are constant, which their own classes do not allow. Any constant will do.
+            return kernels.Sigmoid(gamma=0.0)
         degree = int(self.degree)
         return kernel_arguments.kernel_of(self.kernel, gamma, degree, self.coef0, rows, None)
 
@@ -193,38 +226,40 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         gamma = 1 / rows.shape[1] if self.gamma is None else self.gamma
         count = None if self.n_components is None else min(int(self.n_components), rows.shape[0])
         is_matrix = isinstance(X, sparse.spmatrix)
-        kernel, limit = self._kernel(gamma, rows, is_matrix), default_memory_limit()
+        kernel = self._kernel(gamma, rows, is_matrix)
         tol = kernel_arguments.tolerance(None, rows)
-        request = Request(kernel, count, tol, limit, symmetric=False)
+        request = Request(kernel, count, tol, default_memory_limit(), symmetric=False)
         found = method.fit(self._threaded(rows), None, request, advise=False)
-        top, (small, share, size) = found.values[0], _THRESHOLDS[rows.dtype.itemsize]
-        if found.lowest < -max(share * top, size):
-            raise InvalidInputError(
-                f"There are significant negative eigenvalues (down to {found.lowest:g}, where the "
-                f"largest is {top:g}): the kernel is not positive semi-definite. Ask for fewer "
-                "components, or use kernfold.KernelPCA, which gives zeros for these."
-            )
-        live = (found.values > 0) & (found.values >= small * top)
-        kept = slice(int(live.sum()) if self.remove_zero_eig or count is None else None)
-        scores = (found.scores * to_device(live.astype(rows.dtype), like=found.scores))[:, kept]
+
+        nonzero = _are_nonzero(found.values, found.lowest, rows.dtype)
+        drops_zeros = self.remove_zero_eig or count is None
+        kept = slice(int(nonzero.sum())) if drops_zeros else slice(None)
+        # A product zeroes the other columns in a tensor or a lazy array too.
+        mask = to_device(nonzero.astype(rows.dtype), like=found.scores)
+        scores = (found.scores * mask)[:, kept]
         table = sparse.csr_matrix(rows.data) if is_matrix else rows.data
         learned |= {
-            "_model_": found.projection.masked(live),
-            "eigenvalues_": (found.values * live)[kept].astype(rows.dtype),
+            "_model_": found.projection.masked(nonzero),
+            "eigenvalues_": np.where(nonzero, found.values, 0)[kept].astype(rows.dtype),
             "eigenvectors_": found.vectors[:, kept],
             "X_fit_": copy.deepcopy(table) if self.copy_X else table,
             "gamma_": gamma,
         }
         if self.fit_inverse_transform:
-            landmarks = np.array(to_host(scores))
-            table = self._threaded(rows_of(landmarks.astype(np.float64), self.n_jobs))
-            targets = rows.take(np.arange(rows.shape[0]))
-            solved = dual_coefficients(
-                table, kernel, self._pairwise(gamma), targets, self.alpha, limit
-            )
-            learned |= {"X_transformed_fit_": landmarks, "dual_coef_": solved.astype(rows.dtype)}
+            learned |= self._fit_inverse(rows, scores, kernel, gamma)
         self._adopt(learned)
         return scores
+
+    def _fit_inverse(
+        self, rows: Rows, scores: Any, kernel: kernels._Kernel, gamma: float
+    ) -> dict[str, Any]:
+        """Return the attributes of the kernel ridge regression of the rows on their scores."""
+        landmarks = np.array(to_host(scores))
+        table = self._threaded(rows_of(landmarks.astype(np.float64), self.n_jobs))
+        targets = rows.take(np.arange(rows.shape[0]))
+        limit = default_memory_limit()
+        solved = dual_coefficients(table, kernel, self._pairwise(gamma), targets, self.alpha, limit)
+        return {"X_transformed_fit_": landmarks, "dual_coef_": solved.astype(rows.dtype)}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of the (n, d) rows `X`. `y` is ignored."""
@@ -250,9 +285,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 "fitted, so there is no inverse transform. Set it, and fit."
             )
         inputs.check_score_names(X, self)
-        rows, landmarks = self._threaded(inputs.table(X, self.n_jobs)), self.X_transformed_fit_
+        rows = self._threaded(inputs.table(X, self.n_jobs))
+        landmarks = self.X_transformed_fit_
         work = functools.partial(
             _regressed, self._pairwise(self.gamma_), landmarks, self.dual_coef_
         )
-        dtype, width = np.result_type(rows.dtype, self.dual_coef_.dtype), self.dual_coef_.shape[1]
-        return rows.map(work, step=max(2**22 // len(landmarks), 16), width=width, dtype=dtype)
+        step = max(_BLOCK_ENTRIES // len(landmarks), 16)
+        dtype = np.result_type(rows.dtype, self.dual_coef_.dtype)
+        return rows.map(work, step=step, width=self.dual_coef_.shape[1], dtype=dtype)

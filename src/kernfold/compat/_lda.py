@@ -11,9 +11,10 @@ from .._estimators.base import exported_from
 from .._estimators.discriminant import fitting
 from .._methods.discriminant import scores
 from .._methods.discriminant.classes import Classes, describe
-from .._methods.discriminant.covariance import DenseCovariance, SpanCovariance
+from .._methods.discriminant.covariance import Covariance, DenseCovariance, SpanCovariance
 from .._methods.discriminant.linear import Affine
 from .._methods.discriminant.statistics import Labelled, moments_of, statistics_of
+from .._moments.sums import Detail
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, _warn
@@ -147,36 +148,54 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _described(self, data: Labelled) -> Classes:
         """Make the cheapest pass that serves the arguments."""
-        by_class = self.shrinkage == "auto" or (
-            self.priors is not None and (self.solver != "svd" or self.store_covariance)
-        )
-        reduce = moments_of if self.solver == "eigen" else statistics_of
-        return describe(reduce(data, "classes" if by_class else "pooled"))
+        forms_covariance = self.solver != "svd" or self.store_covariance
+        weighs_by_priors = forms_covariance and self.priors is not None
+        detail: Detail = "classes" if weighs_by_priors or self.shrinkage == "auto" else "pooled"
+        if self.solver == "eigen":  # which forms d × d matrices for wide data too
+            return describe(moments_of(data, detail))
+        return describe(statistics_of(data, detail))
+
+    def _solve_by_svd(
+        self, classes: Classes, priors: Array, count: int, dtype: Any
+    ) -> dict[str, Any]:
+        model, shares = likelihood.fit_truncated(classes, priors, self.tol)
+        return {
+            "_model_": model,
+            "_projection_": model.projection(min(count, len(model.shares))),
+            "xbar_": (classes.origin + classes.centre(priors)).astype(dtype),
+            "scalings_": model.axes.weights.astype(dtype),
+            "explained_variance_ratio_": shares[:count].astype(dtype),
+        }
+
+    def _eigen_axes(
+        self, data: Labelled, classes: Classes, within: Covariance, count: int
+    ) -> dict[str, Any]:
+        (total,) = self._covariances(*likelihood.as_one_class(data, classes), [{0: 1.0}])
+        try:
+            shares, axes = likelihood.all_axes(within, total)
+        except np.linalg.LinAlgError as error:
+            raise np.linalg.LinAlgError(
+                "The within-class covariance is not positive definite: some features are "
+                "constant or collinear. Use shrinkage, or solver='svd'."
+            ) from error
+        return {
+            "_projection_": Affine(None, axes[:, :count].copy(), np.zeros(count)),
+            "scalings_": axes,
+            "explained_variance_ratio_": shares[:count],
+        }
 
     def _solve(self, data: Labelled, classes: Classes, priors: Array, count: int) -> dict[str, Any]:
+        """Return the fitted attributes that depend on the solver."""
         learned: dict[str, Any] = {}
         if self.solver != "svd" or self.store_covariance:
-            learned["_covariance_"] = self._covariances(data, classes, [dict(enumerate(priors))])[0]
+            (within,) = self._covariances(data, classes, [dict(enumerate(priors))])
+            learned["_covariance_"] = within
         if self.solver == "svd":
-            model, shares = likelihood.fit_truncated(classes, priors, self.tol)
-            learned["xbar_"] = (classes.origin + classes.centre(priors)).astype(data.rows.dtype)
-            learned["_projection_"] = model.projection(min(count, len(model.shares)))
-            axes, shares = (part.astype(data.rows.dtype) for part in (model.axes.weights, shares))
-        else:
-            model = likelihood.fit_shortest(classes, priors, learned["_covariance_"])
-            if self.solver == "lsqr":
-                return {**learned, "_model_": model}
-            total = self._covariances(*likelihood.as_one_class(data, classes), [{0: 1.0}])[0]
-            try:
-                shares, axes = likelihood.all_axes(learned["_covariance_"], total)
-            except np.linalg.LinAlgError as error:
-                raise np.linalg.LinAlgError(
-                    "The within-class covariance is not positive definite: some features are "
-                    "constant or collinear. Use shrinkage, or solver='svd'."
-                ) from error
-            learned["_projection_"] = Affine(None, axes[:, :count].copy(), np.zeros(count))
-        learned.update(scalings_=axes, explained_variance_ratio_=shares[:count])
-        return {**learned, "_model_": model}
+            return learned | self._solve_by_svd(classes, priors, count, data.rows.dtype)
+        learned["_model_"] = likelihood.fit_shortest(classes, priors, within)
+        if self.solver == "eigen":
+            learned |= self._eigen_axes(data, classes, within, count)
+        return learned
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the model, forgetting any earlier fit.
@@ -193,19 +212,29 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         refusal = "covariance estimator is not supported with svd solver"
         self._check_arguments(("svd", "lsqr", "eigen"), refusal)
         data, counts, learned = self._labelled(X, y)
-        count, priors = self._axis_count(*data.rows.shape, len(counts)), self._priors(counts)
-        square = self.solver == "eigen" or self.covariance_estimator is not None
-        with fitting(data.rows, data.rows.shape[1] if square else min(data.rows.shape)):
+        n, width = data.rows.shape
+        count = self._axis_count(n, width, len(counts))
+        priors = self._priors(counts)
+        forms_square = self.solver == "eigen" or self.covariance_estimator is not None
+        with fitting(data.rows, width if forms_square else min(n, width)):
             classes = self._described(data)
             learned.update(self._solve(data, classes, priors, count))
         if isinstance(learned.get("_covariance_"), DenseCovariance):
             learned["covariance_"] = learned.pop("_covariance_").full()
-        coef, intercept = learned["_model_"].coefficients(contrast=len(counts) == 2)
-        own = data.rows.dtype
-        dtype = own if self.solver == "svd" or len(counts) == 2 else np.dtype(np.float64)
-        learned.update(coef_=coef.astype(dtype), intercept_=intercept.astype(dtype), _dtype_=dtype)
-        learned.update(priors_=priors.astype(own), means_=classes.plain_means.astype(own))
-        self._adopt({**learned, "_n_axes_": count})
+        is_binary = len(counts) == 2
+        coef, intercept = learned["_model_"].coefficients(contrast=is_binary)
+        # These are the types that scikit-learn's attributes have.
+        rows_dtype = data.rows.dtype
+        dtype = rows_dtype if self.solver == "svd" or is_binary else np.dtype(np.float64)
+        learned.update(
+            coef_=coef.astype(dtype),
+            intercept_=intercept.astype(dtype),
+            priors_=priors.astype(rows_dtype),
+            means_=classes.plain_means.astype(rows_dtype),
+            _dtype_=dtype,
+            _n_axes_=count,
+        )
+        self._adopt(learned)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -20,16 +20,23 @@ from .._methods.discriminant.statistics import Labelled
 from .._moments.sums import ClassMoments
 
 
+def _shares_of(values: Array, total: float) -> Array:
+    """Return values over their total, or NaN if that is 0, as scikit-learn does."""
+    return values / total if total else np.full(len(values), np.nan)
+
+
 def as_one_class(data: Labelled, classes: Classes) -> tuple[Labelled, Classes]:
     """Return the same rows and their moments without the labels, with no new pass."""
     centre = classes.centre(classes.counts)
-    gaps = (classes.means - centre) * classes.varying
+    gaps = classes.gaps(classes.counts)
     scatter = classes.pooled_scatter + (gaps.T * classes.counts) @ gaps
     # A constant feature's value stands as it is, since an average of it would be rounded.
     origin = np.where(classes.varying, classes.origin, classes.means[0])
-    parts = (classes.counts.sum(), origin, centre * classes.varying, scatter)
-    whole = describe(ClassMoments(*(np.asarray(part)[None] for part in parts)))
-    return Labelled(data.rows, 0 * data.labels, data.weights, 1), whole
+    offset = np.where(classes.varying, centre, 0)
+    count = classes.counts.sum(keepdims=True)
+    whole = describe(ClassMoments(count, origin[None], offset[None], scatter[None]))
+    zeros = 0 * data.labels  # in an array of the labels' kind, which may be lazy
+    return Labelled(data.rows, zeros, data.weights, 1), whole
 
 
 def shrunk_averages(
@@ -43,21 +50,27 @@ def shrunk_averages(
     A number shrinks towards the mean variance, and "auto" is Ledoit–Wolf on each class's
     standardised rows. Pooled moments serve only for a number with the class frequencies as weights.
     """
-    counts, groups = classes.counts, len(classes.squares)
-    variances = classes.squares / (counts[:, None] if groups > 1 else counts.sum())
+    counts = classes.counts
+    is_by_class = len(classes.squares) > 1
+    variances = classes.squares / (counts[:, None] if is_by_class else counts.sum())
     if isinstance(shrinkage, str):
         alphas = class_intensities(classes, inverse_roots(variances), data)
-        targets = np.where(variances > 0, variances, 1) * (variances > 0).mean(1, keepdims=True)
+        # Standardising leaves a constant feature as it is, and the target is the mean of the
+        # standardised variances: the share of the features that vary.
+        varies = variances > 0
+        targets = np.where(varies, variances, 1) * varies.mean(1, keepdims=True)
     else:
         alphas = np.full(len(counts), shrinkage)
         targets = np.broadcast_to(variances.mean(1, keepdims=True), classes.means.shape)
-    kept, found = (1 - alphas) / counts, []
+    of_scatter = (1 - alphas) / counts
+    covariances = []
     for weights in mixtures:
-        own = {label: weight * kept[label] for label, weight in weights.items()}
+        own = {label: weight * of_scatter[label] for label, weight in weights.items()}
         added = sum(weight * alphas[label] * targets[label] for label, weight in weights.items())
-        coefficients = ScatterCoefficients(0.0, own) if groups > 1 else ScatterCoefficients(own[0])
-        found.append(classes.covariance(coefficients, np.asarray(added)))
-    return found
+        # With the frequencies as weights, every class's scatter has the same coefficient.
+        coefficients = ScatterCoefficients(0.0, own) if is_by_class else ScatterCoefficients(own[0])
+        covariances.append(classes.covariance(coefficients, np.asarray(added)))
+    return covariances
 
 
 def fit_truncated(classes: Classes, priors: Array, tol: float) -> tuple[LinearModel, Array]:
@@ -72,7 +85,7 @@ def fit_truncated(classes: Classes, priors: Array, tol: float) -> tuple[LinearMo
     gaps = right_sides(classes, priors)[:-1]
     spreads, axes = between_axes(root, root.whiten(gaps), priors)
     spreads = spreads[: root.rank]
-    shares = spreads**2 / (spreads @ spreads or np.nan)
+    shares = _shares_of(spreads**2, float(spreads @ spreads))
     kept = np.count_nonzero(spreads[: len(priors) - 1] > tol * spreads.max(initial=0))
     axes = axes[:, :kept]
     solved = np.vstack([gaps @ axes @ axes.T, np.zeros(len(axes))])
@@ -93,7 +106,8 @@ def all_axes(within: Covariance, total: Covariance) -> tuple[Array, Array]:
     """
     inner = within.full()
     values, axes = linalg.eigh(total.full() - inner, inner, overwrite_a=True, overwrite_b=True)
-    return np.sort(values / (values.sum() or np.nan))[::-1], axes[:, ::-1]
+    shares = np.sort(_shares_of(values, values.sum()))
+    return shares[::-1], axes[:, ::-1]
 
 
 def given(matrix: Array) -> DenseCovariance:
@@ -105,6 +119,6 @@ def fit_rotated(
     classes: Classes, priors: Array, variances: Sequence[Array], axes: Sequence[Array]
 ) -> QuadraticModel:
     """Return the quadratic classifier for each class's principal axes and positive variances."""
-    roots = [turn / np.sqrt(values) for values, turn in zip(variances, axes, strict=True)]
+    roots = [rotation / np.sqrt(values) for values, rotation in zip(variances, axes, strict=True)]
     bias = log_of(priors) - np.log(variances).sum(axis=1) / 2
     return QuadraticModel(classes.origin, classes.means, Whitener(roots, None), bias)

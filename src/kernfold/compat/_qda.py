@@ -115,7 +115,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
                 raise self._not_full_rank(name, count, width)
 
     def _regularized(self, covariance: Covariance) -> DenseCovariance:
-        share, matrix = self.reg_param if self.solver == "svd" else 0.0, covariance.full()
+        share = self.reg_param if self.solver == "svd" else 0.0
+        matrix = covariance.full()
         return DenseCovariance((1 - share) * matrix, np.full(len(matrix), share))
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -134,13 +135,14 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         refusal = "covariance_estimator is not supported with solver='svd'"
         self._check_arguments(("svd", "eigen"), refusal)
         data, counts, learned = self._labelled(X, y)
-        names, width = learned["classes_"], data.rows.shape[1]
+        names = learned["classes_"]
+        width = data.rows.shape[1]
         self._check_counts(names, counts, width)
         priors = self._priors(counts)
         with fitting(data.rows, width):
             classes = describe(moments_of(data, "classes"))
             alone = [{label: 1.0} for label in range(len(names))]
-            own = [*map(self._regularized, self._covariances(data, classes, alone))]
+            own = [self._regularized(one) for one in self._covariances(data, classes, alone)]
             variances, axes = zip(*(one.principal_axes() for one in own), strict=True)
             for name, count, values in zip(names, counts, variances, strict=True):
                 if not values[-1] > self.tol:
@@ -153,7 +155,7 @@ class QuadraticDiscriminantAnalysis(Discriminant):
             priors_=priors,
             means_=classes.plain_means.astype(data.rows.dtype),
             scalings_=[values.astype(dtype) for values in variances],
-            rotations_=[turn.astype(dtype) for turn in axes],
+            rotations_=[rotation.astype(dtype) for rotation in axes],
         )
         self._adopt({**learned, "_model_": model, "_dtype_": np.dtype(np.float64)})
         return self

@@ -84,9 +84,8 @@ def box_m(X: Any, y: Any) -> BoxTest:
         raise _singular(tally, int(tally.sizes.argmin()))
     class_sizes.check(tally.names, tally.counts, tally.sizes, None)
     with fitting(rows, min(rows.shape)):
-        classes = describe(
-            statistics_of(Labelled(rows, tally.codes, None, len(tally.names)), "classes")
-        )
+        data = Labelled(rows, tally.codes, None, len(tally.names))
+        classes = describe(statistics_of(data, "classes"))
         if not classes.within.any():
             raise _singular(tally, 0)
         try:

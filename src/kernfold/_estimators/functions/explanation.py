@@ -56,10 +56,15 @@ class Explanation:
         return np.argsort(-weights, kind="stable")
 
     def _lines(self) -> Iterator[str]:
-        shown, axes = self._ranking()[:_MOST_FEATURES], self.components[:_MOST_COMPONENTS]
-        titles, columns = [f"r {axis}" for axis in axes], [self.correlations[shown, : len(axes)]]
-        key = "r: the correlation with the score. There are no sensitivities without a gradient."
-        if self.sensitivities is not None and self.importances is not None:
+        shown = self._ranking()[:_MOST_FEATURES]
+        axes = self.components[:_MOST_COMPONENTS]
+        titles = [f"r {axis}" for axis in axes]
+        columns = [self.correlations[shown, : len(axes)]]
+        if self.sensitivities is None or self.importances is None:
+            key = (
+                "r: the correlation with the score. There are no sensitivities without a gradient."
+            )
+        else:
             titles = ["importance", *titles, *(f"s {axis}" for axis in axes)]
             columns = [self.importances[shown], *columns, self.sensitivities[shown, : len(axes)]]
             key = "r: the correlation with the score. s: the score's sensitivity to the feature."
@@ -80,7 +85,12 @@ def _axes_of(model: Any) -> Affine | Projection:
     """Return the map that the `transform` of one of our estimators applies."""
     if isinstance(model, Estimator) and hasattr(model, "transform"):
         model._check_fitted()
-        axes = getattr(model, "_axes_", None) or getattr(model, "_projection_", model._model_)
+        if hasattr(model, "_axes_"):  # a kernel discriminant
+            axes = model._axes_
+        elif hasattr(model, "_projection_"):  # the LDA of `compat`
+            axes = model._projection_
+        else:
+            axes = model._model_
         count = model._n_features_out
         if isinstance(axes, Projection):
             return axes.leading(count)
@@ -136,10 +146,12 @@ def explain(model: Any, X: Any) -> Explanation:
     'petal length (cm)'
     """
     last = last_step(model)
-    axes, (X, names) = _axes_of(last), last_input(model, X)
+    axes = _axes_of(last)
+    X, names = last_input(model, X)
     with one_blas_thread():
         rows = Estimator._new_rows(last, *inputs.in_step(X))
-        if (n := rows.shape[0]) < 2:
+        n = rows.shape[0]
+        if n < 2:
             raise InvalidInputError(
                 f"An explanation measures how rows vary, so it needs at least 2; got {n} sample. "
                 "Give the training rows, or others like them."
@@ -150,7 +162,10 @@ def explain(model: Any, X: Any) -> Explanation:
         else:
             limit = kernel_arguments.memory_limit(getattr(last, "memory_limit", None))
             found = influence.of_projection(axes, rows, between, limit)
-    (d, k), prefix = found.correlations.shape, "LD" if is_classifier(last) else "PC"
+    d, k = found.correlations.shape
     names = getattr(last, "feature_names_in_", names)
-    features = np.array([f"x{i}" for i in range(d)] if names is None else names, object)
-    return Explanation(features, np.array([f"{prefix}{j + 1}" for j in range(k)], object), *found)
+    if names is None:
+        names = [f"x{column}" for column in range(d)]
+    prefix = "LD" if is_classifier(last) else "PC"
+    components = [f"{prefix}{number}" for number in range(1, k + 1)]
+    return Explanation(np.array(names, object), np.array(components, object), *found)

@@ -12,14 +12,18 @@ from ..._engines import rows_of
 from ..._messages import Message, Wording
 from ..._methods.analysis import selection as method
 from ..._methods.copies import find_copies
-from ..._methods.folds import dealt_in_turn
+from ..._methods.folds import class_order, dealt_in_turn
 from ..._methods.kernel.problem import Request, sampled_positions
 from ..._runtime.threads import one_blas_thread
 from ...errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
 from ..validation import class_sizes, inputs, kernel_arguments, labels
 
 _MOST_ROWS = 2000
+"""The rows of the sample. A grid takes over 100 fits, each of which costs the square of this."""
+
 _FOLDS = 5
+"""As in scikit-learn's cross-validation."""
+
 _TOL = 1e-4
 """Far finer than the difference that another sample of rows would make."""
 
@@ -58,9 +62,8 @@ def _family(kernel: Any, labelled: bool) -> Any:
             hint=Wording(" (for several, use GridSearchCV)"),
         )
         raise _checks.refuse("kernel", kernel, wanted)
-    if not labelled and not all(
-        leaf._traits.stationary for leaf in family._leaves() if hasattr(leaf, "gamma")
-    ):
+    with_gamma = [leaf for leaf in family._leaves() if hasattr(leaf, "gamma")]
+    if not labelled and not all(leaf._traits.stationary for leaf in with_gamma):
         wanted = Message(
             '"rbf" or the like unless {labels}, since the variance of this one only grows with '
             "{gamma}",
@@ -79,30 +82,34 @@ def _given_grid(gammas: Any) -> Array:
 
 def _classes(y: Any, n: int) -> tuple[Any, Array]:
     """Return each row's class number, and the size of each class."""
-    names, codes, _, counts, _ = tally = labels.tally(y, n)
+    tally = labels.tally(y, n)
     class_sizes.refuse_continuous(tally, strict=True)
-    if not 1 < len(names) < n:
+    if not 1 < len(tally.names) < n:
         raise InvalidInputError(
-            f"y has {len(names)} class(es) in {n} row(s). Give at least 2 classes, and more rows "
-            "than classes."
+            f"y has {len(tally.names)} class(es) in {n} row(s). Give at least 2 classes, and more "
+            "rows than classes."
         )
-    return codes, counts
+    return tally.codes, tally.counts
 
 
-def _by_class(codes: Array, counts: Array) -> Array:
+def _sample_by_class(codes: Array, counts: Array) -> Array:
     """Return the positions of a sample with a few rows of every class, class by class."""
-    order = np.random.default_rng(0).permutation(len(codes))
-    members = np.split(order[np.argsort(codes[order], kind="stable")], counts.cumsum().astype(int))
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    in_order = shuffled[class_order(codes[shuffled])]
     share = _MOST_ROWS / len(codes)
-    return np.concatenate([rows[: max(round(share * len(rows)), _FOLDS)] for rows in members])
+    chosen = []
+    for members in np.split(in_order, counts.cumsum().astype(int)):
+        size = max(round(share * len(members)), _FOLDS)
+        chosen.append(members[:size])
+    return np.concatenate(chosen)
 
 
 def _best(gammas: Array, scores: Array, tie_breaks: Array) -> float:
     """Return the best gamma, and warn if only an end of the grid has its score."""
     tied = np.flatnonzero(scores == scores.max())
     inside = tied[(tied > 0) & (tied < len(gammas) - 1)]
-    tied = inside if len(inside) else tied
-    best = tied[tie_breaks[tied].argmax()]
+    candidates = inside if len(inside) else tied
+    best = candidates[tie_breaks[candidates].argmax()]
     if not len(inside) and len(gammas) > 1:
         _warn(
             Message(
@@ -162,40 +169,50 @@ def select_gamma(
     >>> choice.gamma, float(choice.scores.max())
     (5.0, 1.0)
     """
-    family, count = _family(kernel, y is not None), _checks.integer("n_components", n_components)
-    tried = None if gammas is None else _given_grid(gammas)
+    family = _family(kernel, labelled=y is not None)
+    count = _checks.integer("n_components", n_components)
+    grid = None if gammas is None else _given_grid(gammas)
     X, y = inputs.in_step(X, y)
     rows = inputs.table(X)
-    if (n := rows.shape[0]) < 3:
+    n, width = rows.shape
+    if n < 3:
         raise InvalidInputError(
             Message("{select_gamma} needs at least 3 rows; got {n} sample(s).", n=n)
         )
+
     if y is None:
         positions = sampled_positions(n, None, _MOST_ROWS, seed=0)
+        most = len(positions)
     else:
         codes, counts = _classes(y, n)
         codes = np.asarray(to_host(codes))
-        dealt = _by_class(codes, counts)
-        positions = np.sort(dealt)
-    if count > (most := len(positions) if y is None else len(positions) * (_FOLDS - 1) // _FOLDS):
+        by_class = _sample_by_class(codes, counts)
+        positions = np.sort(by_class)
+        most = len(positions) * (_FOLDS - 1) // _FOLDS
+    if count > most:
         raise _checks.refuse("n_components", count, f"at most {most}, the rows in each trial fit")
+
     limit = kernel_arguments.memory_limit(None)
-    family = family._bound(list(getattr(X, "columns", range(rows.shape[1]))), rows.adapted)
+    names = list(getattr(X, "columns", range(width)))
+    family = family._bound(names, rows.adapted)
     with one_blas_thread():
         sample = rows_of(rows.take(positions))
-        tried = method.grid(family, rows, sample.data) if tried is None else tried
-        trials = [Request(family._replaced("gamma", float(g)), count, _TOL, limit) for g in tried]
+        if grid is None:
+            grid = method.grid(family, rows, sample.data)
+        candidates = [family._replaced("gamma", float(gamma)) for gamma in grid]
+        trials = [Request(candidate, count, _TOL, limit) for candidate in candidates]
         if y is None:
             criterion = "variance along the components"
-            scores = tie_breaks = np.array([method.leading_variance(sample, t) for t in trials])
+            scores = np.array([method.leading_variance(sample, trial) for trial in trials])
+            tie_breaks = scores
         else:
             criterion = "LDA's accuracy on rows left out"
-            folds = dealt_in_turn(
-                positions.searchsorted(dealt), find_copies(sample).originals, _FOLDS
-            )
-            found = [method.held_out_scores(sample, codes[positions], folds, t) for t in trials]
+            order = positions.searchsorted(by_class)
+            folds = dealt_in_turn(order, find_copies(sample).originals, _FOLDS)
+            classes = codes[positions]
+            found = [method.held_out_scores(sample, classes, folds, trial) for trial in trials]
             scores, tie_breaks = np.array(found).T.copy()
-    return GammaSelection(_best(tried, scores, tie_breaks), tried, scores, criterion)
+    return GammaSelection(_best(grid, scores, tie_breaks), grid, scores, criterion)
 
 
 def class_separability(Z: Any, y: Any) -> float:

@@ -16,29 +16,39 @@ _SHARES_SLACK = 1e-3
 
 def as_counts(tally: Tally) -> Tally:
     """Return the tally with weights that are shares scaled to average 1 where they are not 0."""
-    if tally.weights is None or abs((total := tally.counts.sum()) - 1) > _SHARES_SLACK:
+    total = tally.counts.sum()
+    if tally.weights is None or abs(total - 1) > _SHARES_SLACK:
         return tally
     factor = tally.sizes.sum() / total
     return tally._replace(weights=tally.weights * factor, counts=tally.counts * factor)
 
 
-def refuse_continuous(tally: Tally, strict: bool = False) -> None:
-    """Refuse labels that are measurements: fractions of which most, or of many any, occur once.
+def _looks_continuous(tally: Tally, strict: bool) -> bool:
+    names = tally.names
+    numeric_kinds = "fiu" if strict else "f"
+    if names.dtype.kind not in numeric_kinds or not len(names):
+        return False
+    sizes = np.maximum(tally.sizes, tally.counts)
+    are_many = len(names) > MANY
+    has_fractions = (names % 1).any()
+    if has_fractions:
+        are_uneven = sizes.min() <= 1 or (strict and sizes.min() < sizes.max() / 2)
+        return bool(np.median(sizes) <= 1 or (are_many and are_uneven))
+    have_gaps = float(names[-1]) - float(names[0]) >= len(names)
+    are_rare = np.mean(sizes == 1) > 1 / 4
+    return bool(strict and are_many and have_gaps and are_rare)
 
-    `strict` is for a caller that takes classes of one row, so that nothing else would stop them.
-    It also refuses many fractions in uneven numbers, and many scattered and rare whole numbers.
+
+def refuse_continuous(tally: Tally, strict: bool = False) -> None:
+    """Refuse labels that are measurements.
+
+    Labels with fractions are measurements if most of them occur once, or if there are `MANY` and
+    any occurs once. `strict` is for a caller that takes classes of one row, so that nothing else
+    would stop them. It also refuses many fractions in classes of uneven size, and many whole
+    numbers that have gaps between them and often occur once.
     """
     names = tally.names
-    if names.dtype.kind not in ("fiu" if strict else "f") or not len(names):
-        return
-    sizes, many = np.maximum(tally.sizes, tally.counts), len(names) > MANY
-    if (names % 1).any():
-        uneven = sizes.min() <= 1 or (strict and sizes.min() < sizes.max() / 2)
-        is_continuous = np.median(sizes) <= 1 or (many and uneven)
-    else:
-        scattered = float(names[-1]) - float(names[0]) >= len(names)
-        is_continuous = strict and many and scattered and np.mean(sizes == 1) > 1 / 4
-    if is_continuous:
+    if _looks_continuous(tally, strict):
         raise InvalidInputError(
             f"Unknown label type: y is continuous, with {len(names)} different values such as "
             f"{names[(names % 1).argmax()]}. Cut y into groups, or if these are classes, give "
@@ -47,7 +57,7 @@ def refuse_continuous(tally: Tally, strict: bool = False) -> None:
 
 
 def large_enough(counts: Array, sizes: Array, least: int | None) -> Array:
-    """Tell which classes have `least` rows, or the weight of more than one row fewer.
+    """Tell which classes have `least` rows, or a total weight of more than `least` − 1.
 
     `least` is `min_class_size`, or None for an estimator that always needs 2.
     """
@@ -57,7 +67,8 @@ def large_enough(counts: Array, sizes: Array, least: int | None) -> Array:
 
 def check(names: Array, counts: Array, sizes: Array, least: int | None) -> None:
     """Refuse classes that are too few or too small to fit. See `Tally` and `large_enough`."""
-    if not (total := counts.sum()):
+    total = counts.sum()
+    if not total:
         raise InvalidInputError("Every sample weight is zero. Give some rows a positive weight.")
     if len(names) < 2:
         raise InvalidInputError(
@@ -65,12 +76,17 @@ def check(names: Array, counts: Array, sizes: Array, least: int | None) -> None:
             "Discriminant analysis needs rows of at least 2 classes."
         )
     if total <= len(names):
-        hint = " A weight is a count of rows: rescale sample_weight, for instance to average 1."
+        remedy = "Give more rows than classes."
+        if total < sizes.sum():
+            remedy += (
+                " A weight is a count of rows: rescale sample_weight, for instance to average 1."
+            )
         raise InvalidInputError(
             f"There are {total:g} rows for {len(names)} classes, which leaves nothing to estimate "
-            f"a covariance from. Give more rows than classes.{hint if total < sizes.sum() else ''}"
+            f"a covariance from. {remedy}"
         )
-    if not (enough := large_enough(counts, sizes, least)).all():
+    enough = large_enough(counts, sizes, least)
+    if not enough.all():
         small = enough.argmin()
         remedy = "Add rows to it, merge it with another, or drop it. For a bag or a fold that "
         if least is None:

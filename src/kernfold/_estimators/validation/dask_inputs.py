@@ -20,6 +20,7 @@ def numeric(X: Any, name: str, convert: Callable[[Any, str], Any]) -> Any:
         if not hasattr(X, "to_dask_array"):
             raise InvalidInputError(f"{name} is a Dask {type(X).__name__}. Give an array or frame.")
         types = X.dtypes.items() if X.ndim == 2 else [(X.name, X.dtype)]
+        # A categorical column holds whatever its categories are.
         kinds = {column: getattr(dtype, "categories", dtype) for column, dtype in types}
         for column, kind in kinds.items():
             if getattr(kind, "dtype", kind).kind not in "biuf":
@@ -27,8 +28,8 @@ def numeric(X: Any, name: str, convert: Callable[[Any, str], Any]) -> Any:
                     f"{name} must hold real numbers, but its column {column!r} does not. Encode "
                     "or drop what is not a number."
                 )
-        single = all(str(kind).lower() == "float32" for kind in kinds.values())
-        return X.astype(np.float32 if single else np.float64).to_dask_array()
+        is_float32 = all(str(kind).lower() == "float32" for kind in kinds.values())
+        return X.astype(np.float32 if is_float32 else np.float64).to_dask_array()
     if X.dtype.kind in "biuf":
         return X
     meta = convert(np.zeros((0,) * X.ndim, X.dtype), name).astype(np.float64)

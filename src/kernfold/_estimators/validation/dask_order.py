@@ -1,12 +1,13 @@
-"""Keeping the rows of Dask collections in one order, where a shuffle or a merge has dealt them.
+"""Keeping the rows of Dask collections in one order, after a shuffle or a merge.
 
 A shuffle on disk, Dask's default without a cluster, orders its rows anew in every computation. The
 other kinds keep the order of their input partitions. But Dask joins Parquet files into partitions
 by how many columns are read, so each choice of columns from them has an order of its own too.
 
-Dask has no public way to tell. Its steps are known here by their names, which the tests hold.
+Dask has no public way to tell. Its steps are known here by their names, which the tests check.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +18,14 @@ from ..._arrays import is_dask
 from ...errors import InvalidInputError
 
 _ON_DISK = ("diskshuffle", "zpartd")
-_DEALING = (*_ON_DISK, "simpleshuffle", "taskshuffle", "p2pshuffle", "hashjoinp2p", "broadcastjoin")
+_REORDERING = (
+    *_ON_DISK,
+    "simpleshuffle",
+    "taskshuffle",
+    "p2pshuffle",
+    "hashjoinp2p",
+    "broadcastjoin",
+)
 _BY_SMALL_FRAME = "ordered-"
 """Marks an inner merge of a single partition with many, each of which takes its order of keys."""
 
@@ -37,14 +45,14 @@ def _plan_steps(plan: Any) -> set[str]:
     for step in plan.lower_completely().walk():
         is_inner = type(step).__name__ == "BlockwiseMerge" and step.how == "inner"
         reorders = is_inner and step.left.npartitions < step.right.npartitions
-        names.add(_BY_SMALL_FRAME * reorders + step._name)
+        names.add(_BY_SMALL_FRAME + step._name if reorders else step._name)
     return names
 
 
 def _steps(collection: Any) -> set[str]:
     if _is_frame(collection):
         return _plan_steps(collection.expr)
-    # A frame that became an array is one materialized layer, which spares the others that cost.
+    # A frame that became an array is one materialized layer. Reading the others would be slow.
     layers = getattr(collection.__dask_graph__(), "layers", {}).values()
     keys = (key for layer in layers if layer.is_materialized() for key in layer)
     return {str(key[0] if isinstance(key, tuple) else key) for key in keys}
@@ -57,10 +65,11 @@ def _named(steps: Iterable[str], *prefixes: str) -> set[str]:
 def _loose(steps: set[str]) -> set[str]:
     """Return those of a collection's steps whose order of rows another computation may not have."""
     varies = _named(steps, *_ON_DISK, "read_parquet")
-    return _named(steps, *_DEALING, _BY_SMALL_FRAME) if varies else set()
+    return _named(steps, *_REORDERING, _BY_SMALL_FRAME) if varies else set()
 
 
 def _has_ties(sort: Any) -> bool:
+    """Tell whether two rows of a sorted frame have the same key. This takes a pass."""
     from dask.dataframe.dask_expr import new_collection
 
     frame = new_collection(sort)
@@ -70,13 +79,16 @@ def _has_ties(sort: Any) -> bool:
 
 def _is_loose(collection: Any) -> bool:
     """Tell whether the order of the rows can vary. A sort fixes it, if a pass finds no ties."""
-    loose = _loose(_steps(collection)) if is_dask(collection) else set()
-    for step in collection.expr.walk() if loose and _is_frame(collection) else ():
-        if type(step).__name__ in ("SortValues", "SetIndex"):
-            fixed = loose & _plan_steps(step)
-            if fixed == loose and not _has_ties(step):
-                return False
-    return bool(loose)
+    if not is_dask(collection):
+        return False
+    loose = _loose(_steps(collection))
+    if not loose or not _is_frame(collection):
+        return bool(loose)
+    for step in collection.expr.walk():
+        is_sort = type(step).__name__ in ("SortValues", "SetIndex")
+        if is_sort and loose <= _plan_steps(step) and not _has_ties(step):
+            return False
+    return True
 
 
 def refuse_loose(collection: Any, name: str) -> None:
@@ -89,17 +101,19 @@ def refuse_loose(collection: Any, name: str) -> None:
 
 
 def _come_out_alike(collections: list[Any]) -> bool:
-    """Tell whether one computation of all the collections deals their rows in the same way."""
+    """Tell whether one computation of all the collections orders their rows in the same way."""
     if all(map(_is_frame, collections)):
         plans = collections_to_expr(collections).optimize(fuse=False).operands
-        steps = [*map(_plan_steps, plans)]
+        steps = [_plan_steps(plan) for plan in plans]
     elif any(map(_is_frame, collections)):
         return False
     else:
-        steps = [*map(_steps, collections)]
-        # Arrays made one by one share no step, but their chunks show whether they were dealt alike.
-        lengths = {array.chunks[0] if array.shape[0] >= 0 else object() for array in collections}
-        if len(lengths) == 1 and not any(_named(own, *_ON_DISK) for own in steps):
+        steps = [_steps(array) for array in collections]
+        # Arrays made one by one share no step, but equal chunks show that they were split alike.
+        are_counted = not any(math.isnan(array.shape[0]) for array in collections)
+        are_cut_alike = all(array.chunks[0] == collections[0].chunks[0] for array in collections)
+        on_disk = any(_named(own, *_ON_DISK) for own in steps)
+        if are_counted and are_cut_alike and not on_disk:
             return True
     return all(_loose(own) == _loose(steps[0]) for own in steps)
 

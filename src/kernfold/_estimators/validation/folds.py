@@ -14,13 +14,15 @@ def checked(cv: Any) -> Any:
     """Return `cv` if it is of one of the three kinds, and as an `int` if it is a number."""
     if _checks.is_integer(cv):
         return _checks.integer("cv", cv, 2)
-    if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    gives_splits = hasattr(cv, "split") or isinstance(cv, Iterable)
+    if not gives_splits or isinstance(cv, str | bytes | type):
         wanted = "a number of folds, a splitter such as KFold(5), or a list of (train, test) rows"
         raise _checks.refuse("cv", cv, wanted)
     return cv
 
 
 def _positions(rows: Any, every: Array) -> Array:
+    """Return the positions that a list of row numbers, or a mask, picks from `every` position."""
     rows = np.asarray(to_host(rows))
     if rows.ndim != 1:
         raise ValueError("each split must be two lists of row numbers")
@@ -32,9 +34,11 @@ def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Ar
 
     Positions may come in any order and repeat, and the tests need not cover the rows.
     """
-    every, tested = np.arange(n), False
+    every = np.arange(n)
+    tested = False
     try:
-        for split in cv.split(X, y) if hasattr(cv, "split") else cv:
+        given = cv.split(X, y) if hasattr(cv, "split") else cv
+        for split in given:
             train, test = (_positions(rows, every) for rows in split)
             if not len(train):
                 raise ValueError("a split has no rows to fit")
@@ -45,7 +49,7 @@ def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Ar
             raise ValueError("it has no rows to test, as when a generator is used a second time")
     except (IndexError, TypeError, ValueError) as error:
         raise InvalidParameterError(
-            f"cv cannot split these {n:,} rows: {str(error).rstrip('.')}. Give splits of the very "
+            f"cv cannot split these {n:,} rows: {str(error).rstrip('.')}. Give splits of the same "
             "rows that fit receives: for groups, cv=list(GroupKFold().split(X, y, groups)).",
             "cv",
         ) from error

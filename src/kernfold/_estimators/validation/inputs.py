@@ -32,12 +32,15 @@ def refuse_repeated_names(X: Any, name: str) -> None:
 
 def check_score_names(Z: Any, transformer: Any) -> None:
     """Refuse a frame that has the name of one of the transformer's outputs in another's place."""
-    if not (columns := list(getattr(Z, "columns", ()))):
+    columns = list(getattr(Z, "columns", ()))
+    if not columns:
         return
     places = {name: place for place, name in enumerate(transformer.get_feature_names_out())}
     for place, column in enumerate(columns):
         # A ColumnTransformer or FeatureUnion puts its step's name first.
-        if (own := places.get(str(column).rpartition("__")[2], place)) != place:
+        _, _, output_name = str(column).rpartition("__")
+        own = places.get(output_name, place)
+        if own != place:
             raise InvalidInputError(
                 f"The scores have {column!r} as column {place}, but it is component {own} "
                 "(counting from 0). Put the columns in the order of get_feature_names_out()."
@@ -87,12 +90,18 @@ def in_step(X: Any, *columns: Any) -> list[Any]:
     It is for a call whose result has no row for each row of `X`. See `dask_order`.
     """
     values = [X, *columns]
-    if is_dask(X):
-        from . import dask_order
+    if not is_dask(X):
+        return values
+    from . import dask_order
 
-        places = [at for at, v in enumerate(values) if not (v is None or _checks.is_number(v))]
-        for at, value in zip(places, dask_order.in_step([values[p] for p in places]), strict=True):
-            values[at] = value
+    with_rows = {
+        place: value
+        for place, value in enumerate(values)
+        if value is not None and not _checks.is_number(value)
+    }
+    aligned = dask_order.in_step(list(with_rows.values()))
+    for place, value in zip(with_rows, aligned, strict=True):
+        values[place] = value
     return values
 
 
@@ -112,8 +121,8 @@ def table(X: Any, n_jobs: Any = None, name: str = "X", lazy: bool = False) -> Ro
     rows = rows_of(data.reshape(0, 0) if data.ndim == 1 else data, n_jobs)
     if getattr(data.dtype, "char", "") == "f":
         rows.dtype = np.dtype(np.float32)  # whichever its byte order
-    sizes = rows.most_rows if lazy else rows.shape[0], rows.shape[1]
-    for size, what in zip(sizes, ("sample(s)", "feature(s)"), strict=True):
+    n = rows.most_rows if lazy else rows.shape[0]
+    for size, what in ((n, "sample(s)"), (rows.shape[1], "feature(s)")):
         if size == 0:
             raise EmptyInputError(
                 f"{name} has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
@@ -134,12 +143,15 @@ def weights(sample_weight: Any, n: int, labels: Any = None) -> Array | None:
     if is_dask(sample_weight):
         from . import dask_inputs
 
-        lazy = dask_inputs.checked(dask_inputs.column(sample_weight, "sample_weight"), _counts)
-        return _one_a_row(lazy if is_dask(labels) else to_host(lazy), n)
-    return _counts(_one_a_row(_numeric(to_host(sample_weight), "sample_weight"), n), 0)
+        lazy = dask_inputs.checked(
+            dask_inputs.column(sample_weight, "sample_weight"), _checked_weights
+        )
+        return _one_for_each_row(lazy if is_dask(labels) else to_host(lazy), n)
+    values = _numeric(to_host(sample_weight), "sample_weight")
+    return _checked_weights(_one_for_each_row(values, n), first=0)
 
 
-def _one_a_row(counts: Any, n: int) -> Any:
+def _one_for_each_row(counts: Any, n: int) -> Any:
     if counts.shape != (n,):
         raise DimensionMismatchError(
             f"sample_weight has shape {counts.shape}, but X has {n} rows. Give one weight a row."
@@ -147,7 +159,8 @@ def _one_a_row(counts: Any, n: int) -> Any:
     return counts
 
 
-def _counts(values: Any, first: int) -> Array:
+def _checked_weights(values: Any, first: int) -> Array:
+    """Check the weights of the rows from number `first` on."""
     counts = np.asarray(_numeric(values, "sample_weight"), dtype=np.float64)
     bad = ~(np.isfinite(counts) & (counts >= 0))
     if bad.any():

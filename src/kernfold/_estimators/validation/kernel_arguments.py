@@ -16,17 +16,27 @@ from ...errors import InvalidInputError, InvalidParameterError, _warn
 from ...kernels._base import with_argument
 from ..base import Estimator
 
-_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+_SIZE = re.compile(
+    r"\s*(?P<number>\d+\.?\d*|\.\d+)\s*(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?\s*", re.IGNORECASE
+)
+_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def _bytes_in(text: str) -> float | None:
+    """Return the bytes that text such as "2GB" stands for, or None if it is no size."""
+    match = _SIZE.fullmatch(text)
+    if match is None:
+        return None
+    base = 1024 if match["binary"] else 1000
+    power = _POWERS[(match["prefix"] or "").lower()]
+    return float(match["number"]) * base**power
 
 
 def memory_limit(value: Any) -> int:
     """Return the bytes of a number, of text such as "2GB" or "512 MiB", or of the default."""
     if value is None:
         return default_memory_limit()
-    size = value
-    if isinstance(value, str) and (match := _SIZE.fullmatch(value)):
-        power = "_kmgt".index((match[2] or "_").lower())
-        size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    size: Any = _bytes_in(value) if isinstance(value, str) else value
     if not _checks.is_number(size) or size < 1:
         wanted = _checks.none_or('a number of bytes, or text such as "2GB"', ", ")
         raise _checks.refuse("memory_limit", value, wanted)
@@ -35,9 +45,24 @@ def memory_limit(value: Any) -> int:
 
 def tolerance(value: Any, rows: Rows, rank: Any = None) -> float:
     """Return `tol`, or its default for the rows' type and the `rank`."""
-    if value is None:
-        return 1e-4 if rank == "auto" else 1e-5 if rows.dtype == np.float32 else 1e-10
-    return _checks.positive("tol", value)
+    if value is not None:
+        return _checks.positive("tol", value)
+    if rank == "auto":
+        return 1e-4
+    return 1e-5 if rows.dtype == np.float32 else 1e-10
+
+
+def _resolved_gamma(gamma: Any, kind: Any, rows: Rows, weights: Array | None) -> Any:
+    """Apply the rule that `gamma` names, if it names one, for a kernel of this class."""
+    if gamma is None:
+        return default_gamma(kind(), rows, weights)
+    if not isinstance(gamma, str):
+        return gamma
+    if gamma == "scale":
+        return scale_rule(rows, weights)
+    if gamma == "auto":
+        return 1 / rows.shape[1]
+    raise _checks.refuse("gamma", gamma, _checks.none_or('a number, "scale" or "auto"', ", "))
 
 
 def _unknown_kernel(kernel: Any) -> InvalidParameterError:
@@ -63,20 +88,16 @@ def kernel_of(
     `names` are those of the columns, if they have any.
     """
     if callable(kernel) and not isinstance(kernel, type):
-        kernel = kernel if isinstance(kernel, kernels._Kernel) else kernels.Function(kernel)
-        return kernel._bound(range(rows.shape[1]) if names is None else list(names), rows.adapted)
+        if not isinstance(kernel, kernels._Kernel):
+            kernel = kernels.Function(kernel)
+        columns = range(rows.shape[1]) if names is None else list(names)
+        return kernel._bound(columns, rows.adapted)
     if not isinstance(kernel, str) or kernel not in kernels._BY_NAME:
         raise _unknown_kernel(kernel)
     kind: Any = kernels._BY_NAME[kernel]
     fields = {field.name for field in dataclasses.fields(kind)} - {"nu"}
-    if "gamma" in fields and gamma is None:
-        gamma = default_gamma(kind(), rows, weights)
-    elif "gamma" in fields and isinstance(gamma, str):
-        if gamma not in ("scale", "auto"):
-            raise _checks.refuse(
-                "gamma", gamma, _checks.none_or('a number, "scale" or "auto"', ", ")
-            )
-        gamma = scale_rule(rows, weights) if gamma == "scale" else 1 / rows.shape[1]
+    if "gamma" in fields:
+        gamma = _resolved_gamma(gamma, kind, rows, weights)
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
     return kind(**{name: given[name] for name in fields})
 
@@ -123,9 +144,12 @@ class KernelArguments(Estimator):
         -------
         self
         """
-        for name in sorted((name for name in params if name.startswith("kernel__")), key=len):
+        of_kernel = [name for name in params if name.startswith("kernel__")]
+        for name in sorted(of_kernel, key=len):  # a part is replaced before its own arguments are
             kernel = params.get("kernel", self.kernel)
-            params["kernel"] = with_argument(kernel, name[8:], params.pop(name))
+            params["kernel"] = with_argument(
+                kernel, name.removeprefix("kernel__"), params.pop(name)
+            )
         return super().set_params(**params)
 
     def _training_rows(self, X: Any) -> tuple[Rows, dict[str, Any]]:

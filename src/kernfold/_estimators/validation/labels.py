@@ -10,6 +10,9 @@ from sklearn.utils.validation import column_or_1d
 from ..._arrays import Array, is_dask, is_tensor, to_device, to_host
 from ...errors import DimensionMismatchError, InvalidInputError, NonFiniteError
 
+_FEWEST_TO_COUNT = 1000
+"""Up to so many labels, sorting them is as quick as counting them."""
+
 
 class Tally(NamedTuple):
     """The checked labels and weights of n rows.
@@ -38,20 +41,22 @@ def _column(y: Any, name: str) -> Array:
             "A classifier requires y to be passed, but the target y is None. Give each row a label."
         )
     try:
-        labels = np.asarray(
-            y.tolist() if isinstance(y, np.ma.MaskedArray) and y.mask.any() else to_host(y)
-        )
-        if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-            # NumPy would turn a NaN among words into the word "nan".
-            labels = labels if all(isinstance(v, str) for v in y) else np.array(y, object)
+        is_masked = isinstance(y, np.ma.MaskedArray) and y.mask.any()
+        labels = np.asarray(y.tolist() if is_masked else to_host(y))  # a masked label becomes None
+        is_list_of_text = labels.dtype.kind == "U" and isinstance(y, list | tuple)
+        if is_list_of_text and not all(isinstance(label, str) for label in y):
+            labels = np.array(y, object)  # NumPy has turned a NaN among words into the word "nan"
         return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     except ValueError as error:
         raise InvalidInputError(f"{name} must be one column of labels: {error}") from error
 
 
 def _is_missing(label: Any) -> bool:
-    # pandas' NA answers a comparison with NA.
-    return label is None or ((label == label) is not True and (label == label) is not np.True_)
+    if label is None:
+        return True
+    # NaN does not equal itself, and pandas' NA answers a comparison with NA.
+    equals_itself = label == label
+    return equals_itself is not True and equals_itself is not np.True_
 
 
 def _refuse_missing(labels: Array, name: str, first: int) -> None:
@@ -68,16 +73,25 @@ def _refuse_missing(labels: Array, name: str, first: int) -> None:
         )
 
 
+def _numbered_by_counting(labels: Array, low: int) -> tuple[Array, Array]:
+    """Do as `_numbered` does, for integers from `low` whose range is less than their number."""
+    steps = labels.astype(np.intp, copy=False)
+    if low:
+        steps = steps - low
+    present = np.bincount(steps) > 0
+    classes = (np.flatnonzero(present) + low).astype(labels.dtype)
+    if present.all():
+        return classes, steps
+    return classes, (present.cumsum() - 1)[steps]
+
+
 def _numbered(labels: Array) -> tuple[Array, Array]:
     """Return the sorted distinct labels and each row's place among them, without sorting rows."""
-    if labels.dtype.kind in "iu" and len(labels) > 1000:
-        low, high = int(labels.min()), int(labels.max())
-        if high - low < len(labels) and high < 2**62:
-            steps = labels.astype(np.intp, copy=False)
-            steps = steps - low if low else steps
-            present = np.bincount(steps) > 0
-            codes = steps if present.all() else (present.cumsum() - 1)[steps]
-            return (np.flatnonzero(present) + low).astype(labels.dtype), codes
+    if labels.dtype.kind in "iu" and len(labels) > _FEWEST_TO_COUNT:
+        low = int(labels.min())
+        high = int(labels.max())
+        if high - low < len(labels) and high < 2**62:  # an unsigned label may not fit in `intp`
+            return _numbered_by_counting(labels, low)
     if labels.dtype.kind == "T":  # NumPy would sort its missing strings in with the others
         classes, codes = _numbered(labels.astype(object))
         return classes.astype(labels.dtype), codes
@@ -90,6 +104,7 @@ def _numbered(labels: Array) -> tuple[Array, Array]:
 
 
 def _distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
+    """Do as `_numbered` does, and refuse missing labels. The rows count from number `first`."""
     try:
         classes, codes = _numbered(labels)
     except TypeError as error:
@@ -97,13 +112,15 @@ def _distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
         raise InvalidInputError(
             f"The labels in {name} cannot be sorted: {error}. Make them all numbers or all text."
         ) from error
-    if (classes.dtype.kind in "fmMOT" and any(map(_is_missing, classes))) or _has_infinity(classes):
+    if _any_missing(classes):  # which is quicker to tell from the classes than from the rows
         _refuse_missing(labels, name, first)
     return classes, codes
 
 
-def _has_infinity(classes: Array) -> bool:
-    return classes.dtype.kind == "f" and bool(np.isinf(classes).any())
+def _any_missing(classes: Array) -> bool:
+    if classes.dtype.kind in "fmM":
+        return not np.isfinite(classes).all()
+    return classes.dtype.kind in "OT" and any(map(_is_missing, classes))
 
 
 def declared(classes: Any) -> Array:
@@ -112,8 +129,10 @@ def declared(classes: Any) -> Array:
 
 
 def _totals(codes: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return the weight of each class, and the number of its rows that have any."""
     counts = np.bincount(codes, weights).astype(np.float64)
-    return counts, counts if weights is None else np.bincount(codes, weights > 0)
+    sizes = counts if weights is None else np.bincount(codes, weights > 0)
+    return counts, sizes
 
 
 def tally(y: Any, n: int, weights: Any = None) -> Tally:
@@ -127,7 +146,8 @@ def tally(y: Any, n: int, weights: Any = None) -> Tally:
     if counts.all():
         return Tally(names, codes, weights, counts, sizes)
     kept = counts > 0
-    codes = (kept * (kept.cumsum() - 1))[codes]
+    new_numbers = np.where(kept, kept.cumsum() - 1, 0)
+    codes = new_numbers[codes]
     return Tally(names[kept], codes, weights, counts[kept], sizes[kept])
 
 
@@ -160,10 +180,11 @@ def _tally_lazily(y: Any, n: int, weights: Any) -> Tally:
 
     chunks = dask_inputs.column(y, "y")
     _check_length(chunks.count(), n)
-    found = chunks.reduce(_count, _merge_counts, weights)
-    names, counts, sizes = (part[found[1] > 0] for part in found)
+    names, counts, sizes = chunks.reduce(_count, _merge_counts, weights)
+    kept = counts > 0
+    names = names[kept]
     codes = chunks.map(functools.partial(_codes, names), meta=np.empty(0, np.intp))
-    return Tally(names, codes, weights, counts, sizes)
+    return Tally(names, codes, weights, counts[kept], sizes[kept])
 
 
 def union(first: Array, second: Array) -> Array:

@@ -14,6 +14,7 @@ _NUMBERS = 'a non-negative number for each class, not all of them 0, or "equal"'
 
 
 def _shares(numbers: Any, priors: Any) -> Array:
+    """Return the `numbers` in the argument `priors`, scaled to sum to 1."""
     with contextlib.suppress(TypeError, ValueError):
         shares = np.array(to_host(numbers), dtype=np.float64)
         if shares.ndim == 1 and (shares >= 0).all() and 0 < shares.sum() < np.inf:
@@ -23,8 +24,10 @@ def _shares(numbers: Any, priors: Any) -> Array:
 
 def check(priors: Any) -> None:
     """Refuse priors that no classes could suit."""
-    if not (priors is None or (isinstance(priors, str) and priors == "equal")):
-        _shares(list(priors.values()) if isinstance(priors, Mapping) else priors, priors)
+    if priors is None or (isinstance(priors, str) and priors == "equal"):
+        return
+    numbers = list(priors.values()) if isinstance(priors, Mapping) else priors
+    _shares(numbers, priors)
 
 
 def _by_label(priors: Any, names: Array) -> list[Any] | None:
@@ -49,7 +52,9 @@ def of_classes(priors: Any, names: Array) -> Array | None:
         return None
     if isinstance(priors, str):
         return np.full(len(names), 1 / len(names))
-    numbers = _by_label(priors, names) if isinstance(priors, Mapping) or is_series(priors) else None
+    numbers = None
+    if isinstance(priors, Mapping) or is_series(priors):
+        numbers = _by_label(priors, names)
     shares = _shares(priors if numbers is None else numbers, priors)
     if len(shares) != len(names):
         raise _checks.refuse("priors", priors, f"one number for each of the {len(names)} classes")
