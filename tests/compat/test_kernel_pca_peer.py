@@ -75,6 +75,9 @@ def test_random_data_and_arguments(n, d, seed, arguments):
     assert public[0] == public[1]
     if arguments["fit_inverse_transform"]:
         close(ours.X_transformed_fit_, peer.X_transformed_fit_, 1e-7)
+        # Past this condition number, rounding alone can move either regression by over 1e-6.
+        ridge = peer._get_kernel(peer.X_transformed_fit_) + peer.alpha * np.eye(n)
+        assume(np.linalg.cond(ridge) < 1e11)
         close(ours.dual_coef_, peer.dual_coef_, 1e-6)
         close(ours.inverse_transform(want), peer.inverse_transform(want), 1e-6)
 

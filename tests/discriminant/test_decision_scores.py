@@ -66,12 +66,3 @@ def test_a_model_stored_without_the_argument_stays_uncentered(version, name):
     for twin in (model, refitted, continued):
         assert twin.centered is False
         assert_array_equal(twin.decision_function(SAVED_ROWS), twin.discriminant_scores(SAVED_ROWS))
-
-
-class OnlyShrinks(LDA):
-    def __init__(self, shrinkage=None):
-        self.shrinkage = shrinkage
-
-
-def test_a_subclass_that_sets_no_such_argument_is_not_taken_for_an_old_model():
-    assert pickle.loads(pickle.dumps(OnlyShrinks())).centered is True

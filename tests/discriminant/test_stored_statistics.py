@@ -135,7 +135,9 @@ def test_a_kernel_discriminant_stores_the_features_of_no_row():
     X, y, _ = groups()
     model = kernfold.KernelDiscriminantAnalysis(rank=10).fit(X, y)
     twin = loaded(model)
-    assert np.abs(twin._statistics_.offsets).max() < 1e-15 < np.abs(model._sample_.offsets).max()
+    assert (
+        np.abs(twin._statistics_.offsets).max() < 1e-15 < np.abs(model._statistics_.offsets).max()
+    )
     assert_near(twin.leave_one_out_proba(X, y), model.leave_one_out_proba(X, y))
 
 

@@ -92,7 +92,7 @@ def _classes(y: Any, n: int) -> tuple[Any, Array]:
     return tally.codes, tally.counts
 
 
-def _sample_by_class(codes: Array, counts: Array) -> Array:
+def _by_class(codes: Array, counts: Array) -> Array:
     """Return the positions of a sample with a few rows of every class, class by class."""
     shuffled = np.random.default_rng(0).permutation(len(codes))
     in_order = shuffled[class_order(codes[shuffled])]
@@ -186,7 +186,7 @@ def select_gamma(
     else:
         codes, counts = _classes(y, n)
         codes = np.asarray(to_host(codes))
-        by_class = _sample_by_class(codes, counts)
+        by_class = _by_class(codes, counts)
         positions = np.sort(by_class)
         most = len(positions) * (_FOLDS - 1) // _FOLDS
     if count > most:
