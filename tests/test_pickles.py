@@ -137,6 +137,23 @@ def test_a_pickle_after_the_cluster_has_closed():
         pickle.dumps(iterative)
 
 
+def refuse_to_compute(*_arguments, **_options):
+    pytest.fail("an array was computed")
+
+
+def test_dask_hashes_and_sends_a_model_without_computing_its_arrays():
+    with local_cluster(n_workers=1) as client:
+        rows = on_engine("dask", X)
+        model = KernelPCA(3, kernel="linear").fit(rows)
+        # A computation from inside Dask's pickling would hang, so make it fail.
+        with pytest.importorskip("dask").config.set(scheduler=refuse_to_compute):
+            lazy = rows.map_blocks(lambda block: model.transform(block), meta=X[:0])
+            sent = client.scatter(model)
+        np.testing.assert_allclose(lazy.compute(), model.transform(X), atol=1e-12)
+        scores = client.submit(KernelPCA.transform, sent, X).result()
+        np.testing.assert_array_equal(scores, model.transform(X))
+
+
 def test_results_that_have_no_public_class_are_in_the_table():
     model = KernelPCA().fit(X)
     results = [model.solve_report_, kernfold.explain(model, X), kernfold.box_m(X, LABELS)]

@@ -7,8 +7,10 @@ their schema, Dask arrays are computed, and a kernel is public classes and plain
 import copyreg
 import dataclasses
 import functools
+import inspect
 import operator
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -126,8 +128,21 @@ def _is_lost(array: Any) -> bool:
     return False
 
 
+def _dask_is_pickling() -> bool:
+    """Tell whether Dask is pickling the model, to hash it or to send it to a worker.
+
+    Computing an array would then never end: Dask holds a lock while it hashes, and may send from
+    the thread that would run the computation. Such a pickle is not kept, so its arrays stay lazy.
+    """
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    return any(name.startswith(("dask.tokenize", "distributed.protocol")) for name in modules)
+
+
 def _computed(schema: Schema, entries: dict[str, Any]) -> dict[str, Any]:
     """Return the entries with the fit's Dask arrays as arrays of the host."""
+    if not any(map(is_dask, entries.values())) or _dask_is_pickling():
+        return entries
     computed = {}
     for name, value in entries.items():
         is_public = is_fitted_name(name)
