@@ -3,7 +3,11 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from ._store import old_names as _old_names
+
 __version__ = "0.1.0"
+
+_old_names.install()
 
 # Names are imported on first use, so that `kernfold --help` does not wait for scikit-learn.
 _HOMES = {
@@ -56,8 +60,9 @@ else:
             return _import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'kernfold' has no attribute {name!r}")
-        globals()[name] = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
-        return globals()[name]
+        value = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
         return [*_HOMES, *_MODULES, "__version__"]

@@ -7,12 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from ._messages import Argument, Message, Wording
 from .errors import InvalidParameterError
 
 
 def refuse(name: str, value: object, wanted: str) -> InvalidParameterError:
-    """Return the error for an argument that is not what is `wanted`."""
-    return InvalidParameterError(f"{name} must be {wanted}; got {value!r}.", name)
+    """Return the error for an argument that is not what is `wanted`.
+
+    `wanted` is a `Message` if it names another argument, or a choice that only Python has.
+    """
+    message = Message(
+        "{argument} must be {wanted}; got {value}.",
+        argument=Argument(name),
+        wanted=wanted,
+        value=repr(value),
+    )
+    return InvalidParameterError(message, name)
+
+
+def none_or(choices: str, separator: str = " or ") -> Message:
+    """Return the text "None or `choices`", in which only a Python program is offered None."""
+    return Message("{none}{choices}", none=Wording("None" + separator), choices=choices)
 
 
 def is_integer(value: Any) -> bool:
@@ -34,10 +49,14 @@ def integer(name: str, value: Any, low: int = 1) -> int:
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Check for a finite number from `low` to `high`, both included."""
-    if not is_number(value) or not low <= value <= high:
-        span = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
-        raise refuse(name, value, "a finite number" + (span if low > -math.inf else ""))
-    return float(value)
+    if is_number(value) and low <= value <= high:
+        return float(value)
+    wanted = "a finite number"
+    if low > -math.inf and high < math.inf:
+        wanted += f" from {low:g} to {high:g}"
+    elif low > -math.inf:
+        wanted += f" of at least {low:g}"
+    raise refuse(name, value, wanted)
 
 
 def positive(name: str, value: Any) -> float:

@@ -14,8 +14,14 @@ from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
 from .._methods.discriminant.leave_one_out import leave_one_out
 from .._methods.discriminant.ledoit_wolf import pooled_intensity
-from .._methods.discriminant.sample import Labelled, Sample, sample_of, without_rows
-from .._methods.discriminant.units import unswamping_intensity
+from .._methods.discriminant.shrinkage_path import GRID
+from .._methods.discriminant.statistics import (
+    ClassStatistics,
+    Labelled,
+    statistics_of,
+    without_rows,
+)
+from .._methods.discriminant.units import intensity_for_mixed_units
 from .._moments.sums import ClassMoments, Detail
 from .._runtime.threads import lapack_threads, one_blas_thread
 from ..errors import InvalidInputError, InvalidParameterError
@@ -39,7 +45,8 @@ def _shrinkage(value: Any) -> float | str:
     if isinstance(value, str) and value in ("auto", "cv"):
         return value
     if not _checks.is_number(value) or not 0 <= value <= 1:
-        raise _checks.refuse("shrinkage", value, "None, a number from 0 to 1, 'auto' or 'cv'")
+        wanted = _checks.none_or("a number from 0 to 1, 'auto' or 'cv'", ", ")
+        raise _checks.refuse("shrinkage", value, wanted)
     return float(value)
 
 
@@ -52,7 +59,7 @@ def detail_for(settings: Settings) -> Detail:
 
 @contextlib.contextmanager
 def fitting(rows: Rows, size: int) -> Iterator[None]:
-    """Hold the threads for a fit whose matrices have `size` rows. `describe` reports overflow."""
+    """Set the threads for matrices of `size` rows, and leave overflow for `describe` to report."""
     with (
         one_blas_thread(),
         lapack_threads(size, rows.n_jobs),
@@ -81,13 +88,14 @@ class Classifier(ScoringClassifier, SavableEstimator):
     cv: Any
     priors_: Array
     means_: Array
-    _sample_: Sample
+    _statistics_: ClassStatistics
     _class_rows_: Array
     _settings_: Settings
 
     def _settings(self) -> Settings:
         """Check the arguments."""
-        shrinkage, (target, ridge) = _shrinkage(self.shrinkage), self._target_and_ridge()
+        shrinkage = _shrinkage(self.shrinkage)
+        target, ridge = self._target_and_ridge()
         folds.checked(self.cv)
         priors.check(self.priors)
         return Settings(shrinkage, target, ridge)
@@ -116,19 +124,21 @@ class Classifier(ScoringClassifier, SavableEstimator):
         """Return `_model_`, and the fitted attributes that come from it."""
         raise NotImplementedError
 
-    def _unswamping(self, classes: Classes, settings: Settings, intensity: float) -> float:
+    def _limited_for_units(self, classes: Classes, settings: Settings, intensity: float) -> float:
         """Return a shrinkage, lowered if it would swamp the features in small units."""
         if settings.target == "identity" and not self._one_unit:
-            return unswamping_intensity(classes, intensity)
+            return intensity_for_mixed_units(classes, intensity)
         return intensity
 
     def _solved(
         self, classes: Classes, names: Array, settings: Settings, data: Labelled | None = None
     ) -> dict[str, Any]:
-        """Return the fitted attributes, but for those that describe the sample."""
+        """Return the fitted attributes, except the statistics and the counts of the rows."""
         if settings.shrinkage == "auto":
             intensity = pooled_intensity(classes, settings.target, data)
-            settings = replace(settings, shrinkage=self._unswamping(classes, settings, intensity))
+            settings = replace(
+                settings, shrinkage=self._limited_for_units(classes, settings, intensity)
+            )
         return {
             **self._solve(classes, names, settings),
             "priors_": classes.priors(settings).copy(),
@@ -139,38 +149,47 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _cross_validated(
         self, X: Any, data: Labelled, settings: Settings, detail: Detail
-    ) -> tuple[Sample, Array]:
-        """Return the sample, and the held-out accuracy of each shrinkage."""
-        cv, n = folds.checked(self.cv), data.rows.shape[0]
+    ) -> tuple[ClassStatistics, Array]:
+        """Return the statistics, and the held-out accuracy of each shrinkage."""
+        cv = folds.checked(self.cv)
+        n = data.rows.shape[0]
         if isinstance(cv, int):
-            dealt = folds.dealt(data.labels, data.weights, min(cv, n))
-            return cross_validation.on_folds(data, dealt, min(cv, n), settings, detail)
-        splits = folds.splits(cv, n, data.rows.data if is_dask(X) else X, to_host(data.labels))
+            return cross_validation.on_folds(data, min(cv, n), settings, detail)
+        table = data.rows.data if is_dask(X) else X  # whose length is known
+        splits = folds.splits(cv, n, table, to_host(data.labels))
         return cross_validation.on_splits(data, splits, settings, detail)
+
+    def _best_shrinkage(self, accuracies: Array, classes: Classes, settings: Settings) -> float:
+        """Return the shrinkage that cross-validation chooses."""
+        best = cross_validation.best_shrinkage(accuracies)
+        # If even the least on the grid swamps the features in small units, no trial has seen them.
+        least = float(GRID[0])
+        if self._limited_for_units(classes, settings, least) < least:
+            return self._limited_for_units(classes, settings, best)
+        return best
 
     def _learn(self, X: Any, rows: Rows, tally: labels.Tally, settings: Settings) -> dict[str, Any]:
         """Fit to the `rows` that were made of `X`, and return what to `_adopt`."""
-        (n, width), names = rows.shape, tally.names
+        n, width = rows.shape
+        names = tally.names
         settings = self._for_classes(settings, names, width)
-        data, detail = Labelled(rows, tally.codes, tally.weights, len(names)), detail_for(settings)
+        data = Labelled(rows, tally.codes, tally.weights, len(names))
+        detail = detail_for(settings)
         if settings.shrinkage == "auto" and len(names) * width**2 > _SMALL_MOMENTS:
             detail = detail_for(replace(settings, shrinkage=0.0))
         learned: dict[str, Any] = {"classes_": names, "_class_rows_": tally.sizes}
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
-                sample, curve = self._cross_validated(X, data, settings, detail)
-                classes = describe(sample)
-                learned.update(cv_shrinkages_=cross_validation.GRID.copy(), cv_scores_=curve)
-                best = cross_validation.best_shrinkage(curve)
-                least = float(cross_validation.GRID[0])
-                if self._unswamping(classes, settings, least) < least:
-                    best = self._unswamping(classes, settings, best)
+                statistics, accuracies = self._cross_validated(X, data, settings, detail)
+                classes = describe(statistics)
+                learned.update(cv_shrinkages_=GRID.copy(), cv_scores_=accuracies)
+                best = self._best_shrinkage(accuracies, classes, settings)
                 settings = replace(settings, shrinkage=best)
             else:
-                sample = sample_of(data, detail)
-                classes = describe(sample)
+                statistics = statistics_of(data, detail)
+                classes = describe(statistics)
             solved = self._solved(classes, names, settings, data)
-        return {**learned, **solved, "_sample_": sample}
+        return {**learned, **solved, "_statistics_": statistics}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, forgetting any earlier fit.
@@ -191,7 +210,8 @@ class Classifier(ScoringClassifier, SavableEstimator):
         settings = self._settings()
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0], y))
+        weights = inputs.weights(sample_weight, rows.shape[0], y)
+        tally = self._tally(y, rows.shape[0], weights)
         self._adopt({**columns, **self._learn(X, rows, tally, settings)})
         return self
 
@@ -216,19 +236,21 @@ class Classifier(ScoringClassifier, SavableEstimator):
             return self._least_detail
 
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
-        if "_sample_" not in learned:
+        if "_statistics_" not in learned:
             return learned
         stored = dict(learned)
         with one_blas_thread():
-            statistics = without_rows(stored.pop("_sample_"), self._detail_to_store())
-        return stored if statistics is None else stored | {"_sample_": statistics}
+            statistics = without_rows(stored.pop("_statistics_"), self._detail_to_store())
+        return stored if statistics is None else stored | {"_statistics_": statistics}
 
-    def _kept_sample(self, use: str) -> Sample:
-        if not hasattr(self, "_sample_"):
+    def _kept_statistics(self, use: str) -> ClassStatistics:
+        if not hasattr(self, "_statistics_"):
             raise InvalidInputError(f"{use} needs {LEFT_OUT}. Fit the model again.")
-        if isinstance(self._sample_, ClassMoments):
-            return self._sample_.about_means()  # as they are stored, so a loaded model has the bits
-        return self._sample_
+        if isinstance(self._statistics_, ClassMoments):
+            return (
+                self._statistics_.about_means()
+            )  # as they are stored, so a loaded model has the bits
+        return self._statistics_
 
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
@@ -255,9 +277,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
             If leaving a row out makes a covariance singular, which takes a ridge near 0.
         """
         rows = self._new_rows(X)
-        sample = self._kept_sample("leave_one_out_proba")
-        names, codes, *_ = labels.tally(y, rows.shape[0])
-        codes = labels.look_up(labels.places(names, self.classes_), codes)
+        statistics = self._kept_statistics("leave_one_out_proba")
+        tally = labels.tally(y, rows.shape[0])
+        codes = labels.look_up(labels.places(tally.names, self.classes_), tally.codes)
         with fitting(rows, min(rows.shape)):
             data = Labelled(rows, codes, None, len(self.classes_))
-            return leave_one_out(data, describe(sample), self._settings_, self._one_unit)
+            return leave_one_out(data, describe(statistics), self._settings_, self._one_unit)

@@ -1,10 +1,11 @@
 """Quadratic discriminant analysis."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from .. import _checks
 from .._arrays import Array
+from .._messages import Message
 from .._methods.discriminant.classes import Classes, Settings
 from .._methods.discriminant.quadratic import (
     SingularClassError,
@@ -12,10 +13,12 @@ from .._methods.discriminant.quadratic import (
 )
 from .._store import schema
 from ..errors import ComputationError
+from .base import exported_from
 from .incremental import IncrementalClassifier
 from .validation import labels
 
 
+@exported_from("kernfold")
 class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     """A Gaussian classifier in which each class has a covariance of its own.
 
@@ -75,7 +78,6 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
 
     _schema = schema.QDA
     _least_detail = "classes"
-    _former_defaults: ClassVar[dict[str, Any]] = {"centered": False}
 
     def __init__(
         self,
@@ -109,7 +111,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         return super()._decision_scores(X)
 
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
-        # A sample of wide sparse rows stays, since the model needs those rows to predict.
+        # Wide sparse rows stay, since the model needs them to predict.
         stored = learned | super()._to_store(learned)
         if "_model_" in stored:
             stored["_model_"] = stored["_model_"].without_rows()
@@ -120,9 +122,13 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
             return {"_model_": fit_quadratic(classes, settings)}
         except SingularClassError as error:
             raise ComputationError(
-                f"The covariance of class {labels.name_of(names[error.args[0]])} is singular with "
-                f"ridge={settings.ridge:g}: it has too few rows, or a feature that is constant in "
-                "it. Use a larger ridge, pooling or shrinkage."
+                Message(
+                    "The covariance of class {name} is singular with ridge={ridge:g}: it has too "
+                    "few rows, or a feature that is constant in it.",
+                    "Use a larger ridge, {pooling} or {shrinkage}.",
+                    name=labels.name_of(names[error.args[0]]),
+                    ridge=settings.ridge,
+                )
             ) from None
 
 
