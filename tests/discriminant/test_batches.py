@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import kernfold
 from kernfold import LDA, QDA, InvalidInputError, InvalidParameterError, NotFittedError
-from kernfold._moments.by_class import class_moments
+from kernfold._backends import class_moments
 
 models = st.builds(
     lambda kind, shrinkage, target: kind(shrinkage=shrinkage, shrinkage_target=target, ridge=0.01),

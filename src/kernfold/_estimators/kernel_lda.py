@@ -8,7 +8,6 @@ from .. import _checks
 from .._engines import Rows
 from .._methods.discriminant import kernel as method
 from .._methods.kernel.fit import SolveReport
-from .._methods.kernel.problem import Request
 from .._methods.nystrom.features import NystromFeatures
 from .._methods.projection import Projection
 from .._runtime.threads import one_blas_thread
@@ -137,7 +136,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         ridge = 1e-6 if self.shrinkage in (None, 0) else 1e-12
         return "identity", ridge
 
-    def _request(self, rows: Rows, weights: Any, names: Any) -> Request:
+    def _features(
+        self, rows: Rows, weights: Any, names: Any
+    ) -> tuple[NystromFeatures, SolveReport]:
         if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
                 'The pivots need rows of features, so kernel cannot be "precomputed". Give a '
@@ -148,7 +149,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         tol = _checks.positive("tol", self.tol)
         limit = self._memory_limit()
         kernel = self._kernel(rows, weights, names)
-        return Request(kernel, 1, tol, limit, rank=rank)
+        return method.nystrom_features(rows, weights, kernel, rank, tol, limit)
 
     def _memory_limit(self) -> int:
         return kernel_arguments.memory_limit(self.memory_limit)
@@ -176,17 +177,16 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         weights = inputs.weights(sample_weight, rows.shape[0])
         tally = self._tally(y, rows.shape[0], weights)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            request = self._request(rows, tally.weights, columns.get("feature_names_in_"))
-            pivots, report = method.spanning_pivots(rows, tally.weights, request)
-        features = method.feature_rows(pivots, rows, request.memory_limit)
+            nystrom, report = self._features(rows, tally.weights, columns.get("feature_names_in_"))
+        features = method.feature_rows(nystrom, rows, self._memory_limit())
         learned = self._learn(X, features, tally, settings)
         with one_blas_thread():
             axes, model = method.on_axes(
-                learned["_model_"], pivots, learned["xbar_"], learned["priors_"]
+                learned["_model_"], nystrom, learned["xbar_"], learned["priors_"]
             )
         learned = {name: value for name, value in learned.items() if name not in _OF_PIVOT_FEATURES}
-        learned.update(_model_=model, _axes_=axes, _pivots_=pivots, solve_report_=report)
-        self._adopt(columns | learned | {"gamma_": getattr(request.kernel, "gamma", None)})
+        learned.update(_model_=model, _axes_=axes, _pivots_=nystrom, solve_report_=report)
+        self._adopt(columns | learned | {"gamma_": getattr(nystrom.kernel, "gamma", None)})
         return self
 
     def _new_rows(self, X: Any) -> Rows:

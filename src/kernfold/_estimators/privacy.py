@@ -12,7 +12,7 @@ from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.factors import would_fill_in
 from .._methods.discriminant.statistics import KeptRows, detail_of
-from .._methods.nystrom import kmeans as lloyd
+from .._methods.nystrom.landmarks import FEWEST_ROWS_PER_MEAN
 from .._methods.projection import Projection
 from .._moments.sums import ClassMoments, Detail
 from .discriminant import Classifier
@@ -70,8 +70,10 @@ def _landmarks(projection: Projection, may_have_moved: bool) -> RowsHeld:
 def _rows_of_kernel_discriminant(model: Any) -> RowsHeld:
     report = model.solve_report_
     n = np.sum(getattr(model, "_class_rows_", np.inf))
-    coarse = report.route.endswith("stopped at rank") and report.residual > discriminant._COARSE
-    return _landmarks(model._axes_, coarse and (report.rank + 1) * discriminant._FEWEST <= n)
+    coarse = report.route.endswith("stopped at rank") and report.residual > discriminant.COARSE
+    return _landmarks(
+        model._axes_, coarse and (report.rank + 1) * discriminant.FEWEST_ROWS_PER_MEAN <= n
+    )
 
 
 def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
@@ -80,7 +82,7 @@ def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
     if projection.landmarks is not None:
         # Only the approximate route moves its pivots, and only it estimates below the bound.
         approximate = report.rank is not None and report.estimate < report.residual
-        enough_rows = model.n_samples_ >= lloyd.FEWEST * projection.landmarks.shape[0]
+        enough_rows = model.n_samples_ >= FEWEST_ROWS_PER_MEAN * projection.landmarks.shape[0]
         return _landmarks(projection, approximate and enough_rows)
     if projection.kernel._traits.precomputed:
         return RowsHeld(1)  # its centre is the first row

@@ -73,7 +73,7 @@ def gradient(
             diagonal_weight * diagonal_factor,
             part.values,
         )
-        columns = slice(None) if part.evaluator.columns is None else part.evaluator.columns
+        columns = part.evaluator.selected(np.arange(total.slopes.shape[1])[None])[0]
         np.add.at(total.slopes.T, columns, own.slopes.T)  # A part may see a column twice.
         np.add(total.curvatures, own.curvatures, out=total.curvatures)
         np.add(total.magnitudes, own.magnitudes, out=total.magnitudes)

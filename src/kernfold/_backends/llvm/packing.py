@@ -95,7 +95,7 @@ class Packed:
         if self.evaluator.reduction.kind != "abundances":
             return 0
         # The cells of a word are summed side by side, so a row's sum must fit one of them.
-        largest_sum = np.max(self.rows.row_terms)
+        largest_sum = np.asarray(self.rows.row_terms).max()
         cells = coords.data if sparse.issparse(coords) else coords
         if largest_sum >= 2**32 or not (cells == cells.round()).all():
             return 0

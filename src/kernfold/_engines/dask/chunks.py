@@ -96,10 +96,10 @@ class _Job:
         file = io.BytesIO()
         Pickler(file).dump(function)
         self.needs = [cut_into(reachable(array), -1) for array in needs.values()]
-        self.run = functools.partial(_run, file.getvalue(), list(needs), np.geterr())
+        self.run = functools.partial(_run_job, file.getvalue(), list(needs), np.geterr())
 
 
-def _run(pickled: bytes, needs: list[str], float_errors: Any, *arguments: Any) -> Any:
+def _run_job(pickled: bytes, needs: list[str], float_errors: Any, *arguments: Any) -> Any:
     """Call the function of a `_Job`. Stored pickles name this function and `_picked`."""
 
     class Unpickler(pickle.Unpickler):

@@ -13,7 +13,8 @@ from ..._messages import Message, Wording
 from ..._methods.analysis import selection as method
 from ..._methods.copies import find_copies
 from ..._methods.folds import class_order, dealt_in_turn
-from ..._methods.kernel.problem import Request, sampled_positions
+from ..._methods.kernel.problem import Request
+from ..._methods.sampling import sampled_positions
 from ..._runtime.threads import one_blas_thread
 from ...errors import BandwidthWarning, ComputationError, InvalidInputError, _warn
 from ..validation import class_sizes, inputs, kernel_arguments, labels

@@ -9,6 +9,7 @@ import numpy as np
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
 from ..._backends import backend_for
 from ..._engines import Rows
+from ..._moments.sums import Means, merge_means
 from ...errors import ComputationError
 from ..discriminant.linear import Affine
 from ..discriminant.scores import scoring_step
@@ -31,12 +32,10 @@ class Influence(NamedTuple):
 class _Sums(NamedTuple):
     """Moments about the mean of the features and then the scores. Two results merge into one.
 
-    The mean is ``origin + offset``, where the origin is a row, so a constant has exactly 0.
+    The origin of the means is one of the rows, so a constant feature has sums of exactly 0.
     """
 
-    rows: int
-    origin: Array
-    offset: Array
+    means: Means
     squares: Array
     products: Array
     """Of shape (k, d)."""
@@ -44,16 +43,14 @@ class _Sums(NamedTuple):
     """The (d, k) sums of the squared derivatives, or 0 if they are not summed."""
 
     def merge(self, other: "_Sums") -> "_Sums":
-        """Return the sums of both sets of rows (Chan, Golub and LeVeque, 1979)."""
-        rows, d = self.rows + other.rows, self.products.shape[1]
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
-        share = gap * (other.rows / rows)
+        """Return the sums of both sets of rows."""
+        d = self.products.shape[1]
+        means, gap, share = merge_means(self.means, other.means)
+        weighted_gap = self.means.counts * share * gap
         return _Sums(
-            rows,
-            self.origin,
-            self.offset + share,
-            self.squares + other.squares + self.rows * share * gap,
-            self.products + other.products + np.outer(gap[d:], self.rows * share[:d]),
+            means,
+            self.squares + other.squares + weighted_gap * gap,
+            self.products + other.products + np.outer(gap[d:], weighted_gap[:d]),
             self.slopes + other.slopes,
         )
 
@@ -71,9 +68,7 @@ def _sums(block: Block, scores: Block, slopes: Array | float = 0.0) -> _Sums:
     sums = np.concatenate([products[-1], z.sum(axis=0)])
     squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)])
     return _Sums(
-        rows=m,
-        origin=np.concatenate([first_row, first_scores]),
-        offset=sums / m,
+        means=Means(m, np.concatenate([first_row, first_scores]), sums / m),
         squares=squares - sums * (sums / m),
         products=products[:-1] - np.outer(sums[d:] / m, products[-1]),
         slopes=slopes,
@@ -145,5 +140,5 @@ def of_projection(
     if projection.kernel._traits.no_gradient:
         return _influence(sums, None)
     constant = constant_slopes(projection)
-    slopes = np.sqrt(sums.slopes / sums.rows) if constant is None else abs(constant)
+    slopes = np.sqrt(sums.slopes / sums.means.counts) if constant is None else abs(constant)
     return _influence(sums, slopes, between)

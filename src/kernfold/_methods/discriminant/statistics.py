@@ -13,10 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from ..._arrays import Array, Block, dense, namespace, stacked, to_device, to_host
+from ..._backends import class_moments
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._messages import Message, Wording
-from ..._moments.by_class import class_moments, less_by_class, rows_per_moments_block
+from ..._moments.by_class import less_by_class, rows_per_moments_block
 from ..._moments.sums import ClassMoments, Detail, Means
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError

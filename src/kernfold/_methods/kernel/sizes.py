@@ -57,7 +57,7 @@ def sizes_of(problem: Problem, count: int) -> ProblemSizes:
     suits_mixed = request.max_iter is None and problem.largest_value > 1e-3
     return ProblemSizes(
         n=problem.n,
-        count=min(count, problem.n),
+        n_components=min(count, problem.n),
         value_cost=problem.costs.value,
         memory_limit=problem.memory_limit,
         digits=-math.log10(min(request.tol, 0.1)),

@@ -52,7 +52,7 @@ def solve(problem: Problem, allow_dense: bool = True) -> Solution | None:
         solution = run(problem, plan, sizes, spectrum)
         if solution is None:
             continue
-        count = _count_still_needed(problem, solution, sizes.count)
+        count = _count_still_needed(problem, solution, sizes.n_components)
         if count is None:
             return solution
         sizes = sizes_of(problem, count)._replace(rank=None)
@@ -73,7 +73,7 @@ def run(
         return auto_rank(problem, plan, sizes)
     advice.warn_if_long(problem, plan)
     if isinstance(plan, Iterative):
-        return iterative(problem, plan, sizes.count, spectrum.chooser)
+        return iterative(problem, plan, sizes.n_components, spectrum.chooser)
     return explicit(problem, plan) if isinstance(plan, Explicit) else dense(problem, plan)
 
 
@@ -83,9 +83,9 @@ def _with_pivot_trend(
     """Draw the first few pivots, and return the sizes for an exact fit with what they tell."""
     chooser = spectrum.chooser
     share = problem.request.share
-    if may_revise_count and share is not None and sizes.count > _MOST_GUESSED:
+    if may_revise_count and share is not None and sizes.n_components > _MOST_GUESSED:
         count = spectrum.count_for(share, most_rank=min(problem.n // 8, chooser.room, 1000))
-        sizes = sizes._replace(count=min(count, problem.n))
+        sizes = sizes._replace(n_components=min(count, problem.n))
     chooser.grow_to_rank(planner.first_pivots(sizes))
     return sizes._replace(rank=None, trend=chooser.trend, least_value=float(spectrum.values()[-1]))
 

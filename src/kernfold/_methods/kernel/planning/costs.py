@@ -93,10 +93,10 @@ def _digits_per_product(sizes: ProblemSizes, rank: int) -> float:
     # The flatness is the variance beyond the first pivots, over that of the wanted components. The
     # preconditioner's error is its mean missed eigenvalue, over the least that is wanted.
     if sizes.trend is not None and sizes.least_value > 0:
-        flatness = sizes.trend.last_trace / (sizes.least_value * sizes.count)
+        flatness = sizes.trend.last_trace / (sizes.least_value * sizes.n_components)
         relative_error = sizes.trend.trace_at(rank) / (sizes.least_value * max(rank, 1))
     else:
-        flatness = 16 / min(sizes.count, 4)
+        flatness = 16 / min(sizes.n_components, 4)
         relative_error = 10 / max(rank, 1)
     digits = 10 / min(8.0 + 2.2 * math.sqrt(flatness), _MOST_PRODUCTS)
     if rank:
@@ -107,11 +107,11 @@ def _digits_per_product(sizes: ProblemSizes, rank: int) -> float:
 def products(sizes: ProblemSizes, rank: int, block: int) -> float:
     """Return the products that an iteration with blocks of so many vectors should take."""
     gain = _digits_per_product(sizes, rank)
-    if block >= max(WIDE_BLOCK, 2 * sizes.count):
-        gain += _WIDENING * math.log10(block / sizes.count)
+    if block >= max(WIDE_BLOCK, 2 * sizes.n_components):
+        gain += _WIDENING * math.log10(block / sizes.n_components)
         return max(2, sizes.digits / gain + 1.3)
     with_a_vector_each = max(2, sizes.digits / gain + 0.3)
-    pairs_per_vector = sizes.count / block
+    pairs_per_vector = sizes.n_components / block
     slope = _NARROW_PRODUCTS if pairs_per_vector > 1 else 0.35 * with_a_vector_each
     return with_a_vector_each + slope * (pairs_per_vector - 1)
 

@@ -32,7 +32,7 @@ def _spare_bytes(sizes: ProblemSizes, rank: int, storage: Storage) -> int:
 
 def _capacity(sizes: ProblemSizes, storage: Storage, rank: int, block: int) -> int:
     """Return the most vectors of the basis: plenty if they fit, and never too few to restart."""
-    width = max(sizes.count, block)
+    width = max(sizes.n_components, block)
     fitting = _spare_bytes(sizes, rank, storage) // (40 * sizes.n)  # with images and temporaries
     return max(3 * width + 18, min(max(200, 10 * width), fitting))
 
@@ -55,7 +55,7 @@ def _cost_of_products(
 
 def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0) -> Iterative:
     """Price the iteration that `rank` pivots precondition, by default with a vector for each pair."""
-    block = block or sizes.count
+    block = block or sizes.n_components
     products = costs.products(sizes, rank, block)
     capacity = _capacity(sizes, storage, rank, block)
     may_mix = sizes.may_mix and rank > 0 and storage == "tiles recomputed"
@@ -63,7 +63,7 @@ def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0)
 
     cost = _cost_of_products(sizes, storage, block, products, is_mixed)
     basis = min(products * block, capacity)
-    cost += costs.solver_algebra(sizes.n, sizes.count, block, basis, rank, products)
+    cost += costs.solver_algebra(sizes.n, sizes.n_components, block, basis, rank, products)
     if rank:
         cost += costs.pivots(sizes.n, sizes.value_cost, rank, 1.2) + costs.eigenpairs(rank, rank)
 
@@ -99,11 +99,10 @@ def with_narrow_blocks(sizes: ProblemSizes) -> list[Iterative]:
 
     Three vectors cost little more than one, and many cost more than further products of a few.
     """
-    count = sizes.count
+    count = sizes.n_components
     # At a loose tolerance a few close values would pass for copies, and Lanczos would search twice.
-    if sizes.digits > 7:
-        narrowest = 0
-    else:
+    narrowest = 0
+    if sizes.digits <= 7:
         narrowest = min(6, count) if sizes.digits > 4 else count
     plans = []
     for block in sorted({max(3, count // 10), max(4, count // 4)} - {count}):
@@ -118,7 +117,7 @@ def with_wide_blocks(sizes: ProblemSizes) -> list[Iterative]:
     """Return those with more vectors than pairs, which pay where a value is slow to compute."""
     blocks = (costs.WIDE_BLOCK, 2 * costs.WIDE_BLOCK, 4 * costs.WIDE_BLOCK)
     widest = sizes.memory_limit // (160 * sizes.n)
-    fitting = [block for block in blocks if 2 * sizes.count <= block <= widest]
+    fitting = [block for block in blocks if 2 * sizes.n_components <= block <= widest]
     return [priced(sizes, "tiles recomputed", block=block) for block in fitting]
 
 

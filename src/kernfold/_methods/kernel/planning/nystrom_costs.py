@@ -28,7 +28,7 @@ class NystromCosts(NamedTuple):
     def _product(self, n: int, rank: int) -> float:
         """Return the cost of one normal product."""
         sizes = self.sizes
-        entry = sizes.value_cost + costs.product_entry(start_width(sizes.count))
+        entry = sizes.value_cost + costs.product_entry(start_width(sizes.n_components))
         return n * rank * entry * (costs.IN_SINGLE if sizes.likely_single else 1)
 
     def trial(self, rank: int) -> float:

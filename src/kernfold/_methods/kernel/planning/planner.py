@@ -43,7 +43,7 @@ def choose(sizes: ProblemSizes) -> list[Plan]:
 
 def first_pivots(sizes: ProblemSizes) -> int:
     """Return the fewest pivots that make a preconditioner, and tell of the spectrum."""
-    return max(40, sizes.count * 3 // 2 + 16)
+    return max(40, sizes.n_components * 3 // 2 + 16)
 
 
 def suits_pivots(sizes: ProblemSizes) -> bool:
@@ -56,21 +56,21 @@ def suits_pivots(sizes: ProblemSizes) -> bool:
 def dense(sizes: ProblemSizes) -> Dense:
     """Price the dense route."""
     filling = sizes.n * sizes.n * (sizes.value_cost / 2 + costs.CENTRING)
-    return Dense(cost=filling + 0.9 * costs.eigenpairs(sizes.n, sizes.count))
+    return Dense(cost=filling + 0.9 * costs.eigenpairs(sizes.n, sizes.n_components))
 
 
 def explicit(sizes: ProblemSizes) -> Explicit:
     """Price the explicit route."""
     features = min(sizes.explicit_features, 1e9)
     summing = sizes.n * features * costs.explicit_feature(features)
-    return Explicit(cost=summing + costs.eigenpairs(features, sizes.count))
+    return Explicit(cost=summing + costs.eigenpairs(features, sizes.n_components))
 
 
 def _direct(sizes: ProblemSizes) -> list[Plan]:
     """Return the routes that need no iteration, and have room."""
     plans: list[Plan] = []
     # A basis that holds a large share of all n directions is no smaller than the matrix.
-    room = sizes.memory_limit if 3 * sizes.count > sizes.n else sizes.memory_limit // 4
+    room = sizes.memory_limit if 3 * sizes.n_components > sizes.n else sizes.memory_limit // 4
     if 8 * sizes.n**2 <= room:
         plans.append(dense(sizes))
     if 8 * sizes.explicit_features**2 <= sizes.memory_limit // 8:
@@ -133,7 +133,7 @@ def _for_all_components(sizes: ProblemSizes) -> list[Plan]:
     best = min(direct, key=lambda plan: plan.cost, default=dense(sizes))
     plans: list[Plan] = []
     if isinstance(best, Dense) and suits_pivots(sizes._replace(factor_width=math.inf)):
-        plans += _low_rank_to_beat(sizes._replace(count=1), best)
+        plans += _low_rank_to_beat(sizes._replace(n_components=1), best)
     return [*plans, best] if direct else plans
 
 
@@ -154,7 +154,7 @@ def _low_rank_to_beat(sizes: ProblemSizes, rival: Plan) -> list[LowRank]:
     # At about equal cost the low-rank route is the better, since its model is small.
     most = _highest_rank(sizes.n, sizes.value_cost, 1.1 * rival.cost, room)
     rival_is_as_small = isinstance(rival, Explicit) and sizes.explicit_features < 2 * most
-    if most < max(100, 2 * sizes.count) or rival_is_as_small:
+    if most < max(100, 2 * sizes.n_components) or rival_is_as_small:
         return []
     # A failed attempt never leaves its pool. Pivots that the rival needs anyway are free too.
     free = min(_highest_rank(min(sizes.n, 4000), sizes.value_cost, rival.cost / 20, room), most)

@@ -16,8 +16,8 @@ class ProblemSizes(NamedTuple):
     """What the planner knows of a problem. The number of threads is not among it."""
 
     n: int
-    count: int
-    """The number of components, or a guess at it."""
+    n_components: int
+    """Or a guess at it."""
     value_cost: float
     """The nanoseconds of one kernel value."""
     memory_limit: int

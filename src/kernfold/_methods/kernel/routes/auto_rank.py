@@ -83,17 +83,17 @@ class _AutoRank:
         """
         search = self._search
         # These are the fewest landmarks that tell how the error falls.
-        rank = search.rounded(3 * self._costs.sizes.count + 16)
+        rank = search.rounded(3 * self._costs.sizes.n_components + 16)
         while search.is_worth_trying(rank):
             progress.describe(f"trying rank {rank}")
             features = self._chooser.of_rank(rank)
             if not features.rank:
                 break
-            count = self._costs.sizes.count
+            count = self._costs.sizes.n_components
             trial = rank_trial(self._problem, self._chooser.subsample, features, count)
             search.record(features.rank, trial.error)
             if trial.count > count:
-                sizes = self._costs.sizes._replace(count=trial.count)
+                sizes = self._costs.sizes._replace(n_components=trial.count)
                 self._costs = search.costs = self._costs._replace(sizes=sizes)
             if search.is_enough():
                 return trial, False

@@ -47,7 +47,7 @@ def given_rank(
     features, proves_trace = _landmarks(spectrum, plan.rank)
     spectrum.chooser.release_pivots()
     costs = NystromCosts(sizes, trial_rows(problem.n))
-    trial = rank_trial(problem, subsample, features, sizes.count, allow_single=False)
+    trial = rank_trial(problem, subsample, features, sizes.n_components, allow_single=False)
     while True:
         attempt = solve_in_span(problem, plan, costs, subsample, trial, proves_trace)
         if not (attempt.lacks_variance and trial.error < math.inf):

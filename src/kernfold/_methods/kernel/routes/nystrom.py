@@ -90,7 +90,7 @@ def solve_in_span(
     rank = trial.features.rank
     # At a given rank, nothing is gained by solving more finely than the landmarks' own error.
     aim = request.tol if request.rank == "auto" else max(request.tol, min(trial.error, 0.1))
-    costs = costs._replace(sizes=costs.sizes._replace(count=trial.count))
+    costs = costs._replace(sizes=costs.sizes._replace(n_components=trial.count))
     sums_whole = proves_trace or math.isinf(trial.error) or costs.favours_summing(rank)
     if not sums_whole:
         trial = with_better_preconditioner(problem, subsample, trial)

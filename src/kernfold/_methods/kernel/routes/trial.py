@@ -206,11 +206,11 @@ def _foreseen_residuals(
     """
     count = len(values)
     vectors = covariance.scores(axes / np.sqrt(values))
-    halves = np.zeros((table.shape[0], 2, count))
+    by_side = np.zeros((table.shape[0], 2, count))
     for side in range(2):
         half = vectors[side::2]
-        halves[side::2, side] = (half - half.mean(axis=0)) * (problem.total_weight / len(half))
-    halves = halves.reshape(-1, 2 * count)
+        by_side[side::2, side] = (half - half.mean(axis=0)) * (problem.total_weight / len(half))
+    halves = by_side.reshape(-1, 2 * count)
 
     exact, _ = sample.exact_products(covariance.backend, table, halves, None)
     approximate = sample_features @ covariance.transposed_product(halves)
