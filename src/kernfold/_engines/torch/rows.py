@@ -45,7 +45,7 @@ class TorchRows(Rows):
 
     @property
     def tile_room(self) -> float:
-        """Half of the device's free memory."""
+        """Half of the device's free memory. The solver's vectors may take the other half."""
         return free_memory(self.data.device) / 2
 
     def _read(self, where: slice | Array) -> Block:

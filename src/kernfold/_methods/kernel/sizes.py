@@ -69,6 +69,7 @@ def sizes_of(problem: Problem, count: int) -> ProblemSizes:
         explicit_features=problem.evaluator.kernel._feature_count(rows.shape[1]),
         factor_width=_factor_width(problem),
         tile_room=rows.tile_room,
+        vector_room=math.inf if rows.device is None else rows.tile_room,
         near_share=near_share,
         fuses=problem.costs.fuses,
         stores_values=problem.costs.stores_values,

@@ -3,16 +3,25 @@
 Landmarks start as the pivots of a randomly pivoted Cholesky factorisation, which are rows of the
 table. Pivots are the best landmarks where little of the trace is left, since the error then lies in
 a table's tails. Where much is left, k-means refines them into means of rows, which serve its bulk.
+
+| a caller that needs | asks for |
+|---|---|
+| a residual trace | `rounds_to_trace`, and then `cholesky.features()` |
+| one rank | `of_rank`, or `grow_to_rank` for pivots alone |
+| the least rank that is good enough | `for_trial` at each rank, and `extended` if that falls short |
 """
 
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..._arrays import Block
+import numpy as np
+
+from ..._arrays import Array, Block
 from ..._runtime import progress
 from .. import rounding
 from ..kernel_matrix import KernelMatrix
+from ..sampling import sampled_positions
 from . import kmeans
 from .cholesky import PivotedCholesky
 from .error_estimate import ImportanceSample
@@ -40,6 +49,12 @@ _ROWS_PER_PIVOT = 5
 
 _FEWEST_ROWS_PER_PIVOT = 3
 """So many are enough to choose pivots from, if their residual trace need not be foreseen."""
+
+_SMALLEST_POOL = 1000
+"""A pool of fewer rows would save no time that anyone notices."""
+
+_ROWS_PER_SEED = 6
+"""The rows from which k-means++ draws each of its seeds."""
 
 
 class TraceTarget(NamedTuple):
@@ -75,6 +90,7 @@ class LandmarkChooser:
         self._matrix = matrix
         self._greedy = greedy
         self._started_pool: Pool | None = None
+        self._trial_pivots: NystromFeatures | None = None
         self.room = most_landmarks(matrix.memory_limit, matrix.width)
         self.subsample = Subsample(matrix)
 
@@ -187,43 +203,33 @@ class LandmarkChooser:
             self._pool.screen(n)
 
     def of_rank(self, rank: int) -> NystromFeatures:
-        """Return the best landmarks of a rank that will leave much of the trace.
+        """Return landmarks of a rank that will leave much of the trace, from the pool's pivots.
 
-        Their rank is lower only if the pool has nothing but rounding noise left. k-means starts
-        afresh from the pivots at each call: beside means, a new row would win no rows of its own.
+        Their rank is lower only if the pool has nothing but rounding noise left.
         """
-        means = self._means_from_few_pivots(rank)
+        means = self._means_from_few(self.cholesky.features(), rank)
         if means is not None:
             return means
         self.grow_to_rank(rank)
-        return self.refined(self.cholesky.features())
+        pivots = self.cholesky.features()
+        self.release_pivots()
+        return self.refined(pivots)
 
-    def _means_from_few_pivots(self, rank: int) -> NystromFeatures | None:
-        """Seed k-means from the pivots so far, if they are at most half of `rank`, and run it."""
-        if not (kmeans.suits(self._matrix) and 0 < 2 * self.cholesky.rank <= rank):
-            return None
-        rows = self._rows_for_means(rank)
-        pivots = self.cholesky.features().landmarks
-        seeds = kmeans.seeded(self._matrix, pivots, rows[: 6 * rank], rank + 1)
-        if seeds is None:
-            return None
-        if self._matrix.n < FEWEST_ROWS_PER_MEAN * len(seeds):
-            return features_of(self._matrix, seeds)
-        return features_of(self._matrix, kmeans.lloyd(self._matrix, seeds, rows))
+    def for_trial(self, rank: int) -> NystromFeatures:
+        """Do as `of_rank` does for one rising rank after another, from the subsample alone.
 
-    def refined(
-        self, pivots: NystromFeatures, fewest_rows: int = FEWEST_ROWS_PER_MEAN
-    ) -> NystromFeatures:
-        """Move pivots to the means of their rows, where the kernel and the table allow."""
-        matrix = self._matrix
-        if not (pivots.rank and kmeans.suits(matrix)) or matrix.n < fewest_rows * (pivots.rank + 1):
-            return pivots
-        means = kmeans.lloyd(matrix, pivots.landmarks, self._rows_for_means(pivots.rank))
-        return features_of(matrix, means) or pivots
-
-    def _rows_for_means(self, rank: int) -> Block:
-        size = min(kmeans.ROWS_PER_MEAN * (rank + 1), 2 * self._matrix.n)
-        return self.subsample.beyond_the_trials(size)
+        Each call starts from the pivots, and not from the last call's means: beside means, a new
+        landmark would win no rows of its own.
+        """
+        pivots = self._trial_pivots
+        means = None if pivots is None else self._means_from_few(pivots, rank)
+        if means is not None:
+            return means
+        lacking = rank - (0 if pivots is None else pivots.rank)
+        rows = self.subsample.fresh_rows(max(_FEWEST_ROWS_PER_PIVOT * lacking, _SMALLEST_POOL))
+        weights = np.full(rows.shape[0], self._matrix.total_weight / rows.shape[0])
+        self._trial_pivots = self._with_more_pivots(pivots, rank, rows, weights)
+        return self.refined(self._trial_pivots)
 
     def extended(
         self, features: NystromFeatures, rank: int, sample: ImportanceSample
@@ -232,9 +238,52 @@ class LandmarkChooser:
 
         These are not refined, lest a small group that the subsample lacks lose its landmark.
         """
-        offered = sample.thinned(max(4 * (rank - features.rank), 1000))
+        offered = sample.thinned(max(4 * (rank - features.rank), _SMALLEST_POOL))
+        return self._with_more_pivots(features, rank, offered.rows, offered.weights)
+
+    def _with_more_pivots(
+        self, features: NystromFeatures | None, rank: int, rows: Block, weights: Array
+    ) -> NystromFeatures:
+        """Add pivots to any landmarks, up to `rank`, from a pool of these weighted rows."""
         cholesky = PivotedCholesky(self._matrix, features)
-        cholesky.add_rows(offered.rows, offered.weights)
+        cholesky.add_rows(rows, weights)
         while cholesky.rank < rank and cholesky.add_batch(rank, 0.0, greedy=False):
             pass
         return cholesky.features()
+
+    def refined(
+        self,
+        pivots: NystromFeatures,
+        fewest_rows: int = FEWEST_ROWS_PER_MEAN,
+        from_subsample: bool = True,
+    ) -> NystromFeatures:
+        """Move pivots to the means of their rows, if the kernel suits and each has `fewest_rows`.
+
+        A caller who has no other use for the subsample can have just the rows fetched that it takes.
+        """
+        matrix = self._matrix
+        has_rows = matrix.n >= fewest_rows * (pivots.rank + 1)
+        if not (pivots.rank and has_rows and kmeans.suits(matrix)):
+            return pivots
+        if from_subsample:
+            rows = self._rows_for_means(pivots.rank)
+        else:
+            size = kmeans.ROWS_PER_MEAN * pivots.rank
+            rows = matrix.rows.take(sampled_positions(matrix.n, matrix.weights, size, seed=0))
+        return features_of(matrix, kmeans.lloyd(matrix, pivots.landmarks, rows)) or pivots
+
+    def _means_from_few(self, pivots: NystromFeatures, rank: int) -> NystromFeatures | None:
+        """Run k-means from some pivots and further seeds, if the pivots are at most half of all."""
+        matrix = self._matrix
+        if not (kmeans.suits(matrix) and 0 < 2 * pivots.rank <= rank):
+            return None
+        rows = self._rows_for_means(rank)
+        seeds = kmeans.seeded(matrix, pivots.landmarks, rows[: _ROWS_PER_SEED * rank], rank + 1)
+        if seeds is None:
+            return None
+        has_rows = matrix.n >= FEWEST_ROWS_PER_MEAN * len(seeds)
+        return features_of(matrix, kmeans.lloyd(matrix, seeds, rows) if has_rows else seeds)
+
+    def _rows_for_means(self, rank: int) -> Block:
+        size = min(kmeans.ROWS_PER_MEAN * (rank + 1), 2 * self._matrix.n)
+        return self.subsample.beyond_the_trials(size)

@@ -35,6 +35,7 @@ class Subsample:
         self._matrix = matrix
         self._random = np.random.default_rng(0)
         self._rows = matrix.sample[:0]
+        self._handed_out = 0
         fitting = matrix.memory_limit / (64 * max(matrix.width, 1))  # an eighth of the limit
         self._most = int(max(min(fitting, 8 * matrix.n), 256))
         self.trial_size = min(trial_rows(matrix.n), self._most * 2 // 3)
@@ -59,6 +60,12 @@ class Subsample:
         """Return `size` other rows than the trials'. Those would flatter landmarks made from them."""
         return self._first(self.trial_size + size)[-size:]
 
+    def fresh_rows(self, size: int) -> Block:
+        """Return such rows that this method has not returned before, as far as there is room."""
+        self._handed_out += size
+        return self.beyond_the_trials(self._handed_out)[-size:]
+
     def release(self) -> None:
         """Let go of the rows. Any that are asked for later are drawn afresh."""
+        self._handed_out = 0
         self._rows = self._matrix.sample[:0]

@@ -33,7 +33,8 @@ def _spare_bytes(sizes: ProblemSizes, rank: int, storage: Storage) -> int:
 def _capacity(sizes: ProblemSizes, storage: Storage, rank: int, block: int) -> int:
     """Return the most vectors of the basis: plenty if they fit, and never too few to restart."""
     width = max(sizes.n_components, block)
-    fitting = _spare_bytes(sizes, rank, storage) // (40 * sizes.n)  # with images and temporaries
+    room = min(_spare_bytes(sizes, rank, storage), sizes.vector_room - 4 * sizes.n * rank)
+    fitting = int(room // (40 * sizes.n))  # with their images and temporaries
     return max(3 * width + 18, min(max(200, 10 * width), fitting))
 
 
@@ -124,7 +125,8 @@ def with_wide_blocks(sizes: ProblemSizes) -> list[Iterative]:
 def preconditioned(sizes: ProblemSizes, first_rank: int, cost_to_beat: float) -> list[Iterative]:
     """Return Davidson's method at rising ranks, until the pivots alone would cost too much."""
     n = sizes.n
-    most = min(n / 4, sizes.memory_limit / (16 * n), _MOST_PRECONDITIONER_RANK)
+    room = min(sizes.memory_limit, sizes.vector_room)
+    most = min(n / 4, room / (16 * n), _MOST_PRECONDITIONER_RANK)
     plans = []
     rank = first_rank
     while rank <= most and costs.pivots(n, sizes.value_cost, rank, 1.2) <= cost_to_beat:

@@ -36,6 +36,8 @@ class ProblemSizes(NamedTuple):
     """What a row costs in F (Fᵀ V), if the matrix can be had in that form without tiles."""
     tile_room: float = math.inf
     """The bytes that the engine has for kept tiles, where those do not lie on the host."""
+    vector_room: float = math.inf
+    """The same for the solver's vectors and the preconditioner."""
     near_share: float = 1.0
     """The share of the tiles that a narrow kernel does not make negligible."""
     fuses: bool = True

@@ -65,7 +65,6 @@ class _AutoRank:
 
     def run(self) -> Solution | None:
         trial, is_exhausted = self._first_promising_trial()
-        self._chooser.release_pivots()
         if trial is None:
             return None
         is_out_of_room = trial.features.rank >= self._search.most_rank
@@ -86,7 +85,7 @@ class _AutoRank:
         rank = search.rounded(3 * self._costs.sizes.n_components + 16)
         while search.is_worth_trying(rank):
             progress.describe(f"trying rank {rank}")
-            features = self._chooser.of_rank(rank)
+            features = self._chooser.for_trial(rank)
             if not features.rank:
                 break
             count = self._costs.sizes.n_components

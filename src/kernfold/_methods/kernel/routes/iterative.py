@@ -47,8 +47,7 @@ def _preconditioner(
     if not features.rank:
         return None
     if plan.products >= _FEWEST_PRODUCTS_TO_REFINE:
-        features = chooser.refined(features)
-        chooser.subsample.release()
+        features = chooser.refined(features, from_subsample=False)
     return nystrom_preconditioner(problem, features, centring, vectors)
 
 
