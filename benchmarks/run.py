@@ -27,28 +27,23 @@ EXPONENTIAL = 36
 def kernel_pca_work(model, X):
     """Fit once more, and return the operations that the route needs: half for those in float32."""
     # Imported here, so that they do not count towards scikit-learn's memory.
-    from kernfold._backends.gram import HostGram
-    from kernfold._backends.small import SmallGram
+    from kernfold._backends.llvm.gram import CompiledGram
 
-    (n, d), products = X.shape, []
+    n, d = X.shape
+    products = []
+    multiply = CompiledGram.multiply
 
-    def counted(multiply):
-        def wrapper(gram, vectors):
-            before, images = gram.entries, multiply(gram, vectors)
-            single = getattr(gram, "_blocks", gram).dtype == np.float32
-            products.append((gram.entries - before, vectors.shape[1], single))
-            return images
+    def counted(gram, vectors):
+        before = gram.entries
+        images = multiply(gram, vectors)
+        products.append((gram.entries - before, vectors.shape[1], gram._dtype == np.float32))
+        return images
 
-        return wrapper
-
-    with (
-        mock.patch.object(HostGram, "multiply", counted(HostGram.multiply)),
-        mock.patch.object(SmallGram, "multiply", counted(SmallGram.multiply)),
-    ):
+    with mock.patch.object(CompiledGram, "multiply", counted):
         report = model.fit(X).solve_report_
     value = 2 * d + EXPONENTIAL
-    # A row's features take r², and the half of their scatter that is summed r² / 2.
-    operations = report.passes * n * n * value + 1.5 * n * (report.rank or 0) ** 2
+    # A row's features take r², and one triangle of their scatter as much.
+    operations = report.passes * n * n * value + 2 * n * (report.rank or 0) ** 2
     for entries, width, single in products:
         operations += 2 * n * n * width - single * (n * n * width + entries * value / 2)
     return operations, X.nbytes

@@ -19,19 +19,20 @@ from joblib import Parallel, delayed
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import planted
 
-from kernfold._methods.kernel.planning import plan
-from kernfold._solvers.eigen import Goal, random_block
+from kernfold._methods.kernel.planning import iteration, planner
+from kernfold._solvers.eigen import Goal
 from kernfold._solvers.lanczos import lanczos
+from kernfold._solvers.vectors import HostVectors
 
 PLANS = {
-    "planned": plan.choose,
-    "forced": lambda facts: plan.iterative(facts, "tiles kept", plan.probe_rank(facts)),
-    "forced, low precision": lambda facts: dataclasses.replace(
-        plan.iterative(facts, "tiles recomputed", 120), precision="mixed"
-    ),
-    "forced, narrow": lambda facts: plan.iterative(
-        facts, "tiles kept", block=4 if facts.digits > 7 else 6
-    ),
+    "planned": planner.choose,
+    "forced": lambda sizes: [iteration.priced(sizes, "tiles kept", planner.first_pivots(sizes))],
+    "forced, low precision": lambda sizes: [
+        dataclasses.replace(iteration.priced(sizes, "tiles recomputed", 120), precision="mixed")
+    ],
+    "forced, narrow": lambda sizes: [
+        iteration.priced(sizes, "tiles kept", block=4 if sizes.digits > 7 else 6)
+    ],
 }
 
 
@@ -39,7 +40,7 @@ def trials_of(seed):
     problem, results = planted.plant(seed), {}
     values = planted.truth(problem)
     for name, choose in PLANS.items():
-        with mock.patch.object(plan, "choose", choose), warnings.catch_warnings():
+        with mock.patch.object(planner, "choose", choose), warnings.catch_warnings():
             warnings.simplefilter("error", UserWarning)
             results[name] = planted.trial(problem, values)
     return results
@@ -66,8 +67,10 @@ def clusters(trials):
             spread = tol * 10 ** random.uniform(0, 4)
             cluster = 0.8 - spread * random.random(width + random.integers(1, 4))
             values = np.r_[1, cluster, 0.6 * 0.9 ** np.arange(300)][:300, None]
-            start, goal = random_block(300, width, seed), Goal(count, tol, 1000, noise=1e-15)
-            found = lanczos(values.__mul__, start, goal, 200).values
+            vectors = HostVectors()
+            goal = Goal(count, tol, 1000, absolute_rounding=1e-15)
+            start = vectors.random(300, width, seed)
+            found = lanczos(values.__mul__, start, goal, 200, vectors).values
             wrong += np.abs(found - np.sort(values[:, 0])[::-1][:count]).max() > tol
         print(f"block of {width}, tol {tol:g}: {trials} clusters, {wrong} with a value missed")
 

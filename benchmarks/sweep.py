@@ -6,7 +6,6 @@ Words pick the cases whose name contains one. With --all, each route's time is p
 planner's estimate, which is how its constants are set.
 """
 
-import dataclasses
 import sys
 import warnings
 from unittest import mock
@@ -16,7 +15,7 @@ from sklearn import decomposition
 from workloads import mixture, roll
 
 import kernfold
-from kernfold._methods.kernel.planning import plan
+from kernfold._methods.kernel.planning import planner, plans
 
 SIZES = (300, 1000, 2000, 3000, 6000, 15000)
 # (features, kernel, gamma as a multiple of 1 / d, components)
@@ -42,41 +41,38 @@ SHAPES = [
 ]
 
 
-def label(route):
-    if route.most_pivots:
-        return "low rank"
-    if not isinstance(route, plan.Iterative):
-        return str(route)
-    return f"{route.storage}, " + (f"rank {route.rank}" if route.rank else f"block {route.block}")
+def label(plan):
+    if not isinstance(plan, plans.Iterative):
+        return plan.route
+    return f"{plan.storage}, " + (f"rank {plan.rank}" if plan.rank else f"block {plan.block}")
 
 
-def rivals(facts, auto):
+def rivals(sizes, auto):
     """Return the plans that are not plainly hopeless, and an all-out try for low rank."""
-    plans = plan.candidates(facts)
-    cheapest = min(plans, key=lambda route: route.cost)
-    plans = [route for route in plans if route.cost < 2.5 * cheapest.cost]
-    plans = [route for route in plans if not route.rank] + sorted(
-        (route for route in plans if route.rank), key=lambda route: route.cost
-    )[:8:2]
-    if facts.pivots and auto.solve_report_.route != "low rank":
-        most = min(facts.rows // 3, 1500)
-        plans.append(dataclasses.replace(cheapest, most_pivots=most, free_pivots=0))
-    return plans
+    candidates = sorted(planner.candidates(sizes), key=lambda plan: plan.cost)
+    near = [plan for plan in candidates if plan.cost < 2.5 * candidates[0].cost]
+    preconditioned = [plan for plan in near if getattr(plan, "rank", 0)]
+    chosen = [[plan] for plan in near if plan not in preconditioned]
+    chosen += [[plan] for plan in preconditioned[:8:2]]
+    if planner.suits_pivots(sizes) and auto.solve_report_.route != "low rank":
+        attempt = plans.LowRank(most_rank=min(sizes.n // 3, 1500), free_rank=0)
+        chosen.append([attempt, candidates[0]])
+    return chosen
 
 
 def run(n, d, kernel, gamma, k, verbose):
     X = roll(n) if d == 3 else mixture(n, d)
     arguments = {"kernel": kernel, "gamma": gamma / d}
     auto = kernfold.KernelPCA(k, **arguments)
-    with mock.patch.object(plan, "choose", wraps=plan.choose) as choose:
+    with mock.patch.object(planner, "choose", wraps=planner.choose) as choose:
         auto.fit(X)
     seconds, times = best_time(lambda: auto.fit_transform(X), 0.2)[0], {}
-    facts = choose.call_args.args[0]
-    for route in rivals(facts, auto):
+    for in_turn in rivals(choose.call_args.args[0], auto):
+        route = in_turn[0]
         model = kernfold.KernelPCA(k, **arguments)
-        with mock.patch.object(plan, "choose", lambda *_, route=route: route):
+        with mock.patch.object(planner, "choose", lambda _, in_turn=in_turn: list(in_turn)):
             taken = best_time(lambda model=model: model.fit_transform(X), 0.1)[0]
-        if route.most_pivots and model.solve_report_.rank is None:
+        if isinstance(route, plans.LowRank) and model.solve_report_.rank is None:
             continue
         times[label(route)] = taken
         if verbose:

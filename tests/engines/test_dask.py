@@ -102,7 +102,7 @@ def test_a_product_is_a_graph_of_modest_size(n, most):
     from kernfold._engines.dask.gram import DaskGram
 
     with dask.config.set(scheduler="synchronous"):
-        gram = DaskGram(None, da.zeros((n, 1), chunks=1000), GramOptions(None, "tiles kept", 2**30))
+        gram = DaskGram(None, None, da.zeros((n, 1), chunks=1000), GramOptions("tiles kept", 2**30))
 
     def count(graph, _keys, **_options):
         raise StopIteration(len(graph.__dask_graph__()))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from forcing import forced
 from memory import peak_bytes
 from naive_gaussians import assert_near, class_means, groups
 from naive_kernels import rows
@@ -9,8 +10,8 @@ from sklearn import clone, config_context
 
 import kernfold
 from kernfold import LDA, QDA, KernelPCA, compat, kernels
+from kernfold._backends.arrays import ArrayBackend
 from kernfold._backends.gram import GramOptions
-from kernfold._backends.llvm.packing import Backend
 from kernfold._engines import rows_of
 from kernfold.kernels._evaluator import KernelEvaluator
 
@@ -24,11 +25,15 @@ class Calls(torch.overrides.TorchFunctionMode):
 
     def __init__(self):
         super().__init__()
-        self.names, self.results = [], []
+        self.names = []
+        self.results = []
+        self.transfers = []  # the shape of each array that goes to the host, or comes from it
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
         self.names.append(getattr(function, "__name__", ""))
+        if self.names[-1] in ("numpy", "as_tensor"):
+            self.transfers.append(tuple(result.shape))
         if isinstance(result, torch.Tensor):
             self.results.append((self.names[-1], result.dtype, result.nbytes))
         return result
@@ -40,23 +45,51 @@ def product(X, device, single=False, keep=False, limit=2**30):
         KernelEvaluator(kernels.RBF(0.2), np.zeros(X.shape[1])),
         rows(len(X), 2, seed=1),
     )
-    backend = Backend(False, np.float32 if single else np.float64)
-    options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", limit)
-    gram = rows_of(torch.as_tensor(X, device=device)).gram(evaluator, options)
+    backend = ArrayBackend(np.float32 if single else np.float64)
+    options = GramOptions("tiles kept" if keep else "tiles recomputed", limit)
+    gram = rows_of(torch.as_tensor(X, device=device)).gram(backend, evaluator, options)
+    on_device = torch.as_tensor(vectors, device=device)
     with Calls() as calls:
-        got = gram.multiply(vectors)
-    assert (gram.multiply(vectors) == got).all()
+        got = gram.multiply(on_device)
+    assert (gram.multiply(on_device) == got).all()
+    got = got.cpu().numpy()
     expected = np.expm1(-0.2 * ((X[:, None] - X) ** 2).sum(axis=2)) @ vectors
     return calls, np.abs(got - expected).max() / np.abs(expected).max()
 
 
 @pytest.mark.parametrize("keep", [False, True])
-def test_the_host_waits_once_a_product(device, keep):
+def test_the_host_never_waits_during_a_product(device, keep):
     calls, error = product(rows(300), device, keep=keep, limit=2**15)
     waits = {"item", "tolist", "cpu", "numpy", "nonzero", "__bool__", "__float__", "__int__"}
     assert calls.names.count("expm1") > 50
-    assert [name for name in calls.names if name in waits] == ["numpy"]
+    assert [name for name in calls.names if name in waits] == []
     assert error < 1e-13
+
+
+@pytest.mark.parametrize("route", ["recomputed", "preconditioned"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_solvers_vectors_stay_on_the_device(device, route, weighted):
+    n = 1201
+    X = torch.as_tensor(rows(n, 8), device=device)
+    weights = 1.0 + np.arange(n) % 3 if weighted else None
+    products, transfers = [], []
+    for tol in (1e-3, 1e-11):
+        with forced(route), Calls() as calls:
+            model = KernelPCA(3, gamma=0.3, tol=tol).fit(X, sample_weight=weights)
+        products.append(model.n_iter_)
+        transfers.append(sum(n in shape for shape in calls.transfers))
+    assert products[0] + 2 <= products[1]
+    assert transfers[0] == transfers[1]  # The rows, their weights and the model cross once.
+
+
+def test_no_blocks_scores_reach_the_host_under_a_rank(device):
+    X = torch.as_tensor(rows(30_001, 8), device=device)
+    with Calls() as calls:
+        model = KernelPCA(5, gamma=0.3, rank=100).fit(X)
+    assert model.solve_report_.estimate < model.solve_report_.residual
+    # Of tables with many rows, only samples of the rows themselves, which have 8 columns, cross.
+    long = [shape for shape in calls.transfers if len(shape) == 2 and shape[0] > 1000]
+    assert {width for _, width in long} == {8}
 
 
 def report_memory(monkeypatch, device, free, reserved=0, allocated=0):
@@ -84,7 +117,8 @@ def test_tiles_fit_the_free_memory_of_the_device(device, monkeypatch):
         model = KernelPCA(gamma=0.1, eigen_solver="lanczos").fit(torch.as_tensor(X, device=device))
         scores = model.transform(torch.as_tensor(X, device=device))
     assert "recomputed" in model.solve_report_.route
-    assert max(size for *_, size in calls.results) < 260_000 / 8
+    assert max(size for name, _, size in calls.results if name == "expm1") < 260_000 / 8
+    assert max(size for *_, size in calls.results) < 260_000 / 4  # the solver's basis
     assert_near(scores.cpu().numpy(), KernelPCA(gamma=0.1).fit_transform(X), 1e-7)
 
 

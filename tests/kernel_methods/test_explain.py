@@ -243,10 +243,10 @@ def test_wide_rows_use_a_small_limit_and_take_few_tiles(X, monkeypatch):
     model.set_params(memory_limit="8MiB")
     assert peak_bytes(lambda: kf.explain(model, X)) < 2**23
     tiles = []
-    leaves = jacobian._leaves
-    monkeypatch.setattr(jacobian, "_leaves", lambda *given: tiles.append(1) or leaves(*given))
+    parts = jacobian.part_tiles
+    monkeypatch.setattr(jacobian, "part_tiles", lambda *given: tiles.append(1) or parts(*given))
     assert_allclose(kf.explain(model, X).sensitivities, expected, atol=1e-12)
-    assert len(tiles) < 150  # blocks of one row would take over a thousand
+    assert 0 < len(tiles) < 150  # blocks of one row would take over a thousand
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernfold as kf
-from kernfold._backends.llvm.packing import ARRAYS
+from kernfold._backends.arrays import ArrayBackend
 
 KDA = kf.KernelDiscriminantAnalysis
 X, NEW = rows(60, 5), rows(9, 5, seed=1)
@@ -77,7 +77,7 @@ def test_the_report_says_why_the_pivots_ended_and_what_they_miss(arguments, endi
     report, matrix = model.solve_report_, rbf_kernel(data, gamma=1.0)
     assert report.route.endswith(ending)
     if ending != "rounding":
-        features = model._pivots_(data, ARRAYS)
+        features = model._pivots_(data, ArrayBackend())
         kept = features.var(axis=0).sum() / (1 - matrix.mean())
         assert 1 - kept <= report.residual <= 2 * (1 - kept)
         assert report.residual <= arguments.get("tol", 1) and report.rank <= arguments.get(
@@ -154,5 +154,5 @@ def test_it_shows_no_argument_of_lda_that_it_does_not_take():
 def test_pivots_move_to_means_even_of_a_few_rows_each(monkeypatch):
     X = np.random.default_rng(0).standard_normal((1500, 10))
     moved = KDA(rank=300).fit(X, X[:, 0] > 0).solve_report_.residual
-    monkeypatch.setattr("kernfold._methods.discriminant.kernel._COARSE", np.inf)
+    monkeypatch.setattr("kernfold._methods.discriminant.kernel.COARSE", np.inf)
     assert moved < 0.9 * KDA(rank=300).fit(X, X[:, 0] > 0).solve_report_.residual

@@ -8,4 +8,4 @@ from forcing import forced
 def force():
     """Make the planner take one route, with the compiled loops or NumPy, on a few hundred rows."""
     with contextlib.ExitStack() as stack:
-        yield lambda *arguments: stack.enter_context(forced(*arguments))
+        yield lambda *given, **named: stack.enter_context(forced(*given, **named))

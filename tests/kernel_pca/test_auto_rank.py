@@ -2,13 +2,12 @@
 
 import re
 import warnings
-from unittest import mock
 
 import numpy as np
 import planted
 import pytest
 import tables
-from forcing import approximating, measuring
+from forcing import approximating, measuring, recorded
 from memory import peak_bytes
 from naive_kernels import Reference, rows
 from scipy import linalg, sparse
@@ -16,23 +15,24 @@ from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
-from kernfold._methods.kernel.routes import nystrom
 from kernfold.kernels import RBF, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
 
 
 @pytest.fixture(autouse=True)
-def _pivots(request):
+def ran(request):
+    """Yield the plans that ran. A test that has "planned" in its name leaves the planner alone."""
     if "planned" in request.node.name:
-        yield
+        with recorded() as plans:
+            yield plans
     else:
-        with approximating(), measuring():
-            yield
+        with approximating() as plans, measuring():
+            yield plans
 
 
 @pytest.mark.parametrize("make", tables.MADE_UP)
-def test_the_estimate_lies_above_the_error_and_near_it(make):
+def test_the_estimate_lies_above_the_error_and_near_it(make, ran):
     random = np.random.default_rng(0)
     X, weights = make(random, 2600), random.lognormal(0, 1, 2600)
     for counts in (None, weights):
@@ -42,8 +42,8 @@ def test_the_estimate_lies_above_the_error_and_near_it(make):
             model = KernelPCA(6, gamma=0.3, rank=rank, tol=tol)
             scores, report = model.fit_transform(X, sample_weight=counts), model.solve_report_
             true = tables.true_residual(model, matrix, roots)
-            assert report.route == "low rank"
-            assert true <= report.estimate <= min(report.residual, 8 * true + 1e-6)
+            assert ran.pop() == ("AutoRank" if rank == "auto" else "Nystrom")
+            assert true <= report.estimate <= 8 * true + 1e-6
             assert report.estimate <= (tol or 1)
             assert np.abs(model.eigenvalues_ - values).max() <= report.estimate * values[0]
             close = 1e-5 if rank == "auto" else 1e-11
@@ -62,11 +62,12 @@ def test_the_estimate_lies_above_the_error_and_near_it(make):
     ],
     ids=["float32", "sparse", "laplacian", "poly", "timestamps", "far apart"],
 )
-def test_other_rows_and_kernels(form, kernel):
+def test_other_rows_and_kernels(form, kernel, ran):
     X = form(rows(1500, 7))
     exact = Reference(X.toarray() if sparse.issparse(X) else X, rows(1, 7), **kernel)
     model = KernelPCA(3, rank="auto", tol=1e-3, **{"gamma": 0.1} | kernel)
     scores, report = model.fit_transform(X), model.solve_report_
+    assert ran == ["AutoRank"]
     assert report.rank < 750
     assert scores.dtype == model.eigenvectors_.dtype == X.dtype
     assert exact.residual(model) <= report.estimate <= 1e-3
@@ -76,22 +77,22 @@ def test_other_rows_and_kernels(form, kernel):
 
 
 @pytest.mark.parametrize("share", [0.5, 0.9, 0.98])
-def test_a_fraction(share):
+def test_a_fraction(share, ran):
     X = rows(1500, 5)
     shares = np.cumsum(values := Reference(X, X[:1]).values) / values.sum()
     model = KernelPCA(share, gamma=0.1, rank="auto").fit(X)
-    assert model.solve_report_.route == "low rank"
+    assert ran == ["AutoRank"]
     assert abs(model.n_components_ - (np.argmax(shares >= share) + 1)) <= 1
     assert model.explained_variance_ratio_.sum() >= share
 
 
-def test_planted_eigenvalues_are_found():
+def test_planted_eigenvalues_are_found(ran):
     trials = []
     for seed in range(16):
         problem = planted.plant(seed, sizes=(1400, 1600))
         more = {"rank": "auto", "tol": 1e-2, "memory_limit": 40_000_000}
         trials.append(planted.trial(problem, planted.truth(problem), **more))
-    assert sum(report.route == "low rank" for report, _ in trials) >= 12
+    assert ran.count("AutoRank") >= 12
     assert max(error for _, error in trials) <= 1
 
 
@@ -107,27 +108,27 @@ def test_three_distant_rows_among_many_as_planned():
     ("seed", "members", "spread", "count", "tol"),
     [(0, 5, 0.35, 15, 1e-4), (3, 5, 0.05, 15, 1e-7), (1, 30, 0.1, 4, 1e-6), (2, 3, 0.2, 2, 1e-7)],
 )
-def test_the_estimate_covers_a_rare_group(seed, members, spread, count, tol):
+def test_the_estimate_covers_a_rare_group(seed, members, spread, count, tol, ran):
     random = np.random.default_rng(seed)
     X = random.standard_normal((40_000, 2))
     X[-members:] = 12 + spread * random.standard_normal((members, 2))
-    with mock.patch.object(nystrom, "exact_images", wraps=nystrom.exact_images) as measured:
-        model = KernelPCA(count, gamma=0.1, rank="auto", tol=tol).fit(X)
+    model = KernelPCA(count, gamma=0.1, rank="auto", tol=tol).fit(X)
     vectors, values, report = model.eigenvectors_, model.eigenvalues_, model.solve_report_
     some = np.r_[-members:60]
     misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
     at_least = np.linalg.norm(misfits - misfits.mean(axis=0), axis=0)
-    assert measured.called
+    assert ran == ["AutoRank"]
     assert at_least.max() / values[0] <= report.estimate <= tol
     assert (at_least <= 100 * tol * values).all()
 
 
 @pytest.mark.parametrize(("d", "count", "gamma"), [(1, 30, 1.0), (2, 60, 0.02)])
-def test_components_down_to_rounding_are_proved_as_planned(d, count, gamma):
+def test_components_down_to_rounding_are_proved_as_planned(d, count, gamma, ran):
     X = np.random.default_rng(0).standard_normal((150_000, d))
     model = KernelPCA(count, gamma=gamma, rank="auto").fit(X)
     values, report = model.eigenvalues_, model.solve_report_
     assert values[-1] < 1e-10 * values[0]
+    assert ran == ["LowRank"]
     assert report.estimate == report.residual < 1e-12
     assert report.passes < 0.01
 

@@ -47,7 +47,7 @@ def test_a_map_against_the_sparse_matrix_of_its_neighbours(route, dtype, weighte
     X = towns[random.choice(6, n, p=np.arange(1, 7) / 21)] + random.standard_normal((n, 2)) / 3
     X[::2] = random.random((n // 2, 2)) * [400, 40]
     X, weights = X.astype(dtype), random.uniform(0.5, 2, n) if weighted else np.ones(n)
-    with forced(route):
+    with forced(route, expected="Lanczos, tiles kept, single" if dtype == "f4" else None):
         model = KernelPCA(3, gamma=gamma).fit(X, sample_weight=weights)
     near = (tree := KDTree(X)).sparse_distance_matrix(tree, 3.5, output_type="ndarray")
     matrix = sparse.csr_array((np.exp(-gamma * near["v"] ** 2), (near["i"], near["j"])))

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from forcing import WORDS, recorded
 from naive_kernels import Reference, rows
 from scipy import sparse
 
@@ -53,6 +54,9 @@ CASES = {
     "huge units": (3, lambda Z: 1e100 * Z, 5, {"kernel": "linear"}),
     "mixed units": (4, lambda Z: Z * [1e-2, 1e3, 1, 0.1], 4, {"kernel": "linear"}),
     "nearly collinear": (3, lambda Z: Z[:, :1] + 2e-5 * Z, 3, {"kernel": "linear"}),
+    "huge units, many features": (30, lambda Z: 1e100 * Z, 5, {"kernel": "linear"}),
+    "milliseconds, many features": (30, lambda Z: Z + 1.8e12, 3, {"kernel": "linear"}),
+    "cosine, many features": (30, lambda Z: Z * (Z[:, :1] > -1), 3, {"kernel": "cosine"}),
     "tiny gamma": (3, None, 5, {"gamma": 1e-7}),
     "tiny gamma, laplacian": (3, None, 3, {"kernel": "laplacian", "gamma": 1e-14}),
     "tiny gamma, poly": (3, None, 4, {"kernel": "poly", "gamma": 1e-15}),
@@ -71,12 +75,42 @@ CASES = {
 }
 
 
+FEW_DIRECTIONS = {
+    "linear", "cosine", "poly, homogeneous", "milliseconds, linear", "offset, poly",
+    "offset, cosine", "tiny units", "huge units", "mixed units", "nearly collinear", "tiny gamma",
+    "tiny gamma, poly", "four distinct rows", "one odd row", "zero rows, cosine", "float32, linear",
+}  # fmt: skip
+"""These have too few eigenvalues above float32's rounding to precondition, and go to Lanczos."""
+
+NO_GAIN_IN_FLOAT32 = {
+    "distant groups", "distant groups, many features", "groups a little apart", "the identity",
+    "tiny gamma, laplacian", "float32", "float32, offset", "float32, laplacian",
+}  # fmt: skip
+"""Here float32 has too few digits to start with, or the tolerance is too loose for a restart."""
+
+
 def routes_of(kernel="rbf", coef0=1.0, **_):
     routes = ["dense", "kept", "narrow", "recomputed"]
     if kernel != "sigmoid" and coef0 >= 0:
-        routes += ["low rank", "preconditioned"] + ["mixed"] * (kernel in ("rbf", "laplacian"))
-        routes += ["explicit"] if kernel in ("linear", "cosine", "poly") else []
-    return routes + (["factored"] if kernel in ("linear", "cosine") else [])
+        routes += ["low rank", "preconditioned"]
+        if kernel in ("rbf", "laplacian"):
+            routes.append("mixed")
+        else:
+            routes.append("explicit")
+    if kernel in ("linear", "cosine"):
+        routes.append("factored")
+    return routes
+
+
+def expected_plan(case, route, compiled):
+    """Return what a forced route should settle on, once it has seen the eigenvalues."""
+    if route in ("preconditioned", "mixed") and case in FEW_DIRECTIONS:
+        return WORDS["kept" if route == "preconditioned" else "recomputed"]
+    # NumPy expands the squared distances even of one feature, which cancels far from the centre.
+    cancels = case == "fivefold eigenvalue" and not compiled
+    if route == "mixed" and (case in NO_GAIN_IN_FLOAT32 or cancels):
+        return "Davidson, tiles recomputed, double"
+    return WORDS[route]
 
 
 @functools.lru_cache(maxsize=1)
@@ -91,7 +125,7 @@ def reference(case):
     ("case", "route"), [(case, route) for case in CASES for route in routes_of(**CASES[case][3])]
 )
 def test_hard_input(case, route, compiled, force):
-    force(route, compiled)
+    force(route, compiled, expected_plan(case, route, compiled))
     reference(case).hold(KernelPCA(CASES[case][2], **{"gamma": 0.1} | CASES[case][3]))
 
 
@@ -144,9 +178,11 @@ def test_sparse_rows_with_a_timestamp(kernel, solver):
 @pytest.mark.parametrize("route", ["dense", "kept", "low rank", "preconditioned"])
 @pytest.mark.parametrize("share", [0.3, 0.97, 0.99999])
 def test_a_fraction_takes_the_fewest_components(route, share, force):
-    force(route)
+    ran = force(route, expected=any)
     exact = reference("rbf")
     model = exact.hold(KernelPCA(share, gamma=0.1))
+    outgrows_its_preconditioner = route == "preconditioned" and share > 0.999
+    assert ran[-1] == WORDS["kept" if outgrows_its_preconditioner else route]
     shares = np.cumsum(exact.values) / exact.values.sum()
     assert model.n_components_ == np.argmax(shares >= share) + 1
     assert model.explained_variance_ratio_.sum() == pytest.approx(shares[model.n_components_ - 1])
@@ -156,8 +192,9 @@ def test_pivots_find_the_rare_rows_that_a_sample_misses():
     X = rows(40_000, 2)
     X[[11, 25_000, 39_999]] = [[30, 0], [0, -20], [9, 9]]
     model = KernelPCA(2, gamma=0.05)
-    scores = model.fit_transform(X)
-    assert model.solve_report_.route == "low rank"
+    with recorded() as ran:
+        scores = model.fit_transform(X)
+    assert ran == ["LowRank"]
     assert model.solve_report_.residual <= 1e-10
     picked = np.r_[11, 25_000, 39_999, 0:40]
     images = np.exp(-0.05 * ((X[picked, None] - X) ** 2).sum(axis=2)) @ model.eigenvectors_
@@ -187,8 +224,9 @@ def test_weighted_eigenvectors_of_an_indefinite_kernel_keep_the_bound(route, lea
 
 def test_transform_repeats_the_training_scores_of_tiny_components():
     X, model = 3 * np.random.default_rng(0).random((3000, 1)), KernelPCA(40, gamma=1.0)
-    scores = model.fit_transform(X)
-    assert model.solve_report_.route == "low rank"
+    with recorded() as ran:
+        scores = model.fit_transform(X)
+    assert ran == ["LowRank"]
     assert np.abs(model.transform(X) - scores).max() <= 1e-10 * np.abs(scores).max()
 
 

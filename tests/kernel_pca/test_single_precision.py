@@ -41,6 +41,12 @@ def test_extreme_units(kind, unit, power, way):
     X = np.abs(np.random.default_rng(0).standard_normal((900, 3), "f4")).astype(float)
     values = KernelPCA(3, kernel=kind(1.0), eigen_solver="dense").fit(X).eigenvalues_
     model = KernelPCA(3, kernel=kind(unit**-power), rank="auto" if way == "auto" else None)
-    with approximating() if way == "auto" else forced("kept" if way == "float32" else way):
+    context, expected = {
+        "float32": (forced("kept"), "Lanczos, tiles kept, double"),
+        "mixed": (forced("mixed", expected=any), "Davidson, tiles recomputed, double"),
+        "auto": (approximating(), "AutoRank"),
+    }[way]
+    with context as ran:
         model.fit((X * unit).astype("f4" if way == "float32" else "f8"))
+    assert ran == [expected]
     assert np.abs(model.eigenvalues_ - values).max() <= model.solve_report_.estimate * values[0]

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from forcing import approximating, forced
+from forcing import WORDS, approximating, forced
 from kernel_cases import CASES, DEFINITE, assert_same_axes, centred, principal
 from memory import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
@@ -46,13 +46,16 @@ def test_exact_fits(name, form, route, compiled):
 def test_fits_from_pivots_are_within_their_reports(name):
     rows, kernel, formula = CASES[name]
     values, _, scores = principal(formula, rows[:500], rows[-40:])
-    with forced("preconditioned"):
+    # The eight features of the Euclidean distance leave nothing to precondition with.
+    with forced("preconditioned", expected=WORDS["kept"] if name == "euclidean" else None):
         assert_true(kf.KernelPCA(3, kernel=kernel).fit(rows[:N]), name)
     for arguments in ({"rank": 60}, {"rank": "auto", "tol": 0.1}):
-        with approximating():
+        with approximating() as ran:
             model = kf.KernelPCA(3, kernel=kernel, memory_limit="5MB", **arguments)
             model.fit(rows[:500])
-        assert model.solve_report_.route == "low rank"
+        measured = "AutoRank" if arguments["rank"] == "auto" else "Nystrom"
+        is_proved = name == "euclidean" and arguments["rank"] != "auto"
+        assert ran == ["LowRank" if is_proved else measured]
         error = np.abs(model.eigenvalues_ - values).max() / values[0]
         assert error - 1e-14 <= model.solve_report_.estimate <= arguments.get("tol", 0.5)
         assert abs(np.corrcoef(model.transform(rows[-40:])[:, 0], scores[:, 0])[0, 1]) > 0.99

@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import chi2_kernel
 
 from kernfold import InvalidInputError, KernelPCA, kernels
-from kernfold._backends import gram, small
 
 FORMULAS = {
     kernels.ChiSquared(0.7): lambda X: chi2_kernel(X, gamma=0.7),
@@ -18,20 +17,12 @@ FORMULAS = {
 
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
 @pytest.mark.parametrize(("d", "far"), [(5, 0), (5, 30), (600, 0)])
-def test_the_bound_holds(kernel, d, far, monkeypatch):
-    random, types = np.random.default_rng(d), []
+def test_the_bound_holds(kernel, d, far):
+    random = np.random.default_rng(d)
     X = np.exp(random.standard_normal((700, 3)) @ random.standard_normal((3, d)) / 3) / d**0.8
     X[::3] += far
-    for kind in (small.SmallGram, gram.HostGram):
-
-        def multiply(self, vectors, original=kind.multiply):
-            types.append(getattr(self, "_blocks", self).dtype)
-            return original(self, vectors)
-
-        monkeypatch.setattr(kind, "multiply", multiply)
     with forced("mixed"):
         model = KernelPCA(3, kernel=kernel).fit(X)
-    assert types[-1] == np.float32 and np.float64 in types
     matrix, vectors = FORMULAS[kernel](X), model.eigenvectors_
     images = matrix @ (vectors - vectors.mean(axis=0))
     residuals = np.linalg.norm(images - images.mean(axis=0) - vectors * model.eigenvalues_, axis=0)

@@ -7,12 +7,15 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from kernfold._solvers import dense
-from kernfold._solvers.davidson import Preconditioner, davidson
+from kernfold._solvers.davidson import davidson
 from kernfold._solvers.dense import leading
-from kernfold._solvers.eigen import Goal, LowPrecision, norms, random_block
+from kernfold._solvers.eigen import Goal, LowPrecision
 from kernfold._solvers.lanczos import lanczos
 from kernfold._solvers.power import power
+from kernfold._solvers.preconditioner import Preconditioner
+from kernfold._solvers.vectors import HostVectors, norms
 
+HOST = HostVectors()
 N, K = 240, 4
 TAIL = 0.5 * 0.9 ** np.arange(N)
 SPECTRA = {
@@ -35,7 +38,7 @@ def nystrom_of(matrix, rank=60):
     values, axes = np.linalg.eigh(matrix)
     root = axes * np.sqrt(np.maximum(values, 1e-9))
     factor = root @ np.linalg.qr(root[:rank].T)[0]
-    return Preconditioner(factor.astype("f4"), *leading(factor.T @ factor, None))
+    return Preconditioner(factor.astype("f4"), *leading(factor.T @ factor, None), HOST)
 
 
 def low_precision_of(matrix, error=1e-6):
@@ -44,14 +47,14 @@ def low_precision_of(matrix, error=1e-6):
 
 
 SOLVERS = {
-    "lanczos": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, N),
-    "narrow": lambda A, goal: lanczos(A.__matmul__, random_block(N, 2), goal, N),
-    "restarted": lambda A, goal: lanczos(A.__matmul__, random_block(N, K), goal, 5 * K),
+    "lanczos": lambda A, goal: lanczos(A.__matmul__, HOST.random(N, K), goal, N, HOST),
+    "narrow": lambda A, goal: lanczos(A.__matmul__, HOST.random(N, 2), goal, N, HOST),
+    "restarted": lambda A, goal: lanczos(A.__matmul__, HOST.random(N, K), goal, 5 * K, HOST),
     "davidson": lambda A, goal: davidson(A.__matmul__, nystrom_of(A), goal, 40),
     "mixed": lambda A, goal: davidson(
         A.__matmul__, nystrom_of(A), goal, 40, low=low_precision_of(A)
     ),
-    "power": lambda A, goal: power(A.__matmul__, N, goal),
+    "power": lambda A, goal: power(A.__matmul__, N, goal, HOST),
 }
 
 
@@ -61,7 +64,7 @@ def test_the_largest_pairs_are_found(name, solver):
     if (name, solver) == ("clustered", "power"):
         pytest.skip("power iteration needs about 1 / gap steps, and says when it runs out")
     matrix, axes = built(SPECTRA[name])
-    pairs = SOLVERS[solver](matrix, Goal(K, 1e-11, 20_000, noise=1e-14))
+    pairs = SOLVERS[solver](matrix, Goal(K, 1e-11, 20_000, absolute_rounding=1e-14))
     np.testing.assert_allclose(pairs.values, SPECTRA[name][:K], rtol=0, atol=1e-10)
     np.testing.assert_allclose(
         pairs.images, matrix @ pairs.vectors, rtol=0, atol=1e-12 + np.max(pairs.product_error)
@@ -78,9 +81,9 @@ def test_each_method_converges_at_its_rate():
     matrix, goal = built(np.r_[1.0, np.linspace(0.9, 0, N)])[0], Goal(1, 1e-10, 10_000)
     # Power iteration gains 0.9 a step, and Lanczos as the Chebyshev polynomial of the gap.
     steps = np.log(1e10) / -np.log(0.9)
-    assert 0.6 * steps < power(matrix.__matmul__, N, goal).products < 1.1 * steps
+    assert 0.6 * steps < power(matrix.__matmul__, N, goal, HOST).products < 1.1 * steps
     chebyshev = np.log(1e10) / np.arccosh(1 + 2 * 0.1 / 0.9)
-    assert lanczos(matrix.__matmul__, random_block(N, 1), goal, N).products < 1.3 * chebyshev
+    assert lanczos(matrix.__matmul__, HOST.random(N, 1), goal, N, HOST).products < 1.3 * chebyshev
 
 
 def test_a_good_preconditioner_saves_products():
@@ -114,7 +117,7 @@ def test_the_limit_on_products_is_kept(solver):
 def test_lanczos_and_lapack_count_every_copy_of_an_eigenvalue(levels, seed):
     spectrum = np.r_[levels, np.repeat(levels[0], N)][:N].astype(float)
     matrix, want = built(spectrum, seed)[0], np.sort(spectrum)[: -K - 1 : -1]
-    found = SOLVERS["lanczos"](matrix, Goal(K, 1e-10, 100, noise=1e-13))
+    found = SOLVERS["lanczos"](matrix, Goal(K, 1e-10, 100, absolute_rounding=1e-13))
     np.testing.assert_allclose(found.values, want, atol=1e-9)
     np.testing.assert_allclose(leading(matrix, K)[0], want, atol=1e-12)
 
@@ -124,7 +127,7 @@ def test_lanczos_and_lapack_count_every_copy_of_an_eigenvalue(levels, seed):
 def test_a_narrow_block_at_a_loose_tolerance_misses_no_value_of_a_cluster(step, seed):
     spectrum = np.r_[1, 0.8 - step * np.arange(9), TAIL]
     matrix = built(spectrum, seed)[0]
-    found = lanczos(matrix.__matmul__, random_block(N, 6), Goal(12, 1e-5, 100), N)
+    found = lanczos(matrix.__matmul__, HOST.random(N, 6), Goal(12, 1e-5, 100), N, HOST)
     np.testing.assert_allclose(found.values, spectrum[:12], rtol=0, atol=1e-5)
 
 
@@ -138,13 +141,13 @@ def test_davidson_finds_what_its_preconditioner_lacks_altogether(hidden, tol):
     )
     found = davidson(matrix.__matmul__, preconditioner, Goal(K, tol, 200), 40)
     want = np.sort(np.r_[SPECTRA["falling"], hidden])[: -K - 1 : -1]
-    assert np.abs(found.values - want).max() <= norms(found.residuals).max() + found.unseen
+    assert np.abs(found.values - want).max() <= norms(found.residuals).max() + found.room_above
 
 
 def test_a_search_that_is_cut_short_does_not_vouch_for_its_values():
     matrix = built(SPECTRA["flat"])[0]
     found = davidson(matrix.__matmul__, nystrom_of(matrix, 200), Goal(K, 0.05, 1), 40)
-    assert found.unseen == np.inf
+    assert found.room_above == np.inf
 
 
 @pytest.mark.parametrize("count", [3, 70, None])

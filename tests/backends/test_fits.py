@@ -24,23 +24,23 @@ def calls():
 
 
 @pytest.mark.parametrize(
-    ("route", "words", "dtype"),
+    ("route", "dtype"),
     [
-        ("dense", "dense", np.float64),
-        ("low rank", "low rank", np.float64),
-        ("kept", "kept", np.float64),
-        ("recomputed", "recomputed", np.float64),
-        ("recomputed", "recomputed", np.float32),
-        ("mixed", "recomputed", np.float64),
+        ("dense", np.float64),
+        ("low rank", np.float64),
+        ("kept", np.float64),
+        ("recomputed", np.float64),
+        ("recomputed", np.float32),
+        ("mixed", np.float64),
     ],
 )
-def test_kernel_pca(route, words, dtype, calls):
-    X, new = (rows(n, 2, seed).astype(dtype) for n, seed in ((300, 0), (40, 1)))
-    with forced(route):
-        model = KernelPCA(3, gamma=0.1).fit(X)
-        assert calls.called
-        Reference(X, new).hold(model)
-    assert words in model.solve_report_.route
+def test_kernel_pca(route, dtype, calls):
+    is_single = dtype == np.float32
+    X = rows(700 if is_single else 300, 2).astype(dtype)
+    new = rows(40, 2, seed=1).astype(dtype)
+    with forced(route, expected="Lanczos, tiles recomputed, single" if is_single else None):
+        Reference(X, new).hold(KernelPCA(3, gamma=0.1))
+    assert calls.called
 
 
 def test_explicit_features():
@@ -53,11 +53,11 @@ def test_explicit_features():
 
 def test_auto_rank(calls):
     X = rows(2600)
-    with approximating():
+    with approximating() as ran:
         model = KernelPCA(3, gamma=0.1, rank="auto").fit(X)
     (matrix, roots), report = tables.centred_matrix(X, 0.1), model.solve_report_
     assert calls.called
-    assert report.route == "low rank"
+    assert ran == ["AutoRank"]
     assert tables.true_residual(model, matrix, roots) <= report.estimate <= 1e-4
     assert_near(model.eigenvalues_, eigsh(matrix, 3, v0=X[:, 0], tol=1e-8)[0][::-1], 1e-4)
 

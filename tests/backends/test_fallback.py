@@ -11,7 +11,7 @@ from naive_kernels import rows
 
 from kernfold import LDA, KernelDiscriminantAnalysis, KernelPCA, compat, explain
 from kernfold._backends import fallback
-from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.llvm import loops
 from kernfold._backends.llvm.loops import code
 
 X = rows(700)
@@ -78,7 +78,7 @@ class BreakingLock:
     ],
 )
 def test_a_failure_at_any_point(job, close):
-    assert _jit.available()
+    assert loops.available()
     expected = job()
     with mock.patch.object(code, "_lock", counter := BreakingLock(math.inf)):
         job()

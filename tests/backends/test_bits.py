@@ -12,8 +12,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from kernfold import KernelPCA
-from kernfold._backends.llvm import loops as _jit
-from kernfold._backends.llvm.packing import Backend, Packed
+from kernfold._backends.llvm import loops
+from kernfold._backends.llvm.backend import LlvmBackend
+from kernfold._backends.llvm.packing import block_of
+from kernfold._backends.operands import Operand
 from kernfold.kernels._evaluator import KernelEvaluator
 
 each = pytest.mark.parametrize
@@ -30,9 +32,9 @@ def check(name, A, B, form=np.asarray):
     """Hold the loops' values to the formula, and tell whether they listed the bits."""
     _, kernel, formula = CASES[name]
     evaluator = KernelEvaluator(kernel, np.zeros(A.shape[1]))
-    left, right = (Packed(evaluator, evaluator.prepare(form(side))) for side in (A, B))
-    assert_allclose(Backend(True).tile(left, right), formula(A, B), rtol=0, atol=1e-15)
-    return left.times(right).formula.term is None
+    left, right = (Operand(evaluator, form(side)) for side in (A, B))
+    assert_allclose(LlvmBackend().tile(left, right), formula(A, B), rtol=0, atol=1e-15)
+    return block_of(left, right).formula.lists_bits
 
 
 @each("name", ["tanimoto", "jaccard"])
@@ -74,8 +76,8 @@ def test_a_stored_zero_is_no_bit():
 def test_fits(name, route):
     (_, kernel, formula), X = CASES[name], fingerprints(330, 200)
     values, _, scores = principal(formula, X[:300], X[300:])
-    assert _jit.available()
-    spy = mock.patch.object(_jit.sparse_bits, "listed", wraps=_jit.sparse_bits.listed)
+    assert loops.available()
+    spy = mock.patch.object(loops.sparse_bits, "listed", wraps=loops.sparse_bits.listed)
     with forced(route), spy as listed:
         model = KernelPCA(3, kernel=kernel).fit(X[:300] > 0)
         assert_same_axes(model.transform(X[300:] > 0), scores)
@@ -86,9 +88,9 @@ def test_fits(name, route):
 @each("rank", [40, 300])
 def test_pivots_give_what_whole_words_give(rank):
     X, model = fingerprints(1500, 200) > 0, KernelPCA(3, kernel="tanimoto", rank=rank)
-    assert _jit.available()
-    with mock.patch.object(_jit.sparse_bits, "listed", wraps=_jit.sparse_bits.listed) as listed:
+    assert loops.available()
+    with mock.patch.object(loops.sparse_bits, "listed", wraps=loops.sparse_bits.listed) as listed:
         scores = model.fit_transform(X)
     assert listed.called
-    with mock.patch.object(_jit.sparse_bits, "suits", return_value=False):
+    with mock.patch.object(loops.sparse_bits, "suits", return_value=False):
         assert_same_axes(scores, model.fit_transform(X))

@@ -8,16 +8,19 @@ from naive_kernels import kernel_values, rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
-from kernfold._backends.gram import GramOptions, HostGram
-from kernfold._backends.llvm.packing import Backend, Packed
-from kernfold._backends.small import SmallGram
+from kernfold._backends.arrays import ArrayBackend
+from kernfold._backends.gram import GramOptions
+from kernfold._backends.llvm.backend import LlvmBackend
+from kernfold._backends.llvm.packing import block_of
+from kernfold._backends.operands import Operand
 from kernfold.kernels._evaluator import KernelEvaluator
 
 FEATURES = st.sampled_from([1, 2, 6, 7, 30, 128, 129, 300])
 
 
 def tile(evaluator, A, B, compiled=True):
-    return Backend(compiled).tile(*(Packed(evaluator, evaluator.prepare(side)) for side in (A, B)))
+    backend = LlvmBackend() if compiled else ArrayBackend()
+    return backend.tile(Operand(evaluator, A), Operand(evaluator, B))
 
 
 def test_the_exponential_is_good_to_a_few_places_over_its_range():
@@ -53,22 +56,19 @@ def test_deep_rows_count_each_feature_once(d, dtype):
     """Sums of small whole numbers are exact in either type, across groups, depths and rounds."""
     A, B = (1.0 * np.random.default_rng(n).integers(1, 4, (n, d)) for n in (75, 20))
     evaluator = KernelEvaluator(kernels.Distance("cityblock"), np.zeros(d))
-    got = Backend(True).tile(
-        *(Packed(evaluator, evaluator.prepare(side), dtype) for side in (A, B))
-    )
+    got = block_of(Operand(evaluator, A), Operand(evaluator, B), dtype).values()[:75, :20]
     assert got.dtype == dtype
     np.testing.assert_array_equal(got, cdist(A, B, "cityblock") ** 2 / -2)
 
 
-@pytest.mark.parametrize("kind", [HostGram, SmallGram])
 @pytest.mark.parametrize("single", [True, False])
 @given(n=st.integers(2, 900), b=st.integers(1, 15), d=FEATURES, keep=st.booleans())
-def test_the_symmetric_pass_multiplies_by_the_matrix(kind, single, n, b, d, keep):
+def test_the_symmetric_pass_multiplies_by_the_matrix(single, n, b, d, keep):
     X, V = rows(n, d), np.random.default_rng(1).standard_normal((n, b))
     evaluator = KernelEvaluator(kernels.RBF(0.5 / d), np.zeros(d))
-    backend = Backend(True, np.float32 if single else np.float64)
-    options = GramOptions(backend, "tiles kept" if keep else "tiles recomputed", 2**30)
-    gram = kind(evaluator, X, options, n_jobs=2)
+    backend = LlvmBackend(np.float32 if single else np.float64)
+    options = GramOptions("tiles kept" if keep else "tiles recomputed", 2**30)
+    gram = backend.symmetric_matvec(evaluator, X, options, n_jobs=2)
     products = [gram.multiply(V[:, first:]) for first in (0, 0, b // 2)]
     want = np.expm1(-0.5 / d * cdist(X, X, "sqeuclidean")) @ V
     for got in products:

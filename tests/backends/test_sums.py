@@ -8,10 +8,9 @@ from naive_kernels import rows
 from scipy.spatial.distance import cdist
 
 from kernfold import kernels
+from kernfold._backends.llvm.backend import LlvmBackend
 from kernfold._backends.llvm.loops import scatter
-from kernfold._backends.llvm.packing import Backend
-from kernfold._backends.triangular import TriangularMap
-from kernfold.kernels._evaluator import KernelEvaluator
+from kernfold._methods.nystrom.features import NystromFeatures
 
 LAYOUTS = {
     "by rows": np.ascontiguousarray,
@@ -41,27 +40,26 @@ def test_class_sums_and_squares(layout, n, d, weighted, norms):
     assert_close(squares, (Z.T * counts) @ Z)
 
 
-@pytest.mark.parametrize("compiled", [True, False])
 @given(
     m=st.integers(1, 300),
     rank=st.integers(0, 70),
     d=st.sampled_from([2, 9, 140]),
     weighted=st.booleans(),
 )
-def test_triangular_features_and_their_moments(compiled, m, rank, d, weighted):
+def test_triangular_features_and_their_moments(m, rank, d, weighted):
     random, X, landmarks = np.random.default_rng(m), rows(m, d), rows(rank + 1, d, seed=1)
     mix, origin = np.tril(random.standard_normal((rank, rank + 1)), 1), random.random(rank)
-    mapping = TriangularMap(KernelEvaluator(kernels.RBF(0.2), np.zeros(d)), landmarks, mix, origin)
+    nystrom = NystromFeatures(kernels.RBF(0.2), np.zeros(d), landmarks, mix, origin)
     values = np.expm1(-0.2 * cdist(X, landmarks, "sqeuclidean"))
-    features, mapped = values @ mix.T - origin, mapping(X, Backend(compiled), features=True)
+    features = values @ mix.T - origin
+    mapped = nystrom.mapped(X, LlvmBackend(), keep=True)
     assert_close(mapped.features, features)
-    assert_close(mapped.lengths, -2 * values[:, 0])
+    assert_close(mapped.squared_lengths, -2 * values[:, 0])
     assert_close(mapped.residual_diagonal, -2 * values[:, 0] - (features**2).sum(axis=1))
 
-    weights, heights = random.random(m) if weighted else None, random.integers(rank + 1, size=rank)
-    counts, order = np.ones(m) if weights is None else weights, np.arange(rank)
-    moments = mapping.moments(X, Backend(compiled), weights, heights)[1]
-    sure = (order[:, None] < np.minimum(heights, order)) | np.eye(rank, dtype=bool)
+    weights = random.random(m) if weighted else None
+    counts = np.ones(m) if weights is None else weights
+    _, moments = nystrom.moments(X, LlvmBackend(), weights)
     assert moments.count == pytest.approx(counts.sum(), rel=1e-14)
     assert_close(moments.sums, counts @ features)
-    assert_close(moments.squares[sure], ((features.T * counts) @ features)[sure])
+    assert_close(np.triu(moments.squares), np.triu((features.T * counts) @ features))
