@@ -27,7 +27,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_is_pure_python_and_typed(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert wheel.name.endswith("-py3-none-any.whl")
-    assert {"kernfold/py.typed", "kernfold/cli/page.html"} <= set(names)
+    assert {"kernfold/py.typed", "kernfold/cli/report/page.html"} <= set(names)
     assert {name.split("/")[0].split("-")[0] for name in names} == {"kernfold"}
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from kernfold.cli._app import app
+from kernfold.cli.commands.app import app
 
 
 class Command:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import kernfold
-from kernfold.cli import _folds, _trials, _validation
+from kernfold.cli.validation import folds as _folds
+from kernfold.cli.validation import refit as _trials
+from kernfold.cli.validation import validate as _validation
 
 each = pytest.mark.parametrize
 

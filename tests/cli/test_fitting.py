@@ -9,8 +9,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 import kernfold
-from kernfold.cli import _folds, _trials
-from kernfold.cli._tables import base, text, typed
+from kernfold.cli.tables import base, text, typed
+from kernfold.cli.validation import folds as _folds
+from kernfold.cli.validation import refit as _trials
 
 FEATURES = ["a", "b", "c"]
 CHANCES = ["p_cat", "p_dog", "p_eel"]

@@ -123,7 +123,7 @@ def decimals(frame):
 
 
 def test_a_long_decimal_keeps_its_digits(cli, decimals, monkeypatch):
-    monkeypatch.setattr("kernfold.cli._tables.typed.MOST_BATCH_ROWS", 16)
+    monkeypatch.setattr("kernfold.cli.tables.typed.MOST_BATCH_ROWS", 16)
     assert not cli.warnings("kpca t.parquet --columns a,b -o out.csv --save m")
     assert not cli.warnings("apply m t.parquet -o out.parquet")
     text = pd.read_csv("out.csv", dtype=str, keep_default_na=False)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kernfold.cli._output import ResultWriter
-from kernfold.cli._report import _json
-from kernfold.cli._tables import base
+from kernfold.cli.outputs import ResultWriter
+from kernfold.cli.report.report import _json
+from kernfold.cli.tables import base
 
 
 @pytest.fixture

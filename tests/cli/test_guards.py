@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import datasets
 
 import kernfold
-from kernfold.cli._guards import extremes, summaries
+from kernfold.cli.guards import extremes, summaries
 
 FEATURES = ["a", "b", "c"]
 

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kernfold
-from kernfold.cli import _folds, _lda, _trials
+from kernfold.cli.commands import lda as _lda
+from kernfold.cli.validation import folds as _folds
+from kernfold.cli.validation import refit as _trials
 
 FEATURES = ["a", "b", "c"]
 

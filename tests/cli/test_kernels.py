@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 
 import kernfold
-from kernfold.cli._report import in_flags
+from kernfold.cli.report.report import in_flags
 
 each = pytest.mark.parametrize
 AXES = ["kpc1", "kpc2"]

@@ -9,7 +9,7 @@ import matplotlib
 import pandas as pd
 import pytest
 
-from kernfold.cli._output import ResultWriter
+from kernfold.cli.outputs import ResultWriter
 
 
 def rows_of(path):

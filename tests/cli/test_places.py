@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from kernfold.cli import _places
+from kernfold.cli import compute as _places
 
 FITS = ["kpca t.csv --label y", "lda t.csv --label y"]
 

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernfold.cli._options import Reading
-from kernfold.cli._tables import open_table, parquet, text, typed
+from kernfold.cli.options.job import Reading
+from kernfold.cli.tables import open_table, parquet, text, typed
 
 
 def read(path, **options):

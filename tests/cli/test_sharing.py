@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import kernfold
-from kernfold.cli._paths import command_of
+from kernfold.cli.report.paths import command_of
 
 each = pytest.mark.parametrize
 

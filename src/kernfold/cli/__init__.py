@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 
-from ._app import app as _app
+from .commands.app import app as _app
 
 __all__ = ["main"]
 

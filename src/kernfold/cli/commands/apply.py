@@ -1,0 +1,186 @@
+"""`kernfold apply`."""
+
+import collections
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..guards.reach import FarRows, warn_of_ranges
+from ..options.job import Job, UsageError, counted, listed, shown
+from ..prepare.columns import Finder, Roles, chosen_features, settle
+from ..prepare.distances import mirrored
+from ..prepare.features import Features
+from ..prepare.labels import Labels, class_name, likeness, read_classes, read_colours
+from ..prepare.profile import Profile, describe_reading
+from ..report.describe import column_names, load_fitted, notes_of
+from ..report.report import Report
+from ..validation.accuracy import report_accuracy
+from ..workspace import Batch, Session, result_width, results_of, session
+
+
+def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
+    """Apply a saved model to a table, a batch at a time."""
+    model = load_fitted(path)
+    model.n_jobs = n_jobs
+    if hasattr(model, "set_output"):
+        model.set_output(transform="default")
+    notes = notes_of(model)
+    job, names = _as_in_training(job, notes), column_names(model)
+    expected = frozenset(map(str.casefold, names if hasattr(model, "feature_names_in_") else ()))
+    with session(job, report, path, expected=expected) as work:
+        roles, labels, merge = _roles(work, model), None, job.choice.merge_labels
+        if roles.label is not None and hasattr(model, "classes_"):
+            labels = read_classes(work.table, roles.label, merge, report)
+        elif roles.label is not None and job.outputs.drawn:
+            labels = read_colours(work.table, roles.label, merge, report)
+        levels, fill = notes.get("levels", {}), notes.get("fill")
+        kernel = getattr(model, "kernel", None)
+        features = mirrored(Features(work.table, roles.features, levels, merge, fill, kernel))
+        batches = _watched(work, model, path, roles, features, labels)
+        if not job.outputs.table:
+            collections.deque(batches, maxlen=0)
+        work.deliver(model, roles, features, labels, batches)
+
+
+def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
+    """Add the options that the model remembers to those that were typed."""
+    typed = job.reading
+    reading = replace(
+        typed,
+        missing=(*notes.get("missing", ()), *typed.missing),
+        not_missing=(*notes.get("not_missing", ()), *typed.not_missing),
+        transpose=notes.get("transpose") if typed.transpose is None else typed.transpose,
+        usual_sheet=notes.get("sheet"),
+        usual_decimal=notes.get("decimal"),
+    )
+    merge = job.choice.merge_labels or notes.get("merge_labels", False)
+    return replace(job, reading=reading, choice=replace(job.choice, merge_labels=merge))
+
+
+def _roles(work: Session, model: Any) -> Roles:
+    """Find the model's features: by name, or by position where either side has no names."""
+    table, choice, notes = work.table, work.job.choice, notes_of(model)
+    finder, label, names = Finder(table), work.label(), column_names(model)
+    named = hasattr(model, "feature_names_in_")
+    same_shape = not (named or table.named) and notes.get("width") == len(table.names)
+    if label is None and notes.get("label") and (same_shape or (named and table.named)):
+        label = finder.by_name(notes["label"])
+    found = [finder.by_name(name) for name in names]
+    if choice.columns:
+        features = chosen_features(table, choice, {label}, work.report)
+    elif table.named and (named or None not in found):
+        if missing := [name for name, j in zip(names, found, strict=True) if j is None]:
+            raise UsageError(
+                f"{table.path} lacks {counted(len(missing), 'column')} that the model needs: "
+                f"{listed(map(shown, missing), 30)}. Add what is missing. If the features have "
+                "other names here, list them all with --columns, in the order that kernfold info "
+                "shows." + finder.turning_advice(missing[0])
+            )
+        features = [j for j in found if j is not None]
+    elif same_shape and not choice.ignore:
+        features = notes["positions"].tolist()
+    else:
+        features = chosen_features(table, choice, {label}, work.report)
+        if len(features) == len(names) and named:
+            work.report.warn(
+                f"{table.path} has no header, so its columns of numbers are taken in order for "
+                f"{listed(names)}. Give another order with --columns."
+            )
+    if len(features) != len(names):
+        raise UsageError(
+            f"The model takes {counted(len(names), 'column')} ({listed(names)}), but "
+            f"{counted(len(features), 'column')} of {table.path} would be used. Choose them with "
+            "--columns, in the model's order, or leave some out with --ignore."
+        )
+    textual = [features[at] for at in notes.get("levels", ())]
+    return settle(work.table, features, textual, label, work.report)
+
+
+def _watched(
+    work: Session, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
+) -> Iterator[Batch]:
+    """Score each batch, and after the last one report on the rows and what was predicted."""
+    report, notes, profile = work.report, notes_of(model), Profile(len(features.names))
+    classes, far = getattr(model, "classes_", np.array([-1, 1])), FarRows(model, notes)
+    predictions = np.zeros(len(classes), np.int64)
+    if not hasattr(model, "classes_"):
+        labels = None
+    tally = None if labels is None else _Tally(labels, classes, features.merge)
+    for span in work.table.batches("Scoring", result_width(model)):
+        block, complete = profile.add(features.with_gaps(span), features.fill)
+        block = block if complete.all() else block[complete]
+        results = results_of(model, work.send, block)
+        far.add(block, span.start + np.flatnonzero(complete))
+        if "predicted" in results:
+            predicted = classes.searchsorted(results["predicted"])
+            predictions += np.bincount(predicted, minlength=len(classes))
+            if tally is not None:
+                tally.add(tally.labels.values[span][complete], predicted)
+        yield span, complete, results
+
+    describe_reading(features, roles, profile, notes.get("impute"), report)
+    features.warn_of_unseen(report)
+    if not profile.count:
+        report.warn("Every row misses a feature, so the result has no scores.")
+    has_units = notes and not is_precomputed(features.kernel)
+    other_units = (
+        profile.count and has_units and warn_of_ranges(features.names, profile, notes, report)
+    )
+    # A column in other units puts every row far away, which need not be said twice.
+    if not other_units or far.count <= max(1, profile.count / 2):
+        far.warn(work.table, report)
+    report.heading(f"Applied the {type(model).__name__} in {path}")
+    report.say("scored", counted(profile.count, "row"))
+    report.record(model=type(model).__name__, rows_scored=profile.count)
+    if predictions.any():
+        names = classes if hasattr(model, "classes_") else ["novel (-1)", "normal (1)"]
+        counts = (f"{name}: {n:,}" for name, n in zip(names, predictions, strict=True))
+        report.say("predicted", listed(counts))
+        report.record(classes=classes, predicted_counts=predictions)
+    if tally is not None:
+        tally.report(report)
+
+
+class _Tally:
+    """Compares the table's labels with the model's predictions."""
+
+    def __init__(self, labels: Labels, classes: Array, merge: bool) -> None:
+        assert labels.classes is not None
+        self.labels, self._names, self._classes = labels, labels.classes, classes
+        exact = {class_name(name): place for place, name in enumerate(classes)}
+        self._alike = {likeness(name): place for name, place in exact.items()}
+        loose = self._alike if merge else {}
+        names = map(str, self._names)
+        self._places = np.array([exact.get(n, loose.get(likeness(n), -1)) for n in names], int)
+        self._matrix = np.zeros((len(classes), len(classes)), np.int64)
+        self._unknown = np.zeros(len(self._names), np.int64)
+
+    def add(self, codes: Array, predicted: Array) -> None:
+        codes, predicted = codes[codes >= 0], predicted[codes >= 0]
+        known = (actual := self._places[codes]) >= 0
+        np.add.at(self._matrix, (actual[known], predicted[known]), 1)
+        np.add.at(self._unknown, codes[~known], 1)
+
+    def report(self, report: Report) -> None:
+        unknown, names = int(self._unknown.sum()), self._names[self._unknown > 0]
+        report.record(rows_of_unknown_class=unknown)
+        if self._matrix.any():
+            scheme = "with a known label, which the fit may have seen"
+            report_accuracy(self._matrix, scheme, self._classes, report)
+        if not unknown:
+            return
+        overall = np.trace(self._matrix) / (self._matrix.sum() + unknown)
+        if self._matrix.any():
+            report.say("with unknown", f"{overall:.1%}, if rows of other classes count as misses")
+        spelling = any(likeness(str(name)) in self._alike for name in names)
+        report.warn(
+            f"The model has no class {listed(map(shown, names), 5)}, so the accuracy leaves out "
+            f"{counted(unknown, 'row')}. Counted as misses, they make it {overall:.1%}."
+            + " Add --merge-labels to match labels whatever their case and spaces."
+            * spelling
+        )

@@ -1,0 +1,197 @@
+"""Rows and values that lie far from all the rest, and codes for a missing value among them.
+
+Real measurements have long tails, so a number of standard deviations would cry wolf. The measure
+here is Dixon's ratio of ranges, in this form: the gap between a column's last few values and the
+rest, over the range of the rest. Few of R's public data sets pass the limits: see the manual.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._arrays import Array, spans
+from ..options.job import counted, listed, shown
+from ..prepare.features import Features
+from ..report.report import Report
+from ..tables.base import MOST_PLACES
+
+_MOST_APART = 3
+"""The distinct values at one end of a column that may lie apart together."""
+
+_KEPT = _MOST_APART + 5
+"""The distinct values that are looked at. With fewer, a column has no range to judge by."""
+
+_FAR_ROW, _FAR_CELL, _FAR_REPEAT = 5, 100, 5
+"""The gap, in ranges, for half of a row's cells, for a lone cell, and for a value that recurs."""
+
+_MOST_FAR_CELLS = 5
+"""More far cells than this, in different rows, are the nature of the table."""
+
+_CODE = re.compile(r"9+(\.9+)?|9+[78]|([678])\2{2,}|.*e\+([3-9]\d|\d{3})")
+_CELLS_AT_ONCE = 2**18
+
+
+def _blocks(X: Array) -> Iterator[tuple[int, Array]]:
+    for span in spans(len(X), max(_CELLS_AT_ONCE // X.shape[1], 4 * _KEPT)):
+        yield span.start, np.asarray(X[span])
+
+
+def _largest(block: Array) -> Array:
+    """Return each column's `_KEPT` largest distinct values, descending, and then −inf."""
+    tops = [np.fmax.reduce(block, axis=0, initial=-np.inf)]
+    while len(tops) < _KEPT:
+        tops.append(np.max(block, axis=0, where=block < tops[-1], initial=-np.inf))
+    return np.array(tops)
+
+
+def _ends(X: Array) -> Array:
+    """Return `_largest` of X and of −X. After the first block, few rows need a second look."""
+    ends = np.full((2, _KEPT, X.shape[1]), -np.inf)
+    for _, block in _blocks(X):
+        for tops, values in zip(ends, (block, -block), strict=True):
+            fresh = values > tops[-1]
+            for known in tops[:-1]:
+                fresh &= values != known
+            tops[:] = _largest(np.vstack([tops, values[fresh.any(axis=1)]]))
+    return ends
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One end of every column, turned by `sign` so that it is the upper one.
+
+    Attributes
+    ----------
+    tops : ndarray of shape (_KEPT, d)
+    apart : ndarray of shape (d,)
+        How many of `tops` lie above the widest gap.
+    edge, gap, extent : ndarray of shape (d,)
+        The highest value of the rest, the gap above it, and the range of the rest.
+    """
+
+    sign: int
+    tops: Array
+    apart: Array
+    edge: Array
+    gap: Array
+    extent: Array
+
+    @classmethod
+    def of(cls, ends: Array, side: int) -> "_Side":
+        tops, lowest, columns = ends[side], -ends[1 - side, 0], np.arange(ends.shape[2])
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(tops[:_MOST_APART] - tops[1 : _MOST_APART + 1], posinf=0)
+            at = gaps.argmax(axis=0)
+            edge = tops[at + 1, columns]
+            return cls(1 - 2 * side, tops, at + 1, edge, gaps[at, columns], edge - lowest)
+
+    def limit(self, ranges: float) -> Array:
+        """Return the value above which a cell lies so many ranges from the rest, or else inf."""
+        far = np.isfinite(self.tops[-1]) & (self.gap > ranges * self.extent)
+        return np.where(far, self.edge, np.inf)
+
+    def suspects(self, j: int) -> Iterator[tuple[float, int]]:
+        """Yield the values of a column that may be codes, and how often they must then occur."""
+        tops, edge, gap, extent = self.tops[:, j], self.edge[j], self.gap[j], self.extent[j]
+        alone, varied = self.apart[j] == 1, np.isfinite(tops[-1])
+        for top in tops[: self.apart[j]].tolist():
+            # Such as 999, 98 or 777, and well beyond the values, as the year 99 is not.
+            shaped = top >= 9 and gap > 0.4 * top and _CODE.fullmatch(f"{top:.7g}")
+            among_positives = self.sign < 0 and edge <= 0 < top
+            if shaped and (among_positives or gap >= extent) and (extent or top >= 99):
+                yield self.sign * top, 1 if top >= 99 else 2
+            elif alone and among_positives and not top % 1:
+                # −1 may be just the next step of the column's scale.
+                if top >= 9 or (varied and gap > edge - tops[-1]):
+                    yield -top, 2 if top >= 9 else 3
+            elif alone and varied and gap > _FAR_REPEAT * extent:
+                yield self.sign * top, 3
+
+
+def warn_of_extremes(
+    X: Array, rows: Array, features: Features, known: set[int], report: Report
+) -> None:
+    """Look over the rows to fit, which may have gaps. Table rows in `known` were named already."""
+    ends = _ends(X)
+    sides = [_Side.of(ends, side) for side in (0, 1)]
+    explained = _warn_of_codes(X, rows, sides, features, report)
+    for side in sides:
+        side.gap[explained] = 0
+    table, width = features.table, len(features.numeric)
+    if width > 1:
+        far, total = _far_rows(X, rows, sides, _FAR_ROW, max(2, width / 2), known)
+        if total:
+            report.warn(
+                f"In most columns, {table.place(*rows[far], total=total)} "
+                f"{'lies' if total == 1 else 'lie'} far from all other rows. A second header, a "
+                "total or a row in other units can decide the whole result: delete or correct it."
+            )
+            known = known | set(rows[far].tolist())
+    far, total = _far_rows(X, rows, sides, _FAR_CELL, 1, known)
+    for row in far if total <= _MOST_FAR_CELLS else ():
+        side, j = next(
+            (side, j)
+            for side in sides
+            for j in np.flatnonzero(side.sign * X[row] > side.limit(_FAR_CELL)).tolist()
+        )
+        low, high = sorted([side.sign * side.edge[j], side.sign * (side.edge[j] - side.extent[j])])
+        report.warn(
+            f"In {table.place(rows[row])}, {X[row, j]:.6g} lies far from the rest of column "
+            f"{shown(features.names[j])}, which runs from {low:.6g} to {high:.6g}. Check its "
+            "decimal mark and its unit. If it marks a missing value, name it in --missing."
+        )
+
+
+def _far_rows(
+    X: Array, rows: Array, sides: list[_Side], ranges: float, cells: float, known: set[int]
+) -> tuple[list[int], int]:
+    """Return the first few rows that have so many cells so far out, and the number of them all."""
+    high, low = (side.sign * side.limit(ranges) for side in sides)
+    if (np.isfinite(high) | np.isfinite(low)).sum() < cells:
+        return [], 0
+    found: list[int] = []
+    total = 0
+    for start, block in _blocks(X):
+        far = start + np.flatnonzero(((block > high) | (block < low)).sum(axis=1) >= cells)
+        far = far[~np.isin(rows[far], list(known))]
+        found, total = [*found, *far[:MOST_PLACES].tolist()][:MOST_PLACES], total + len(far)
+    # Many rows that lie apart together are a group, and no accident.
+    return (found, total) if total <= max(_MOST_APART, len(X) / 20) else ([], 0)
+
+
+def _warn_of_codes(
+    X: Array, rows: Array, sides: list[_Side], features: Features, report: Report
+) -> list[int]:
+    """Warn of each value that looks like a code, and return the columns that hold one."""
+    suspects = [
+        (j, value, least)
+        for side in sides
+        for j in np.flatnonzero((side.gap > 0) & ~features.coded).tolist()
+        for value, least in side.suspects(j)
+    ]
+    if not suspects:
+        return []
+    columns, values, _ = map(np.array, zip(*suspects, strict=True))
+    counts, firsts = np.zeros(len(suspects), np.int64), np.full(len(suspects), len(X))
+    for start, block in _blocks(X):
+        hits = block[:, columns] == values
+        firsts = np.minimum(firsts, np.where(hits.any(axis=0), start + hits.argmax(axis=0), len(X)))
+        counts += hits.sum(axis=0)
+    found = defaultdict(list)
+    for (j, value, least), count, first in zip(suspects, counts, firsts, strict=True):
+        if count >= least:
+            found[value].append((int(first), j, int(count)))
+    for value, places in list(found.items())[:_MOST_APART]:
+        # A float32 shows as it was typed, and --missing matches it so.
+        text = f"{value:.7g}" if np.float32(f"{value:.7g}") == value else repr(value)
+        report.warn(
+            f"{text} lies apart from the other values of "
+            f"{listed((shown(features.names[j]) for _, j, _ in places), 5)}, in "
+            f"{counted(sum(count for *_, count in places), 'cell')} from "
+            f"{features.table.place(rows[min(places)[0]])} on, and is fitted as data. If it is a "
+            f"code for a missing value, give --missing={text}."
+        )
+    return [j for places in found.values() for _, j, _ in places]

@@ -1,0 +1,113 @@
+"""Columns of numbers that are row numbers, IDs or dates.
+
+As a feature, a row number gives away the class in any table that is sorted by it. So a column that
+is plainly one is carried through, and one that could as well be a measurement draws a warning.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._arrays import Array
+from ..options.job import listed, shown, typed
+from ..prepare.features import Features
+from ..report.report import Report
+from ..tables import Table
+
+_ID_NAME = re.compile(
+    r"(.*[\W_])?id|idx|id[\W_]\w+|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)"
+    r"|unnamed: 0|__index_level_0__|.*(?-i:[a-z]I[Dd])",
+    re.IGNORECASE,
+)
+_DOUBTFUL_NAME = re.compile(
+    r"(.*[\W_])?(idx|index|key)|id[\W_].*|(row|case|record|sample|obs)[\W_]*|#|no\.?|nr\.?",
+    re.IGNORECASE,
+)
+"""These name measurements too: a UV index, a musical key, nitric oxide, an inner diameter."""
+
+_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?", re.IGNORECASE)
+
+_FEWEST_TO_JUDGE, _FEWEST_FOR_A_PATTERN = 5, 20
+"""Among fewer rows, measurements may count up by 1, or all differ, by chance."""
+
+_MOST_WARNINGS = 5
+
+
+def _whole_columns(table: Table, columns: list[int]) -> Iterator[tuple[int, Array]]:
+    """Yield the columns that hold only whole numbers in the first batch, with those numbers."""
+    if not columns:
+        return
+    block = table.numbers(table.spans[0], columns)
+    head = block[:50]  # It rules out most columns at once.
+    for at in np.flatnonzero((np.isnan(head) | (head % 1 == 0)).all(axis=0)).tolist():
+        values = block[:, at][~np.isnan(block[:, at])]
+        if len(values) >= _FEWEST_TO_JUDGE and not (values % 1).any():
+            yield columns[at], values
+
+
+def _all_differ(values: Array) -> bool:
+    return len(values) >= _FEWEST_FOR_A_PATTERN and len(np.unique(values)) == len(values)
+
+
+def _counts_up(values: Array) -> bool:
+    return bool((np.diff(values) == 1).all())
+
+
+def _is_plainly_an_id(name: str, values: Array) -> bool:
+    is_row_number = values[0] in (0, 1) and _counts_up(values)
+    return _all_differ(values) and bool(is_row_number or _ID_NAME.fullmatch(name))
+
+
+def _may_be_an_id(table: Table, column: int, values: Array) -> bool:
+    name = table.names[column]
+    if _ID_NAME.fullmatch(name) or _DOUBTFUL_NAME.fullmatch(name) or _counts_up(values):
+        return True
+    if not _all_differ(values):
+        return False
+    # Measurements seldom all differ unless their range is far wider than their number.
+    is_dense = np.ptp(values) < 2 * len(values)
+    if is_dense or (np.diff(values) > 0).all():
+        return True
+    if column or values.min() < 1000:
+        return False
+    # Under a name of its own, such a first column is a measurement unless its width is fixed.
+    return not table.named or bool(np.ptp(np.floor(np.log10(values))) == 0)
+
+
+def _as_typed(table: Table, column: int) -> str:
+    """Spell a column by its name if it has one, since a column named 1 captures the number 1."""
+    return typed(table.names[column]) if table.named else str(column + 1)
+
+
+def without_identifiers(
+    table: Table, features: list[int], textual: list[int], report: Report
+) -> list[int]:
+    """Return the features less those that are plainly IDs, unless that would leave none."""
+    numeric = sorted(set(features) - set(textual))
+    found = [j for j, v in _whole_columns(table, numeric) if _is_plainly_an_id(table.names[j], v)]
+    if not found or len(found) == len(features):
+        return features
+    names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
+    report.warn(
+        f"{names} {'looks' if len(found) == 1 else 'look'} like a row number or an ID. Such a "
+        "column is carried through, and is no feature unless --columns names it. To confirm that, "
+        f"give --ignore {_as_typed(table, found[0])}."
+    )
+    return sorted(set(features) - set(found))
+
+
+def warn_of_identifiers(features: Features, report: Report) -> None:
+    """Name the features that may be IDs or dates, by their names and by the first batch."""
+    table = features.table
+    suspects = {
+        column: "a row number or an ID"
+        for column, values in _whole_columns(table, features.numeric)
+        if _may_be_an_id(table, column, values)
+    }
+    suspects |= {j: "a date" for j in features.numeric if _DATE_NAME.fullmatch(table.names[j])}
+    for column, what in list(suspects.items())[:_MOST_WARNINGS]:
+        report.warn(
+            f"Column {shown(table.names[column])} looks like {what}, but is used as a feature. "
+            f"Leave it out with --ignore {_as_typed(table, column)}."
+        )

@@ -1,0 +1,144 @@
+"""New rows that lie beyond what a model was fitted to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from ..._arrays import Array, spans, squared_norms
+from ..._moments.by_class import class_sums
+from ..options.job import shown
+from ..prepare.profile import Profile
+from ..report.report import Report
+from ..tables.base import MOST_PLACES, Table
+
+_MOST_CORRELATED, _ROWS_PER_FEATURE = 100, 5
+"""With more features or fewer rows, correlations cost too much or are too uncertain to use."""
+
+_SHRINKAGE = 0.01
+"""Keeps features that are nearly collinear from magnifying their rounding."""
+
+_RARE, _MARGIN = 1e-4, 3
+"""The limit is so many deviations beyond a Gaussian row this rare, and beyond every fitted row."""
+
+_SAMPLE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far a row may lie from its nearest class, in standard deviations within the classes.
+
+    Attributes
+    ----------
+    centres : ndarray of shape (C, d)
+    whitening : ndarray of shape (d, k) or (d,)
+        The matrix, or its diagonal, after which a Mahalanobis distance is a plain one.
+    """
+
+    centres: Array
+    whitening: Array
+    limit: float
+
+    def _white(self, rows: Array) -> Array:
+        return rows @ self.whitening if self.whitening.ndim == 2 else rows * self.whitening
+
+    def distances(self, rows: Array) -> Array:
+        """Return the distance of each row from the nearest centre."""
+        rows, centres = (self._white(part - self.centres[0]) for part in (rows, self.centres))
+        nearest = (squared_norms(centres) - 2 * rows @ centres.T).min(axis=1)
+        return np.sqrt(np.maximum(squared_norms(rows) + nearest, 0))
+
+
+def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
+    """Measure the training rows. Constants and `coded` features do not count."""
+    (n, d), freedom = X.shape, len(X) - len(counts)
+    parts = spans(n, 2**20 // d + 1)
+    sums = sum(class_sums(X[part] - X[0], np.array(y[part]), None, len(counts)) for part in parts)
+    centres = X[0] + sums / counts[:, None]
+    sample = slice(0, n, n // min(_SAMPLE_ROWS, 2**22 // d + 100) + 1)
+    residuals = X[sample] - centres[y[sample]]
+    # As in the fit, a feature that is constant within the classes keeps a little of its variance.
+    within = np.maximum(
+        (residuals**2).mean(axis=0) * n / freedom, np.var(X[sample] - X[0], axis=0) / 1000
+    )
+    used = (within > 0) & (np.ptp(X[sample], axis=0) > 0) & ~coded
+    whitening, k = used / np.sqrt(np.where(used, within, 1)), max(int(used.sum()), 1)
+    if d <= _MOST_CORRELATED and freedom >= _ROWS_PER_FEATURE * k:
+        scaled = residuals * whitening
+        correlations = (1 - _SHRINKAGE) * scaled.T @ scaled / len(scaled) * n / freedom
+        np.fill_diagonal(correlations, 1)
+        whitening = whitening[:, None] * linalg.inv(linalg.cholesky(correlations))
+        freedom -= k - 1
+    reach = Reach(centres, whitening, 0)
+    farthest = max(squared_norms(reach._white(X[p] - centres[y[p]])).max() for p in parts)
+    # Hotelling's law for a new row, whose class has an estimated mean and covariance.
+    rare = k * (n - len(counts)) / freedom * special.fdtri(k, freedom, 1 - _RARE)
+    return Reach(centres, whitening, float(np.sqrt(max(farthest, rare)) + _MARGIN))
+
+
+def _reach_of(model: Any, notes: dict[str, Any]) -> Reach | None:
+    """Return what was measured when a model was saved, or else judge along LDA's own axes."""
+    if "reach" in notes:
+        return Reach(**notes["reach"])
+    if not hasattr(model, "scalings_"):
+        return None
+    # With no fitted row to go by, the limit must allow for long tails.
+    limit = np.sqrt(special.chdtri(model.n_components_, _RARE)) + 2 * _MARGIN
+    return Reach(model.means_, model.scalings_, limit)
+
+
+def warn_of_ranges(
+    names: list[str], profile: Profile, notes: dict[str, Any], report: Report
+) -> bool:
+    """Name the columns whose range is far from the training data's, and tell if there are any."""
+    low, high, usual = notes["low"], notes["high"], notes["typical"]
+    extent = high - low
+
+    def beyond(values: Array, margin: float) -> Array:
+        return (values < low - margin * extent) | (values > high + margin * extent)
+
+    far = beyond(profile.mean, 0.25) | beyond(profile.low, 5) | beyond(profile.high, 5)
+    # A smaller unit can land inside a range that reaches down to zero, and shows in the size.
+    sizes = profile.typical
+    shrunk = (sizes > 0) & (sizes < usual / 30) & (np.maximum(-profile.low, profile.high) < usual)
+    suspects = np.flatnonzero((far | (shrunk & (profile.count >= 3))) & (extent > 0))
+    for j in suspects[:10]:
+        report.warn(
+            f"Column {shown(names[j])} has the range {profile.low[j]:.6g} to "
+            f"{profile.high[j]:.6g}, far from the training data's, about {low[j]:.6g} to "
+            f"{high[j]:.6g}. Check its units."
+        )
+    return len(suspects) > 0
+
+
+class FarRows:
+    """Gathers the new rows that are beyond a classifier's reach."""
+
+    def __init__(self, model: Any, notes: dict[str, Any]) -> None:
+        self._reach, self._source = _reach_of(model, notes), getattr(model, "_source_", None)
+        self._first: list[int] = []
+        self._farthest = 0.0
+        self.count = 0
+
+    def add(self, block: Array, rows: Array) -> None:
+        """Take in complete rows, and their positions in the table."""
+        if self._reach is None:
+            return
+        if self._source is not None and self._source.shift is not None:
+            block = (block - self._source.shift) / self._source.scale
+        distances = self._reach.distances(block)
+        far = rows[distances > self._reach.limit]
+        self._first += far[: MOST_PLACES - len(self._first)].tolist()
+        self._farthest = max(self._farthest, distances.max(initial=0))
+        self.count += len(far)
+
+    def warn(self, table: Table, report: Report) -> None:
+        """Name them."""
+        if self.count:
+            report.warn(
+                f"Far from every class: {table.place(*self._first, total=self.count)}, by "
+                f"{'up to ' * (self.count > 1)}{self._farthest:,.0f} standard deviations. "
+                "Probabilities only compare the classes, so such a row can get a high one and "
+                "belong to none. Check its values."
+            )

@@ -1,0 +1,64 @@
+"""Classes that a fit parts for the wrong reason."""
+
+import numpy as np
+
+from ..._arrays import Array, spans
+from ..options.job import counted, listed, shown, typed
+from ..prepare.features import Features
+from ..report.report import Report
+
+_OVERFIT = 0.25
+"""The share of rows that a fit may get right only because it saw them."""
+
+_FEW_ROWS = 4
+"""With more rows than this for each feature, a linear fit cannot learn them by heart."""
+
+
+def warn_of_constants(X: Array, y: Array, features: Features, report: Report) -> None:
+    """Name the features that differ between the classes and never within one."""
+    examples = np.zeros(int(y.max()) + 1, np.intp)
+    parts = spans(len(X), 2**18 // X.shape[1] + 1)
+    for part in parts:
+        examples[y[part]] = np.arange(part.start, part.stop)
+    values = X[examples]
+    constant = np.flatnonzero(np.ptp(values, axis=0) > 0)
+    for part in parts:
+        if not len(constant):
+            return
+        constant = constant[(X[part, constant] == values[:, constant][y[part]]).all(axis=0)]
+    if names := list(dict.fromkeys(map(features.column_of, constant.tolist()))):
+        report.warn(
+            f"{listed(map(shown, names), 5)} {'is' if len(names) == 1 else 'are'} constant within "
+            "each class and so alone can part classes, which no standardized coefficient can "
+            f"show. Leave out a column that only restates the label: --ignore {typed(names[0])}."
+        )
+
+
+def may_overfit(shape: tuple[int, ...], covariances: int, kernel: bool) -> bool:
+    """Tell whether a fit has the freedom to learn its rows by heart."""
+    return kernel or shape[0] < _FEW_ROWS * shape[1] * covariances
+
+
+def warn_of_overfit(
+    seen: float,
+    held_out: float,
+    shape: tuple[int, ...],
+    kernel: bool,
+    shrunk: bool,
+    plotted: bool,
+    report: Report,
+) -> str:
+    """Compare the accuracy on rows that were fitted and held out. Return a caption for the plot."""
+    if seen - held_out < _OVERFIT:
+        return ""
+    if plotted or not shrunk:
+        freedom = "a kernel" if kernel else counted(shape[1], "feature")
+        report.warn(
+            f"The fit is right for {seen:.0%} of its own rows, but for {held_out:.0%} of rows held "
+            f"out. With {freedom} for {counted(shape[0], 'row')} it can part "
+            "even noise, so its scores, probabilities and plot overstate how the classes differ. "
+            + ("Judge by the held-out accuracy." if shrunk else "Try --shrinkage auto.")
+        )
+    return (
+        f"Overfitted: right for {seen:.0%} of these rows, but for {held_out:.0%} of rows held out"
+    )

@@ -1,0 +1,111 @@
+"""A square table of distances, for `--distance precomputed`."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..._arrays import Array, spans
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ...errors import InvalidInputError
+from ..options.job import Choice, UsageError, counted, listed, shown, typed
+from ..report.report import Report
+from ..scratch import mapped
+from ..tables import Table
+from .columns import Finder, Roles, chosen_features, settle
+from .features import Features
+from .labels import class_name
+
+_MOST_NAME_COLUMNS = 5
+
+
+def _named_by_rows(table: Table) -> list[int]:
+    """Return the columns in the order of the rows, if a column at either end has their names."""
+    width = len(table.names)
+    if not table.named or table.n_rows >= width:
+        return []
+    places = {class_name(name): j for j, name in enumerate(table.names)}
+    # In Parquet, pandas puts the names of the rows last.
+    for j in [*range(min(width, _MOST_NAME_COLUMNS)), width - 1]:
+        cells = (cell for span in table.spans for cell in table.texts(span, [j]).flat)
+        found = [places.get(class_name(cell), j) for cell in cells]
+        if len({*found, j}) > table.n_rows:
+            return found
+    return []
+
+
+def square_roles(table: Table, choice: Choice, label: int | None, report: Report) -> Roles:
+    """Find a column of distances for each row: by the rows' names, or else in order."""
+    ignored = {*Finder(table).many(choice.ignore, "--ignore", report)}
+    named = [] if choice.columns else [j for j in _named_by_rows(table) if j not in ignored]
+    features = named or chosen_features(table, choice, {label}, report)
+    roles = settle(table, features, [], label, report)
+    if len(features) != table.n_rows:
+        first = typed(table.names[features[0]]) if table.named else features[0] + 1
+        raise UsageError(
+            f"--distance precomputed needs a column of distances for each row, but {table.path} "
+            f"has {counted(table.n_rows, 'row')} and {counted(len(features), 'column')} of "
+            f"numbers. Leave out any other column, as with --ignore {first}, and check --header. "
+            "For a table of features, name a metric, such as --distance euclidean."
+        )
+    if named and (left := sorted({*table.numeric(roles.carried[1:])} - {label} - ignored)):
+        report.warn(
+            f"No row is named {listed((shown(table.names[j]) for j in left), 5)}, so such a column "
+            "is carried through and holds no distances. Say so with --ignore."
+        )
+    return roles
+
+
+def mirrored(features: Features) -> Features:
+    """Complete a square table of distances whose diagonal, or one of whose triangles, is empty."""
+    table, n = features.table, len(features.columns)
+    if not (is_precomputed(features.kernel) and table.n_rows == n > 1):
+        return features
+    corners = features.with_gaps(slice(0, 1))[0, [0, -1]], features.with_gaps(slice(n - 1, n))[0, 0]
+    if not any(np.isnan(corner).any() for corner in corners):
+        return features
+    D = mapped((n, n))
+    for span in table.batches("Reading distances", n):
+        D[span] = features.with_gaps(span)
+    np.fill_diagonal(D, np.nan_to_num(D.diagonal()))
+    for part in spans(n, 2**20 // n + 1):
+        D[part] = np.where(np.isnan(D[part]), D[:, part].T, D[part])
+    return replace(features, matrix=D)
+
+
+def refuse_gaps(features: Features) -> None:
+    """Stop at a missing distance. Its row cannot be left out while its column stays."""
+    table = features.table
+    for span in table.batches("Checking distances", table.n_rows):
+        for row, at in np.argwhere(np.isnan(features.with_gaps(span)))[:1].tolist():
+            raise UsageError(
+                f"{table.path} has no distance in {table.place(span.start + row)}, column "
+                f"{shown(features.names[at])}. Fill it in, or delete that row and its column."
+            )
+
+
+@contextlib.contextmanager
+def faults_located(D: Array, features: Features) -> Iterator[None]:
+    """Name the cell for which a fit in the block refuses the distances."""
+    try:
+        yield
+    except InvalidInputError:
+        table, names, diagonal = features.table, features.names, np.array(D.diagonal())
+        parts = spans(len(D), 2**20 // len(D) + 1)
+        gaps = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
+        if diagonal.max() > gaps.max() or diagonal.min() > 0:
+            i = int(diagonal.argmax())
+            raise UsageError(
+                f"{table.path}, {table.place(i)}: a row's distance from itself must be 0, but "
+                f"column {shown(names[i])} has {diagonal[i]:g}. Check that the columns are in the "
+                "order of the rows. If these are similarities, turn them into distances first."
+            ) from None
+        if not gaps.any():
+            raise
+        j = int(np.abs(D[(i := int(gaps.argmax()))] - D[:, i]).argmax())
+        raise UsageError(
+            f"{table.path} is not symmetric: {table.place(i)} has {D[i, j]:g} in column "
+            f"{shown(names[j])}, but {table.place(j)} has {D[j, i]:g} in column {shown(names[i])}. "
+            "Correct one of them. If the table has only one triangle, leave the other empty."
+        ) from None

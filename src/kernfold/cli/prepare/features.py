@@ -1,0 +1,205 @@
+"""From a table's columns to a model's features: text is coded as 0 and 1, and gaps are filled."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array, spans
+from ..options.job import UsageError, listed, shown
+from ..report.report import Report
+from ..tables import Table
+from ..tables.base import distinct_names
+from .domains import check_cells, check_rows
+from .labels import class_name, likeness, merged
+
+_MOST_LEVELS = 1000
+_CELLS_AT_ONCE = 2**24
+_GAP, _UNSEEN = -1, -2
+
+TRUTHS, BIT = ("true", "false"), ["true"]
+"""The values of a logical column, and its levels where a second feature would count it twice."""
+
+Levels = dict[int, list[str]]
+"""For each column of text, by its place among the chosen columns, the values that get a feature."""
+
+
+@dataclass
+class Features:
+    """Reads the features of a table's rows.
+
+    Attributes
+    ----------
+    columns : list of int
+        Their positions in the table.
+    merge : bool
+        Whether values of text match without regard to letter case and spaces.
+    fill : ndarray of shape (d,), or None
+        What takes the place of a gap.
+    kernel : str, kernel object or None
+        What it cannot take is refused.
+    matrix : ndarray of shape (n, n), or None
+        All the distances, if the table has only a triangle of them.
+    unseen : dict
+        By a column's position in the table, the values met so far that have no feature.
+    """
+
+    table: Table
+    columns: list[int]
+    levels: Levels = field(default_factory=dict)
+    merge: bool = False
+    fill: Array | None = None
+    kernel: Any = None
+    matrix: Array | None = None
+    unseen: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    @cached_property
+    def origins(self) -> Array:
+        """For each feature, the place of its column in `columns`."""
+        widths = [len(self.levels.get(at, [""])) for at in range(len(self.columns))]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def coded(self) -> Array:
+        """For each feature, whether it stands for a value of text."""
+        return np.isin(self.origins, list(self.levels))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of each feature: that of its column, or one such as island=Biscoe."""
+        return distinct_names(
+            [
+                self.table.names[j] + ("" if level is None else f"={level}")
+                for at, j in enumerate(self.columns)
+                for level in self.levels.get(at, [None])
+            ]
+        )
+
+    @property
+    def numeric(self) -> list[int]:
+        """The positions in the table of the columns that are features as they stand."""
+        return [j for at, j in enumerate(self.columns) if at not in self.levels]
+
+    def column_of(self, feature: int) -> str:
+        """Return the name of the column that a feature comes from."""
+        return self.table.names[self.columns[self.origins[feature]]]
+
+    def with_gaps(self, span: slice) -> Array:
+        """Return a batch with NaN for what is missing. An unseen value is 0 in all its features."""
+        if self.matrix is not None:
+            return np.array(self.matrix[span])
+        block = self._coded(span) if self.levels else self._numbers(span, self.columns)
+        check_rows(self.kernel, block, self.table, span)
+        return block
+
+    def _numbers(self, span: slice, columns: list[int]) -> Array:
+        block = self.table.numbers(span, columns)
+        check_cells(self.kernel, block, self.table, span, columns)
+        return block
+
+    def _coded(self, span: slice) -> Array:
+        block = np.zeros((span.stop - span.start, len(self.origins)))
+        if numeric := self.numeric:
+            block[:, ~self.coded] = self._numbers(span, numeric)
+        texts = self.table.texts(span, [self.columns[at] for at in self.levels])
+        for (at, levels), cells in zip(self.levels.items(), texts.T, strict=True):
+            codes = self._codes(at, cells)[:, None]
+            start = self.origins.searchsorted(at)
+            ones = np.where(codes == _GAP, np.nan, codes == np.arange(len(levels)))
+            block[:, start : start + len(levels)] = ones
+        return block
+
+    def _codes(self, at: int, cells: Array) -> Array:
+        key = likeness if self.merge or self.levels[at] == BIT else str
+        values = TRUTHS if self.levels[at] == BIT else self.levels[at]
+        places = {key(level): place for place, level in enumerate(values)}
+        codes = {}
+        for cell in set(cells):
+            name = class_name(cell)
+            codes[cell] = _GAP if self.table.markers.hide(name) else places.get(key(name), _UNSEEN)
+            if codes[cell] == _UNSEEN:
+                self.unseen[self.columns[at]].add(name)
+        return np.fromiter(map(codes.__getitem__, cells), np.intp)
+
+    def read(self, span: slice) -> Array:
+        """Return a batch, with its gaps filled if that was asked for."""
+        return filled(self.with_gaps(span), self.fill)
+
+    def warn_of_unseen(self, report: Report) -> None:
+        """Name the values that were met and have no feature."""
+        found = (
+            f"{listed(map(shown, sorted(values)), 5)} in column {shown(self.table.names[j])}"
+            for j, values in self.unseen.items()
+        )
+        if self.unseen:
+            report.warn(
+                f"The training rows never had {listed(found, 5, len(self.unseen))}. Such a value "
+                "is scored as 0 in every feature of its column. Check its spelling."
+            )
+
+
+def filled(block: Array, fill: Array | None) -> Array:
+    """Put `fill`, if there is one, in the gaps of `block`."""
+    return block if fill is None else np.where(np.isnan(block), fill, block)
+
+
+def centres(X: Array, rule: str) -> Array:
+    """Return each column's median or mean, leaving out its gaps: NaN if it has nothing else."""
+    found = np.full(X.shape[1], np.nan)
+    centre: Any = np.nanmedian if rule == "median" else np.nanmean
+    for part in spans(X.shape[1], _CELLS_AT_ONCE // len(X) + 1):
+        block = np.array(X[:, part])
+        used = ~np.isnan(block).all(axis=0)
+        found[part][used] = centre(block[:, used], axis=0)
+    return found
+
+
+def logical(table: Table, columns: list[int]) -> list[int]:
+    """Return those of `columns` that start with nothing but true and false, and gaps."""
+    if not columns:
+        return []
+    head = table.texts(slice(0, min(table.spans[0].stop, 200)), columns).T
+    values = ({likeness(c) for c in set(cells) if not table.markers.hide(c)} for cells in head)
+    return [j for j, found in zip(columns, values, strict=True) if found and found <= {*TRUTHS}]
+
+
+def learn_levels(
+    table: Table,
+    columns: list[int],
+    textual: list[int],
+    fitted: Callable[[slice], Array],
+    merge: bool,
+    report: Report,
+) -> Levels:
+    """Find the values that each column of text takes in the rows that are `fitted`."""
+    tallies: list[Counter[str]] = [Counter() for _ in textual]
+    for span in table.batches("Reading text", len(textual)):
+        cells = table.texts(span, textual)[fitted(span)]
+        for j, tally, column in zip(textual, tallies, cells.T, strict=True):
+            tally.update(column)
+            if len(tally) > _MOST_LEVELS:
+                raise _too_many(table, j, f"over {_MOST_LEVELS:,}", next(iter(tally)))
+    places, levels = dict(zip(columns, itertools.count())), {}
+    for j, tally in zip(textual, tallies, strict=True):
+        sizes: Counter[str] = Counter()
+        for cell, size in tally.items():
+            sizes[class_name(cell)] += size
+        names = merged(f"column {shown(table.names[j])}", sizes, table.markers, merge, report)
+        values = sorted(set(names.values()))
+        if len(values) > 10 and len(values) > 0.8 * sum(map(sizes.__getitem__, names)):
+            raise _too_many(table, j, f"{len(values):,}", values[0])
+        # With no value at all, one feature that is always missing lets the gaps be reported.
+        levels[places[j]] = values or [""]
+    return levels
+
+
+def _too_many(table: Table, column: int, count: str, example: str) -> UsageError:
+    return UsageError(
+        f"Column {shown(table.names[column])} is text with {count} different values, such as "
+        f"{shown(example)}, so it is no column of categories. If it is an ID or a date, leave it "
+        "out of --columns. If it is a measurement, write it as plain numbers."
+    )

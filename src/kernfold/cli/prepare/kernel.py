@@ -1,0 +1,65 @@
+"""The kernel of a fit: what it asks of the table, and the gamma that the rows suggest."""
+
+from typing import Any
+
+from ... import kernels
+from ..._arrays import Array
+from ..._engines import rows_of
+from ..._estimators.validation.kernel_arguments import kernel_of
+from ...errors import InvalidParameterError
+from ..options.job import UsageError, shown
+from ..report.describe import FROM_SPREAD
+from ..report.report import Report
+from .gamma_search import searched_gamma
+from .training import Training
+
+
+def chosen_kernel(arguments: dict[str, Any]) -> Any:
+    """Return the kernel's name, or an object where a name cannot say enough."""
+    if "nu" in arguments:
+        return kernels.Matern(nu=arguments["nu"])
+    if "distance" not in arguments:
+        return arguments.get("kernel")
+    try:
+        return kernels.Distance(arguments["distance"])
+    except InvalidParameterError:
+        raise UsageError(
+            f"--distance {shown(arguments['distance'])} is not known. Give braycurtis, jaccard, "
+            "euclidean, cityblock, canberra, correlation, hamming or another name from SciPy's "
+            "cdist, or precomputed for a square table of distances."
+        ) from None
+
+
+def _usual_gamma(kernel: Any, training: Training) -> str | None:
+    """Return "scale", or None for the library's rule.
+
+    "scale" counts the differences between the columns' means as spread. Standardised columns have
+    none, and a polynomial does see them.
+    """
+    return "scale" if training.source.shift is not None or kernel == "poly" else None
+
+
+def settled(
+    arguments: dict[str, Any],
+    training: Training,
+    n_components: int,
+    report: Report,
+    groups: Array | None = None,
+) -> dict[str, Any]:
+    """Return the estimator's arguments. A search for gamma keeps `n_components` in each trial."""
+    kernel, gamma = chosen_kernel(arguments), arguments.get("gamma")
+    rest = {k: v for k, v in arguments.items() if k not in ("kernel", "gamma", "nu", "distance")}
+    if kernel is None:
+        return rest
+    if "distance" in arguments:
+        return rest | {"kernel": kernel}
+    if gamma is None:
+        gamma = _usual_gamma(kernel, training)
+    if not isinstance(gamma, int | float):
+        training.source.notes["gamma_rule"] = gamma or FROM_SPREAD
+    if gamma == "search":
+        gamma = searched_gamma(training, kernel, n_components, report, groups)
+    if isinstance(kernel, str):
+        return rest | {"kernel": kernel, "gamma": gamma}
+    named: Any = kernel_of("matern", gamma, None, None, rows_of(training.X), None)
+    return rest | {"kernel": kernels.Matern(named.gamma, kernel.nu)}

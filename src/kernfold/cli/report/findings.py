@@ -1,0 +1,159 @@
+"""The tables of a report: components and loadings, and all that is printed of a discriminant."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array
+from ..._estimators.functions.box import box_m
+from ..._estimators.functions.explanation import Explanation
+from ..._estimators.summary import Summary, _p_text
+from ...errors import InvalidInputError
+from ..options.job import listed
+from ..validation.refit import ROWS_AT_ONCE
+from .report import Report
+from .table import Column, Grid, columns_of
+
+_MOST_COVARIANCE_CELLS = 2**25
+"""In the covariances of all classes, which Box's test holds at once."""
+
+_FACTS = (
+    "canonical_correlations", "wilks", "f", "df1", "df2", "p", "note", "means",
+    "standardized_coefficients", "structure", "axis_wilks", "axis_chi2", "axis_df", "axis_p",
+    "feature_f", "feature_p",
+)  # fmt: skip
+
+
+def axis_names(model: Any, count: int) -> list[str]:
+    """Return the names that the axes have in the result."""
+    return [f"{'ld' if hasattr(model, 'classes_') else 'kpc'}{j + 1}" for j in range(count)]
+
+
+def p_is(p: float) -> str:
+    """Write a p-value in a sentence."""
+    return f"p {'= ' if p else ''}{_p_text(p)}"
+
+
+def components(model: Any, standardized: bool, report: Report) -> None:
+    """Report the variance along each component of a kernel PCA."""
+    values, shares = model.eigenvalues_, model.explained_variance_ratio_
+    # Standardising divides by n. The same divisor gives the correlation matrix's eigenvalues.
+    variances = values / model.n_samples_ if standardized else model.explained_variance_
+    report.record(n_components=len(values), eigenvalues=values, explained_variance_ratio=shares)
+    report.record(variances=variances)
+    columns = [Column("variance", variances, ".6g"), Column("explained", shares, ".1%")]
+    columns += [Column("cumulative", shares.cumsum(), ".1%"), Column("eigenvalue", values, ".6g")]
+    note = f"the variance is the kernel matrix's eigenvalue over {'n' if standardized else 'n - 1'}"
+    report.table(Grid("Components", note, "component", axis_names(model, len(values)), columns))
+
+
+def loadings(model: Any, found: Explanation, names: list[str], report: Report) -> None:
+    """Report which features make each axis."""
+    fields = ("correlations", "sensitivities", "importances")
+    report.record(loadings={name: getattr(found, name) for name in fields})
+    # The more features share the effect, the smaller each one's part.
+    digits = max(len(str(len(names))) - 1, 1)
+    axes, order = axis_names(model, len(found.components)), found._ranking()
+    note = "each feature's correlation with the scores"
+    columns = columns_of(axes, found.correlations, "z.3f")
+    if found.importances is not None:
+        columns.insert(0, Column("importance", found.importances, f".{digits}%"))
+        note = "each feature's share of what moves the scores, and its correlation with them"
+    report.table(Grid("Loadings", note, "feature", names, columns, order))
+    # Along a straight axis, a sensitivity only restates the coefficient.
+    if found.sensitivities is not None and model.kernel != "linear":
+        note = "how far the scores move with a feature, in deviations, even along a curve"
+        columns = columns_of(axes, found.sensitivities, f".{digits + 2}f")
+        report.table(Grid("Sensitivities", note, "feature", names, columns, order))
+
+
+def equal_covariances(X: Array, y: Array, counts: Array, report: Report) -> None:
+    """Report Box's test, or why there is none."""
+    test, d = None, X.shape[1]
+    text = "not defined: each class needs more rows than there are features"
+    if len(y) > ROWS_AT_ONCE or len(counts) * d * min(d, counts.min()) > _MOST_COVARIANCE_CELLS:
+        text = "not computed for so large a table, where the least difference is significant"
+    elif counts.min() > min(d, np.count_nonzero(np.ptp(X[: 4 * d], axis=0))):
+        try:
+            test = box_m(X, y)
+        except InvalidInputError:
+            text = "not defined, since some feature or sum of features is constant in a class"
+    report.record(box_m=test and vars(test))
+    if test:
+        text = f"{test.statistic:.6g}, chi-squared({test.df}) = {test.chi2:.6g}, {p_is(test.p)}"
+        text += " (null: equal covariances)"
+    report.say("Box's M", text)
+
+
+def wilks(summary: Summary, report: Report) -> None:
+    """Report the test that the classes' means are equal."""
+    report.record(summary={name: getattr(summary, name) for name in _FACTS})
+    if summary.p is None:
+        report.say("Wilks' lambda", summary.note.replace("save(compact=True)", "--compact"))
+        return
+    test = f"F({summary.df1:.0f}, {summary.df2:.1f}) = {summary.f:.6g}, {p_is(summary.p)}"
+    report.say("Wilks' lambda", f"{summary.wilks:.4g}, {test} (null: equal means)")
+
+
+def axes(model: Any, summary: Summary | None, report: Report) -> None:
+    """Report each discriminant axis's share, and its test if there is one."""
+    shares = model.explained_variance_ratio_
+    report.record(n_components=len(shares), explained_variance_ratio=shares)
+    names = axis_names(model, len(shares))
+    parts = [f"{name} {share:.1%}" for name, share in zip(names, shares, strict=True)]
+    texts = (f"{listed(parts, most)} of the variance" for most in (6, len(parts)))
+    report.say("between classes", *texts)
+    if summary is None or summary.axis_p is None:
+        return
+    columns = [
+        Column("correlation", summary.canonical_correlations, ".4f"),
+        Column("Wilks' lambda", summary.axis_wilks, ".4g"),
+        Column("chi-squared", summary.axis_chi2, ".6g"),
+        Column("df", summary.axis_df, ".0f"),
+        Column("p", summary.axis_p, _p_text),
+    ]
+    # They are the MANOVA's, and differ from ld1, ... under shrinkage or other priors.
+    numbers = range(1, len(summary.axis_p) + 1)
+    note = "Bartlett's test of each with those after it"
+    report.table(Grid("Canonical axes", note, "axis", numbers, columns))
+
+
+def classes(model: Any, counts: Array | None, report: Report) -> None:
+    """Report each class's size, prior and centroid."""
+    columns, note = [Column("prior", model.priors_, ".3f")], ""
+    if counts is not None:
+        report.record(class_counts=counts)
+        columns.append(Column("rows", counts, ","))
+    if hasattr(model, "transform"):
+        centroids = model._model_.centroids[:, : model.n_components_]
+        report.record(centroids=centroids)
+        columns += columns_of(axis_names(model, model.n_components_), centroids, "z.3f")
+        note = "with their centroids on the axes"
+    report.table(Grid("Classes", note, "class", model.classes_, columns))
+
+
+def features(model: Any, summary: Summary, names: list[str], report: Report) -> None:
+    """Report each feature's coefficients, correlations and means."""
+    weights, axes = summary.standardized_coefficients, axis_names(model, model.n_components_)
+    # With no deviation within the classes to scale it by, the best feature would show as 0.
+    alone = ~weights.any(axis=1) & (np.ptp(summary.means, axis=0) > 0)
+
+    def by_axis(title: str, note: str, values: Array) -> None:
+        sizes = np.where(alone, np.inf, values**2 @ summary.explained_variance_ratio)
+        columns = columns_of(axes, np.where(alone[:, None], np.nan, values), "z.3f")
+        report.table(
+            Grid(title, note, "feature", names, columns, np.argsort(-sizes, kind="stable"))
+        )
+
+    by_axis("Standardized coefficients", "per deviation within the classes", weights)
+    if summary.structure is not None:
+        by_axis("Structure matrix", "correlations within the classes", summary.structure)
+    columns, note = columns_of(summary.classes, summary.means.T, ".5g"), ""
+    order = np.argsort(-(weights**2) @ summary.explained_variance_ratio, kind="stable")
+    if summary.feature_f is not None:
+        columns[:0] = Column("F", summary.feature_f, ".5g"), Column("p", summary.feature_p, _p_text)
+        note, order = (
+            "of each class, beside the feature's one-way ANOVA",
+            np.argsort(-summary.feature_f, kind="stable"),
+        )
+    report.table(Grid("Means", note, "feature", names, columns, order))

@@ -1,0 +1,185 @@
+"""A paragraph on the method, for a paper, from the facts that the report holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ... import __version__, kernels
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..options.job import counted
+from .describe import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, notes_of
+
+Facts = dict[str, Any]
+
+_METHODS = {
+    "KernelPCA": "Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)",
+    "KernelPCADetector": "Novelty detection by kernel PCA (Hoffmann, 2007)",
+    "LinearDiscriminantAnalysis": "Linear discriminant analysis (Fisher, 1936; Rao, 1948)",
+    "QuadraticDiscriminantAnalysis": "Quadratic discriminant analysis",
+    "KernelDiscriminantAnalysis": "Kernel discriminant analysis (Baudat and Anouar, 2000)",
+}
+_KERNELS = {
+    "rbf": "Gaussian, exp(−γ‖x − y‖²)",
+    "laplacian": "Laplacian, exp(−γ‖x − y‖₁)",
+    "linear": "linear, x·y",
+    "cosine": "the cosine of the angle between two rows",
+    "poly": "polynomial, (γ x·y + {coef0:g}) to the power {degree}",
+    "sigmoid": "sigmoid, tanh(γ x·y + {coef0:g})",
+    "matern": "Matérn's, of smoothness ν = {nu:g} and length scale 1/√(2γ)",
+    "tanimoto": "Tanimoto's, x·y / (‖x‖² + ‖y‖² − x·y)",
+    "chi2": "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
+}
+_GAMMA_RULES = {
+    "scale": "one over the product of the number of features and the variance of all cells",
+    "auto": "one over the number of features",
+    # The rule of older model files.
+    "1 / mean distance": "one over the mean chi-squared distance between rows",
+    "search": "the best of a grid",
+}
+_SPREADS = {
+    "rbf": "the sum of the features' variances",
+    "matern": "the sum of the features' variances",
+    "laplacian": "the mean city-block distance of a row from the mean row",
+    "chi2": "the mean chi-squared distance of a row from the mean row",
+    "poly": "the mean of ‖x‖²",
+    "sigmoid": "the mean of ‖x‖²",
+}
+
+
+def _data(model: Any, facts: Facts) -> Iterator[str]:
+    method, notes = _METHODS[facts["model"]], notes_of(model)
+    data = counted(model.n_features_in_, "feature")
+    if isinstance(kernel := getattr(model, "kernel", None), kernels.Distance):
+        if facts["model"] == "KernelPCA":
+            method = "Principal coordinates analysis (Gower, 1966)"
+        data = f"their {kernel.metric} distances over {data}"
+        data = "their distances, as given" if kernel.metric == "precomputed" else data
+    elif is_precomputed(kernel):
+        data = "their kernel values, as given"
+    if "rows_scored" in facts:
+        rows = counted(facts["rows_scored"], "row")
+        yield f"{method}, fitted earlier, was applied to {rows} and {data}."
+    else:
+        groups = f", in {counted(len(facts['classes']), 'class')}" if "classes" in facts else ""
+        yield f"{method} was fitted to {counted(facts['rows_fitted'], 'row')} and {data}{groups}."
+    gaps = {"a feature": facts["rows_incomplete"], "the class": facts.get("rows_without_label")}
+    if lost := [f"{counted(n, 'row')} that lacked {what}" for what, n in gaps.items() if n]:
+        yield f"It left out {' and '.join(lost)}."
+    if cells := facts.get("cells_filled"):
+        yield f"The training rows' {facts['impute']} filled {counted(cells, 'missing value')}."
+    if notes.get("levels"):
+        yield "Categories were coded as indicators of 0 and 1."
+    if hasattr(model, "_source_") and not is_precomputed(kernel):
+        scaling = "standardised to mean 0 and variance 1"
+        yield f"The features were {'not scaled' if model._source_.shift is None else scaling}."
+
+
+def _rule_of_gamma(model: Any, name: str, facts: Facts) -> str | None:
+    if search := facts.get("gamma_search"):
+        return f"the best of {len(search['gammas'])} values by {search['criterion']}"
+    rule = gamma_rule(model)
+    return f"one over {_SPREADS[name]}" if rule == FROM_SPREAD else _GAMMA_RULES.get(rule or "")
+
+
+def _landmarks(model: Any) -> str:
+    """Say what the pivots of an approximate fit are, as far as the model's notes tell."""
+    count = model.solve_report_.rank
+    moved = notes_of(model).get("landmarks_moved")
+    if moved is None:
+        return counted(count, "landmark")
+    if not moved:
+        return counted(count, "training row")
+    if moved >= count:
+        return f"{counted(count, 'landmark')}, the centres after two steps of k-means"
+    return f"{counted(count, 'landmark')}, partly training rows and partly centres of k-means"
+
+
+def _kernel(model: Any, facts: Facts) -> Iterator[str]:
+    kernel, solved = model.kernel, model.solve_report_
+    name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
+    if not isinstance(kernel, kernels.Distance):
+        settings = {"nu": getattr(kernel, "nu", 1.5), "degree": model.degree, "coef0": model.coef0}
+        text = _KERNELS[name].format(**settings) if name in _KERNELS else name
+        if "γ" in text:
+            rule = _rule_of_gamma(model, name, facts)
+            text += f", with γ = {model.gamma_:.4g}" + f" ({rule})" * bool(rule)
+        yield f"The kernel was {text}."
+    if hasattr(model, "classes_"):
+        landmarks = _landmarks(model)
+        if notes_of(model).get("landmarks_moved") == 0:
+            landmarks += ", chosen by randomly pivoted Cholesky factorisation"
+        yield f"Its feature space was approximated by the span of {landmarks}."
+        yield f"That missed a share of {solved.residual:.1e} of the variance."
+        return
+    if solved.rank and getattr(model, "rank", None) is not None:
+        yield f"The kernel matrix was approximated by Nyström's method from {_landmarks(model)}."
+    bound = f"at most {solved.residual:.1e}"
+    if solved.estimate < solved.residual:
+        bound = f"estimated from a sample of rows as {solved.estimate:.1e}, and was {bound}"
+    yield f"The eigenvectors' residual, relative to the largest eigenvalue, was {bound}."
+
+
+def _accuracy(facts: Facts) -> Iterator[str]:
+    rows = counted(facts["rows_tested"], "row")
+    yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
+    if copies := facts.get("copies"):
+        yield (
+            f"The features of {counted(copies, 'row')} repeated those of another, and no such row "
+            "was tested by a fit that had seen the other."
+        )
+    if facts.get("closed_form"):
+        yield (
+            "Single rows were left out in closed form, with the priors and any shrinkage, "
+            "standardisation and landmarks of the whole fit."
+        )
+    if "gamma_search" in facts:
+        yield "The search for γ had seen those rows, which can raise the figure."
+
+
+def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
+    priors = "the classes' shares of the rows" if model.priors is None else "set in advance"
+    yield f"The priors were {'equal' if np.ptp(model.priors_) < 1e-12 else priors}."
+    if weight := getattr(model, "pooling", 0):
+        yield f"Each class's covariance was blended with the pooled one, of weight {weight:g}."
+    if model.shrinkage:
+        diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
+        target = "its diagonal" if diagonal else "a multiple of the identity"
+        rules = {"auto": ", by Ledoit and Wolf's rule (2004)", "cv": ", chosen by cross-validation"}
+        rule = rules.get(model.shrinkage, "")
+        if rule and not (diagonal or hasattr(model, "kernel")):
+            rule += ", and lowered if that would swamp features in small units"
+        whose = "The" if hasattr(model, "transform") else "Each class's"
+        yield (
+            f"{whose} covariance was shrunk towards {target} with weight "
+            f"{np.mean(model.shrinkage_):.3g}{rule}."
+        )
+    if (test := facts.get("summary")) and test["p"] is not None:
+        yield (
+            "The classes' means were compared by Wilks' lambda with Rao's F, and the axes were "
+            "tested by Bartlett's chi-squared."
+        )
+    if facts.get("box_m"):
+        yield "The classes' covariances were compared by Box's M."
+    if "accuracy" in facts:
+        yield from _accuracy(facts)
+
+
+def paragraph(model: Any, facts: Facts) -> str:
+    """Describe an analysis in the past tense."""
+    sentences = list(_data(model, facts))
+    if hasattr(model, "kernel"):
+        sentences += _kernel(model, facts)
+    if hasattr(model, "classes_"):
+        sentences += _discriminant(model, facts)
+    elif hasattr(model, "false_alarm_rate"):
+        watched = " or ".join(STATISTICS[name] for name in limits_of(model))
+        sentences.append(
+            f"A row was novel if {watched} passed a limit, which rows left out of the fit had set "
+            f"for a false alarm rate of {model.false_alarm_rate:g}."
+        )
+    elif np.isfinite(share := np.sum(facts.get("explained_variance_ratio", np.nan))):
+        kept = counted(model.n_components_, "component")
+        space = "" if model.kernel == "linear" or "distance" in facts else " in feature space"
+        sentences.append(f"Keeping {kept} explained {share:.1%} of the variance{space}.")
+    return " ".join([*sentences, f"The analysis used kernfold {__version__}."])

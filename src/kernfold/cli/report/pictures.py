@@ -1,0 +1,222 @@
+"""The figures of `--plot` and `--report`: choosing the rows for `kernfold.plot` to draw."""
+
+import contextlib
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..._arrays import Array
+from ..._estimators.functions.explanation import Explanation, explain
+from ..._estimators.lda import LDA
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ...errors import KernfoldError
+from ...plot import (
+    BiplotDisplay,
+    ControlChartDisplay,
+    EmbeddingDisplay,
+    ImportanceDisplay,
+    SpectrumDisplay,
+    _models,
+)
+from ...plot._canvas import tidy
+from ...plot._marks import MOST_POINTS, Marks, marks_of
+from ..options.job import Look, UsageError
+from ..prepare.features import Features
+from ..prepare.labels import Labels, class_name
+from .describe import limits_of, nameless
+from .paths import file_name
+
+_MOST_CANDIDATES = 500_000
+_MOST_CELLS = 2**24
+_LARGE, _SMALL = (7.5, 5.2), (4.8, 3.8)
+
+
+class _NothingToDrawError(UsageError):
+    """Stops --plot. The page goes without the figure."""
+
+
+@contextlib.contextmanager
+def figure(draft: Path | io.BytesIO, wanted: Path, size: tuple[float, float]) -> Iterator[Figure]:
+    """Yield a figure that needs no screen, and write it to `draft` in the format of `wanted`."""
+    made = Figure(figsize=size, layout="constrained")
+    yield made
+    made.savefig(draft, format=wanted.suffix[1:].lower(), dpi=130)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure that is yet to be drawn. A `warning` goes on it, and the `caption` on the page."""
+
+    caption: str
+    size: tuple[float, float]
+    draw: Callable[[Any], object]
+    warning: str = ""
+
+    def save(self, draft: Path | io.BytesIO, wanted: Path) -> None:
+        """Write it to `draft` in the format of `wanted`."""
+        with figure(draft, wanted, self.size) as made:
+            self.draw(made.add_subplot())
+            if self.warning:
+                made.supxlabel(self.warning, size="medium")
+
+    def svg(self) -> bytes:
+        """Return it as SVG."""
+        self.save(file := io.BytesIO(), Path("figure.svg"))
+        return file.getvalue()
+
+
+def _sample(features: Features, labels: Labels | None, named_by: int | None) -> tuple[Array, Marks]:
+    """Return the features and the marks of the rows to draw, which are all of a small table's."""
+    n, width = features.table.n_rows, len(features.names)
+    rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_CANDIDATES), replace=False))
+    if labels is None:
+        marks = marks_of(None, len(rows))
+    elif labels.classes is None:
+        marks = marks_of(labels.values[rows], len(rows), labels.name, "number")
+    else:
+        names = np.array([*labels.classes, None], object)
+        marks = marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
+    drawn = marks.sample(min(MOST_POINTS, max(_MOST_CELLS // width, 500)))
+    table, rows, blocks, texts = features.table, rows[drawn], [], []
+    for span in table.batches("Drawing", width):
+        inside = rows[(span.start <= rows) & (rows < span.stop)] - span.start
+        blocks.append(features.read(span)[inside])
+        if named_by is not None:
+            texts += table.texts(span, [named_by])[inside, 0].tolist()
+    X = np.concatenate(blocks)
+    complete = ~np.isnan(X).any(axis=1)
+    if not complete.any():
+        raise _NothingToDrawError(
+            "Every row misses a feature, so --plot has nothing to draw. Leave it out."
+        )
+    marks = marks.take(drawn)
+    if named_by is not None:
+        marks = marks.named(
+            ["" if table.markers.hide(text) else class_name(text) for text in texts]
+        )
+    total = n if len(rows) < n else int(complete.sum())
+    return X[complete], replace(marks.take(complete), total=total)
+
+
+def _statistics(measures: list[Callable[[Array], Array]], features: Features) -> Array:
+    """Return each measure of each row, or NaN if the row misses a feature."""
+    values = np.full((len(measures), features.table.n_rows), np.nan)
+    for span in features.table.batches("Drawing"):
+        block = features.read(span)
+        if (complete := ~np.isnan(block).any(axis=1)).any():
+            values[:, span][:, complete] = [measure(block[complete]) for measure in measures]
+    return values
+
+
+@dataclass
+class Pictures:
+    """The figures of a model and a table.
+
+    Attributes
+    ----------
+    named_by : int or None
+        The position of --names.
+    found : Explanation or None
+        Of the fitted rows. Without it, the drawn rows are explained.
+    warning : str
+        What a figure of the rows must say.
+    """
+
+    model: Any
+    features: Features
+    labels: Labels | None
+    named_by: int | None
+    found: Explanation | None
+    look: Look
+    warning: str
+
+    @cached_property
+    def _drawn(self) -> tuple[Any, Array, Marks]:
+        """The model that has the axes, and the rows to draw."""
+        model, (X, marks) = nameless(self.model), _sample(self.features, self.labels, self.named_by)
+        if self.labels is None and hasattr(model, "classes_"):
+            predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
+            marks = replace(predicted, total=marks.total, names=marks.names)
+        return model if hasattr(model, "transform") else _stand_in(X, marks), X, marks
+
+    @cached_property
+    def _explanation(self) -> Explanation | None:
+        model, X, _ = self._drawn
+        if self.found or len(X) < 3 or is_precomputed(self.features.kernel):
+            return self.found
+        return explain(model, X)
+
+    def of_rows(self) -> Picture:
+        """Return a detector's control chart, or else the rows on the model's axes."""
+        if hasattr(self.model, "false_alarm_rate"):
+            return self._control_chart()
+        model, look = self._drawn[0], self.look
+        look.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
+        title = f"{_models.title(model)} of {tidy(file_name(self.features.table.path), 30)}"
+        if not hasattr(self.model, "transform"):
+            title = "The rows on LDA's axes, since QDA has none"
+        return self._embedding(look.title or title, look.biplot)
+
+    def _embedding(self, title: str, biplot: bool) -> Picture:
+        (model, X, marks), look = self._drawn, self.look
+        display: Any = EmbeddingDisplay._of(model, X, marks, title, look.components, look.ellipses)
+        caption = "The rows' scores" + f", coloured by {marks.name}" * bool(marks.name) + "."
+        if biplot:
+            if (found := self._explanation) is None:
+                raise UsageError("--biplot needs features, and at least 3 rows. Leave it out.")
+            display = BiplotDisplay(display, found.correlations, self.features.names)
+            caption += " An arrow gives a feature's correlations with them."
+        return Picture(caption, _LARGE, display.plot, self.warning)
+
+    def _control_chart(self) -> Picture:
+        for name, value in vars(self.look).items():
+            if value and name != "title":
+                raise UsageError(f"--{name} does not go with a detector's control chart.")
+        model = nameless(self.model)
+        measures = {"error": model.reconstruction_error, "t2": model.hotelling_t2}
+        limits = limits_of(model)
+        first, *second = _statistics([measures[name] for name in limits], self.features)
+        statistic = next(iter(limits))
+        panel = {"t2": second[0], "t2_limit": limits["t2"]} if second else {}
+        display = ControlChartDisplay(first, limits[statistic], statistic=statistic, **panel)
+        display.title = self.look.title or display.title
+        return Picture("Each row in turn, against the detector's limit.", _LARGE, display.plot)
+
+    def for_page(self) -> list[Picture]:
+        """Return the rows, what moves their scores, and the variance along each component."""
+        try:
+            pictures = [self.of_rows()]
+        except _NothingToDrawError:
+            return []
+        if not hasattr(self.model, "transform") or hasattr(self.model, "false_alarm_rate"):
+            return pictures
+        if (found := self._explanation) and found.importances is not None:
+            bars = ImportanceDisplay(found.importances, self.features.names)
+            alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
+            size = _SMALL if hasattr(self.model, "eigenvalues_") else alone
+            caption = "Each feature's share of what moves the scores."
+            pictures.append(Picture(caption, size, bars.plot))
+        if hasattr(self.model, "eigenvalues_"):
+            spectrum = SpectrumDisplay(
+                self.model.eigenvalues_, self.model.explained_variance_ratio_
+            )
+            pictures.append(Picture("The components that were kept.", _SMALL, spectrum.plot))
+        return pictures
+
+
+def _stand_in(X: Array, marks: Marks) -> LDA:
+    """Fit LDA to the colours that at least two rows have."""
+    shared = np.bincount(marks.values)[marks.values] > 1
+    try:
+        return LDA().fit(X[shared], marks.values[shared])
+    except KernfoldError as error:
+        raise _NothingToDrawError(
+            "QDA has no axes, so --plot draws those of LDA, which needs a few rows in each of two "
+            "classes. Give more rows, or leave out --plot."
+        ) from error

@@ -1,0 +1,121 @@
+"""The parts of a report, which the text and the page both lay out. No numerical library."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..options.job import counted
+
+MOST_ROWS, _LEADING_ROWS = 30, 20
+"""A longer table is cut to its leading rows."""
+
+_MOST_LETTERS, _FEWEST_COLUMNS = 100, 4
+"""A line of a terminal, which is also about what a printed page holds."""
+
+_MOST_DENSE_LETTERS = 135
+"""For a table that loses by being split, in small type. The 26 letters' confusions fit."""
+
+Cells = list[list[str]]
+"""A header, and then the rows. Each starts with its name."""
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+
+
+def width(text: str) -> int:
+    """Return the columns of a terminal that some text fills."""
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+class Column(NamedTuple):
+    """A column's name, its values, and their format: a specification, or a function."""
+
+    name: object
+    values: Any
+    form: str | Callable[[Any], str]
+
+    def cell(self, row: int) -> str:
+        """Return a value as text."""
+        if (value := self.values[row]) != value:
+            return "n/a"
+        return self.form(value) if callable(self.form) else format(value, self.form)
+
+
+def columns_of(names: Any, matrix: Any, form: str) -> list[Column]:
+    """Return the columns of a matrix."""
+    return [Column(name, values, form) for name, values in zip(names, matrix.T, strict=False)]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table, whose cells become text only if they are shown.
+
+    Attributes
+    ----------
+    title, note : str
+        What it is called, and how to read it.
+    noun, names
+        What a row stands for, and the name of each.
+    ranking : sequence of int, or None
+        The rows from the most telling to the least, if that is not their order.
+    whole : bool
+        Whether it means nothing in part, and so is never cut short.
+    """
+
+    title: str
+    note: str
+    noun: str
+    names: Any
+    columns: list[Column]
+    ranking: Any = None
+    whole: bool = False
+
+    def panels(self, rows: Sequence[int]) -> Iterator[Cells]:
+        """Yield some rows with a line's worth of columns at a time."""
+        names = [self.noun, *(printable(self.names[i]) for i in rows)]
+        panel, margin = [names], max(map(width, names)) + 2
+        used, most = margin, _MOST_DENSE_LETTERS if self.whole else _MOST_LETTERS
+        for column in self.columns:
+            cells = [printable(column.name), *(printable(column.cell(i)) for i in rows)]
+            size = max(map(width, cells)) + 2
+            if used + size > most and len(panel) > _FEWEST_COLUMNS:
+                yield list(map(list, zip(*panel, strict=True)))
+                panel, used = [names], margin
+            panel.append(cells)
+            used += size
+        yield list(map(list, zip(*panel, strict=True)))
+
+    def excerpt(self) -> tuple[list[Cells], str]:
+        """Return what a reader sees first, and a sentence on it if that is not all."""
+        n, k = len(self.names), len(self.columns)
+        if self.whole:
+            return list(self.panels(range(n))), ""
+        rows = range(n) if n <= MOST_ROWS or self.ranking is None else self.ranking
+        cells, parts = next(self.panels(rows[:_LEADING_ROWS] if n > MOST_ROWS else rows)), []
+        if n > MOST_ROWS:
+            which = "first" if self.ranking is None else "leading"
+            parts.append(f"the {which} {_LEADING_ROWS} of {counted(n, self.noun)}")
+        if len(cells[0]) <= k:
+            parts.append(f"the first {len(cells[0]) - 1} of {k:,} columns")
+        return [cells], f"These are {' and '.join(parts)}." if parts else ""
+
+
+class Line(NamedTuple):
+    """A named fact. `whole` is its text with no list cut short, if that differs."""
+
+    name: str
+    text: str
+    whole: str = ""
+
+
+@dataclass
+class Section:
+    """A heading, and what stands under it. The page's menu shows the `topic`."""
+
+    title: str
+    topic: str
+    parts: list[Line | Grid] = field(default_factory=list)

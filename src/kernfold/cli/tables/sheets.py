@@ -1,0 +1,153 @@
+"""A sheet of a workbook as a stream of numbered rows of cells."""
+
+import contextlib
+import datetime
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from ..options.job import Reading, UsageError, counted, listed, shown, typed
+from .cells import STORED_NUMBER, is_number
+from .records import CELL_END, SAMPLE_LINES, Records
+
+_FEWEST_ROWS = 4
+"""With fewer rows of numbers, a sheet is taken for notes if another has more."""
+
+_FORMULA_CELL = re.compile(
+    rb"<c( [^>]*)>\s*<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v\s*/>|<v>([^<]*)</v>)?\s*</c>"
+)
+
+
+@contextlib.contextmanager
+def sheet_records(reading: Reading) -> Iterator[Records]:
+    """Open the sheet that was asked for, or else the first visible one that holds numbers."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with reading.path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheet, warnings = _chosen(book, reading)
+        rows = _rows(sheet, reading.path)
+    except CalamineError as error:
+        raise UsageError(
+            f"{reading.path} cannot be read as a workbook: {error}. Check that the file is whole, "
+            "has no password, and has the extension of its format."
+        ) from error
+    top, left = sheet.start or (0, 0)
+    # A cell that is merged across columns is a title or a heading, and stays one cell.
+    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
+        if column == end and first >= top and rows and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    if cells := _formulas_without_values(reading.path, sheet.name):
+        warnings.append(
+            f"Sheet {shown(sheet.name)} has {counted(len(cells), 'formula')} with no stored "
+            f"value, read as empty or as 0: {listed(cells, 5)}. Have a spreadsheet program "
+            "calculate the workbook, and save it again."
+        )
+    numbered, skipped = enumerate(rows, top + 1), reading.skip_rows or 0
+    records = ((n, CELL_END.join(map(_cell_text, row))) for n, row in numbered if n > skipped)
+    yield Records(records, "row", sheet=sheet.name, warnings=warnings, first_column=left + 1)
+
+
+def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
+    """Return the sheet to read, and a warning if another could have been meant."""
+    from python_calamine import SheetVisibleEnum
+
+    if reading.sheet is not None:
+        return book.get_sheet_by_name(_sheet_named(reading.sheet, book.sheet_names)), []
+    if reading.usual_sheet in book.sheet_names:
+        return book.get_sheet_by_name(reading.usual_sheet), []
+    names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if not names:
+        raise UsageError(
+            f"Every sheet of {reading.path} is hidden. Name one with --sheet: "
+            f"{listed(map(shown, book.sheet_names))}."
+        )
+    sheet, rival = None, None
+    for candidate in map(book.get_sheet_by_name, names):
+        rows = _rows_of_numbers(candidate, reading.path)
+        if sheet is None and rows >= _FEWEST_ROWS:
+            sheet = candidate
+        # Even a short table is a rival if it comes first, since that is where a reader looks.
+        elif rows >= (2 if sheet is None else _FEWEST_ROWS):
+            rival = rival or candidate
+        if sheet and rival:
+            break
+    if sheet is None or rival is None:
+        return sheet or rival or book.get_sheet_by_name(names[0]), []
+    others = listed((shown(name) for name in names if name != sheet.name), 30)
+    return sheet, [
+        f"Sheet {shown(sheet.name)} was read, as the first that holds a table of numbers. The "
+        f"workbook also has {others}. Say which you want, as in --sheet {typed(rival.name)}."
+    ]
+
+
+def _sheet_named(wanted: str, names: list[str]) -> str:
+    choices = {str(i + 1): name for i, name in enumerate(names)}
+    choices.update({name.strip().casefold(): name for name in names})
+    if wanted.strip().casefold() not in choices:
+        raise UsageError(
+            f"--sheet {shown(wanted)} is not in the workbook. Its sheets are "
+            f"{listed(map(shown, names))}."
+        )
+    return choices[wanted.strip().casefold()]
+
+
+def _rows(sheet: Any, path: Path, most: int | None = None) -> list[list[Any]]:
+    try:
+        return list(sheet.to_python(nrows=most))
+    except BaseException as error:
+        # A panic of the library's Rust code has no class that could be imported.
+        if (
+            not isinstance(error, OverflowError | ValueError)
+            and "Panic" not in type(error).__name__
+        ):
+            raise
+        raise UsageError(
+            f"{path}, sheet {shown(sheet.name)}: a cell is formatted as a date or a duration, and "
+            "is too large for one. Format it as a number, or name another sheet with --sheet."
+        ) from error
+
+
+def _rows_of_numbers(sheet: Any, path: Path) -> int:
+    rows = _rows(sheet, path, SAMPLE_LINES)
+    return sum(any(is_number(_cell_text(cell)) for cell in row) for row in rows)
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0") + STORED_NUMBER
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)
+
+
+def _formulas_without_values(path: Path, name: str) -> list[str]:
+    """Name the cells of an .xlsx sheet whose formulas were written and never calculated.
+
+    The library gives values alone, so such a cell looks empty. A program that cannot calculate
+    stores no value, or stores 0 and asks for a calculation on opening.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive:
+            book = archive.read("xl/workbook.xml")
+            entries = ElementTree.fromstring(book).findall(".//{*}sheet")
+            ids = next(entry for entry in entries if entry.get("name") == name).attrib.items()
+            link = next(value for key, value in ids if key.endswith("}id"))
+            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            target = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
+            cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    except (zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
+        return []  # The other formats always hold values.
+    found = _FORMULA_CELL.findall(cells) if b"<f" in cells else []
+    stale = b'fullCalcOnLoad="1"' in book and all(value in (b"", b"0") for _, value in found)
+    return [
+        place[1].decode()
+        for about, value in found
+        if (stale or not (value or b't="str"' in about))
+        and (place := re.search(rb' r="(\w+)"', about))
+    ]

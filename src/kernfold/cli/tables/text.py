@@ -1,0 +1,310 @@
+"""A table whose cells are text, from a delimited file or a sheet.
+
+The rows are checked once and set aside in batches, with control characters between cells and
+between rows. DuckDB reads the cells of a batch as one long column, so a table of 50,000 columns
+costs no more than a tall one of the same size.
+"""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from ..._arrays import Array
+from ..options.job import Reading, UsageError, counted, shown
+from .base import MOST_BATCH_ROWS, Table, progress
+from .cells import PADDING, Form, is_number, reading_query, shared_unit
+from .layout import Record, extent, filled, find_layout, footer_length
+from .missing import NO_NUMBER
+from .records import CELL_END, Packed, Records
+from .sql import as_columns, file_literal, literal, mapped_cells
+
+_ROW_END = "\x1e"
+_BATCH_CELLS = 2**19
+_HEAD_ROWS, _HEAD_CELLS, _TAIL_ROWS = 300, 50_000, 30
+
+
+class TextTable(Table):
+    """Rows of text. What the columns hold is judged from every cell."""
+
+    def __init__(
+        self, records: Records, reading: Reading, scratch: Path, expected: frozenset[str]
+    ) -> None:
+        super().__init__(reading, scratch)
+        self._reading, self._delimiter = reading, records.delimiter
+        self.unit = records.unit
+        self.warnings += records.warnings
+        self.spans = []
+        # CELL_END counts as white space, so this drops rows of bare delimiters too.
+        rows = (record for record in records.rows if record[1].strip())
+        first = _head(rows)
+        head = self._unpacked(first)
+        if not head:
+            return
+        self._layout = layout = find_layout(head, reading, expected)
+        self._name_columns(layout.header, layout.width)
+        self._counts = np.zeros((layout.width, len(Form)), np.int64)
+        self._first_rows = [cells for _, cells in head[layout.start :]]
+        self._marks: dict[int, str] = {}
+        self.facts |= {
+            "sheet": records.sheet,
+            "delimiter": records.delimiter,
+            "title_rows_skipped": len(layout.titles) + records.titles + (reading.skip_rows or 0),
+        }
+        self.warnings += [f"{self.unit.title()} {line} {doubt}" for line, doubt in layout.doubts]
+        self._pass_over(layout.units, "a row of units")
+        self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
+
+    def _unpacked(self, rows: list[Packed]) -> list[Record]:
+        """Split rows for the search of their layout, which knows only the usual missing values."""
+        words, records = self.markers.words - NO_NUMBER, []
+        for line, row in rows:
+            cells = row.split(CELL_END)
+            marked = [cell.strip().lower() in words for cell in cells]
+            # One such word in a row with no numbers is the name of a column.
+            if sum(marked) > 1 or (any(marked) and any(map(is_number, cells))):
+                cells = ["NA" if gap else cell for cell, gap in zip(cells, marked, strict=True)]
+            records.append((line, cells))
+        return records
+
+    def _pass_over(self, records: list[Record], what: str) -> None:
+        self.skipped += [cells[0] for _, cells in records]
+        self.warnings += [
+            f"Skipped {self.unit} {line} as {what}: {self._row_text(cells)}."
+            for line, cells in records
+        ]
+
+    def _row_text(self, cells: list[str]) -> str:
+        return shown((self._delimiter or ", ").join(c.strip() for c in cells[: extent(cells)]))
+
+    def _store_all(self, rows: Iterator[Packed], head: list[Record]) -> None:
+        size = min(MOST_BATCH_ROWS, _BATCH_CELLS // self._layout.width + 1)
+        pending = list(itertools.islice(rows, size + _TAIL_ROWS))
+        # DuckDB reads the cells of one batch while Python checks the rows of the next.
+        with progress("Reading", unit=" rows") as bar, ThreadPoolExecutor(1) as pool:
+            last = pool.submit(lambda: None)
+            while len(pending) == size + _TAIL_ROWS:
+                stored = self._store(pending[:size])
+                last.result()
+                last = pool.submit(self._read_cells, *stored)
+                bar.update(size)
+                pending = pending[size:]
+                pending += itertools.islice(rows, size)
+            last.result()
+        kept = len(pending) - footer_length(
+            self._unpacked(pending[-_TAIL_ROWS:]), head, self._layout
+        )
+        self._pass_over(self._unpacked(pending[kept:]), "a total or a note")
+        self.facts["footer_rows_skipped"] = len(pending) - kept
+        if kept:
+            self._read_cells(*self._store(pending[:kept]))
+
+    def _squared(self, line: int, row: str) -> str:
+        """Drop the blank cells that end a row, or say that it is ragged."""
+        cells = row.split(CELL_END)
+        width, used = self._layout.width, extent(cells)
+        if used == width or (used < width <= len(cells) and len(cells) >= self._layout.length):
+            return CELL_END.join(cells[:width])
+        usual = max(width, self._layout.length) if used < width else width
+        advice = (
+            "Correct the row, and put quotes around any cell that holds the delimiter. If the "
+            "layout was misjudged, give --delimiter or --skip-rows."
+        )
+        if self._delimiter == "\t" and self._is_aligned(cells):
+            advice = (
+                "If tabs or spaces were added to line the columns up, give --delimiter space, "
+                "which takes any run of them for one. Cells that hold a space then need quotes."
+            )
+        raise UsageError(
+            f"{self.path}, {self.unit} {line}: the row has {counted(len(cells), 'cell')} where "
+            f"the table has {usual}: {self._row_text(cells)}. {advice}"
+        )
+
+    def _is_aligned(self, cells: list[str]) -> bool:
+        """Tell whether a ragged row has as many cells as the first, but for runs of white space."""
+        first = self._layout.header or self._first_rows[0]
+        words = len(" ".join(cells).split())
+        return len(filled(first)) in (len(filled(cells)), words) and (
+            words >= len(cells) or "" in cells[: extent(cells)] or "" in first
+        )
+
+    def _file(self, span: slice, suffix: str) -> Path:
+        return self.scratch / f"batch{span.start}{suffix}"
+
+    def _store(self, records: list[Packed]) -> tuple[slice, list[int]]:
+        """Write the next batch, and return its span and the lines of its rows."""
+        width = self._layout.width
+        regular = width - 1 if width >= self._layout.length else None
+        rows = [r if r.count(CELL_END) == regular else self._squared(n, r) for n, r in records]
+        if line := next((line for line, row in records if _ROW_END in row), None):
+            raise UsageError(
+                f"{self.path}, {self.unit} {line} holds the control character U+001E. Remove it."
+            )
+        span = slice(self.n_rows, self.n_rows + len(rows))
+        self.spans.append(span)
+        self._file(span, ".txt").write_bytes(_ROW_END.join(rows).encode())
+        return span, [line for line, _ in records]
+
+    def _read_cells(self, span: slice, lines: list[int]) -> None:
+        """Find the form and the value of each cell of a batch, once and for all."""
+        cells = f"SELECT unnest(cells) AS cell FROM ({self._rows_query(span)})"
+        found = self.sql.execute(reading_query(cells, self.markers.words)).fetchnumpy()
+        forms, values = (np.reshape(found[key], (len(lines), -1)) for key in ("form", "value"))
+        np.savez(self._file(span, ".npz"), forms=forms, values=values, lines=lines)
+        for form in Form:
+            self._counts[:, form] += (forms == form).sum(axis=0)
+
+    def _batch_of(self, row: int) -> slice:
+        return self.spans[bisect.bisect_right(self.spans, row, key=lambda span: span.stop)]
+
+    def _load(self, span: slice, key: str) -> Array:
+        batch = self._batch_of(span.start)
+        with np.load(self._file(batch, ".npz")) as arrays:
+            return arrays[key][span.start - batch.start : span.stop - batch.start]
+
+    def _rows_query(self, span: slice) -> str:
+        batch = self._batch_of(span.start)
+        part = f"[{span.start - batch.start + 1}:{span.stop - batch.start}]" * (span != batch)
+        file = file_literal(self._file(batch, ".txt"))
+        return (
+            f"SELECT string_split(unnest(string_split(content, {literal(_ROW_END)}){part}), "
+            f"{literal(CELL_END)}) AS cells FROM read_text({file})"
+        )
+
+    def _chosen_query(self, span: slice, columns: Sequence[int]) -> str:
+        places = literal([j + 1 for j in columns])
+        return (
+            f"SELECT list_select(cells, {places}::INT[]) AS cells FROM ({self._rows_query(span)})"
+        )
+
+    def text_lists(self, span: slice, columns: Sequence[int]) -> str:
+        """Give the cells without their padding."""
+        bare = f"nullif(trim(cell, {literal(PADDING)}), '')"
+        return mapped_cells(self._chosen_query(span, columns), bare)
+
+    def select(self, span: slice, columns: Sequence[int]) -> str:
+        """Give the cells without their padding."""
+        return as_columns(self.text_lists(span, columns), columns)
+
+    def texts(self, span: slice, columns: Sequence[int]) -> Array:
+        """Give the cells with their padding."""
+        query = f"SELECT unnest(cells) AS t FROM ({self._chosen_query(span, columns)})"
+        return np.reshape(self.sql.execute(query).fetchnumpy()["t"], (-1, len(columns)))
+
+    def position(self, row: int) -> int:
+        """Give the line of the file, or the row of the sheet."""
+        return int(self._load(slice(row, row + 1), "lines")[0])
+
+    def _first_row(self, column: int, *forms: Form) -> int:
+        hits = ((span, np.isin(self._load(span, "forms")[:, column], forms)) for span in self.spans)
+        return next(span.start + int(found.argmax()) for span, found in hits if found.any())
+
+    def _first(self, column: int, *forms: Form) -> str:
+        """Return words for the first cell of a column that has one of `forms`."""
+        return self.cell(self._first_row(column, *forms), column)[1]
+
+    def _tally(self, columns: Sequence[int]) -> dict[int, Array]:
+        words, numbers = self._counts[:, Form.TEXT], self._counts[:, Form.PLAIN :].sum(axis=1)
+        return dict(zip(columns, np.column_stack([numbers, words])[list(columns)], strict=True))
+
+    def numeric(self, columns: Sequence[int]) -> list[int]:
+        """Take a column that is at least half numbers, unless they are codes such as 007."""
+        chosen, codes, mixed, units = [], [], [], {}
+        for j in columns:
+            if j == 0 and self._layout.row_names:
+                continue
+            counts = self._counts[j]
+            numbers = counts[Form.PLAIN :].sum()
+            if counts[Form.ZERO_LED] and not counts[Form.POINT :].any():
+                codes.append(j)
+            elif numbers >= max(counts[Form.TEXT], 1):
+                chosen.append(j)
+            elif numbers:
+                mixed.append(j)
+            elif unit := shared_unit([row[j] for row in self._first_rows if j < len(row)]):
+                units[j] = unit
+        self._warn_of(
+            codes,
+            lambda j: (
+                f"Column {shown(self.names[j])} has leading zeros, like an ID, so it is carried "
+                "through as text. Say so with --ignore, or make it a feature with --columns."
+            ),
+        )
+        self._warn_of(
+            mixed,
+            lambda j: (
+                f"Column {shown(self.names[j])} has "
+                f"{counted(self._counts[j, Form.PLAIN :].sum(), 'number')} but is mostly text "
+                f"({self._first(j, Form.TEXT)}), so it is carried through. Correct it, name its "
+                "markers in --missing, or name the column in --ignore or --columns."
+            ),
+        )
+        self._warn_of(
+            list(units),
+            lambda j: (
+                f"Column {shown(self.names[j])} has the unit {shown(units[j])} in its cells, so it "
+                "is carried through as text. Move the unit to the header, or name the column in "
+                "--ignore."
+            ),
+        )
+        return chosen
+
+    def require_numbers(self, columns: Sequence[int]) -> None:
+        """Settle each column's decimal mark, and refuse the first cell that does not fit."""
+        overall = _commoner_mark(self._counts[list(columns)].sum(axis=0))
+        for j in columns:
+            counts = self._counts[j]
+            if counts[Form.TEXT]:
+                row = self._first_row(j, Form.TEXT)
+                hint = (
+                    " If that row is a header or a title, give --header or --skip-rows, or "
+                    "--transpose if the samples are in columns."
+                )
+                words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
+                raise self._no_number(
+                    row, j, hint * bool(row < 3 or words.sum() > max(2, len(words) / 2))
+                )
+            mark = self._reading.decimal or _commoner_mark(counts) or overall
+            # Where semicolons part the cells, a point is as likely to set off thousands.
+            doubts = [Form.OPEN_COMMA] + [Form.OPEN_POINT] * (self._delimiter == ";")
+            if mark is None and counts[doubts].any() and not (mark := self._reading.usual_decimal):
+                raise UsageError(
+                    f"{self.path}, {self._first(j, *doubts)} is ambiguous: the mark could set "
+                    "off decimals or thousands. Name the decimal mark with --decimal . or "
+                    "--decimal ,"
+                )
+            self._marks[j] = mark = mark or "."
+            other = Form.COMMA if mark == "." else Form.POINT
+            if counts[other]:
+                raise UsageError(
+                    f"{self.path}, {self._first(j, other)} is not a number with the column's "
+                    f"decimal mark, {mark!r}. Correct the cell, or name the mark with --decimal."
+                )
+        self.facts["decimal"] = "," if "," in self._marks.values() else "."
+
+    def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
+        forms, values = (self._load(span, key).take(columns, axis=1) for key in ("forms", "values"))
+        grouped = [Form.OPEN_COMMA if self._marks[j] == "." else Form.OPEN_POINT for j in columns]
+        thousands = forms == np.array(grouped)
+        values[thousands] = np.round(values[thousands] * 1000, 2)
+        return values
+
+
+def _commoner_mark(counts: Array) -> str | None:
+    if not counts[Form.POINT] and not counts[Form.COMMA]:
+        return None
+    return "." if counts[Form.POINT] >= counts[Form.COMMA] else ","
+
+
+def _head(rows: Iterator[Packed]) -> list[Packed]:
+    """Take the first rows: fewer of them if they are wide."""
+    head, cells = [], 0
+    for line, row in rows:
+        head.append((line, row))
+        cells += row.count(CELL_END)
+        if len(head) == _HEAD_ROWS or (cells > _HEAD_CELLS and len(head) > 12):
+            break
+    return head

@@ -1,0 +1,105 @@
+"""How well a classifier does on rows that it was not fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._arrays import Array
+from ...errors import KernfoldError
+from ..options.job import counted, listed, shown
+from ..report.report import Report, in_flags
+from ..report.table import MOST_ROWS, Column, Grid, columns_of
+from ..scratch import mapped
+from ..tables.base import progress
+from .folds import Scheme
+from .refit import Trials
+
+_MOST_CLASSES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The predictions for rows left out.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (C, C)
+        The rows of each actual class (down) and predicted class (across).
+    guesses : ndarray of shape (rows of the table,)
+        Each row's predicted class, counted from 1, or 0 if it was not tested.
+    """
+
+    scheme: str
+    matrix: Array
+    guesses: Array
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the tested rows that were right."""
+        return float(np.trace(self.matrix) / self.matrix.sum())
+
+
+def held_out(
+    trials: Trials, scheme: Scheme, by_formula: Array | None, classes: Array, report: Report
+) -> HeldOut | None:
+    """Refit without each fold. `by_formula` has a prediction for the rows that are in none."""
+    sample, count = trials.sample, len(classes)
+    matrix, guesses = np.zeros((count, count), np.int64), mapped(int(sample.rows[-1]) + 1, np.int16)
+    unfitted: set[int] = set()
+    if by_formula is not None:
+        unfitted.update(np.flatnonzero(trials.counts == 1).tolist())
+        rest = np.ones(len(sample.y), bool)
+        for fold in scheme.folds:
+            rest[fold] = False
+        np.add.at(matrix, (sample.y[rest], by_formula[rest]), 1)
+        guesses[sample.rows[rest]] = by_formula[rest] + 1
+    try:
+        for fold in progress("Testing", scheme.folds, "fold"):
+            rows, actual, predicted, absent = trials.without(fold)
+            np.add.at(matrix, (actual, predicted), 1)
+            guesses[rows] = predicted + 1
+            unfitted.update(absent.tolist())
+    except KernfoldError as error:
+        report.warn(
+            f"There is no accuracy: a fit to part of the rows failed. {in_flags(str(error))}"
+        )
+        return None
+    if unfitted:
+        report.warn(
+            f"A fold left too few rows of {listed(map(shown, classes[sorted(unfitted)]), 5)}, so "
+            "its fit lacked that class, and the rows held out count as misses. Each class needs "
+            "rows in several groups or folds."
+        )
+    return (
+        HeldOut(f"held out of the fit ({scheme.name})", matrix, guesses) if matrix.any() else None
+    )
+
+
+def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) -> None:
+    """Report a confusion matrix and the accuracy that it gives."""
+    right, total = int(np.trace(matrix)), int(matrix.sum())
+    report.record(accuracy=right / total, rows_tested=total, validation=scheme, confusion=matrix)
+    report.heading(f"Accuracy on rows {scheme}", "Accuracy")
+    report.say("accuracy", f"{right / total:.1%} ({right:,} of {counted(total, 'row')})")
+    report.say("commonest class", f"{matrix.sum(axis=1).max() / total:.1%}, the score of a guess")
+    hits, rows, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        recall, precision = hits / rows, hits / claimed
+    report.record(class_accuracy=recall, class_precision=precision)
+    columns = [Column("rows", rows, ","), Column("right", hits, ",")]
+    columns += [Column("accuracy", recall, ".1%"), Column("precision", precision, ".1%")]
+    note = "precision is the share of its predictions that are right"
+    worst = np.argsort(recall, kind="stable")
+    note += ", and the worst classes lead" * (len(classes) > MOST_ROWS)
+    report.table(Grid("Each class", note, "class", classes, columns, worst))
+    if len(classes) <= _MOST_CLASSES_SHOWN:
+        columns, note = (
+            columns_of(classes, matrix, ","),
+            "actual class down, predicted class across",
+        )
+        report.table(Grid("The confusion matrix", note, "", classes, columns, whole=True))
+    elif len(pairs := np.argwhere(matrix - np.diag(hits))):
+        names = [f"{classes[actual]} as {classes[predicted]}" for actual, predicted in pairs]
+        sizes, note = matrix[*pairs.T], "its cells off the diagonal, but for zeros"
+        columns, order = [Column("rows", sizes, ",")], np.argsort(-sizes, kind="stable")
+        report.table(Grid("The confusion matrix", note, "mistake", names, columns, order))

@@ -1,0 +1,153 @@
+"""Fitting a classifier: to all the training rows, and without each fold in turn."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ..._arrays import Array, spans, to_host
+from ...errors import InvalidInputError
+from ..compute import Send, here
+from ..prepare.features import centres, filled
+from ..prepare.profile import Profile
+from ..scratch import Spool
+from .folds import FOLDS, copies_outside, group_folds
+
+ROWS_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows, as arrays of one length that may be reordered together.
+
+    Attributes
+    ----------
+    y : ndarray of shape (n,)
+        Places among the classes.
+    rows : ndarray of shape (n,)
+        Positions in the table.
+    originals : ndarray of shape (n,), or None
+        A number that a row shares with its copies alone, if any row has some.
+    """
+
+    X: Array
+    y: Array
+    rows: Array
+    groups: Array | None = None
+    originals: Array | None = None
+
+    def only(self, part: slice) -> "Sample":
+        """Return a view of some rows."""
+        return Sample(*(None if a is None else a[part] for a in vars(self).values()))  # type: ignore[arg-type]
+
+    @contextlib.contextmanager
+    def moved_to_end(self, rows: Array) -> Iterator[int]:
+        """Swap `rows` to the end for a while, so that the rest is a view and not a copy."""
+        cut = len(self.y) - len(rows)
+        early, late = rows[rows < cut], np.setdiff1d(np.arange(cut, len(self.y)), rows)
+
+        def swap() -> None:
+            for part in spans(len(early), ROWS_AT_ONCE // self.X.shape[1] + 1):
+                for array in (a for a in vars(self).values() if a is not None):
+                    array[early[part]], array[late[part]] = array[late[part]], array[early[part]]
+
+        swap()
+        try:
+            yield cut
+        finally:
+            swap()
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The steps from raw features to fitted ones, which each fold must learn from its own rows."""
+
+    impute: str | None
+    coded: Array
+    standardize: bool
+
+    def __call__(self, X: Array, cut: int) -> Array:
+        """Return all of X, prepared as its first `cut` rows dictate."""
+        fill = None if self.impute is None else np.nan_to_num(centres(X[:cut], self.impute))
+        profile, step = Profile(X.shape[1]), ROWS_AT_ONCE // X.shape[1] + 1
+        for part in spans(cut, step):
+            profile.add(X[part], fill)
+        # These rows would give no feature to a value that they lack, or to a column of gaps.
+        kept = ~(self.coded & (profile.high == 0)) & (profile.gaps < cut)
+        shift, scale = profile.standardisation() if self.standardize else (0, 1)
+        spool = Spool()
+        for part in spans(len(X), step):
+            spool.add(((filled(X[part], fill) - shift) / scale)[:, kept])
+        return spool.finish()
+
+
+def fitted(blank: Any, send: Send, classes: Array, sample: Sample) -> Any:
+    """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
+    model, X, y = clone(blank), sample.X, sample.y
+    if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
+        every = np.arange(len(y))
+        splits = [
+            (np.delete(every, np.r_[fold, copies_outside(fold, sample.originals)]), fold)
+            for fold in group_folds(y, sample.groups, FOLDS)
+        ]
+        model.cv = [(train, test) for train, test in splits if len(train)] or blank.cv
+    _fit(model, send, classes, X, y)
+    model.cv = blank.cv  # The splits are as long as the table, and of no use in a saved model.
+    return model
+
+
+def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
+    if len(y) <= ROWS_AT_ONCE // 16:
+        model.fit(send(X), classes[y])
+        return
+    # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
+    in_parts = send is here and hasattr(model, "partial_fit") and model.shrinkage != "cv"
+    if in_parts and len(y) > ROWS_AT_ONCE:
+        for part in spans(len(y), ROWS_AT_ONCE):
+            model.partial_fit(X[part], y[part])
+    else:
+        model.fit(send(X), y)
+    model.classes_ = classes[model.classes_]
+
+
+def best_classes(model: Any, send: Send, X: Array) -> Array:
+    """Return the place among the model's classes of each row's most probable one."""
+    parts = spans(len(X), ROWS_AT_ONCE // len(model.classes_) + 1)
+    return np.concatenate([to_host(model.predict_proba(send(X[p]))).argmax(axis=1) for p in parts])
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Refits `blank` to parts of `sample`, whose classes have `counts` rows."""
+
+    blank: Any
+    send: Send
+    sample: Sample
+    counts: Array
+    prepare: Preparation | None = None
+
+    def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
+        """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
+        sample, blank = self.sample, clone(self.blank)
+        idle = copies_outside(fold, sample.originals)
+        left = self.counts - np.bincount(sample.y[np.r_[fold, idle]], minlength=len(self.counts))
+        absent = left < getattr(blank, "min_class_size", 2)
+        if blank.priors is not None:
+            blank.priors = np.asarray(blank.priors)[~absent].tolist()
+        # QDA cannot fit a class to one row, so that row sits the round out.
+        if left[absent].any():
+            idle = np.union1d(idle, np.setdiff1d(np.flatnonzero(absent[sample.y]), fold))
+        idle_rows = sample.rows[idle]
+        with sample.moved_to_end(np.concatenate([fold, idle])) as cut:
+            if not cut:
+                raise InvalidInputError("Every row is held out, or is a copy of one that is.")
+            X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
+            ready = replace(sample, X=X)
+            model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
+            predicted = model.classes_[best_classes(model, self.send, X[cut:])]
+            tested = ~np.isin(sample.rows[cut:], idle_rows)
+            rows, actual = sample.rows[cut:][tested], sample.y[cut:][tested]
+        return rows, actual, predicted[tested], np.flatnonzero(absent)

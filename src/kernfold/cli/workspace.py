@@ -1,0 +1,174 @@
+"""The steps that kpca, lda and apply share: opening the table, and delivering the results."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, to_host
+from .._estimators.functions.explanation import Explanation
+from .._estimators.privacy import rows_held
+from .._estimators.validation.kernel_arguments import is_precomputed
+from .compute import Send, place
+from .guards.identifiers import without_identifiers
+from .options.job import Job
+from .outputs import ResultWriter, check_outputs, drafts
+from .prepare.columns import Finder, Roles, chosen_features, settle, typed_names
+from .prepare.distances import square_roles
+from .prepare.domains import takes_bits
+from .prepare.features import Features, logical
+from .prepare.labels import Labels
+from .report.describe import nameless, report_rows_held
+from .report.report import Report
+from .tables import Table, open_table
+
+Results = dict[str, Array]
+"""The columns of the result, by name, for some complete rows."""
+
+Batch = tuple[slice, Array, Results]
+"""The span of a batch, which of its rows are complete, and the results of those."""
+
+
+@dataclass(frozen=True)
+class Session:
+    """An open table, and the means to compute with it."""
+
+    job: Job
+    table: Table
+    send: Send
+    report: Report
+
+    def label(self) -> int | None:
+        """Return the position of --label."""
+        return self._column(self.job.choice.label, "--label")
+
+    def group(self) -> int | None:
+        """Return the position of --group."""
+        return self._column(self.job.choice.group, "--group")
+
+    def names(self) -> int | None:
+        """Return the position of --names."""
+        return self._column(self.job.outputs.look.names, "--names")
+
+    def _column(self, text: str | None, flag: str) -> int | None:
+        return None if text is None else Finder(self.table).one(text, flag, self.report)
+
+    def roles(self, kernel: Any) -> Roles:
+        """Choose the columns for a fit."""
+        table, label, choice = self.table, self.label(), self.job.choice
+        names = self.names()
+        reserved = {label, self.group(), None if choice.columns else names}
+        if is_precomputed(kernel):
+            return square_roles(table, choice, label, self.report)
+        features = chosen_features(table, choice, reserved, self.report)
+        textual = table.textual(features) if choice.columns else []
+        if takes_bits(kernel) and not choice.columns:
+            taken = {
+                *reserved,
+                *features,
+                *Finder(table).many(choice.ignore, "--ignore", self.report),
+            }
+            textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
+            features = sorted(features + textual)
+        roles = settle(table, features, textual, label, self.report)
+        if choice.columns:
+            return roles
+        features = without_identifiers(table, features, textual, self.report)
+        return settle(table, features, textual, label, self.report)
+
+    def scored(
+        self, model: Any, features: Features, score: Callable[[Array], Results]
+    ) -> Iterator[Batch]:
+        """Pass over the table, and `score` the complete rows of each batch, which may be none."""
+        for span in self.table.batches("Scoring", result_width(model)):
+            block = features.read(span)
+            complete: Any = ~np.isnan(block).any(axis=1)
+            yield span, complete, score(block if complete.all() else block[complete])
+        features.warn_of_unseen(self.report)
+
+    def deliver(
+        self,
+        model: Any,
+        roles: Roles,
+        features: Features,
+        labels: Labels | None,
+        batches: Iterator[Batch],
+        found: Explanation | None = None,
+        caption: str = "",
+    ) -> None:
+        """Write the result, the plot, the page and the model: all of those asked for, or none."""
+        wanted, writer = self.job.outputs, None
+        if wanted.table:
+            writer = ResultWriter(self.table, roles.carried, wanted.table, self.report)
+            for batch in batches:
+                writer.add(*batch)
+        with drafts(wanted, self.report) as draft:
+            if draft.model:
+                model.save(draft.model, compact=wanted.compact)
+            if wanted.drawn:
+                from .report.pictures import Pictures
+
+                title = wanted.look.title and self.job.command.without_folders(wanted.look.title)
+                look = replace(wanted.look, title=title)
+                pictures = Pictures(model, features, labels, self.names(), found, look, caption)
+            if draft.plot and wanted.plot:
+                pictures.of_rows().save(draft.plot, wanted.plot)
+            if draft.page:
+                from .report.page import write_page
+
+                write_page(draft.page, self.job, model, pictures.for_page(), self.report)
+            if writer and draft.table:
+                writer.finish(draft.table)
+        if wanted.model:
+            report_rows_held(model, rows_held(model, compact=wanted.compact), self.report)
+
+
+@contextlib.contextmanager
+def session(
+    job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
+) -> Iterator[Session]:
+    """Check what is quick to check, then open the table. Scratch files go when the block ends."""
+    check_outputs(job.outputs, job.reading.path, *other_inputs)
+    with (
+        tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
+        place(job) as send,
+        open_table(job.reading, Path(scratch), expected | typed_names(job.choice)) as table,
+    ):
+        # They may explain an error that comes before the columns are settled.
+        report.warn(*table.warnings)
+        yield Session(job, table, send, report)
+
+
+def numbered(prefix: str, scores: Array) -> Results:
+    """Name the columns of `scores` with `prefix` and a number from 1."""
+    return {f"{prefix}{j + 1}": column for j, column in enumerate(scores.T)}
+
+
+def result_width(model: Any) -> int:
+    """Return about how many values a model takes or gives for a row, whichever are more."""
+    given = len(getattr(model, "classes_", ())) + getattr(model, "n_components_", 0)
+    return max(given, model.n_features_in_)
+
+
+def results_of(model: Any, send: Send, block: Array) -> Results:
+    """Return all that a fitted model of any class has to say of some rows."""
+    model = nameless(model)
+    # A model refuses to work on no rows, but the columns must still have names and types.
+    rows = send(block if len(block) else np.zeros((1, block.shape[1])))
+    results: Results = {}
+    if hasattr(model, "false_alarm_rate"):
+        margins = to_host(model.decision_function(rows))
+        results = {"margin": margins, "predicted": np.where(margins < 0, -1, 1)}
+    elif not hasattr(model, "classes_"):
+        results = numbered("kpc", to_host(model.transform(rows)))
+    else:
+        if hasattr(model, "transform"):
+            results = numbered("ld", to_host(model.transform(rows)))
+        chances = to_host(model.predict_proba(rows))
+        results["predicted"] = model.classes_[chances.argmax(axis=1)]
+        results |= {f"p_{name}": p for name, p in zip(model.classes_, chances.T, strict=True)}
+    return {name: column[: len(block)] for name, column in results.items()}
