@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 
 import kernfold
-from kernfold.cli.validation import folds as _folds
-from kernfold.cli.validation import refit as _trials
-from kernfold.cli.validation import validate as _validation
+from kernfold.cli.validation import folds, refit, validate
 
 each = pytest.mark.parametrize
 
@@ -20,10 +18,10 @@ def noise():
 
 
 @pytest.fixture
-def trials(monkeypatch):
+def refits(monkeypatch):
     """The table's rows that each refit was given, and those that it was tested on."""
     seen, tested = [], []
-    fitted, without = _trials.fitted, _trials.Trials.without
+    fitted, without = refit.fitted, refit.Refitter.without
 
     def watched_fit(blank, send, classes, sample):
         seen.append(np.array(sample.rows))
@@ -34,14 +32,14 @@ def trials(monkeypatch):
         tested.append((seen[-1], found[0]))
         return found
 
-    monkeypatch.setattr(_trials, "fitted", watched_fit)
-    monkeypatch.setattr(_trials.Trials, "without", watched_test)
+    monkeypatch.setattr(refit, "fitted", watched_fit)
+    monkeypatch.setattr(refit.Refitter, "without", watched_test)
     return tested
 
 
-def assert_apart(trials, originals):
-    assert trials
-    for fitted, tested in trials:
+def assert_apart(refits, originals):
+    assert refits
+    for fitted, tested in refits:
         assert not set(originals[fitted]) & set(originals[tested])
 
 
@@ -59,13 +57,13 @@ def assert_apart(trials, originals):
         "--group g --cv loo --shrinkage cv",
     ],
 )
-def test_no_fit_sees_a_copy_of_a_row_that_tests_it(cli, noise, trials, flags):
+def test_no_fit_sees_a_copy_of_a_row_that_tests_it(cli, noise, refits, flags):
     noise.loc[[1, 8], "x3"] = np.nan if "--impute" in flags else 0.5
     originals = np.random.default_rng(1).permutation(np.r_[:30, :30, :5])
     table = noise.iloc[originals].assign(g=[f"g{i % 7}" for i in range(65)])
     table.to_csv("t.csv", index=False)
     report = cli.report(f"lda t.csv --label y {flags}")
-    assert_apart(trials, originals)
+    assert_apart(refits, originals)
     assert (report["copies"], report["rows_tested"]) == (35, 65)
 
 
@@ -91,22 +89,22 @@ def test_leaving_one_out_takes_its_copies_along_whatever_their_labels(cli, noise
     assert list(cli.result("lda t.csv --label y --cv loo").held_out) == expected
 
 
-def test_many_sets_of_copies_share_a_few_refits(cli, noise, trials, monkeypatch):
-    monkeypatch.setattr(_validation, "_MOST_REFITS_FOR_COPIES", 4)
+def test_many_sets_of_copies_share_a_few_refits(cli, noise, refits, monkeypatch):
+    monkeypatch.setattr(validate, "_MOST_REFITS_FOR_COPIES", 4)
     originals = np.r_[:30, :20]
     noise.iloc[originals].to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y --cv loo")
-    assert_apart(trials, originals)
-    assert (len(trials), report["rows_tested"]) == (4, 50)
+    assert_apart(refits, originals)
+    assert (len(refits), report["rows_tested"]) == (4, 50)
     assert "those with copies in 4 folds" in report["validation"]
 
 
-def test_the_one_split_of_a_long_table_keeps_copies_together(cli, noise, trials, monkeypatch):
-    monkeypatch.setattr(_folds, "_MOST_ROWS_TO_FOLD", 20)
+def test_the_one_split_of_a_long_table_keeps_copies_together(cli, noise, refits, monkeypatch):
+    monkeypatch.setattr(folds, "_MOST_ROWS_TO_FOLD", 20)
     originals = np.r_[:30, :30]
     noise.iloc[originals].to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y")
-    assert_apart(trials, originals)
+    assert_apart(refits, originals)
     assert "one random split" in report["validation"] and report["rows_tested"] == 12
 
 
@@ -119,12 +117,12 @@ def test_coarse_features_keep_their_repeats_apart(cli):
     assert (report["accuracy"], report["copies"], report["chance_repeats"]) == (1, 0, 76)
 
 
-def test_a_subject_entered_under_two_names_is_one_group(cli, noise, trials):
+def test_a_subject_entered_under_two_names_is_one_group(cli, noise, refits):
     table = pd.concat([noise, noise[:1]]).assign(g=[f"g{i // 3}" for i in range(31)])
     table.to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y --group g --cv loo")
     assert (report["groups"], report["groups_joined_by_copies"]) == (10, 1)
-    assert [0, 1, 2, 30] in [sorted(tested) for _, tested in trials]
+    assert [0, 1, 2, 30] in [sorted(tested) for _, tested in refits]
 
 
 def test_two_groups_of_the_same_rows_have_no_accuracy(cli, noise):
@@ -133,12 +131,12 @@ def test_two_groups_of_the_same_rows_have_no_accuracy(cli, noise):
     assert "accuracy" not in report and "is a copy of one" in report["warnings"][0]
 
 
-def test_groups_that_differ_by_case_or_spaces_are_one(cli, noise, trials):
+def test_groups_that_differ_by_case_or_spaces_are_one(cli, noise, refits):
     subject = np.arange(30) // 3
     spelled = [f"{('site ', 'Site', ' SITE  ')[i % 3]}{s}" for i, s in enumerate(subject)]
     noise.assign(g=spelled).to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y --group g")
-    assert_apart(trials, subject)
+    assert_apart(refits, subject)
     assert (report["groups"], report["groups_joined_by_name"]) == (10, 20)
 
 

@@ -10,8 +10,7 @@ from sklearn.preprocessing import scale
 
 import kernfold
 from kernfold.cli.tables import base, text, typed
-from kernfold.cli.validation import folds as _folds
-from kernfold.cli.validation import refit as _trials
+from kernfold.cli.validation import folds, refit
 
 FEATURES = ["a", "b", "c"]
 CHANCES = ["p_cat", "p_dog", "p_eel"]
@@ -74,7 +73,7 @@ def test_options_reach_the_estimator(cli, frame):
 
 @pytest.mark.parametrize("most_to_fold", [50_000, 10])
 def test_accuracy_comes_from_rows_left_out(cli, monkeypatch, most_to_fold):
-    monkeypatch.setattr(_folds, "_MOST_ROWS_TO_FOLD", most_to_fold)
+    monkeypatch.setattr(folds, "_MOST_ROWS_TO_FOLD", most_to_fold)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 170))).add_prefix("x")
     noise.assign(y=np.arange(200) % 2).to_parquet("noise.parquet")
     report = cli.report("lda noise.parquet --label y -o out.csv")
@@ -111,7 +110,7 @@ def test_batches_change_nothing(cli, frame, monkeypatch, command, suffix):
     monkeypatch.setattr(text, "_BATCH_CELLS", 28)
     monkeypatch.setattr(typed, "BATCH_CELLS", 28)
     monkeypatch.setattr(base, "BATCH_CELLS", 12)
-    monkeypatch.setattr(_trials, "ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(refit, "ROWS_AT_ONCE", 16)
     cli.text(f"{command} t.{suffix} --label y -o parts.{suffix}")
     parts = getattr(pd, f"read_{suffix}")(f"parts.{suffix}")
     pd.testing.assert_frame_equal(parts, pd.read_csv("whole.csv"), check_dtype=False, rtol=1e-8)

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kernfold
-from kernfold.cli.commands import lda as _lda
-from kernfold.cli.validation import folds as _folds
-from kernfold.cli.validation import refit as _trials
+from kernfold.cli.commands import lda
+from kernfold.cli.validation import folds, refit
 
 FEATURES = ["a", "b", "c"]
 
@@ -35,13 +34,13 @@ def by_hand(table, folds, model, prepare=lambda train, rows: rows[FEATURES]):
 @pytest.fixture
 def fits(monkeypatch):
     """The features of each refit."""
-    seen, fitted = [], _lda.fitted
+    seen, fitted = [], lda.fitted
 
     def watched(blank, send, classes, sample):
         seen.append(pd.DataFrame(np.array(sample.X), np.array(sample.rows)).sort_index())
         return fitted(blank, send, classes, sample)
 
-    monkeypatch.setattr(_trials, "fitted", watched)
+    monkeypatch.setattr(refit, "fitted", watched)
     return seen
 
 
@@ -128,10 +127,10 @@ def test_groups_take_away_what_repeats_inflate(cli):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=1), st.integers(2, 6))
 def test_folds_part_the_rows_and_no_group(rows, count):
     y, groups = np.array(rows).T
-    folds = _folds.group_folds(y, groups, count)
-    assert sorted(np.concatenate(folds)) == list(range(len(y)))
-    assert sum(len(set(groups[fold])) for fold in folds) == len(set(groups))
-    assert len(folds) == min(count, len(set(groups)))
+    dealt = folds.group_folds(y, groups, count)
+    assert sorted(np.concatenate(dealt)) == list(range(len(y)))
+    assert sum(len(set(groups[fold])) for fold in dealt) == len(set(groups))
+    assert len(dealt) == min(count, len(set(groups)))
 
 
 def test_a_class_in_one_group_is_missed_and_named(cli, hard):
@@ -146,13 +145,13 @@ def test_a_class_in_one_group_is_missed_and_named(cli, hard):
 @pytest.mark.parametrize("flags", ["", "--quadratic", "--kernel rbf"])
 def test_the_choice_of_shrinkage_follows_the_groups(cli, hard, monkeypatch, flags):
     hard.assign(a=hard.who).to_csv("t.csv", index=False)
-    shared, fit = [], _trials._fit
+    shared, fit = [], refit._fit
 
     def watched(model, send, classes, X, y):
         shared.extend(set(X[train, 0]) & set(X[test, 0]) for train, test in model.cv)
         fit(model, send, classes, X, y)
 
-    monkeypatch.setattr(_trials, "_fit", watched)
+    monkeypatch.setattr(refit, "_fit", watched)
     cli.text(f"lda t.csv --label y --group who --shrinkage cv --save m {flags}")
     assert shared == [set()] * 30
     assert kernfold.load("m").cv == 5
@@ -176,7 +175,7 @@ def test_qda_goes_without_a_class_of_which_one_row_is_left(cli, hard):
 
 
 def test_too_many_refits_are_refused(cli, hard, monkeypatch):
-    monkeypatch.setattr(_folds, "_MOST_FITS", 9)
+    monkeypatch.setattr(folds, "_MOST_FITS", 9)
     hard.to_csv("t.csv", index=False)
     assert "--cv 10" in cli.error("lda t.csv --label y --cv loo --group who")
     assert cli.report("lda t.csv --label y --cv loo")["rows_tested"] == 30

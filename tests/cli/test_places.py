@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from kernfold.cli import compute as _places
+from kernfold.cli import compute
 
 FITS = ["kpca t.csv --label y", "lda t.csv --label y"]
 
@@ -49,7 +49,7 @@ def test_on_a_cluster(cli, frame, cluster, fit):
 
 def test_an_address_with_no_scheduler_is_reported(cli, frame, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(_places, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(compute, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -18,7 +18,7 @@ _CHUNK_CELLS = 2**22
 _CONNECT_SECONDS = 10
 
 
-def here(rows: Array) -> Array:
+def on_host(rows: Array) -> Array:
     """Leave the rows where they are."""
     return rows
 
@@ -102,4 +102,4 @@ def place(job: Job) -> contextlib.AbstractContextManager[Send]:
         raise UsageError("--scheduler and --device name two places to compute. Give only one.")
     if job.scheduler:
         return _on_cluster(job.scheduler)
-    return contextlib.nullcontext(_on_device(job.device.lower()) if job.device else here)
+    return contextlib.nullcontext(_on_device(job.device.lower()) if job.device else on_host)

@@ -34,7 +34,7 @@ Batch = tuple[slice, Array, Results]
 
 
 @dataclass(frozen=True)
-class Session:
+class Workspace:
     """An open table, and the means to compute with it."""
 
     job: Job
@@ -128,9 +128,9 @@ class Session:
 
 
 @contextlib.contextmanager
-def session(
+def open_workspace(
     job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
-) -> Iterator[Session]:
+) -> Iterator[Workspace]:
     """Check what is quick to check, then open the table. Scratch files go when the block ends."""
     check_outputs(job.outputs, job.reading.path, *other_inputs)
     with (
@@ -140,7 +140,7 @@ def session(
     ):
         # They may explain an error that comes before the columns are settled.
         report.warn(*table.warnings)
-        yield Session(job, table, send, report)
+        yield Workspace(job, table, send, report)
 
 
 def numbered(prefix: str, scores: Array) -> Results:

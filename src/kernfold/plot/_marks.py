@@ -30,7 +30,7 @@ _RARE = 50
 
 
 @dataclass(frozen=True)
-class Group:
+class LegendEntry:
     """An entry of the legend: a class, the classes too small to name, or the unlabelled rows."""
 
     name: str
@@ -47,7 +47,7 @@ class Marks:
     ----------
     values : ndarray of shape (m,)
         Each row's place in `groups`, or its number if there are no groups.
-    groups : tuple of Group
+    groups : tuple of LegendEntry
     name : str
         What the colour stands for.
     total : int
@@ -59,7 +59,7 @@ class Marks:
     """
 
     values: Array
-    groups: tuple[Group, ...]
+    groups: tuple[LegendEntry, ...]
     name: str
     total: int
     known: tuple[int, ...] = ()
@@ -68,7 +68,7 @@ class Marks:
     @property
     def plain(self) -> bool:
         """Whether the caller gave no colours."""
-        return self.groups == (Group("", BLUE),)
+        return self.groups == (LegendEntry("", BLUE),)
 
     def take(self, rows: Array) -> Marks:
         """Return the marks of some of the rows."""
@@ -173,11 +173,11 @@ def _text(label: Any) -> str:
     return f"{label:.15g}" if whole else str(label)
 
 
-def _class_group(label: Any, place: int) -> Group:
+def _class_group(label: Any, place: int) -> LegendEntry:
     """Return the look of a class. When the colours run out they return with another shape."""
     lap, color = divmod(place, len(PALETTE))
     name = _canvas.tidy(_text(label), 32)
-    return Group(name, PALETTE[color], *_SHAPES[lap % len(_SHAPES)])
+    return LegendEntry(name, PALETTE[color], *_SHAPES[lap % len(_SHAPES)])
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
@@ -198,7 +198,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     return classes, codes
 
 
-def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
+def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[LegendEntry, ...]]:
     """Give each of the largest classes a group, with one for the rest and one for no label."""
     counts = np.bincount(codes + 1, minlength=len(classes) + 1)
     named = np.sort(np.argsort(-counts[1:], kind="stable")[:_MOST_CLASSES])
@@ -206,10 +206,10 @@ def _grouped(classes: Array, codes: Array) -> tuple[Array, tuple[Group, ...]]:
     places = np.full(len(classes) + 1, len(named))
     places[named] = np.arange(len(named))
     if len(named) < len(classes):
-        groups.append(Group(f"{len(classes) - len(named):,} more", "#D0D0D0"))
+        groups.append(LegendEntry(f"{len(classes) - len(named):,} more", "#D0D0D0"))
     if counts[0]:
         places[-1] = len(groups)
-        groups.append(Group("(missing)"))
+        groups.append(LegendEntry("(missing)"))
     return places[codes], tuple(groups)
 
 
@@ -246,7 +246,7 @@ def marks_of(
     if isinstance(color, Marks):
         return color
     if color is None:
-        return Marks(np.zeros(n, np.intp), (Group("", BLUE),), "", n)
+        return Marks(np.zeros(n, np.intp), (LegendEntry("", BLUE),), "", n)
     # The name of a Dask array is the key of its graph.
     if name is None and not hasattr(color, "chunks"):
         name = getattr(color, "name", None)

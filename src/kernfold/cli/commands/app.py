@@ -18,7 +18,7 @@ from ..options.arguments import (
     value,
     word,
 )
-from ..options.job import Choice, Job, Look, Outputs, Reading, UsageError, items
+from ..options.job import ColumnChoice, Job, Outputs, PlotOptions, Reading, UsageError, items
 from ..report.paths import command_of
 from ..report.report import reporting
 
@@ -124,9 +124,15 @@ def kpca(
     form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
         Reading(table, *form, items(missing), items(not_missing), transpose),
-        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute),
+        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute),
         Outputs(
-            output, plot, save, json, compact, page, Look(biplot, ellipses, axes, names, title)
+            output,
+            plot,
+            save,
+            json,
+            compact,
+            page,
+            PlotOptions(biplot, ellipses, axes, names, title),
         ),
         scheduler,
         device,
@@ -222,9 +228,15 @@ def lda(
     form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
         Reading(table, *form, items(missing), items(not_missing), transpose),
-        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute, group),
+        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute, group),
         Outputs(
-            output, plot, save, json, compact, page, Look(biplot, ellipses, axes, names, title)
+            output,
+            plot,
+            save,
+            json,
+            compact,
+            page,
+            PlotOptions(biplot, ellipses, axes, names, title),
         ),
         scheduler,
         device,
@@ -307,8 +319,10 @@ def apply(
     form = (delimiter, decimal, encoding, skip_rows, header, sheet)
     job = Job(
         Reading(table, *form, items(missing), items(not_missing), transpose),
-        Choice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
-        Outputs(output, plot, None, json, False, page, Look(biplot, ellipses, axes, names, title)),
+        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
+        Outputs(
+            output, plot, None, json, False, page, PlotOptions(biplot, ellipses, axes, names, title)
+        ),
         scheduler,
         device,
         context.obj,

@@ -20,7 +20,7 @@ from ..prepare.profile import Profile, describe_reading
 from ..report.describe import column_names, load_fitted, notes_of
 from ..report.report import Report
 from ..validation.accuracy import report_accuracy
-from ..workspace import Batch, Session, result_width, results_of, session
+from ..workspace import Batch, Workspace, open_workspace, result_width, results_of
 
 
 def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
@@ -32,7 +32,7 @@ def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
     notes = notes_of(model)
     job, names = _as_in_training(job, notes), column_names(model)
     expected = frozenset(map(str.casefold, names if hasattr(model, "feature_names_in_") else ()))
-    with session(job, report, path, expected=expected) as work:
+    with open_workspace(job, report, path, expected=expected) as work:
         roles, labels, merge = _roles(work, model), None, job.choice.merge_labels
         if roles.label is not None and hasattr(model, "classes_"):
             labels = read_classes(work.table, roles.label, merge, report)
@@ -62,7 +62,7 @@ def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
     return replace(job, reading=reading, choice=replace(job.choice, merge_labels=merge))
 
 
-def _roles(work: Session, model: Any) -> Roles:
+def _roles(work: Workspace, model: Any) -> Roles:
     """Find the model's features: by name, or by position where either side has no names."""
     table, choice, notes = work.table, work.job.choice, notes_of(model)
     finder, label, names = Finder(table), work.label(), column_names(model)
@@ -102,7 +102,7 @@ def _roles(work: Session, model: Any) -> Roles:
 
 
 def _watched(
-    work: Session, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
+    work: Workspace, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
 ) -> Iterator[Batch]:
     """Score each batch, and after the last one report on the rows and what was predicted."""
     report, notes, profile = work.report, notes_of(model), Profile(len(features.names))

@@ -11,7 +11,7 @@ from ..._arrays import Array, directions
 from ..._estimators.kernel_pca import KernelPCA
 from ..._estimators.lda import LDA
 from ...plot import EmbeddingDisplay, PCAComparisonDisplay
-from ..compute import here
+from ..compute import on_host
 from ..options.job import Outputs
 from ..outputs import check_outputs, drafts
 from ..report.describe import describe_kernel
@@ -19,7 +19,7 @@ from ..report.pictures import figure
 from ..report.report import Report
 from ..validation.accuracy import held_out
 from ..validation.folds import usual_scheme
-from ..validation.refit import Sample, Trials
+from ..validation.refit import LabelledRows, Refitter
 
 _ROLL_ROWS = 200_000
 _ROLL_GAMMA = 0.002
@@ -62,9 +62,9 @@ def _lda(X: Array, y: Array, report: Report) -> LDA:
     report.heading("LDA of the same digits, with their labels")
     model, counts = LDA(), np.bincount(y)
     _timed_fit(model, report, X, y)
-    trials = Trials(model, here, Sample(X, y, np.arange(len(y))), counts)
+    refitter = Refitter(model, on_host, LabelledRows(X, y, np.arange(len(y))), counts)
     scheme = usual_scheme(y, counts, X.shape[1])
-    if tested := held_out(trials, scheme, None, model.classes_, report):
+    if tested := held_out(refitter, scheme, None, model.classes_, report):
         report.say("accuracy", f"{tested.accuracy:.1%} on rows {tested.scheme}")
         report.record(accuracy=tested.accuracy)
     return model

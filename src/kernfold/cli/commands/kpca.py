@@ -20,12 +20,12 @@ from ..report.describe import describe
 from ..report.findings import loadings
 from ..report.report import Report
 from ..scratch import Spool
-from ..workspace import Results, numbered, session
+from ..workspace import Results, numbered, open_workspace
 
 
 def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
-    with session(job, report) as work:
+    with open_workspace(job, report) as work:
         kernel, searching = chosen_kernel(arguments), arguments.get("gamma") == "search"
         roles, labels, square = work.roles(kernel), None, is_precomputed(kernel)
         if square and job.outputs.look.biplot:

@@ -19,11 +19,11 @@ from ..prepare.training import KEEP_ROWS, Training, gather
 from ..report.describe import describe
 from ..report.findings import loadings
 from ..report.report import Report
-from ..validation.accuracy import HeldOut, report_accuracy
-from ..validation.groups import find_together, report_together
-from ..validation.refit import ROWS_AT_ONCE, Sample, best_classes, fitted
+from ..validation.accuracy import HeldOutPredictions, report_accuracy
+from ..validation.groups import find_linked_rows, report_linked_rows
+from ..validation.refit import ROWS_AT_ONCE, LabelledRows, best_classes, fitted
 from ..validation.validate import choose_scheme, validate, with_held_out
-from ..workspace import Session, results_of, session
+from ..workspace import Workspace, open_workspace, results_of
 
 _MOST_ROWS_TO_RESCORE = 2000
 
@@ -37,7 +37,7 @@ def run(
     report: Report,
 ) -> None:
     """Fit a discriminant to a table, test it on rows left out, and deliver the results."""
-    with session(job, report) as work:
+    with open_workspace(job, report) as work:
         kernel = chosen_kernel(arguments)
         roles, group = work.roles(kernel), work.group()
         assert roles.label is not None
@@ -56,9 +56,9 @@ def run(
         features = training.features
         classes, counts, y = _classes_in(training, labels, arguments.get("min_class_size"), report)
         warn_of_constants(training.X, y, features, report)
-        together = find_together(work, training, arguments.get("n_jobs"))
+        together = find_linked_rows(work, training, arguments.get("n_jobs"))
         groups = together.groups
-        sample = Sample(training.X, y, training.rows, groups, together.copies.originals)
+        sample = LabelledRows(training.X, y, training.rows, groups, together.copies.originals)
         scheme = choose_scheme(work, cv, training, sample, counts)
         job.outputs.look.check_axes(len(classes) - 1, "There is one fewer than the classes.")
         if arguments.get("priors") == ["equal"]:
@@ -84,14 +84,16 @@ def run(
             loadings(model, found, features.names, report)
         if tested is not None:
             report_accuracy(tested.matrix, tested.scheme, classes, report)
-            report_together(together, report)
+            report_linked_rows(together, report)
         batches = work.scored(model, features, functools.partial(results_of, model, work.send))
         if cv is not None or groups is not None:
             batches = with_held_out(batches, tested, classes)
         work.deliver(model, roles, features, labels, batches, found, caption)
 
 
-def _overfit(work: Session, model: Any, sample: Sample, tested: HeldOut, quadratic: bool) -> str:
+def _overfit(
+    work: Workspace, model: Any, sample: LabelledRows, tested: HeldOutPredictions, quadratic: bool
+) -> str:
     """Warn if the fit knows its own rows much better than others, and return a plot's caption."""
     if not may_overfit(sample.X.shape, len(model.classes_) ** quadratic, hasattr(model, "kernel")):
         return ""

@@ -114,7 +114,7 @@ class _Side:
 def warn_of_extremes(
     X: Array, rows: Array, features: Features, known: set[int], report: Report
 ) -> None:
-    """Look over the rows to fit, which may have gaps. Table rows in `known` were named already."""
+    """PlotOptions over the rows to fit, which may have gaps. Table rows in `known` were named already."""
     ends = _ends(X)
     sides = [_Side.of(ends, side) for side in (0, 1)]
     explained = _warn_of_codes(X, rows, sides, features, report)

@@ -40,7 +40,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnChoice:
     """The columns that the user named, as they were typed."""
 
     label: str | None = None
@@ -52,7 +52,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Look:
+class PlotOptions:
     """How the rows are drawn. `axes` is as it was typed."""
 
     biplot: bool = False
@@ -91,7 +91,7 @@ class Outputs:
     json: bool = False
     compact: bool = False
     page: Path | None = None
-    look: Look = Look()
+    look: PlotOptions = PlotOptions()
 
     @property
     def drawn(self) -> bool:
@@ -114,7 +114,7 @@ class Job:
     """What the commands that read a table have in common."""
 
     reading: Reading
-    choice: Choice
+    choice: ColumnChoice
     outputs: Outputs
     scheduler: str | None
     device: str | None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..options.job import Choice, UsageError, items, listed, shown, typed
+from ..options.job import ColumnChoice, UsageError, items, listed, shown, typed
 from ..report.report import Report
 from ..tables import Table
 
@@ -93,7 +93,7 @@ class Finder:
         return list(dict.fromkeys(found))
 
 
-def typed_names(choice: Choice) -> frozenset[str]:
+def typed_names(choice: ColumnChoice) -> frozenset[str]:
     """Return the names among the user's choices. A row that holds them is a header."""
     texts = [choice.label or "", choice.group or "", *items(choice.columns + choice.ignore)]
     return frozenset(text.casefold() for text in texts if not re.fullmatch(r"[\d\s-]*", text))
@@ -110,7 +110,7 @@ class Roles:
 
 
 def chosen_features(
-    table: Table, choice: Choice, reserved: set[int | None], report: Report
+    table: Table, choice: ColumnChoice, reserved: set[int | None], report: Report
 ) -> list[int]:
     """Return what --columns names or else every column of numbers, less --ignore and `reserved`."""
     finder = Finder(table)

@@ -9,7 +9,7 @@ import numpy as np
 from ..._arrays import Array, spans
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...errors import InvalidInputError
-from ..options.job import Choice, UsageError, counted, listed, shown, typed
+from ..options.job import ColumnChoice, UsageError, counted, listed, shown, typed
 from ..report.report import Report
 from ..scratch import mapped
 from ..tables import Table
@@ -35,7 +35,7 @@ def _named_by_rows(table: Table) -> list[int]:
     return []
 
 
-def square_roles(table: Table, choice: Choice, label: int | None, report: Report) -> Roles:
+def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: Report) -> Roles:
     """Find a column of distances for each row: by the rows' names, or else in order."""
     ignored = {*Finder(table).many(choice.ignore, "--ignore", report)}
     named = [] if choice.columns else [j for j in _named_by_rows(table) if j not in ignored]

@@ -15,7 +15,7 @@ from ..guards.identifiers import warn_of_identifiers
 from ..guards.summaries import warn_of_summaries
 from ..options.job import UsageError, counted, listed, shown, typed
 from ..scratch import Spool
-from ..workspace import Session
+from ..workspace import Workspace
 from .columns import Roles
 from .distances import mirrored, refuse_gaps
 from .domains import takes_bits
@@ -90,7 +90,7 @@ def _landmarks_of(model: Any) -> Array | None:
 
 
 def gather(
-    work: Session,
+    work: Workspace,
     roles: Roles,
     labels: Labels | None,
     kernel: Any,
@@ -141,7 +141,7 @@ def _taken(values: Array, rows: Array) -> Array:
     return spool.finish()
 
 
-def _features(work: Session, roles: Roles, needed: Labels | None, kernel: Any) -> Features:
+def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any) -> Features:
     """Give each value of a column of text a feature, if a row to fit has that value."""
     table, choice = work.table, work.job.choice
     if not roles.textual:
@@ -213,7 +213,7 @@ def _fill(X: Array, features: Features, rule: str) -> Array:
     return fill
 
 
-def _notes(work: Session, roles: Roles, features: Features, profile: Profile) -> dict[str, Any]:
+def _notes(work: Workspace, roles: Roles, features: Features, profile: Profile) -> dict[str, Any]:
     """Return what `apply` needs to know. An older model has only the first six entries.
 
     The ranges are rounded, since the exact ends are cells of the table, and all those of a row

@@ -9,7 +9,7 @@ from ..._arrays import Array
 from ..._estimators.functions.loading import load
 from ..._estimators.privacy import RowsHeld, rows_held
 from ..options.job import counted, listed, typed
-from ..validation.refit import Sample
+from ..validation.refit import LabelledRows
 from . import findings
 from .report import Report
 
@@ -75,7 +75,7 @@ def describe_kernel(model: Any, report: Report) -> None:
     report.record(route=solved.route, error_bound=solved.residual, pivots=solved.rank)
 
 
-def _classes(model: Any, report: Report, sample: Sample | None, counts: Array | None) -> None:
+def _classes(model: Any, report: Report, sample: LabelledRows | None, counts: Array | None) -> None:
     report.record(classes=model.classes_, priors=model.priors_, shrinkage=model.shrinkage_)
     if model.shrinkage is not None:
         rule = f" ({model.shrinkage})" if isinstance(model.shrinkage, str) else ""
@@ -127,7 +127,7 @@ def nameless(model: Any) -> Any:
 
 
 def describe(
-    model: Any, report: Report, sample: Sample | None = None, counts: Array | None = None
+    model: Any, report: Report, sample: LabelledRows | None = None, counts: Array | None = None
 ) -> None:
     """Report what a model of any class found. `counts` holds the classes' rows in `sample`."""
     scaled = hasattr(model, "_source_") and model._source_.shift is not None

@@ -12,7 +12,7 @@ from ...errors import InvalidInputError
 from ..options.job import listed
 from ..validation.refit import ROWS_AT_ONCE
 from .report import Report
-from .table import Column, Grid, columns_of
+from .table import Column, ReportTable, columns_of
 
 _MOST_COVARIANCE_CELLS = 2**25
 """In the covariances of all classes, which Box's test holds at once."""
@@ -44,7 +44,9 @@ def components(model: Any, standardized: bool, report: Report) -> None:
     columns = [Column("variance", variances, ".6g"), Column("explained", shares, ".1%")]
     columns += [Column("cumulative", shares.cumsum(), ".1%"), Column("eigenvalue", values, ".6g")]
     note = f"the variance is the kernel matrix's eigenvalue over {'n' if standardized else 'n - 1'}"
-    report.table(Grid("Components", note, "component", axis_names(model, len(values)), columns))
+    report.table(
+        ReportTable("Components", note, "component", axis_names(model, len(values)), columns)
+    )
 
 
 def loadings(model: Any, found: Explanation, names: list[str], report: Report) -> None:
@@ -59,12 +61,12 @@ def loadings(model: Any, found: Explanation, names: list[str], report: Report) -
     if found.importances is not None:
         columns.insert(0, Column("importance", found.importances, f".{digits}%"))
         note = "each feature's share of what moves the scores, and its correlation with them"
-    report.table(Grid("Loadings", note, "feature", names, columns, order))
+    report.table(ReportTable("Loadings", note, "feature", names, columns, order))
     # Along a straight axis, a sensitivity only restates the coefficient.
     if found.sensitivities is not None and model.kernel != "linear":
         note = "how far the scores move with a feature, in deviations, even along a curve"
         columns = columns_of(axes, found.sensitivities, f".{digits + 2}f")
-        report.table(Grid("Sensitivities", note, "feature", names, columns, order))
+        report.table(ReportTable("Sensitivities", note, "feature", names, columns, order))
 
 
 def equal_covariances(X: Array, y: Array, counts: Array, report: Report) -> None:
@@ -115,7 +117,7 @@ def axes(model: Any, summary: Summary | None, report: Report) -> None:
     # They are the MANOVA's, and differ from ld1, ... under shrinkage or other priors.
     numbers = range(1, len(summary.axis_p) + 1)
     note = "Bartlett's test of each with those after it"
-    report.table(Grid("Canonical axes", note, "axis", numbers, columns))
+    report.table(ReportTable("Canonical axes", note, "axis", numbers, columns))
 
 
 def classes(model: Any, counts: Array | None, report: Report) -> None:
@@ -129,7 +131,7 @@ def classes(model: Any, counts: Array | None, report: Report) -> None:
         report.record(centroids=centroids)
         columns += columns_of(axis_names(model, model.n_components_), centroids, "z.3f")
         note = "with their centroids on the axes"
-    report.table(Grid("Classes", note, "class", model.classes_, columns))
+    report.table(ReportTable("Classes", note, "class", model.classes_, columns))
 
 
 def features(model: Any, summary: Summary, names: list[str], report: Report) -> None:
@@ -142,7 +144,7 @@ def features(model: Any, summary: Summary, names: list[str], report: Report) -> 
         sizes = np.where(alone, np.inf, values**2 @ summary.explained_variance_ratio)
         columns = columns_of(axes, np.where(alone[:, None], np.nan, values), "z.3f")
         report.table(
-            Grid(title, note, "feature", names, columns, np.argsort(-sizes, kind="stable"))
+            ReportTable(title, note, "feature", names, columns, np.argsort(-sizes, kind="stable"))
         )
 
     by_axis("Standardized coefficients", "per deviation within the classes", weights)
@@ -156,4 +158,4 @@ def features(model: Any, summary: Summary, names: list[str], report: Report) -> 
             "of each class, beside the feature's one-way ANOVA",
             np.argsort(-summary.feature_f, kind="stable"),
         )
-    report.table(Grid("Means", note, "feature", names, columns, order))
+    report.table(ReportTable("Means", note, "feature", names, columns, order))

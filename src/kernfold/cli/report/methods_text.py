@@ -10,7 +10,7 @@ from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..options.job import counted
 from .describe import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, notes_of
 
-Facts = dict[str, Any]
+Recorded = dict[str, Any]
 
 _METHODS = {
     "KernelPCA": "Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)",
@@ -47,7 +47,7 @@ _SPREADS = {
 }
 
 
-def _data(model: Any, facts: Facts) -> Iterator[str]:
+def _data(model: Any, facts: Recorded) -> Iterator[str]:
     method, notes = _METHODS[facts["model"]], notes_of(model)
     data = counted(model.n_features_in_, "feature")
     if isinstance(kernel := getattr(model, "kernel", None), kernels.Distance):
@@ -75,7 +75,7 @@ def _data(model: Any, facts: Facts) -> Iterator[str]:
         yield f"The features were {'not scaled' if model._source_.shift is None else scaling}."
 
 
-def _rule_of_gamma(model: Any, name: str, facts: Facts) -> str | None:
+def _rule_of_gamma(model: Any, name: str, facts: Recorded) -> str | None:
     if search := facts.get("gamma_search"):
         return f"the best of {len(search['gammas'])} values by {search['criterion']}"
     rule = gamma_rule(model)
@@ -95,7 +95,7 @@ def _landmarks(model: Any) -> str:
     return f"{counted(count, 'landmark')}, partly training rows and partly centres of k-means"
 
 
-def _kernel(model: Any, facts: Facts) -> Iterator[str]:
+def _kernel(model: Any, facts: Recorded) -> Iterator[str]:
     kernel, solved = model.kernel, model.solve_report_
     name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
     if not isinstance(kernel, kernels.Distance):
@@ -120,7 +120,7 @@ def _kernel(model: Any, facts: Facts) -> Iterator[str]:
     yield f"The eigenvectors' residual, relative to the largest eigenvalue, was {bound}."
 
 
-def _accuracy(facts: Facts) -> Iterator[str]:
+def _accuracy(facts: Recorded) -> Iterator[str]:
     rows = counted(facts["rows_tested"], "row")
     yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
     if copies := facts.get("copies"):
@@ -137,7 +137,7 @@ def _accuracy(facts: Facts) -> Iterator[str]:
         yield "The search for γ had seen those rows, which can raise the figure."
 
 
-def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
+def _discriminant(model: Any, facts: Recorded) -> Iterator[str]:
     priors = "the classes' shares of the rows" if model.priors is None else "set in advance"
     yield f"The priors were {'equal' if np.ptp(model.priors_) < 1e-12 else priors}."
     if weight := getattr(model, "pooling", 0):
@@ -165,7 +165,7 @@ def _discriminant(model: Any, facts: Facts) -> Iterator[str]:
         yield from _accuracy(facts)
 
 
-def paragraph(model: Any, facts: Facts) -> str:
+def paragraph(model: Any, facts: Recorded) -> str:
     """Describe an analysis in the past tense."""
     sentences = list(_data(model, facts))
     if hasattr(model, "kernel"):

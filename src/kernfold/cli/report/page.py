@@ -15,7 +15,7 @@ from .methods_text import paragraph
 from .paths import file_name
 from .pictures import Picture
 from .report import Report
-from .table import Cells, Grid, Line, printable
+from .table import Cells, Line, ReportTable, printable
 
 _BLOCK_ROWS = 45
 """A long table is set in blocks, side by side if they are narrow. One fills a printed page."""
@@ -26,13 +26,13 @@ class _Table:
     """A grid as the page sets it. If its section has it `cut`, its `blocks` come at the end."""
 
     number: int
-    grid: Grid
+    content: ReportTable
     panels: list[Cells]
     cut: str
 
     @property
     def blocks(self) -> list[Cells]:
-        panels = self.grid.panels(range(len(self.grid.names)))
+        panels = self.content.panels(range(len(self.content.names)))
         return [
             [cells[0], *cells[start : start + _BLOCK_ROWS]]
             for cells in panels
@@ -46,7 +46,7 @@ def write_page(path: Path, job: Job, model: Any, pictures: list[Picture], report
     long_tables: list[_Table] = []
     for section in report.sections:
         lines = [part for part in section.parts if isinstance(part, Line)]
-        grids = (part for part in section.parts if isinstance(part, Grid))
+        grids = (part for part in section.parts if isinstance(part, ReportTable))
         tables = [_Table(next(numbers), grid, *grid.excerpt()) for grid in grids]
         # Tables of like height stand side by side.
         shelves = [list(shelf) for _, shelf in itertools.groupby(tables, lambda t: bool(t.cut))]

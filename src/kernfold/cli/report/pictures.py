@@ -26,7 +26,7 @@ from ...plot import (
 )
 from ...plot._canvas import tidy
 from ...plot._marks import MOST_POINTS, Marks, marks_of
-from ..options.job import Look, UsageError
+from ..options.job import PlotOptions, UsageError
 from ..prepare.features import Features
 from ..prepare.labels import Labels, class_name
 from .describe import limits_of, nameless
@@ -133,7 +133,7 @@ class Pictures:
     labels: Labels | None
     named_by: int | None
     found: Explanation | None
-    look: Look
+    look: PlotOptions
     warning: str
 
     @cached_property

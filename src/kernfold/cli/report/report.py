@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from ..options.job import Outputs, UsageError, listed
-from .table import Cells, Grid, Line, Section, printable, width
+from .table import Cells, Line, ReportTable, Section, printable, width
 
 _SPELLED_ALIKE = (
     "kernel", "gamma", "degree", "coef0", "rank", "tol", "max_iter", "memory_limit", "shrinkage",
@@ -72,7 +72,7 @@ def _lines(section: Section, rest: str) -> Iterator[str]:
             yield "\n\n".join("\n".join(_aligned(cells)) for cells in panels)
             if cut:
                 yield f"    {cut} {rest}"
-        after_grid = isinstance(part, Grid)
+        after_grid = isinstance(part, ReportTable)
 
 
 def _json(value: Any, indent: str = "\n") -> str:
@@ -118,7 +118,7 @@ class Report:
         """Add a line that lists some items."""
         self.say(name, listed(items, most), listed(items, len(items)))
 
-    def table(self, grid: Grid) -> None:
+    def table(self, grid: ReportTable) -> None:
         """Add a table to the section."""
         self.sections[-1].parts.append(grid)
 

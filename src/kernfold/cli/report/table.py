@@ -51,7 +51,7 @@ def columns_of(names: Any, matrix: Any, form: str) -> list[Column]:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     """A table, whose cells become text only if they are shown.
 
     Attributes
@@ -118,4 +118,4 @@ class Section:
 
     title: str
     topic: str
-    parts: list[Line | Grid] = field(default_factory=list)
+    parts: list[Line | ReportTable] = field(default_factory=list)

@@ -16,7 +16,7 @@ from .cells import is_number
 
 CELL_END = "\x1f"
 
-Packed = tuple[int, str]
+JoinedRow = tuple[int, str]
 """The line that a row starts on, and its cells joined by `CELL_END`: one object, not one a cell."""
 
 SAMPLE_LINES = 300
@@ -38,7 +38,7 @@ class Records:
         How many rows above the table have been dropped already.
     """
 
-    rows: Iterator[Packed]
+    rows: Iterator[JoinedRow]
     unit: str
     delimiter: str | None = None
     sheet: str | None = None
@@ -94,7 +94,9 @@ def text_records(reading: Reading) -> Iterator[Records]:
         yield Records(_split(lines, delimiter, skipped, reading), "line", delimiter)
 
 
-def _split(lines: Iterator[str], delimiter: str, line: int, reading: Reading) -> Iterator[Packed]:
+def _split(
+    lines: Iterator[str], delimiter: str, line: int, reading: Reading
+) -> Iterator[JoinedRow]:
     for text in lines:
         line += 1
         if '"' not in text:

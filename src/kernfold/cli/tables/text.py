@@ -19,7 +19,7 @@ from .base import MOST_BATCH_ROWS, Table, progress
 from .cells import PADDING, Form, is_number, reading_query, shared_unit
 from .layout import Record, extent, filled, find_layout, footer_length
 from .missing import NO_NUMBER
-from .records import CELL_END, Packed, Records
+from .records import CELL_END, JoinedRow, Records
 from .sql import as_columns, file_literal, literal, mapped_cells
 
 _ROW_END = "\x1e"
@@ -58,7 +58,7 @@ class TextTable(Table):
         self._pass_over(layout.units, "a row of units")
         self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
 
-    def _unpacked(self, rows: list[Packed]) -> list[Record]:
+    def _unpacked(self, rows: list[JoinedRow]) -> list[Record]:
         """Split rows for the search of their layout, which knows only the usual missing values."""
         words, records = self.markers.words - NO_NUMBER, []
         for line, row in rows:
@@ -80,7 +80,7 @@ class TextTable(Table):
     def _row_text(self, cells: list[str]) -> str:
         return shown((self._delimiter or ", ").join(c.strip() for c in cells[: extent(cells)]))
 
-    def _store_all(self, rows: Iterator[Packed], head: list[Record]) -> None:
+    def _store_all(self, rows: Iterator[JoinedRow], head: list[Record]) -> None:
         size = min(MOST_BATCH_ROWS, _BATCH_CELLS // self._layout.width + 1)
         pending = list(itertools.islice(rows, size + _TAIL_ROWS))
         # DuckDB reads the cells of one batch while Python checks the rows of the next.
@@ -134,7 +134,7 @@ class TextTable(Table):
     def _file(self, span: slice, suffix: str) -> Path:
         return self.scratch / f"batch{span.start}{suffix}"
 
-    def _store(self, records: list[Packed]) -> tuple[slice, list[int]]:
+    def _store(self, records: list[JoinedRow]) -> tuple[slice, list[int]]:
         """Write the next batch, and return its span and the lines of its rows."""
         width = self._layout.width
         regular = width - 1 if width >= self._layout.length else None
@@ -299,7 +299,7 @@ def _commoner_mark(counts: Array) -> str | None:
     return "." if counts[Form.POINT] >= counts[Form.COMMA] else ","
 
 
-def _head(rows: Iterator[Packed]) -> list[Packed]:
+def _head(rows: Iterator[JoinedRow]) -> list[JoinedRow]:
     """Take the first rows: fewer of them if they are wide."""
     head, cells = [], 0
     for line, row in rows:

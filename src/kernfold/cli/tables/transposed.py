@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..options.job import Reading, UsageError, counted
 from .cells import is_number
 from .layout import extent, filled
-from .records import CELL_END, Packed, Records
+from .records import CELL_END, JoinedRow, Records
 from .typed import TypedTable
 
 _CELLS_AT_ONCE = 2**18
@@ -52,7 +52,7 @@ def transposed(records: Records, reading: Reading) -> Records:
             )
         return [*cells, ""][:length]
 
-    def turned() -> Iterator[Packed]:
+    def turned() -> Iterator[JoinedRow]:
         pieces, step = [], _CELLS_AT_ONCE // length + 1
         for first in range(0, len(body), step):
             block = itertools.starmap(cells_of, body[first : first + step])

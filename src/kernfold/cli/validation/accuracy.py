@@ -8,17 +8,17 @@ from ..._arrays import Array
 from ...errors import KernfoldError
 from ..options.job import counted, listed, shown
 from ..report.report import Report, in_flags
-from ..report.table import MOST_ROWS, Column, Grid, columns_of
+from ..report.table import MOST_ROWS, Column, ReportTable, columns_of
 from ..scratch import mapped
 from ..tables.base import progress
 from .folds import Scheme
-from .refit import Trials
+from .refit import Refitter
 
 _MOST_CLASSES_SHOWN = 30
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutPredictions:
     """The predictions for rows left out.
 
     Attributes
@@ -40,14 +40,14 @@ class HeldOut:
 
 
 def held_out(
-    trials: Trials, scheme: Scheme, by_formula: Array | None, classes: Array, report: Report
-) -> HeldOut | None:
+    refitter: Refitter, scheme: Scheme, by_formula: Array | None, classes: Array, report: Report
+) -> HeldOutPredictions | None:
     """Refit without each fold. `by_formula` has a prediction for the rows that are in none."""
-    sample, count = trials.sample, len(classes)
+    sample, count = refitter.sample, len(classes)
     matrix, guesses = np.zeros((count, count), np.int64), mapped(int(sample.rows[-1]) + 1, np.int16)
     unfitted: set[int] = set()
     if by_formula is not None:
-        unfitted.update(np.flatnonzero(trials.counts == 1).tolist())
+        unfitted.update(np.flatnonzero(refitter.counts == 1).tolist())
         rest = np.ones(len(sample.y), bool)
         for fold in scheme.folds:
             rest[fold] = False
@@ -55,7 +55,7 @@ def held_out(
         guesses[sample.rows[rest]] = by_formula[rest] + 1
     try:
         for fold in progress("Testing", scheme.folds, "fold"):
-            rows, actual, predicted, absent = trials.without(fold)
+            rows, actual, predicted, absent = refitter.without(fold)
             np.add.at(matrix, (actual, predicted), 1)
             guesses[rows] = predicted + 1
             unfitted.update(absent.tolist())
@@ -71,7 +71,9 @@ def held_out(
             "rows in several groups or folds."
         )
     return (
-        HeldOut(f"held out of the fit ({scheme.name})", matrix, guesses) if matrix.any() else None
+        HeldOutPredictions(f"held out of the fit ({scheme.name})", matrix, guesses)
+        if matrix.any()
+        else None
     )
 
 
@@ -91,15 +93,15 @@ def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) 
     note = "precision is the share of its predictions that are right"
     worst = np.argsort(recall, kind="stable")
     note += ", and the worst classes lead" * (len(classes) > MOST_ROWS)
-    report.table(Grid("Each class", note, "class", classes, columns, worst))
+    report.table(ReportTable("Each class", note, "class", classes, columns, worst))
     if len(classes) <= _MOST_CLASSES_SHOWN:
         columns, note = (
             columns_of(classes, matrix, ","),
             "actual class down, predicted class across",
         )
-        report.table(Grid("The confusion matrix", note, "", classes, columns, whole=True))
+        report.table(ReportTable("The confusion matrix", note, "", classes, columns, whole=True))
     elif len(pairs := np.argwhere(matrix - np.diag(hits))):
         names = [f"{classes[actual]} as {classes[predicted]}" for actual, predicted in pairs]
         sizes, note = matrix[*pairs.T], "its cells off the diagonal, but for zeros"
         columns, order = [Column("rows", sizes, ",")], np.argsort(-sizes, kind="stable")
-        report.table(Grid("The confusion matrix", note, "mistake", names, columns, order))
+        report.table(ReportTable("The confusion matrix", note, "mistake", names, columns, order))

@@ -8,12 +8,12 @@ from ..._methods.copies import Copies, find_copies
 from ..options.job import counted
 from ..prepare.training import Training
 from ..report.report import Report
-from ..workspace import Session
+from ..workspace import Workspace
 from .folds import joined_by_copies, read_groups
 
 
 @dataclass(frozen=True)
-class Together:
+class LinkedRows:
     """What ties some training rows to others.
 
     Attributes
@@ -32,17 +32,17 @@ class Together:
     joined: int = 0
 
 
-def find_together(work: Session, training: Training, n_jobs: int | None) -> Together:
+def find_linked_rows(work: Workspace, training: Training, n_jobs: int | None) -> LinkedRows:
     """Find the copies among the training rows, and read their groups."""
     copies = find_copies(rows_of(training.X, n_jobs).unchecked())
     if (column := work.group()) is None:
-        return Together(copies)
+        return LinkedRows(copies)
     named, respelled = read_groups(work.table, column, training.rows, work.report)
     groups = named if copies.originals is None else joined_by_copies(named, copies.originals)
-    return Together(copies, groups, respelled, int(named.max() - groups.max()))
+    return LinkedRows(copies, groups, respelled, int(named.max() - groups.max()))
 
 
-def report_together(together: Together, report: Report) -> None:
+def report_linked_rows(together: LinkedRows, report: Report) -> None:
     """Say what was kept together, in the section on the accuracy."""
     copies = together.copies
     report.record(copies=copies.count, chance_repeats=copies.chance_repeats)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from ..._arrays import Array, spans, to_host
 from ...errors import InvalidInputError
-from ..compute import Send, here
+from ..compute import Send, on_host
 from ..prepare.features import centres, filled
 from ..prepare.profile import Profile
 from ..scratch import Spool
@@ -20,7 +20,7 @@ ROWS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledRows:
     """Training rows, as arrays of one length that may be reordered together.
 
     Attributes
@@ -39,9 +39,9 @@ class Sample:
     groups: Array | None = None
     originals: Array | None = None
 
-    def only(self, part: slice) -> "Sample":
+    def only(self, part: slice) -> "LabelledRows":
         """Return a view of some rows."""
-        return Sample(*(None if a is None else a[part] for a in vars(self).values()))  # type: ignore[arg-type]
+        return LabelledRows(*(None if a is None else a[part] for a in vars(self).values()))  # type: ignore[arg-type]
 
     @contextlib.contextmanager
     def moved_to_end(self, rows: Array) -> Iterator[int]:
@@ -84,7 +84,7 @@ class Preparation:
         return spool.finish()
 
 
-def fitted(blank: Any, send: Send, classes: Array, sample: Sample) -> Any:
+def fitted(blank: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
     """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
     model, X, y = clone(blank), sample.X, sample.y
     if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
@@ -104,7 +104,7 @@ def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
         model.fit(send(X), classes[y])
         return
     # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
-    in_parts = send is here and hasattr(model, "partial_fit") and model.shrinkage != "cv"
+    in_parts = send is on_host and hasattr(model, "partial_fit") and model.shrinkage != "cv"
     if in_parts and len(y) > ROWS_AT_ONCE:
         for part in spans(len(y), ROWS_AT_ONCE):
             model.partial_fit(X[part], y[part])
@@ -120,12 +120,12 @@ def best_classes(model: Any, send: Send, X: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Trials:
+class Refitter:
     """Refits `blank` to parts of `sample`, whose classes have `counts` rows."""
 
     blank: Any
     send: Send
-    sample: Sample
+    sample: LabelledRows
     counts: Array
     prepare: Preparation | None = None
 

@@ -11,8 +11,8 @@ from ..._arrays import Array, to_host
 from ...errors import ComputationError
 from ..options.job import counted
 from ..prepare.training import Training
-from ..workspace import Batch, Session
-from .accuracy import HeldOut, held_out
+from ..workspace import Batch, Workspace
+from .accuracy import HeldOutPredictions, held_out
 from .folds import (
     FOLDS,
     Scheme,
@@ -23,7 +23,7 @@ from .folds import (
     usual_scheme,
     with_copies,
 )
-from .refit import Preparation, Sample, Trials
+from .refit import LabelledRows, Preparation, Refitter
 
 _ONE_BY_ONE = "one row at a time"
 
@@ -36,7 +36,7 @@ time linear in the rows. A kernel's fits cost more, and each of 20 still has 95%
 
 
 def choose_scheme(
-    work: Session, cv: int | str | None, training: Training, sample: Sample, counts: Array
+    work: Workspace, cv: int | str | None, training: Training, sample: LabelledRows, counts: Array
 ) -> Scheme:
     """Choose the folds. That comes before the fit, so that a refusal comes at once."""
     if (group := work.group()) is not None:
@@ -60,14 +60,14 @@ def choose_scheme(
     return Scheme(_ONE_BY_ONE, list(training.sole_holders()[:, None]), closed_form=True)
 
 
-def _distinct_counts(sample: Sample, counts: Array) -> Array:
+def _distinct_counts(sample: LabelledRows, counts: Array) -> Array:
     """Return the rows of each class without the copies, which tell a fit nothing new."""
     if sample.originals is None:
         return counts
     return np.bincount(distinct(sample.y, sample.originals), minlength=len(counts))
 
 
-def _refitting_all(sample: Sample, reason: str) -> Scheme:
+def _refitting_all(sample: LabelledRows, reason: str) -> Scheme:
     n = len(distinct(sample.y, sample.originals))
     check_fits(n, f"--cv loo {reason}, so it")
     return with_copies(Scheme(_ONE_BY_ONE, list(np.arange(n)[:, None])), sample.originals)
@@ -98,8 +98,13 @@ def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
 
 
 def validate(
-    work: Session, model: Any, training: Training, sample: Sample, counts: Array, scheme: Scheme
-) -> HeldOut | None:
+    work: Workspace,
+    model: Any,
+    training: Training,
+    sample: LabelledRows,
+    counts: Array,
+    scheme: Scheme,
+) -> HeldOutPredictions | None:
     """Predict the rows of each fold by a fit like `model` without them."""
     blank, by_formula, prepare = clone(model), None, None
     if hasattr(model, "transform"):
@@ -123,12 +128,12 @@ def validate(
         prepare = Preparation(work.job.choice.impute, training.features.coded, scaled)
         sample = replace(sample, X=training.raw)
     work.report.record(closed_form=scheme.closed_form)
-    trials = Trials(blank, work.send, sample, counts, prepare)
-    return held_out(trials, scheme, by_formula, model.classes_, work.report)
+    refitter = Refitter(blank, work.send, sample, counts, prepare)
+    return held_out(refitter, scheme, by_formula, model.classes_, work.report)
 
 
 def with_held_out(
-    batches: Iterator[Batch], tested: HeldOut | None, classes: Array
+    batches: Iterator[Batch], tested: HeldOutPredictions | None, classes: Array
 ) -> Iterator[Batch]:
     """Put each row's class by the fit that left it out after the prediction of the whole fit."""
     for span, complete, results in batches:
