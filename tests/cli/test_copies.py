@@ -20,8 +20,10 @@ def noise():
 @pytest.fixture
 def refits(monkeypatch):
     """The table's rows that each refit was given, and those that it was tested on."""
-    seen, tested = [], []
-    fitted, without = refit.fitted, refit.Refitter.without
+    seen = []
+    tested = []
+    fitted = refit.fitted
+    without = refit.Refitter.without
 
     def watched_fit(blank, send, classes, sample):
         seen.append(np.array(sample.rows))
@@ -81,7 +83,8 @@ def test_leaving_one_out_takes_its_copies_along_whatever_their_labels(cli, noise
     table = noise.iloc[originals].reset_index(drop=True)
     table.loc[33, "y"] = "q"
     table.to_csv("t.csv", index=False)
-    X, model = table.drop(columns="y"), kernfold.LDA(priors=table.y.value_counts())
+    X = table.drop(columns="y")
+    model = kernfold.LDA(priors=table.y.value_counts())
     expected = [
         model.fit(X[originals != row], table.y[originals != row]).predict(X.iloc[[row]])[0]
         for row in originals

@@ -112,7 +112,8 @@ def test_a_table_of_text_alone(cli, frame, header):
 
 
 def test_what_is_and_is_not_a_column_of_categories(cli, frame):
-    frame["name"], frame["young"] = [f"n{i}" for i in range(60)], ["0", "1", "2", "3+"] * 15
+    frame["name"] = [f"n{i}" for i in range(60)]
+    frame["young"] = ["0", "1", "2", "3+"] * 15
     frame.assign(slip=["1", "2"] * 29 + ["1", "z"]).to_csv("t.csv", index=False)
     assert "60 different values" in cli.error("kpca t.csv --columns a,name")
     assert "line 61: 'z'" in cli.error("kpca t.csv --columns a,slip")

@@ -46,7 +46,8 @@ def test_kpca_gives_the_scores_of_scikit_learn(cli, frame, flags, prepare, argum
 
 
 def test_the_reports_say_what_was_read_and_found(cli, frame):
-    kpca, lda = cli.text("kpca t.csv"), cli.text("lda t.csv --label y")
+    kpca = cli.text("kpca t.csv")
+    lda = cli.text("lda t.csv --label y")
     for words in ("60 rows", "3 features", "gamma 0.333333", "route", "error bound", "explained"):
         assert words in kpca
     for words in ("carried through    y", "Wilks", "held out of the fit", "confusion matrix"):
@@ -84,12 +85,14 @@ def test_accuracy_comes_from_rows_left_out(cli, monkeypatch, most_to_fold):
 
 
 def test_rows_with_gaps_stay_in_the_result(cli, frame):
-    frame.loc[3, "b"], frame.loc[7, "y"] = np.nan, None
+    frame.loc[3, "b"] = np.nan
+    frame.loc[7, "y"] = None
     frame.to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y -o out.csv")
     counts = [report[f"rows{key}"] for key in ("", "_incomplete", "_without_label", "_fitted")]
     assert counts == [60, 1, 1, 58]
-    result, whole = pd.read_csv("out.csv"), frame.dropna()
+    result = pd.read_csv("out.csv")
+    whole = frame.dropna()
     assert result.loc[3, "ld1":].isna().all()
     expected = kernfold.LDA().fit(whole[FEATURES], whole.y).predict_proba(frame[FEATURES].drop(3))
     np.testing.assert_allclose(result[CHANCES].drop(3), expected)
@@ -179,7 +182,8 @@ def test_whole_measurements_get_no_warning(cli, frame):
 
 
 def test_labels_that_differ_by_case_or_spaces_get_a_warning(cli, frame):
-    frame.loc[[0, 3, 6], "y"], frame.loc[1, "y"] = "Cat", "dog "
+    frame.loc[[0, 3, 6], "y"] = "Cat"
+    frame.loc[1, "y"] = "dog "
     frame.to_csv("t.csv", index=False)
     warning = cli.warnings("lda t.csv --label y")
     assert "'cat' and 'Cat'" in warning and "'dog '" in warning and "--merge-labels" in warning

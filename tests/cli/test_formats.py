@@ -73,7 +73,8 @@ def test_formulas_with_no_stored_value_are_named(cli, frame, rows):
 
 def test_a_duration_that_is_too_long_is_the_cause(cli, frame):
     book, sheet = sheet_of(frame)
-    sheet["A9"], sheet["A9"].number_format = 1e10, "[h]:mm:ss"
+    sheet["A9"] = 1e10
+    sheet["A9"].number_format = "[h]:mm:ss"
     book.save("t.xlsx")
     assert "duration" in cli.error("kpca t.xlsx")
 
@@ -184,7 +185,8 @@ def coded(frame):
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
 def test_value_labels_name_the_classes(cli, coded, same, suffix):
-    write, (table, labels) = getattr(pytest.importorskip("pyreadstat"), f"write_{suffix}"), coded
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{suffix}")
+    (table, labels) = coded
     table["seen"] = datetime.date(2024, 1, 2)
     write(table, f"t.{suffix}", variable_value_labels={"y": labels})
     same(f"lda t.{suffix} --label y")
@@ -194,7 +196,8 @@ def test_value_labels_name_the_classes(cli, coded, same, suffix):
 
 def test_spss_declares_missing_values_and_ratings(cli, coded):
     table, labels = coded
-    table.loc[4, "a"], table.loc[7, "y"] = 99, 9
+    table.loc[4, "a"] = 99
+    table.loc[7, "y"] = 9
     pytest.importorskip("pyreadstat").write_sav(
         table,
         "t.sav",

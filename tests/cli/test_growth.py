@@ -14,7 +14,8 @@ from kernfold.cli.tables import base
 
 @pytest.fixture
 def queries(monkeypatch):
-    seen, connect = [], duckdb.connect
+    seen = []
+    connect = duckdb.connect
 
     class Counting:
         def __init__(self, **options):
@@ -54,7 +55,8 @@ def test_columns_beyond_the_first_few_share_a_warning(cli, frame):
 
 def test_many_classes_make_short_batches_of_results(cli, frame, monkeypatch):
     frame.assign(y=np.arange(60) // 3).to_csv("t.csv", index=False)
-    sizes, add = [], ResultWriter.add
+    sizes = []
+    add = ResultWriter.add
 
     def watched(self, span, complete, results):
         sizes.append(len(complete) * len(results))

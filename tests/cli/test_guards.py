@@ -163,11 +163,13 @@ def test_the_quartiles_are_numpys(X):
 def test_the_means_of_groups_are_named(cli, frame, where, hint):
     frame = frame.sort_values("y").assign(name=[f"s{i}" for i in range(60)])
     means = frame.groupby("y", as_index=False)[FEATURES].mean().round(3)
-    table, lines = pd.concat([frame, means], ignore_index=True), [62, 63, 64]
+    table = pd.concat([frame, means], ignore_index=True)
+    lines = [62, 63, 64]
     if hint == "name":
         table.loc[60:, "name"] = table.y[60:] + " mean"
     if where == "after each group":
-        table, lines = table.sort_values("y", kind="stable"), [22, 43, 64]
+        table = table.sort_values("y", kind="stable")
+        lines = [22, 43, 64]
     if hint == "name":
         table.loc[[60, 61, 62], "y"] = None
     table.to_csv("t.csv", index=False)
@@ -247,7 +249,9 @@ def test_apply_accounts_for_classes_that_it_never_saw(cli, frame):
 @pytest.mark.parametrize("words", ["kpca t.csv --label y --plot p.svg", "lda t.csv --label y -k 9"])
 def test_no_file_is_deleted_while_it_is_mapped(cli, frame, monkeypatch, tmp_path, words):
     """Windows refuses that, and the file would stay."""
-    scratch, unlink, mapped = tmp_path / "scratch", os.unlink, []
+    scratch = tmp_path / "scratch"
+    unlink = os.unlink
+    mapped = []
     scratch.mkdir()
 
     def watched(path, **options):

@@ -34,7 +34,8 @@ def by_hand(table, folds, model, prepare=lambda train, rows: rows[FEATURES]):
 @pytest.fixture
 def fits(monkeypatch):
     """The features of each refit."""
-    seen, fitted = [], lda.fitted
+    seen = []
+    fitted = lda.fitted
 
     def watched(blank, send, classes, sample):
         seen.append(pd.DataFrame(np.array(sample.X), np.array(sample.rows)).sort_index())
@@ -101,7 +102,8 @@ def test_only_a_row_with_a_value_of_its_own_is_refitted(cli, hard, fits):
 
 
 def test_one_group_is_left_out_at_a_time(cli, hard):
-    hard.loc[4, "y"], hard.loc[29, "a"] = None, np.nan
+    hard.loc[4, "y"] = None
+    hard.loc[29, "a"] = np.nan
     hard.to_csv("t.csv", index=False)
     cli.text("lda t.csv --label y --cv loo --group who -o out.parquet")
     result = pd.read_parquet("out.parquet")
@@ -111,7 +113,8 @@ def test_one_group_is_left_out_at_a_time(cli, hard):
 
 
 def test_groups_take_away_what_repeats_inflate(cli):
-    random, who = np.random.default_rng(0), np.arange(180) // 6
+    random = np.random.default_rng(0)
+    who = np.arange(180) // 6
     X = random.normal(size=(30, 25))[who] + 0.02 * random.normal(size=(180, 25))
     table = pd.DataFrame(X).add_prefix("x").assign(y=who % 2, who=who)
     table.to_csv("t.csv", index=False)
@@ -145,7 +148,8 @@ def test_a_class_in_one_group_is_missed_and_named(cli, hard):
 @pytest.mark.parametrize("flags", ["", "--quadratic", "--kernel rbf"])
 def test_the_choice_of_shrinkage_follows_the_groups(cli, hard, monkeypatch, flags):
     hard.assign(a=hard.who).to_csv("t.csv", index=False)
-    shared, fit = [], refit._fit
+    shared = []
+    fit = refit._fit
 
     def watched(model, send, classes, X, y):
         shared.extend(set(X[train, 0]) & set(X[test, 0]) for train, test in model.cv)

@@ -64,7 +64,8 @@ def test_a_search_keeps_nu(cli, frame):
 
 
 def test_fingerprints_draw_no_warning_and_may_be_logical(cli):
-    random, y = np.random.default_rng(0), np.arange(120) % 2
+    random = np.random.default_rng(0)
+    y = np.arange(120) % 2
     bits = random.random((120, 40)) < random.beta(0.4, 2, size=(2, 40))[y] + 0.01
     table = pd.DataFrame(bits).add_prefix("b")
     table.to_csv("logical.csv", index=False)

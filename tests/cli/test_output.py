@@ -50,7 +50,8 @@ def test_formulas_are_escaped_in_csv_and_numbers_are_not(cli, frame):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_names_labels_and_paths_stay_text(cli, frame, suffix):
-    label, classes = 'y"; DROP TABLE $x$', ["$\\frac{$", "_it's", "$5 to $10"]
+    label = 'y"; DROP TABLE $x$'
+    classes = ["$\\frac{$", "_it's", "$5 to $10"]
     frame = frame.assign(y=classes * 20).rename(columns={"y": label})
     getattr(frame, f"to_{suffix}")(f"it's[1].{suffix}", index=False)
     Path(f"it's1.{suffix}").write_text("another file")

@@ -22,7 +22,10 @@ class Page(HTMLParser):
 
     def __init__(self, path="r.html"):
         super().__init__()
-        self.tags, self.links, self.rows, self.words = [], [], [], ""
+        self.tags = []
+        self.links = []
+        self.rows = []
+        self.words = ""
         self.feed(Path(path).read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
@@ -113,8 +116,10 @@ def test_the_page_has_in_full_what_the_text_cuts_short(cli, figures):
     text = cli.text("kpca t.csv -k 35 --kernel linear --report r.html -o out.csv")
     assert "the first 20 of 35 components. r.html has them all." in text
     assert re.search(r"leading 20 of 70 features and the first \d+ of 36 columns", text)
-    page, scores = Page(), pd.read_csv("out.csv")
-    cells, header = {}, []
+    page = Page()
+    scores = pd.read_csv("out.csv")
+    cells = {}
+    header = []
     for row in page.rows:
         header = row if row[0] in ("feature", "component") else header
         cells |= {(row[0], name): cell for name, cell in zip(header, row, strict=True)}

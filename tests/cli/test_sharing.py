@@ -39,7 +39,8 @@ def test_the_page_has_the_names_of_files_and_no_folder(cli, frame, tmp_path):
     )
     frame[["a", "b", "c"]].to_csv(folder / "new.csv", index=False, header=False)
     cli.text("apply", folder / "m", "secret client//new.csv", "--report=apply.html")
-    fit, applied = everything_on("fit.html"), everything_on("apply.html")
+    fit = everything_on("fit.html")
+    applied = everything_on("apply.html")
     for text in (fit, applied, (folder / "m").read_bytes().decode("latin-1")):
         assert "secret" not in text and tmp_path.name not in text
     assert 'lda t.csv --label y -oout.csv --title "Run of t.csv" --save=m --report fit.html' in fit
@@ -115,7 +116,8 @@ def test_info_counts_the_rows_in_an_old_file_and_says_how_to_clean_it(
 )
 def test_the_method_tells_rows_from_centres(cli, frame, words, are_rows):
     said = method(cli, f"{words} --no-standardize --gamma 0.01 --save m")
-    model, rows = kernfold.load("m"), frame[["a", "b", "c"]].to_numpy()
+    model = kernfold.load("m")
+    rows = frame[["a", "b", "c"]].to_numpy()
     landmarks = (model._axes_ if "lda" in words else model._model_).landmarks
     held = (landmarks[:, None] == rows).all(axis=2).any(axis=1)
     assert held.all() == are_rows

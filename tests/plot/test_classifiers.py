@@ -19,7 +19,8 @@ PAIR = X[:, [0, 6]]
 
 def assert_regions_show(display, predicted):
     """Check that the image has the predicted class's colour under each row, or one cell away."""
-    image, names = np.asarray(display.image_.get_array()), legend(display.embedding)
+    image = np.asarray(display.image_.get_array())
+    names = legend(display.embedding)
     low, high = np.reshape(display.image_.get_extent(), (2, 2)).T
     cells = ((display.embedding.scores[:, :2] - low) / (high - low) * 400).astype(int)
     assert display.image_.origin == "lower"
@@ -76,7 +77,8 @@ def test_one_axis_gives_bands(columns):
 
 
 def test_a_class_without_rows_keeps_its_region_and_colour():
-    model, kept = kf.LDA().fit(PAIR, y), y != "$b$"
+    model = kf.LDA().fit(PAIR, y)
+    kept = y != "$b$"
     display = DecisionRegionDisplay.from_estimator(model, PAIR[kept], y[kept], ax=axes())
     assert_regions_show(display, model.predict(PAIR[kept]))
     assert {"$b$", "_c", "a"} <= set(words(display.figure_))

@@ -137,7 +137,9 @@ def test_one_axis_is_drawn_against_a_number():
 
 
 def test_a_million_rows_are_sampled_before_the_model_sees_them():
-    rows, labels, seen = line(10**6), np.zeros(10**6, int), []
+    rows = line(10**6)
+    labels = np.zeros(10**6, int)
+    seen = []
     labels[[5, 500_000, 999_999]] = 1
     model = FunctionTransformer(lambda block: seen.append(len(block)) or block).fit(rows)
     display = EmbeddingDisplay.from_estimator(model, rows, labels, ax=axes())
@@ -169,7 +171,8 @@ def contain(kind, rows, labels):
     "kind", ["pandas", "polars", "sparse", "list", "tensor", "dask array", "dask frame"]
 )
 def test_every_container_gives_the_same_picture(kind):
-    rows, labels = np.tile(X, (140, 1)), np.tile(y, 140)
+    rows = np.tile(X, (140, 1))
+    labels = np.tile(y, 140)
     model = kf.LDA().fit(X, y)
     expected = DataEmbeddingDisplay.from_estimator(model, rows, labels, ax=axes())
     display = DataEmbeddingDisplay.from_estimator(model, *contain(kind, rows, labels), ax=axes())

@@ -79,7 +79,8 @@ def test_names_do_not_overprint_at_any_size_and_the_hidden_ones_are_counted():
 
 
 def test_a_sample_keeps_the_few_rows_that_have_names():
-    rows, names = np.random.default_rng(0).normal(size=(60_000, 2)), np.full(60_000, None)
+    rows = np.random.default_rng(0).normal(size=(60_000, 2))
+    names = np.full(60_000, None)
     names[[5, 777, 59_999]] = "a", 2.0, "c"
     display = EmbeddingDisplay(rows, names=names).plot(axes())
     found = {label.get_text(): label.xy for label in display.labels_}
@@ -144,7 +145,8 @@ def test_columns_cut_from_a_shuffled_dask_frame_stay_in_step():
     table = pd.DataFrame({"a": rng.normal(size=300), "b": rng.normal(size=300)})
     table = table.assign(side=1 * (table.a > 0), key=rng.integers(0, 50, 300))
     frame = dd.from_pandas(table, 12).shuffle("key", shuffle_method="disk")
-    rows, side = frame[["a", "b"]], frame.side
+    rows = frame[["a", "b"]]
+    side = frame.side
     model = kf.KernelPCA(kernel="linear").fit(table[["a", "b"]])
     for embedding in (
         EmbeddingDisplay.from_estimator(model, rows, side, ax=axes()),

@@ -102,7 +102,8 @@ def test_one_axes_gives_its_place_to_the_panels():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("model", [kf.KernelPCA(0.9), kf.KernelPCA(kernel=RBF(gamma=7))])
 def test_each_column_of_a_sweep_has_its_own_gamma(model):
-    gammas, before = [1e-6, 0.5, 1e3], model.get_params()
+    gammas = [1e-6, 0.5, 1e3]
+    before = model.get_params()
     display = GammaSweepDisplay.from_estimator(model, X, y, gammas=gammas, ax=axes(2, 3))
     assert [ax.get_title() for ax in display.ax_[0]] == ["γ = 1e-06", "γ = 0.5", "γ = 1e+03"]
     for gamma, above, below in zip(gammas, display.embeddings, display.matrices, strict=True):

@@ -57,7 +57,8 @@ def test_the_gamma_curve_shows_the_search():
 
 def test_each_statistic_that_is_watched_has_a_panel():
     rows = np.random.default_rng(0).normal(size=(220, 3)) * [3, 1, 1]
-    rows[200:210, 0], rows[210:, 2] = 30, 9
+    rows[200:210, 0] = 30
+    rows[210:, 2] = 9
     detector = kf.KernelPCADetector(1, kernel="linear", statistic="both").fit(rows[:200])
     display = ControlChartDisplay.from_estimator(detector, rows, ax=axes())
     error, t2 = ({*panel.alarms_.get_offsets()[:, 0]} for panel in (display, display.t2_panel))

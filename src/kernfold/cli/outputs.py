@@ -72,7 +72,8 @@ def drafts(outputs: Outputs, report: Report) -> Iterator[Outputs]:
     files = _files(outputs)
     with contextlib.ExitStack() as stack:
         made = {flag: stack.enter_context(replacing(path)) for flag, path in files.items()}
-        table, page = made.get("-o", outputs.table), made.get("--report")
+        table = made.get("-o", outputs.table)
+        page = made.get("--report")
         yield Outputs(table, made.get("--plot"), made.get("--save"), page=page)
     report.record(written=[str(path) for path in files.values()])
     if files:
@@ -101,7 +102,9 @@ class ResultWriter:
     """Joins each batch of results to the columns that are carried through."""
 
     def __init__(self, table: Table, carried: list[int], target: Path, report: Report) -> None:
-        self._table, self._carried, self._report = table, carried, report
+        self._table = table
+        self._carried = carried
+        self._report = report
         self._format = target.suffix.lower()
         self._delimiter = "\t" if self._format == ".tsv" else ","
         self._names: list[str] = []
@@ -152,7 +155,8 @@ class ResultWriter:
                 if is_text
                 else np.zeros(len(complete), values.dtype)
             )
-            arrays[f"r{i}"], arrays[f"has{i}"] = empty, complete.copy()
+            arrays[f"r{i}"] = empty
+            arrays[f"has{i}"] = complete.copy()
             arrays[f"r{i}"][complete] = np.asarray(values, str if is_text else None)
             arrays[f"has{i}"][complete] = ~np.ma.getmaskarray(values)
             cell = f"CASE WHEN has{i} THEN r{i} END"

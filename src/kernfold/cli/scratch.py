@@ -30,7 +30,8 @@ class Spool:
         """Append rows, of the same type and width as the others."""
         self._file.write(np.ascontiguousarray(block).data)
         self._rows += len(block)
-        self._dtype, self._width = block.dtype, block.shape[1:]
+        self._dtype = block.dtype
+        self._width = block.shape[1:]
 
     def finish(self) -> Array:
         """Return all the rows."""

@@ -59,7 +59,9 @@ class Workspace:
 
     def roles(self, kernel: Any) -> Roles:
         """Choose the columns for a fit."""
-        table, label, choice = self.table, self.label(), self.job.choice
+        table = self.table
+        label = self.label()
+        choice = self.job.choice
         names = self.names()
         reserved = {label, self.group(), None if choice.columns else names}
         if is_precomputed(kernel):
@@ -101,7 +103,8 @@ class Workspace:
         caption: str = "",
     ) -> None:
         """Write the result, the plot, the page and the model: all of those asked for, or none."""
-        wanted, writer = self.job.outputs, None
+        wanted = self.job.outputs
+        writer = None
         if wanted.table:
             writer = ResultWriter(self.table, roles.carried, wanted.table, self.report)
             for batch in batches:

@@ -83,8 +83,10 @@ class BiplotDisplay:
     ) -> None:
         if not isinstance(embedding, EmbeddingDisplay):
             raise _checks.refuse("embedding", embedding, "an EmbeddingDisplay of the scores")
-        self.embedding, self.correlations = embedding, _inputs.columns(correlations, "correlations")
-        (d, k), width = self.correlations.shape, embedding.scores.shape[1]
+        self.embedding = embedding
+        self.correlations = _inputs.columns(correlations, "correlations")
+        (d, k) = self.correlations.shape
+        width = embedding.scores.shape[1]
         if k != width:
             raise DimensionMismatchError(
                 f"correlations has {k} columns and the scores have {width}. Give a row for each "
@@ -169,10 +171,12 @@ class BiplotDisplay:
         """Give each arrow a row of its own, with its name behind its tail."""
         from matplotlib.ticker import MaxNLocator
 
-        (low, high), count = self.ax_.get_ylim(), len(names)
+        (low, high) = self.ax_.get_ylim()
+        count = len(names)
         ticks = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(low, high)
         step = 0.15 * (high - low)
-        heights, top = high + step * np.arange(count, 0, -1), high + step * (count + 1)
+        heights = high + step * np.arange(count, 0, -1)
+        top = high + step * (count + 1)
         self.ax_.vlines([centre - reach, centre + reach], high, top, "0.5", ":", linewidths=0.8)
         self.ax_.set(yticks=[tick for tick in ticks if low <= tick <= high], ylim=(low, top))
         tails = np.column_stack([np.full(count, centre), heights])
@@ -200,22 +204,23 @@ class BiplotDisplay:
         BiplotDisplay
             This display.
         """
-        embedding, d = self.embedding, len(self.correlations)
+        embedding = self.embedding
+        d = len(self.correlations)
         lengths = np.linalg.norm(self.correlations[:, embedding.components], axis=1)
         self.shown_ = np.argsort(-lengths, kind="stable")[: self.max_features]
         self.shown_ = self.shown_[lengths[self.shown_] > 0]
         self.ax_ = _canvas.panel(ax, (6.4, 5.2))
-        self.figure_, narrow = self.ax_.figure, _canvas.is_narrow(self.ax_)
+        self.figure_ = self.ax_.figure
+        narrow = _canvas.is_narrow(self.ax_)
         inches = self.figure_.figure.get_figwidth()
         line = _canvas.letters(7, 0.75 * inches) if narrow else _canvas.letters(8.5, 0.6 * inches)
         names = [_canvas.tidy(self.feature_names[at], line // 2 - 1) for at in self.shown_]
-        flat, some = len(embedding.components) == 1, f", {len(names)} of {d:,}" * (len(names) < d)
+        flat = len(embedding.components) == 1
+        some = f", {len(names)} of {d:,}" * (len(names) < d)
         remark = f"Arrows: correlations (dotted: 1){some}"
         if not flat and sum(map(len, names)) > _MOST_LINES * line:
-            remark, names = (
-                f"{remark}\n{_key(names, line)}",
-                [str(i + 1) for i in range(len(names))],
-            )
+            remark = f"{remark}\n{_key(names, line)}"
+            names = [str(i + 1) for i in range(len(names))]
         embedding._draw(self.ax_, key, remark, tagged=not flat)
         points = embedding.scores[:, embedding.components]
         points = points[np.isfinite(points).all(axis=1)]

@@ -59,7 +59,8 @@ def panels(
         figure: Any = pyplot.figure(figsize=size, layout="constrained")
         grid = figure.add_gridspec(*shape)
     elif count > 1 and isinstance(ax, Axes) and (place := ax.get_subplotspec()):
-        figure, grid = ax.figure, place.subgridspec(*shape)
+        figure = ax.figure
+        grid = place.subgridspec(*shape)
         ax.remove()
     else:
         given = np.array(ax, dtype=object).ravel()
@@ -97,7 +98,8 @@ def _wrap(text: Any, inches: float) -> None:
 
 def label(ax: Any, title: str, *names: str, beside: int = 0) -> None:
     """Give `ax` its title, and a name for each axis. So many letters stand `beside` it."""
-    narrow, (width, height) = is_narrow(ax), ax.figure.figure.get_size_inches()
+    narrow = is_narrow(ax)
+    (width, height) = ax.figure.figure.get_size_inches()
     room = 0.85 * width - beside * (7 if narrow else 8) / _LETTERS
     _wrap(ax.set_title(title, **PLAIN, **({"size": "medium"} if narrow else {})), room)
     for letter, name in zip("xyz", names, strict=False):
@@ -136,7 +138,8 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = 
     place: dict[str, Any] = {"loc": "best", "ncols": -(-len(names) // _LEGEND_ROWS)}
     place.update(fontsize="small", alignment="left")
     if is_narrow(ax) and len(ax.figure.axes) == 1 and ax.figure.get_constrained_layout():
-        owner, line = ax.figure, letters(7, ax.figure.figure.get_figwidth())
+        owner = ax.figure
+        line = letters(7, ax.figure.figure.get_figwidth())
         across = min(max(line // (max(map(len, names)) + 4), 1), len(names))
         place = {"loc": "outside lower center", "ncols": across, "frameon": False, "borderpad": 0}
         place.update(fontsize="x-small", title_fontsize="x-small", labelspacing=0.25)

@@ -61,7 +61,8 @@ class ControlChartDisplay:
     ) -> None:
         self.errors = _inputs.vector(errors, "errors")
         self.limit = _checks.number("limit", limit)
-        self.title, self.statistic = title, _checks.choice("statistic", statistic, (*_NAMES,))
+        self.title = title
+        self.statistic = _checks.choice("statistic", statistic, (*_NAMES,))
         self.t2_panel: ControlChartDisplay | None = None
         if t2 is not None:
             t2 = _inputs.vector(t2, "t2", len(self.errors))
@@ -90,7 +91,8 @@ class ControlChartDisplay:
             return cls(values, -model.offset_, statistic=statistic).plot(ax)
         model._watched()
         rows = last_input(estimator, X)[0]
-        errors, t2 = model.reconstruction_error(rows), model.hotelling_t2(rows)
+        errors = model.reconstruction_error(rows)
+        t2 = model.hotelling_t2(rows)
         return cls(errors, model.error_limit_, t2=t2, t2_limit=model.t2_limit_).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -121,7 +123,8 @@ class ControlChartDisplay:
         n = len(self.errors)
         run = -(-n // _MOST_POINTS)
         starts = np.arange(0, n, run)
-        low, high = np.fmin.reduceat(self.errors, starts), np.fmax.reduceat(self.errors, starts)
+        low = np.fmin.reduceat(self.errors, starts)
+        high = np.fmax.reduceat(self.errors, starts)
         if run == 1:
             self.artist_: Any = ax.plot(starts, high, ".-", c=BLUE, lw=0.7, ms=2)[0]
         else:

@@ -79,7 +79,9 @@ class ShrinkageCurveDisplay(_Curve):
     True
     """
 
-    _title, _setting, _symbol = "Choice of shrinkage", "Shrinkage", "α"
+    _title = "Choice of shrinkage"
+    _setting = "Shrinkage"
+    _symbol = "α"
 
     def __init__(self, shrinkages: Any, scores: Any, *, chosen: float | None = None) -> None:
         super().__init__("shrinkages", shrinkages, scores, chosen, "accuracy on rows left out")
@@ -127,7 +129,9 @@ class GammaCurveDisplay(_Curve):
     'log'
     """
 
-    _title, _setting, _symbol = "Choice of gamma", "Kernel coefficient", "γ"
+    _title = "Choice of gamma"
+    _setting = "Kernel coefficient"
+    _symbol = "γ"
 
     def __init__(
         self, gammas: Any, scores: Any, *, chosen: float | None = None, criterion: str = "score"
@@ -151,5 +155,6 @@ class GammaCurveDisplay(_Curve):
         """
         if not hasattr(selection, "gammas"):
             raise _checks.refuse("selection", selection, "the result of select_gamma")
-        chosen, criterion = selection.gamma, selection.criterion
+        chosen = selection.gamma
+        criterion = selection.criterion
         return cls(selection.gammas, selection.scores, chosen=chosen, criterion=criterion).plot(ax)

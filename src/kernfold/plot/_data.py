@@ -59,7 +59,8 @@ class DataEmbeddingDisplay:
         title: str = "Embedding",
     ) -> None:
         data, scores, color = _inputs.together(data=data, scores=scores, color=color)
-        data, scores = _inputs.indexable(data), _inputs.columns(scores, "scores")
+        data = _inputs.indexable(data)
+        scores = _inputs.columns(scores, "scores")
         n, self._width = data.shape
         if n != len(scores):
             raise DimensionMismatchError(
@@ -122,7 +123,8 @@ class DataEmbeddingDisplay:
         """
         solid = self._width >= 3
         self.ax_ = _canvas.panels(ax, (10.5, 4.4), (1, 2), "3d" if solid else None)[0]
-        left, marks = self.ax_[0], self._marks
+        left = self.ax_[0]
+        marks = self._marks
         if solid:
             kept = np.flatnonzero(np.isfinite(self.data).all(axis=1))
             marks.take(kept).scatter(left, self.data[kept])

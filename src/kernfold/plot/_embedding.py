@@ -25,11 +25,13 @@ def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
     from matplotlib.colors import to_rgba
     from matplotlib.ticker import PercentFormatter
 
-    low, high = scores.min(), scores.max()
+    low = scores.min()
+    high = scores.max()
     margin = max(1e-9 * abs(low), 1e-9 * abs(high), 0.5 * (low == high))
     bins = int(np.clip(np.sqrt(len(scores)), 12, 80))
     edges = np.linspace(low - margin, high + margin, bins + 1)
-    drawn, peak = [], 0.0
+    drawn = []
+    peak = 0.0
     for place, group in enumerate(marks.groups):
         counts = np.histogram(scores[marks.values == place], edges)[0]
         style: dict[str, Any] = {"edgecolor": group.color, "linestyle": group.line, "lw": 1.2}
@@ -137,7 +139,8 @@ class EmbeddingDisplay:
         n, k = scores.shape
         marks = marks_of(color, n, color_name, color_type).named(names)
         self.scores, self._marks = marks.thin(scores)
-        self.components, self.ellipses = _chosen(components, k), _checks.flag("ellipses", ellipses)
+        self.components = _chosen(components, k)
+        self.ellipses = _checks.flag("ellipses", ellipses)
         self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
         if axis_names is None:
             axis_names = [f"Component {axis + 1}" for axis in range(k)]
@@ -146,7 +149,9 @@ class EmbeddingDisplay:
                 f"scores has {k} columns, but there are {len(self.shares)} shares and "
                 f"{len(axis_names)} axis_names. Give one for each column."
             )
-        self.axis_names, self.variance, self.title = list(axis_names), variance, title
+        self.axis_names = list(axis_names)
+        self.variance = variance
+        self.title = title
 
     @classmethod
     def _of(
@@ -217,7 +222,8 @@ class EmbeddingDisplay:
         return cls._of(estimator, some, marks, title, components, ellipses).plot(ax)
 
     def _axis_label(self, axis: int) -> str:
-        name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]
+        name = _canvas.tidy(self.axis_names[axis])
+        share = self.shares[axis]
         return f"{name} ({share:.1%} of {self.variance})" if np.isfinite(share) else name
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:
@@ -243,17 +249,20 @@ class EmbeddingDisplay:
 
         if points.shape[1] == 1:  # they stand on the floor of the histograms
             points = np.column_stack([points, np.zeros(len(points))])
-        self._tags, named = Tags(self.ax_, points), np.zeros(0, int)
+        self._tags = Tags(self.ax_, points)
+        named = np.zeros(0, int)
         if names is not None:
             named = _outermost(points, np.flatnonzero(names != ""))
-            tried, narrow = named[:MOST_NAMES], _canvas.is_narrow(self.ax_)
+            tried = named[:MOST_NAMES]
+            narrow = _canvas.is_narrow(self.ax_)
             texts = [_canvas.tidy(name, 16 if narrow else 24) for name in names[tried]]
             size = "xx-small" if narrow else "x-small"
             self.labels_ = self._tags.add(texts, points[tried], size=size, color="0.25")
         self._tags.count_in(note, len(named[MOST_NAMES:]))
 
     def _draw(self, ax: Any, key: bool, remark: str = "", tagged: bool = False) -> Self:
-        points, marks = self.scores[:, self.components], self._marks
+        points = self.scores[:, self.components]
+        marks = self._marks
         names = [self._axis_label(axis) for axis in self.components]
         if len(names) == 1 and marks.groups:
             names.append("Share of rows" if marks.plain else "Share of the class's rows")
@@ -269,7 +278,8 @@ class EmbeddingDisplay:
         beside = key and not _canvas.is_narrow(self.ax_)
         longest = max((len(group.name) for group in marks.groups), default=0)
         _canvas.label(self.ax_, self.title, *names, beside=beside * longest)
-        points, marks = points[kept], marks.take(kept)
+        points = points[kept]
+        marks = marks.take(kept)
         if points.shape[1] == 1:
             self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
         else:

@@ -59,7 +59,8 @@ class ImportanceDisplay:
         if not np.isfinite(self.importances).all():
             raise NonFiniteError("importances holds NaN or infinity. Give 0 for a constant.")
         self.feature_names = _inputs.feature_names(feature_names, len(self.importances))
-        self.max_features, self.title = _checks.integer("max_features", max_features), title
+        self.max_features = _checks.integer("max_features", max_features)
+        self.title = title
 
     @classmethod
     def from_estimator(
@@ -133,7 +134,9 @@ class ImportanceDisplay:
         from matplotlib.ticker import MaxNLocator
 
         self.shown_ = np.argsort(-self.importances, kind="stable")[: self.max_features]
-        shares, count, d = self.importances[self.shown_], len(self.shown_), len(self.importances)
+        shares = self.importances[self.shown_]
+        count = len(self.shown_)
+        d = len(self.importances)
         self.ax_ = _canvas.panel(ax, (6.4, min(1.4 + 0.22 * count, 60)))
         self.figure_ = self.ax_.figure
         self.bars_ = self.ax_.barh(np.arange(count), shares, height=0.72, color=BLUE)

@@ -193,7 +193,8 @@ def _distinct(values: Array) -> tuple[Array, Array]:
         codes = np.fromiter((places.get(label, -1) for label in values), np.intp, len(values))
         return np.fromiter(ordered, object), codes
     present = np.isfinite(values) if values.dtype.kind in "fmM" else np.ones(len(values), bool)
-    classes, codes = np.unique(values[present]), np.full(len(values), -1)
+    classes = np.unique(values[present])
+    codes = np.full(len(values), -1)
     codes[present] = classes.searchsorted(values[present])
     return classes, codes
 

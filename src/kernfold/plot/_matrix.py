@@ -72,7 +72,8 @@ class KernelMatrixDisplay:
         rows = marks.sample(_MOST_ROWS)
         order = np.lexsort((first[rows], marks.values[rows]))
         some = _inputs.columns(_inputs.take(matrix, rows), "matrix")
-        self.matrix, self.title = some[np.ix_(order, rows[order])], title
+        self.matrix = some[np.ix_(order, rows[order])]
+        self.title = title
         self._marks = marks.take(rows[order])
         if marks.plain:
             self._order = "Rows" if scores is None else "Rows, by component 1"
@@ -154,7 +155,8 @@ class KernelMatrixDisplay:
         if marks.plain or not marks.groups:
             return
         places, starts, counts = np.unique(marks.values, return_index=True, return_counts=True)
-        names, middles = [marks.groups[place].name for place in places], starts + (counts - 1) / 2
+        names = [marks.groups[place].name for place in places]
+        middles = starts + (counts - 1) / 2
         style = {"size": "small" if len(names) <= 15 else "xx-small", **_canvas.PLAIN}
         self.ax_.set_yticks(middles, names, **style)
         self.ax_.set_xticks(middles, names, rotation=90 * (len("".join(names)) > 24), **style)

@@ -59,7 +59,8 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
             names = _inputs.column_names(rows, 2) if rows is some else None
             return EmbeddingDisplay(rows, marks, axis_names=names), _rule_of(classifier, rows), ""
     if isinstance(model, LinearClassifier):
-        shown, total = min(2, model.n_components_), len(model._model_.shares)
+        shown = min(2, model.n_components_)
+        total = len(model._model_.shares)
         remark = f"Regions from {shown} of the {total} discriminant axes" if shown < total else ""
         embedding = EmbeddingDisplay._of(model, inner, marks)
         return embedding, lambda points: _nearest_centroid(model, points), remark
@@ -77,7 +78,8 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
 
 
 def _limits(values: Array) -> tuple[float, float]:
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     margin = 0.06 * (high - low) or max(0.5, 1e-6 * abs(low))
     return low - margin, high + margin
 
@@ -136,10 +138,12 @@ class DecisionRegionDisplay:
         title: str = "Decision regions",
     ) -> None:
         points, y = _inputs.together(points=points, y=y)
-        points, self.classes = _inputs.columns(points, "points"), np.array(classes)
+        points = _inputs.columns(points, "points")
+        self.classes = np.array(classes)
         marks = _class_marks(y, len(points), self.classes)
         self.embedding = EmbeddingDisplay(points, marks, axis_names=axis_names, title=title)
-        self.limits, cells = _inputs.numbers(limits, "limits"), _inputs.numbers(regions, "regions")
+        self.limits = _inputs.numbers(limits, "limits")
+        cells = _inputs.numbers(regions, "regions")
         if cells.ndim != 2 or not np.isin(cells, np.arange(len(self.classes))).all():
             raise InvalidInputError("regions must be a 2D grid of places in classes, from 0.")
         if points.shape[1] > 2 or self.limits.shape != (points.shape[1], 2):
@@ -147,7 +151,8 @@ class DecisionRegionDisplay:
                 f"points has shape {points.shape} and limits {self.limits.shape}. Give one or two "
                 "columns, and a start and an end for each."
             )
-        self.regions, self._remark = cells.astype(np.intp), ""
+        self.regions = cells.astype(np.intp)
+        self._remark = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, y: Any, *, ax: Any = None) -> Self:
@@ -184,7 +189,8 @@ class DecisionRegionDisplay:
             points, embedding._marks, classes=model.classes_, regions=regions, limits=limits
         )
         embedding.title = f"Decision regions of {_models.title(model)}"
-        display.embedding, display._remark = embedding, remark
+        display.embedding = embedding
+        display._remark = remark
         return display.plot(ax)
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:
@@ -213,7 +219,8 @@ class DecisionRegionDisplay:
         self.image_ = self.ax_.imshow(tints[self.regions], aspect="auto", **place)
         # Two classes may share a colour, so each region gets an outline.
         cells = self.regions.repeat(2, axis=0) if len(self.regions) == 1 else self.regions
-        across, up = _centres(extent[:2], cells.shape[1]), _centres(extent[2:], len(cells))
+        across = _centres(extent[:2], cells.shape[1])
+        up = _centres(extent[2:], len(cells))
         up[[0, -1]] = extent[2:]
         for code in np.unique(cells)[1:]:
             self.ax_.contour(across, up, cells == code, [0.5], colors="0.3", linewidths=0.6)

@@ -78,7 +78,8 @@ class SpectrumDisplay:
         self.ax_ = _canvas.panel(ax)
         self.figure_ = self.ax_.figure
         count = len(self.eigenvalues)
-        places, few = np.arange(1, count + 1), count <= _MOST_BARS
+        places = np.arange(1, count + 1)
+        few = count <= _MOST_BARS
         if few:
             self.bars_: Any = self.ax_.bar(places, self.eigenvalues, color=BLUE)
         else:

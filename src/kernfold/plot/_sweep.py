@@ -67,7 +67,8 @@ class GammaSweepDisplay:
         matrices: Sequence[KernelMatrixDisplay],
     ) -> None:
         self.gammas = _inputs.vector(gammas, "gammas")
-        self.embeddings, self.matrices = list(embeddings), list(matrices)
+        self.embeddings = list(embeddings)
+        self.matrices = list(matrices)
         if not len(self.gammas) == len(self.embeddings) == len(self.matrices):
             raise DimensionMismatchError(
                 f"There are {len(self.gammas)} gammas, {len(self.embeddings)} embeddings and "

@@ -36,7 +36,8 @@ _MOST_MARKS = 2000
 
 def _overlap(boxes: Array, others: Array) -> Array:
     """Tell which of the (x0, y0, x1, y1) `boxes` meet each of the `others`."""
-    low, high = boxes[:, None, :2] < others[:, 2:], boxes[:, None, 2:] > others[:, :2]
+    low = boxes[:, None, :2] < others[:, 2:]
+    high = boxes[:, None, 2:] > others[:, :2]
     return np.asarray(low[..., 0] & low[..., 1] & high[..., 0] & high[..., 1])
 
 
@@ -64,7 +65,8 @@ class Tags(Artist):
 
     def __init__(self, ax: Axes, marks: Array) -> None:
         super().__init__()
-        self._ax, self._marks = ax, marks[:: -(-len(marks) // _MOST_MARKS)]
+        self._ax = ax
+        self._marks = marks[:: -(-len(marks) // _MOST_MARKS)]
         self._tags: list[tuple[Annotation, Array | None]] = []
         self._note: tuple[Annotation, str, int] | None = None
         self.set_in_layout(False)
@@ -92,12 +94,16 @@ class Tags(Artist):
 
     def draw(self, renderer: Any) -> None:
         """Move the names, and draw the lines that join the far ones to their points."""
-        ax, unit, own = self._ax, renderer.points_to_pixels(1), {text for text, _ in self._tags}
+        ax = self._ax
+        unit = renderer.points_to_pixels(1)
+        own = {text for text, _ in self._tags}
         others = [t for t in (*ax.texts, ax.get_legend()) if t is not None and t not in own]
         taken = np.reshape([t.get_window_extent(renderer).extents for t in others], (-1, 4))
-        marks, frame = _around(ax.transData.transform(self._marks), 2 * unit), ax.bbox.extents
+        marks = _around(ax.transData.transform(self._marks), 2 * unit)
+        frame = ax.bbox.extents
         gaps, angles = (grid.ravel() for grid in np.meshgrid(_GAPS, _ANGLES, indexing="ij"))
-        headings, lines = np.column_stack([np.cos(angles), np.sin(angles)]), []
+        headings = np.column_stack([np.cos(angles), np.sin(angles)])
+        lines = []
         tips = np.reshape([text.xy for text, tail in self._tags if tail is not None], (-1, 2))
         tips = ax.transData.transform(tips)
         for text, tail in self._tags:
@@ -106,7 +112,8 @@ class Tags(Artist):
             half = np.divide(text.get_window_extent(renderer).size, 2) + 0.6 * unit
             ends = point + headings * gaps[:, None] * unit
             centres = ends + half * (2 * headings).clip(-1, 1)
-            boxes, joins = _around(centres, half), _along(point, ends, 8)
+            boxes = _around(centres, half)
+            joins = _along(point, ends, 8)
             free = (boxes[:, :2] >= frame[:2]).all(1) & (boxes[:, 2:] <= frame[2:]).all(1)
             free &= ~_overlap(boxes, taken).any(axis=1)
             covered = _overlap(boxes, marks).sum(axis=1)

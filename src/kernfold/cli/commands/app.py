@@ -268,7 +268,8 @@ def lda(
             arguments |= of_kernel(kernel, gamma, nu) | more
             if arguments.get("rank") == "auto":
                 del arguments["rank"]  # The discriminant chooses its own unless it is given one.
-        folds, scaled = count(cv, "--cv", 2, "folds", "loo"), standardizes(standardize, arguments)
+        folds = count(cv, "--cv", 2, "folds", "loo")
+        scaled = standardizes(standardize, arguments)
         from .lda import run
 
         run(job, arguments, quadratic, scaled, folds, report)

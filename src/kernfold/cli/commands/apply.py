@@ -30,15 +30,19 @@ def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
     if hasattr(model, "set_output"):
         model.set_output(transform="default")
     notes = notes_of(model)
-    job, names = _as_in_training(job, notes), column_names(model)
+    job = _as_in_training(job, notes)
+    names = column_names(model)
     expected = frozenset(map(str.casefold, names if hasattr(model, "feature_names_in_") else ()))
     with open_workspace(job, report, path, expected=expected) as work:
-        roles, labels, merge = _roles(work, model), None, job.choice.merge_labels
+        roles = _roles(work, model)
+        labels = None
+        merge = job.choice.merge_labels
         if roles.label is not None and hasattr(model, "classes_"):
             labels = read_classes(work.table, roles.label, merge, report)
         elif roles.label is not None and job.outputs.drawn:
             labels = read_colours(work.table, roles.label, merge, report)
-        levels, fill = notes.get("levels", {}), notes.get("fill")
+        levels = notes.get("levels", {})
+        fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
         features = mirrored(Features(work.table, roles.features, levels, merge, fill, kernel))
         batches = _watched(work, model, path, roles, features, labels)
@@ -64,8 +68,12 @@ def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
 
 def _roles(work: Workspace, model: Any) -> Roles:
     """Find the model's features: by name, or by position where either side has no names."""
-    table, choice, notes = work.table, work.job.choice, notes_of(model)
-    finder, label, names = Finder(table), work.label(), column_names(model)
+    table = work.table
+    choice = work.job.choice
+    notes = notes_of(model)
+    finder = Finder(table)
+    label = work.label()
+    names = column_names(model)
     named = hasattr(model, "feature_names_in_")
     same_shape = not (named or table.named) and notes.get("width") == len(table.names)
     if label is None and notes.get("label") and (same_shape or (named and table.named)):
@@ -105,8 +113,11 @@ def _watched(
     work: Workspace, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
 ) -> Iterator[Batch]:
     """Score each batch, and after the last one report on the rows and what was predicted."""
-    report, notes, profile = work.report, notes_of(model), Profile(len(features.names))
-    classes, far = getattr(model, "classes_", np.array([-1, 1])), FarRows(model, notes)
+    report = work.report
+    notes = notes_of(model)
+    profile = Profile(len(features.names))
+    classes = getattr(model, "classes_", np.array([-1, 1]))
+    far = FarRows(model, notes)
     predictions = np.zeros(len(classes), np.int64)
     if not hasattr(model, "classes_"):
         labels = None
@@ -151,7 +162,9 @@ class _Tally:
 
     def __init__(self, labels: Labels, classes: Array, merge: bool) -> None:
         assert labels.classes is not None
-        self.labels, self._names, self._classes = labels, labels.classes, classes
+        self.labels = labels
+        self._names = labels.classes
+        self._classes = classes
         exact = {class_name(name): place for place, name in enumerate(classes)}
         self._alike = {likeness(name): place for name, place in exact.items()}
         loose = self._alike if merge else {}
@@ -167,7 +180,8 @@ class _Tally:
         np.add.at(self._unknown, codes[~known], 1)
 
     def report(self, report: Report) -> None:
-        unknown, names = int(self._unknown.sum()), self._names[self._unknown > 0]
+        unknown = int(self._unknown.sum())
+        names = self._names[self._unknown > 0]
         report.record(rows_of_unknown_class=unknown)
         if self._matrix.any():
             scheme = "with a known label, which the fit may have seen"

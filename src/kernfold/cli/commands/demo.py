@@ -34,7 +34,8 @@ def _patches() -> Array:
 
 def _shells() -> tuple[Array, Array]:
     """Return three nested spheres, turned into 12 noisy features. No plane shows them apart."""
-    random, shell = np.random.default_rng(0), np.arange(_SHELL_ROWS) % 3
+    random = np.random.default_rng(0)
+    shell = np.arange(_SHELL_ROWS) % 3
     points = directions(random.standard_normal((_SHELL_ROWS, 4))) * (0.5 + 1.25 * shell[:, None])
     turn = np.linalg.qr(random.standard_normal((12, 4)))[0].T
     noise = random.normal(0, 0.1, (_SHELL_ROWS, 12))
@@ -60,7 +61,8 @@ def _kernel_pca(title: str, X: Array, report: Report, **arguments: Any) -> Kerne
 
 def _lda(X: Array, y: Array, report: Report) -> LDA:
     report.heading("LDA of the same digits, with their labels")
-    model, counts = LDA(), np.bincount(y)
+    model = LDA()
+    counts = np.bincount(y)
     _timed_fit(model, report, X, y)
     refitter = Refitter(model, on_host, LabelledRows(X, y, np.arange(len(y))), counts)
     scheme = usual_scheme(y, counts, X.shape[1])
@@ -75,7 +77,8 @@ def run(outputs: Outputs, report: Report) -> None:
     check_outputs(outputs)
     digits, digit = load_digits(return_X_y=True)
     roll = make_swiss_roll(_ROLL_ROWS, noise=0.2, random_state=0)[0]
-    patches, (shells, shell) = _patches(), _shells()
+    patches = _patches()
+    (shells, shell) = _shells()
     with report.part("patches"):
         _kernel_pca("photo patches", patches, report, n_components=10, gamma=0.33, rank="auto")
         report.say("kernel matrix", f"{8 * len(patches) ** 2 / 1e12:.1f} TB, had it been built")
@@ -93,7 +96,8 @@ def run(outputs: Outputs, report: Report) -> None:
         assert draft.plot and outputs.plot
         with figure(draft.plot, outputs.plot, (11, 8.6)) as page:
             halves = page.add_gridspec(2)
-            top, bottom = page.add_subfigure(halves[0]), page.add_subfigure(halves[1])
+            top = page.add_subfigure(halves[0])
+            bottom = page.add_subfigure(halves[1])
             top.suptitle("Three nested shells in 12 features", weight="bold")
             PCAComparisonDisplay.from_estimator(shells_map, shells, shell, ax=top.subplots(1, 2))
             bottom.suptitle("Handwritten digits, without their labels and with", weight="bold")

@@ -26,8 +26,11 @@ from ..workspace import Results, numbered, open_workspace
 def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
     with open_workspace(job, report) as work:
-        kernel, searching = chosen_kernel(arguments), arguments.get("gamma") == "search"
-        roles, labels, square = work.roles(kernel), None, is_precomputed(kernel)
+        kernel = chosen_kernel(arguments)
+        searching = arguments.get("gamma") == "search"
+        roles = work.roles(kernel)
+        labels = None
+        square = is_precomputed(kernel)
         if square and job.outputs.look.biplot:
             raise UsageError("--biplot draws features, and a table of distances has none.")
         count = arguments["n_components"]

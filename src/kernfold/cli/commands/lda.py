@@ -39,7 +39,8 @@ def run(
     """Fit a discriminant to a table, test it on rows left out, and deliver the results."""
     with open_workspace(job, report) as work:
         kernel = chosen_kernel(arguments)
-        roles, group = work.roles(kernel), work.group()
+        roles = work.roles(kernel)
+        group = work.group()
         assert roles.label is not None
         if group == roles.label:
             raise UsageError(
@@ -99,8 +100,10 @@ def _overfit(
         return ""
     some = sample.only(slice(None, None, len(sample.y) // _MOST_ROWS_TO_RESCORE + 1))
     seen = np.mean(best_classes(model, work.send, some.X) == some.y)
-    shrunk, plotted = bool(model.shrinkage), work.job.outputs.drawn
-    (n, d), kernel = sample.X.shape, hasattr(model, "kernel")
+    shrunk = bool(model.shrinkage)
+    plotted = work.job.outputs.drawn
+    (n, d) = sample.X.shape
+    kernel = hasattr(model, "kernel")
     caption = warn_of_overfit(seen, tested.accuracy, (n, d), kernel, shrunk, plotted, work.report)
     if not (caption or shrunk or kernel or quadratic) and d >= n:
         return "With more features than rows, any classes shrink to points. Try --shrinkage auto"
@@ -117,9 +120,12 @@ def _classes_in(
     training: Training, labels: Labels, fewest: int | None, report: Report
 ) -> tuple[Array, Array, Array]:
     """Return the classes that have rows to fit, their counts, and each row's place among them."""
-    y, classes, name = training.y, labels.classes, shown(labels.name)
+    y = training.y
+    classes = labels.classes
+    name = shown(labels.name)
     assert y is not None and classes is not None
-    table, parts = training.features.table, spans(len(y), ROWS_AT_ONCE)
+    table = training.features.table
+    parts = spans(len(y), ROWS_AT_ONCE)
     labelled = sum(int((labels.values[span] >= 0).sum()) for span in table.spans)
     gaps = f" {counted(labelled - len(y), 'row')} with a missing feature did not count. {KEEP_ROWS}"
     gaps *= labelled > len(y)

@@ -81,7 +81,9 @@ class _Side:
 
     @classmethod
     def of(cls, ends: Array, side: int) -> "_Side":
-        tops, lowest, columns = ends[side], -ends[1 - side, 0], np.arange(ends.shape[2])
+        tops = ends[side]
+        lowest = -ends[1 - side, 0]
+        columns = np.arange(ends.shape[2])
         with np.errstate(invalid="ignore"):
             gaps = np.nan_to_num(tops[:_MOST_APART] - tops[1 : _MOST_APART + 1], posinf=0)
             at = gaps.argmax(axis=0)
@@ -95,8 +97,12 @@ class _Side:
 
     def suspects(self, j: int) -> Iterator[tuple[float, int]]:
         """Yield the values of a column that may be codes, and how often they must then occur."""
-        tops, edge, gap, extent = self.tops[:, j], self.edge[j], self.gap[j], self.extent[j]
-        alone, varied = self.apart[j] == 1, np.isfinite(tops[-1])
+        tops = self.tops[:, j]
+        edge = self.edge[j]
+        gap = self.gap[j]
+        extent = self.extent[j]
+        alone = self.apart[j] == 1
+        varied = np.isfinite(tops[-1])
         for top in tops[: self.apart[j]].tolist():
             # Such as 999, 98 or 777, and well beyond the values, as the year 99 is not.
             shaped = top >= 9 and gap > 0.4 * top and _CODE.fullmatch(f"{top:.7g}")
@@ -120,7 +126,8 @@ def warn_of_extremes(
     explained = _warn_of_codes(X, rows, sides, features, report)
     for side in sides:
         side.gap[explained] = 0
-    table, width = features.table, len(features.numeric)
+    table = features.table
+    width = len(features.numeric)
     if width > 1:
         far, total = _far_rows(X, rows, sides, _FAR_ROW, max(2, width / 2), known)
         if total:
@@ -157,7 +164,8 @@ def _far_rows(
     for start, block in _blocks(X):
         far = start + np.flatnonzero(((block > high) | (block < low)).sum(axis=1) >= cells)
         far = far[~np.isin(rows[far], list(known))]
-        found, total = [*found, *far[:MOST_PLACES].tolist()][:MOST_PLACES], total + len(far)
+        found = [*found, *far[:MOST_PLACES].tolist()][:MOST_PLACES]
+        total = total + len(far)
     # Many rows that lie apart together are a group, and no accident.
     return (found, total) if total <= max(_MOST_APART, len(X) / 20) else ([], 0)
 
@@ -175,7 +183,8 @@ def _warn_of_codes(
     if not suspects:
         return []
     columns, values, _ = map(np.array, zip(*suspects, strict=True))
-    counts, firsts = np.zeros(len(suspects), np.int64), np.full(len(suspects), len(X))
+    counts = np.zeros(len(suspects), np.int64)
+    firsts = np.full(len(suspects), len(X))
     for start, block in _blocks(X):
         hits = block[:, columns] == values
         firsts = np.minimum(firsts, np.where(hits.any(axis=0), start + hits.argmax(axis=0), len(X)))

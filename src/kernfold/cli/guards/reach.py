@@ -52,7 +52,8 @@ class Reach:
 
 def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
     """Measure the training rows. Constants and `coded` features do not count."""
-    (n, d), freedom = X.shape, len(X) - len(counts)
+    (n, d) = X.shape
+    freedom = len(X) - len(counts)
     parts = spans(n, 2**20 // d + 1)
     sums = sum(class_sums(X[part] - X[0], np.array(y[part]), None, len(counts)) for part in parts)
     centres = X[0] + sums / counts[:, None]
@@ -63,7 +64,8 @@ def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
         (residuals**2).mean(axis=0) * n / freedom, np.var(X[sample] - X[0], axis=0) / 1000
     )
     used = (within > 0) & (np.ptp(X[sample], axis=0) > 0) & ~coded
-    whitening, k = used / np.sqrt(np.where(used, within, 1)), max(int(used.sum()), 1)
+    whitening = used / np.sqrt(np.where(used, within, 1))
+    k = max(int(used.sum()), 1)
     if d <= _MOST_CORRELATED and freedom >= _ROWS_PER_FEATURE * k:
         scaled = residuals * whitening
         correlations = (1 - _SHRINKAGE) * scaled.T @ scaled / len(scaled) * n / freedom
@@ -92,7 +94,9 @@ def warn_of_ranges(
     names: list[str], profile: Profile, notes: dict[str, Any], report: Report
 ) -> bool:
     """Name the columns whose range is far from the training data's, and tell if there are any."""
-    low, high, usual = notes["low"], notes["high"], notes["typical"]
+    low = notes["low"]
+    high = notes["high"]
+    usual = notes["typical"]
     extent = high - low
 
     def beyond(values: Array, margin: float) -> Array:
@@ -116,7 +120,8 @@ class FarRows:
     """Gathers the new rows that are beyond a classifier's reach."""
 
     def __init__(self, model: Any, notes: dict[str, Any]) -> None:
-        self._reach, self._source = _reach_of(model, notes), getattr(model, "_source_", None)
+        self._reach = _reach_of(model, notes)
+        self._source = getattr(model, "_source_", None)
         self._first: list[int] = []
         self._farthest = 0.0
         self.count = 0

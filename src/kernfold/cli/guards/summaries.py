@@ -32,7 +32,8 @@ def warn_of_summaries(
     features: Features, carried: list[int], fitted: Array, report: Report
 ) -> set[int]:
     """Warn of the `fitted` rows of the table that sum up others, and return them."""
-    table, columns = features.table, features.numeric
+    table = features.table
+    columns = features.numeric
     if table.n_rows > _MOST_ROWS or not columns:
         return set()
     columns = columns[:: len(columns) // _MOST_COLUMNS + 1]
@@ -70,7 +71,8 @@ def _words(cell: str) -> set[str]:
 
 def _by_name(cells: Array, values: set[str], found: set[int]) -> set[int]:
     """Find the cells such as "Mean" or "fen total", where `values` has the groups' own words."""
-    counts, allowed = Counter(cells), _NAMES | _SHORT_NAMES | _FILLERS | values
+    counts = Counter(cells)
+    allowed = _NAMES | _SHORT_NAMES | _FILLERS | values
     # In a column of categories, "average" is a grade.
     names_rows = 2 * len(counts) > len(cells)
     plain = {c: w for c in counts if (w := _words(c)) <= allowed and (names_rows or counts[c] == 1)}
@@ -97,8 +99,10 @@ def _running(X: Array) -> tuple[Array, Array]:
     """Return the mean, sum, minimum, maximum and deviation up to each row, and the last alone."""
     present = ~np.isnan(X)
     origin = np.nan_to_num(X[present.argmax(axis=0), np.arange(X.shape[1])])
-    counts, shifted = present.cumsum(axis=0), np.where(present, X - origin, 0)
-    sums, squares = shifted.cumsum(axis=0), (shifted**2).cumsum(axis=0)
+    counts = present.cumsum(axis=0)
+    shifted = np.where(present, X - origin, 0)
+    sums = shifted.cumsum(axis=0)
+    squares = (shifted**2).cumsum(axis=0)
     deviations = np.sqrt(np.maximum(squares - sums**2 / counts, 0) / (counts - 1))
     ends = np.fmin.accumulate(X), np.fmax.accumulate(X)
     # The ends of a few rows are often met again.
@@ -129,9 +133,11 @@ def _repeats(run: Array, row: int) -> bool:
 def _by_numbers(X: Array, chance: float) -> list[int]:
     """Find the rows that sum up the run of rows above them. A run starts after the last summary."""
     found: list[int] = []
-    start, units = 0, _last_place(X)
+    start = 0
+    units = _last_place(X)
     while len(X) - start > 2 and len(found) < 5 * _MOST_GROUPS:
-        run, run_units = X[start:], units[start:]
+        run = X[start:]
+        run_units = units[start:]
         statistics, deviations = _running(run)
         hits = _matches(run[2:], run_units[2:], statistics[:, 1:-1], deviations[1:-1], chance)
         # A row that repeats the least or the greatest row is no summary.
@@ -139,7 +145,8 @@ def _by_numbers(X: Array, chance: float) -> list[int]:
         end = next((i for i in ends if not _repeats(run, i)), None)
         if end is None:
             break
-        below, last = slice(end, end + _MOST_IN_A_BLOCK), slice(end - 1, end)
+        below = slice(end, end + _MOST_IN_A_BLOCK)
+        last = slice(end - 1, end)
         hits = _matches(
             run[below], run_units[below], statistics[:, last], deviations[last], 100 * chance
         )
@@ -150,8 +157,10 @@ def _by_numbers(X: Array, chance: float) -> list[int]:
 
 def _quartiles(X: Array) -> Array:
     """Return what `np.nanquantile` does, which takes a call for each column."""
-    ordered, last = np.sort(X, axis=0), np.maximum((~np.isnan(X)).sum(axis=0) - 1, 0)
-    at, columns = np.outer([0.25, 0.5, 0.75], last), np.arange(X.shape[1])
+    ordered = np.sort(X, axis=0)
+    last = np.maximum((~np.isnan(X)).sum(axis=0) - 1, 0)
+    at = np.outer([0.25, 0.5, 0.75], last)
+    columns = np.arange(X.shape[1])
     low, high = (ordered[side(at).astype(int), columns] for side in (np.floor, np.ceil))
     return low + (high - low) * (at % 1)
 
@@ -182,7 +191,9 @@ def _at_the_end(X: Array, chance: float) -> list[int]:
     usual = _quartiles(_last_place(X[-100:]))[1]
     written = _last_place(X[ends.start :])
     for end in ends:
-        body, block, units = X[:end], X[end:], written[end - ends.start :]
+        body = X[:end]
+        block = X[end:]
+        units = written[end - ends.start :]
         low, medians, high = _quartiles(body)
         known = np.vstack([statistics[:, end - 1], medians])[:, None]
         finer = np.fmin(units, usual)

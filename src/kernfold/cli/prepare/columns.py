@@ -40,7 +40,8 @@ class Finder:
 
     def one(self, text: str, flag: str, report: Report) -> int:
         """Return the column with this name, or else with this number from 1."""
-        names, named = self.table.names, self.by_name(text)
+        names = self.table.names
+        named = self.by_name(text)
         counts = re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names)
         numbered = int(text) - 1 if counts else None
         if named is not None:
@@ -68,7 +69,8 @@ class Finder:
 
     def turning_advice(self, name: str) -> str:
         """Return a sentence for a message, if a missing column is the name of a row."""
-        table, wanted = self.table, _loosely(name)
+        table = self.table
+        wanted = _loosely(name)
         # In Parquet, pandas puts the names of the rows last.
         ends = sorted({0, len(table.names) - 1})
         head = table.texts(slice(0, min(table.spans[0].stop, 1000)), ends).flat

@@ -59,7 +59,8 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
 
 def mirrored(features: Features) -> Features:
     """Complete a square table of distances whose diagonal, or one of whose triangles, is empty."""
-    table, n = features.table, len(features.columns)
+    table = features.table
+    n = len(features.columns)
     if not (is_precomputed(features.kernel) and table.n_rows == n > 1):
         return features
     corners = features.with_gaps(slice(0, 1))[0, [0, -1]], features.with_gaps(slice(n - 1, n))[0, 0]
@@ -91,7 +92,9 @@ def faults_located(D: Array, features: Features) -> Iterator[None]:
     try:
         yield
     except InvalidInputError:
-        table, names, diagonal = features.table, features.names, np.array(D.diagonal())
+        table = features.table
+        names = features.names
+        diagonal = np.array(D.diagonal())
         parts = spans(len(D), 2**20 // len(D) + 1)
         gaps = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
         if diagonal.max() > gaps.max() or diagonal.min() > 0:

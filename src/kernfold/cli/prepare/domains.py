@@ -31,10 +31,12 @@ def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: l
     """Refuse the first cell of a batch that the kernel cannot take. Gaps pass."""
     flag, name = _option(kernel)
     if name in _ONLY_BITS:
-        wrong, fault = np.abs(block * (block - 1)) > 0, "neither 0 nor 1"
+        wrong = np.abs(block * (block - 1)) > 0
+        fault = "neither 0 nor 1"
         advice = "For counts, give --distance braycurtis, or jaccard for presence alone."
     elif name in _NO_NEGATIVES and (flag, name) != ("--kernel", "precomputed"):
-        wrong, fault = block < 0, "negative"
+        wrong = block < 0
+        fault = "negative"
         advice = "Correct it, or give the values as they were before any centring."
     else:
         return
@@ -50,9 +52,11 @@ def check_rows(kernel: Any, block: Array, table: Table, span: slice) -> None:
     """Refuse the rows of a batch whose distances would be 0 / 0."""
     flag, name = _option(kernel)
     if name == "correlation":
-        flat, fault = np.ptp(block, axis=1) == 0, "the same"
+        flat = np.ptp(block, axis=1) == 0
+        fault = "the same"
     elif flag == "--distance" and name in _NO_EMPTY_ROWS:
-        flat, fault = ~block.any(axis=1), "0"
+        flat = ~block.any(axis=1)
+        fault = "0"
     else:
         return
     if rows := (span.start + np.flatnonzero(flat)).tolist():

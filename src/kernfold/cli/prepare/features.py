@@ -183,7 +183,8 @@ def learn_levels(
             tally.update(column)
             if len(tally) > _MOST_LEVELS:
                 raise _too_many(table, j, f"over {_MOST_LEVELS:,}", next(iter(tally)))
-    places, levels = dict(zip(columns, itertools.count())), {}
+    places = dict(zip(columns, itertools.count()))
+    levels = {}
     for j, tally in zip(textual, tallies, strict=True):
         sizes: Counter[str] = Counter()
         for cell, size in tally.items():

@@ -43,7 +43,8 @@ def searched_gamma(
         # Holding rows out takes a few of each class. Those with no label are counted first.
         usable = (codes >= 0) & (np.bincount(codes + 1)[codes + 1] >= 3)
         if len(np.unique(codes[usable])) > 1:
-            rows, y = rows[usable], codes[usable]
+            rows = rows[usable]
+            y = codes[usable]
     found = kernfold.select_gamma(training.X[rows], y, n_components=n_components, kernel=kernel)
     report.record(
         gamma_search={"criterion": found.criterion, "gammas": found.gammas, "scores": found.scores}

@@ -47,7 +47,8 @@ def settled(
     groups: Array | None = None,
 ) -> dict[str, Any]:
     """Return the estimator's arguments. A search for gamma keeps `n_components` in each trial."""
-    kernel, gamma = chosen_kernel(arguments), arguments.get("gamma")
+    kernel = chosen_kernel(arguments)
+    gamma = arguments.get("gamma")
     rest = {k: v for k, v in arguments.items() if k not in ("kernel", "gamma", "nu", "distance")}
     if kernel is None:
         return rest

@@ -27,8 +27,10 @@ class Profile:
         self.first_incomplete: list[int] = []
         self._rows = 0
         self.gaps = np.zeros(width, np.int64)
-        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
-        self.mean, self._squares = np.zeros(width), np.zeros(width)
+        self.low = np.full(width, np.inf)
+        self.high = np.full(width, -np.inf)
+        self.mean = np.zeros(width)
+        self._squares = np.zeros(width)
         self.bits = np.ones(width, bool)
         """Whether every value is 0 or 1."""
         self.typical = np.zeros(width)
@@ -41,7 +43,8 @@ class Profile:
         if not complete.all():
             self.gaps += missing.sum(axis=0)
             self.rows_with_gaps += int((~complete).sum())
-            block, complete = filled(block, fill), complete | (fill is not None)
+            block = filled(block, fill)
+            complete = complete | (fill is not None)
             lost = self._rows + np.flatnonzero(~complete)[:MOST_PLACES]
             self.first_incomplete = [*self.first_incomplete, *lost.tolist()][:MOST_PLACES]
         self._rows += len(block)
@@ -57,7 +60,8 @@ class Profile:
         np.minimum(self.low, block.min(axis=0), out=self.low)
         np.maximum(self.high, block.max(axis=0), out=self.high)
         mean = block.mean(axis=0)
-        centred, step = block - mean, mean - self.mean
+        centred = block - mean
+        step = mean - self.mean
         share = len(block) / (self.count + len(block))
         self._squares += np.einsum("ij,ij->j", centred, centred) + step**2 * self.count * share
         self.mean += step * share
@@ -97,7 +101,8 @@ def describe_reading(
 ) -> None:
     """Report what was read, and how."""
     table = features.table
-    facts, incomplete = table.facts, table.n_rows - profile.count
+    facts = table.facts
+    incomplete = table.n_rows - profile.count
     carried = [table.names[j] for j in roles.carried]
     label = None if roles.label is None else table.names[roles.label]
     report.record(table=str(table.path), rows=table.n_rows, header=table.named, **facts)
@@ -124,7 +129,8 @@ def describe_reading(
         report.say("left out", *(f"{text} ({columns})" for columns in gaps))
         report.say("", f"in {table.place(*profile.first_incomplete, total=incomplete)}")
     if impute:
-        cells, rows = sum(profile.gaps_by_column(features).values()), profile.rows_with_gaps
+        cells = sum(profile.gaps_by_column(features).values())
+        rows = profile.rows_with_gaps
         report.record(impute=impute, cells_filled=cells, rows_filled=rows)
         text = f"{counted(cells, 'cell')} in {counted(rows, 'row')}, with the training {impute}"
         texts = [f"{text} ({columns})" for columns in gaps]

@@ -99,13 +99,16 @@ def gather(
     supervised: bool,
 ) -> Training:
     """Set aside the rows that have every feature, and their label too if `supervised`."""
-    table, report, impute = work.table, work.report, work.job.choice.impute
+    table = work.table
+    report = work.report
+    impute = work.job.choice.impute
     needed = labels if supervised else None
     features = mirrored(_features(work, roles, needed, kernel))
     if is_precomputed(kernel):
         refuse_gaps(features)
     X, rows, profile = _set_aside(features, needed, keep_gaps=bool(impute))
-    raw, has_gaps = None, bool(impute and profile.rows_with_gaps)
+    raw = None
+    has_gaps = bool(impute and profile.rows_with_gaps)
     _refuse_too_few(features, profile, len(X))
     if not is_precomputed(kernel):
         warn_of_identifiers(features, report)
@@ -114,7 +117,8 @@ def gather(
     if impute:
         features.fill = _fill(X, features, impute)
     if has_gaps or features.levels:
-        raw, (X, rows, profile) = X, _set_aside(features, needed, keep_gaps=False)
+        raw = X
+        (X, rows, profile) = _set_aside(features, needed, keep_gaps=False)
 
     describe_reading(features, roles, profile, impute, report)
     if unlabelled := profile.count - len(X):
@@ -143,7 +147,8 @@ def _taken(values: Array, rows: Array) -> Array:
 
 def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any) -> Features:
     """Give each value of a column of text a feature, if a row to fit has that value."""
-    table, choice = work.table, work.job.choice
+    table = work.table
+    choice = work.job.choice
     if not roles.textual:
         return Features(table, roles.features, kernel=kernel)
     numeric = sorted(set(roles.features) - set(roles.textual))
@@ -171,7 +176,9 @@ def _set_aside(
 ) -> tuple[Array, Array, Profile]:
     """Return the rows that have a label if one is `needed`, and their positions in the table."""
     width = len(features.names)
-    profile, values, rows = Profile(width), Spool(), Spool()
+    profile = Profile(width)
+    values = Spool()
+    rows = Spool()
     for span in features.table.batches("Reading features", width):
         block, wanted = profile.add(features.with_gaps(span), features.fill)
         wanted |= keep_gaps
@@ -185,7 +192,8 @@ def _set_aside(
 def _refuse_too_few(features: Features, profile: Profile, n: int) -> None:
     if n >= 2:
         return
-    table, gaps = features.table, profile.gaps_by_column(features)
+    table = features.table
+    gaps = profile.gaps_by_column(features)
     if empty := [name for name, count in gaps.items() if count == table.n_rows]:
         raise _empty(empty)
     if profile.count > n or (not gaps and table.n_rows > n):
@@ -219,7 +227,9 @@ def _notes(work: Workspace, roles: Roles, features: Features, profile: Profile) 
     The ranges are rounded, since the exact ends are cells of the table, and all those of a row
     that is extreme throughout.
     """
-    table, reading, choice = work.table, work.job.reading, work.job.choice
+    table = work.table
+    reading = work.job.reading
+    choice = work.job.choice
     low, high = profile.rough_range()
     return {
         "label": None if roles.label is None else table.names[roles.label],

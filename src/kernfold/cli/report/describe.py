@@ -47,7 +47,8 @@ def gamma_rule(model: Any) -> str | None:
 
 def describe_kernel(model: Any, report: Report) -> None:
     """Report a model's kernel, the route of its fit, and the error bound."""
-    text, gamma = str(model.kernel), getattr(model, "gamma_", None)
+    text = str(model.kernel)
+    gamma = getattr(model, "gamma_", None)
     if text in ("linear", "cosine", "precomputed"):
         gamma = None
     if isinstance(model.kernel, kernels.Matern):
@@ -179,8 +180,10 @@ def _as_typed(name: str, value: Any) -> str:
 def run(path: Path, report: Report) -> None:
     """Describe a saved model."""
     model = load_fitted(path)
-    notes, report.rest = notes_of(model), "--json gives them all."
-    names, label = feature_names(model), notes.get("label")
+    notes = notes_of(model)
+    report.rest = "--json gives them all."
+    names = feature_names(model)
+    label = notes.get("label")
     arguments = model.get_params()
     report.record(features=names, label=label, arguments=arguments)
     report.heading(f"{path} holds a {type(model).__name__}")

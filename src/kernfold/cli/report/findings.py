@@ -36,7 +36,8 @@ def p_is(p: float) -> str:
 
 def components(model: Any, standardized: bool, report: Report) -> None:
     """Report the variance along each component of a kernel PCA."""
-    values, shares = model.eigenvalues_, model.explained_variance_ratio_
+    values = model.eigenvalues_
+    shares = model.explained_variance_ratio_
     # Standardising divides by n. The same divisor gives the correlation matrix's eigenvalues.
     variances = values / model.n_samples_ if standardized else model.explained_variance_
     report.record(n_components=len(values), eigenvalues=values, explained_variance_ratio=shares)
@@ -55,7 +56,8 @@ def loadings(model: Any, found: Explanation, names: list[str], report: Report) -
     report.record(loadings={name: getattr(found, name) for name in fields})
     # The more features share the effect, the smaller each one's part.
     digits = max(len(str(len(names))) - 1, 1)
-    axes, order = axis_names(model, len(found.components)), found._ranking()
+    axes = axis_names(model, len(found.components))
+    order = found._ranking()
     note = "each feature's correlation with the scores"
     columns = columns_of(axes, found.correlations, "z.3f")
     if found.importances is not None:
@@ -71,7 +73,8 @@ def loadings(model: Any, found: Explanation, names: list[str], report: Report) -
 
 def equal_covariances(X: Array, y: Array, counts: Array, report: Report) -> None:
     """Report Box's test, or why there is none."""
-    test, d = None, X.shape[1]
+    test = None
+    d = X.shape[1]
     text = "not defined: each class needs more rows than there are features"
     if len(y) > ROWS_AT_ONCE or len(counts) * d * min(d, counts.min()) > _MOST_COVARIANCE_CELLS:
         text = "not computed for so large a table, where the least difference is significant"
@@ -122,7 +125,8 @@ def axes(model: Any, summary: Summary | None, report: Report) -> None:
 
 def classes(model: Any, counts: Array | None, report: Report) -> None:
     """Report each class's size, prior and centroid."""
-    columns, note = [Column("prior", model.priors_, ".3f")], ""
+    columns = [Column("prior", model.priors_, ".3f")]
+    note = ""
     if counts is not None:
         report.record(class_counts=counts)
         columns.append(Column("rows", counts, ","))
@@ -136,7 +140,8 @@ def classes(model: Any, counts: Array | None, report: Report) -> None:
 
 def features(model: Any, summary: Summary, names: list[str], report: Report) -> None:
     """Report each feature's coefficients, correlations and means."""
-    weights, axes = summary.standardized_coefficients, axis_names(model, model.n_components_)
+    weights = summary.standardized_coefficients
+    axes = axis_names(model, model.n_components_)
     # With no deviation within the classes to scale it by, the best feature would show as 0.
     alone = ~weights.any(axis=1) & (np.ptp(summary.means, axis=0) > 0)
 
@@ -150,12 +155,11 @@ def features(model: Any, summary: Summary, names: list[str], report: Report) -> 
     by_axis("Standardized coefficients", "per deviation within the classes", weights)
     if summary.structure is not None:
         by_axis("Structure matrix", "correlations within the classes", summary.structure)
-    columns, note = columns_of(summary.classes, summary.means.T, ".5g"), ""
+    columns = columns_of(summary.classes, summary.means.T, ".5g")
+    note = ""
     order = np.argsort(-(weights**2) @ summary.explained_variance_ratio, kind="stable")
     if summary.feature_f is not None:
         columns[:0] = Column("F", summary.feature_f, ".5g"), Column("p", summary.feature_p, _p_text)
-        note, order = (
-            "of each class, beside the feature's one-way ANOVA",
-            np.argsort(-summary.feature_f, kind="stable"),
-        )
+        note = "of each class, beside the feature's one-way ANOVA"
+        order = np.argsort(-summary.feature_f, kind="stable")
     report.table(ReportTable("Means", note, "feature", names, columns, order))

@@ -48,7 +48,8 @@ _SPREADS = {
 
 
 def _data(model: Any, facts: Recorded) -> Iterator[str]:
-    method, notes = _METHODS[facts["model"]], notes_of(model)
+    method = _METHODS[facts["model"]]
+    notes = notes_of(model)
     data = counted(model.n_features_in_, "feature")
     if isinstance(kernel := getattr(model, "kernel", None), kernels.Distance):
         if facts["model"] == "KernelPCA":
@@ -96,7 +97,8 @@ def _landmarks(model: Any) -> str:
 
 
 def _kernel(model: Any, facts: Recorded) -> Iterator[str]:
-    kernel, solved = model.kernel, model.solve_report_
+    kernel = model.kernel
+    solved = model.solve_report_
     name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
     if not isinstance(kernel, kernels.Distance):
         settings = {"nu": getattr(kernel, "nu", 1.5), "degree": model.degree, "coef0": model.coef0}

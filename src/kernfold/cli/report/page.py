@@ -42,7 +42,8 @@ class _Table:
 
 def write_page(path: Path, job: Job, model: Any, pictures: list[Picture], report: Report) -> None:
     """Write all that `report` holds so far."""
-    numbers, sections = itertools.count(1), []
+    numbers = itertools.count(1)
+    sections = []
     long_tables: list[_Table] = []
     for section in report.sections:
         lines = [part for part in section.parts if isinstance(part, Line)]

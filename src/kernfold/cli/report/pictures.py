@@ -73,7 +73,8 @@ class Picture:
 
 def _sample(features: Features, labels: Labels | None, named_by: int | None) -> tuple[Array, Marks]:
     """Return the features and the marks of the rows to draw, which are all of a small table's."""
-    n, width = features.table.n_rows, len(features.names)
+    n = features.table.n_rows
+    width = len(features.names)
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_CANDIDATES), replace=False))
     if labels is None:
         marks = marks_of(None, len(rows))
@@ -83,7 +84,10 @@ def _sample(features: Features, labels: Labels | None, named_by: int | None) -> 
         names = np.array([*labels.classes, None], object)
         marks = marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
     drawn = marks.sample(min(MOST_POINTS, max(_MOST_CELLS // width, 500)))
-    table, rows, blocks, texts = features.table, rows[drawn], [], []
+    table = features.table
+    rows = rows[drawn]
+    blocks = []
+    texts = []
     for span in table.batches("Drawing", width):
         inside = rows[(span.start <= rows) & (rows < span.stop)] - span.start
         blocks.append(features.read(span)[inside])
@@ -139,7 +143,8 @@ class Pictures:
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
         """The model that has the axes, and the rows to draw."""
-        model, (X, marks) = nameless(self.model), _sample(self.features, self.labels, self.named_by)
+        model = nameless(self.model)
+        (X, marks) = _sample(self.features, self.labels, self.named_by)
         if self.labels is None and hasattr(model, "classes_"):
             predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
             marks = replace(predicted, total=marks.total, names=marks.names)
@@ -156,7 +161,8 @@ class Pictures:
         """Return a detector's control chart, or else the rows on the model's axes."""
         if hasattr(self.model, "false_alarm_rate"):
             return self._control_chart()
-        model, look = self._drawn[0], self.look
+        model = self._drawn[0]
+        look = self.look
         look.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
         title = f"{_models.title(model)} of {tidy(file_name(self.features.table.path), 30)}"
         if not hasattr(self.model, "transform"):
@@ -164,7 +170,8 @@ class Pictures:
         return self._embedding(look.title or title, look.biplot)
 
     def _embedding(self, title: str, biplot: bool) -> Picture:
-        (model, X, marks), look = self._drawn, self.look
+        (model, X, marks) = self._drawn
+        look = self.look
         display: Any = EmbeddingDisplay._of(model, X, marks, title, look.components, look.ellipses)
         caption = "The rows' scores" + f", coloured by {marks.name}" * bool(marks.name) + "."
         if biplot:

@@ -129,7 +129,8 @@ class Report:
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:
         """Gather what the block records under one key of the JSON."""
-        outer, self.facts = self.facts, {}
+        outer = self.facts
+        self.facts = {}
         yield
         self.facts = {**outer, name: self.facts}
 

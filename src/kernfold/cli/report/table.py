@@ -77,25 +77,30 @@ class ReportTable:
     def panels(self, rows: Sequence[int]) -> Iterator[Cells]:
         """Yield some rows with a line's worth of columns at a time."""
         names = [self.noun, *(printable(self.names[i]) for i in rows)]
-        panel, margin = [names], max(map(width, names)) + 2
-        used, most = margin, _MOST_DENSE_LETTERS if self.whole else _MOST_LETTERS
+        panel = [names]
+        margin = max(map(width, names)) + 2
+        used = margin
+        most = _MOST_DENSE_LETTERS if self.whole else _MOST_LETTERS
         for column in self.columns:
             cells = [printable(column.name), *(printable(column.cell(i)) for i in rows)]
             size = max(map(width, cells)) + 2
             if used + size > most and len(panel) > _FEWEST_COLUMNS:
                 yield list(map(list, zip(*panel, strict=True)))
-                panel, used = [names], margin
+                panel = [names]
+                used = margin
             panel.append(cells)
             used += size
         yield list(map(list, zip(*panel, strict=True)))
 
     def excerpt(self) -> tuple[list[Cells], str]:
         """Return what a reader sees first, and a sentence on it if that is not all."""
-        n, k = len(self.names), len(self.columns)
+        n = len(self.names)
+        k = len(self.columns)
         if self.whole:
             return list(self.panels(range(n))), ""
         rows = range(n) if n <= MOST_ROWS or self.ranking is None else self.ranking
-        cells, parts = next(self.panels(rows[:_LEADING_ROWS] if n > MOST_ROWS else rows)), []
+        cells = next(self.panels(rows[:_LEADING_ROWS] if n > MOST_ROWS else rows))
+        parts = []
         if n > MOST_ROWS:
             which = "first" if self.ranking is None else "leading"
             parts.append(f"the {which} {_LEADING_ROWS} of {counted(n, self.noun)}")

@@ -24,7 +24,9 @@ _LARGEST = 1e140  # Squares of larger numbers, summed, would overflow.
 
 def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     """Add _2, _3, ... to each name that comes earlier or is `taken`."""
-    seen, reserved, result = set(taken), {*names, *taken}, []
+    seen = set(taken)
+    reserved = {*names, *taken}
+    result = []
     counts: dict[str, int] = {}
     for name in names:
         fresh = name
@@ -70,7 +72,8 @@ class Table(ABC):
     unit = "row"
 
     def __init__(self, reading: Reading, scratch: Path) -> None:
-        self.path, self.scratch = reading.path, scratch
+        self.path = reading.path
+        self.scratch = scratch
         self.markers = Markers(reading.missing, reading.not_missing)
         self.facts: dict[str, Any] = {"transposed": True} if reading.transpose else {}
         self.skipped: list[str] = []

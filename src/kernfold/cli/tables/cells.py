@@ -21,7 +21,8 @@ _PAD, _GAP, _MONEY = f"[{PADDING}]*", " '’\u00a0\u2009\u202f", "$€£¥₹"
 
 def _dressed(digits: str) -> str:
     """Allow a sign, a currency, a percent sign, and the brackets that accounts put round a loss."""
-    before, after = f"(?:[{_MONEY}]{_PAD})?", f"(?:{_PAD}[%{_MONEY}])?"
+    before = f"(?:[{_MONEY}]{_PAD})?"
+    after = f"(?:{_PAD}[%{_MONEY}])?"
     signed = f"(?:[-+−]?{before}|{before}-)(?:{digits}){after}"
     return rf"{_PAD}(?:{signed}|{before}\({before}(?:{digits}){after}\)){_PAD}"
 

@@ -106,7 +106,8 @@ def find_layout(head: list[Record], reading: Reading, expected: frozenset[str]) 
         first = whole
     above = [i for i in range(first) if is_header(rows[i])]
     if reading.skip_rows is not None and reading.header is not None:
-        top, named = 0, reading.header
+        top = 0
+        named = reading.header
     elif above and reading.header is not False:
         top = max(above, key=lambda i: _fit_as_header(rows[i], length, expected))
         named = True
@@ -204,7 +205,8 @@ def _is_numeric_header(
     head: list[Record], numeric: list[int], reading: Reading, expected: frozenset[str]
 ) -> bool:
     """Tell whether a first row with numbers in it names the columns, as years or wavelengths do."""
-    (line, top), rest = head[0], [cells for _, cells in head[1:] if len(cells) == len(head[0][1])]
+    (line, top) = head[0]
+    rest = [cells for _, cells in head[1:] if len(cells) == len(head[0][1])]
     words = {j: cell.strip() for j, cell in enumerate(top) if is_word(cell)}
     columns = {j: Counter(cells[j].strip() for cells in rest) for j in words}
     lone = [j for j, word in words.items() if word not in columns[j]]

@@ -55,7 +55,8 @@ class ParquetTable(TypedTable):
         hides = "file_row_number" in map(str.lower, self.names)
         self._alias = f"AS t({', '.join(f'c{j}' for j in range(len(self.names)))})" if hides else ""
         self._cut_into_batches(self._values(f"SELECT count(*) FROM {self._file}").pop())
-        index, long = self._pandas_index(), self._long_decimals()
+        index = self._pandas_index()
+        long = self._long_decimals()
         self._rounded: dict[int, str] = {}
         self._as_text: set[int] = set()
         for j, (name, kind, *_) in enumerate(schema):

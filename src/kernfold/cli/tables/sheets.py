@@ -48,7 +48,8 @@ def sheet_records(reading: Reading) -> Iterator[Records]:
             f"value, read as empty or as 0: {listed(cells, 5)}. Have a spreadsheet program "
             "calculate the workbook, and save it again."
         )
-    numbered, skipped = enumerate(rows, top + 1), reading.skip_rows or 0
+    numbered = enumerate(rows, top + 1)
+    skipped = reading.skip_rows or 0
     records = ((n, CELL_END.join(map(_cell_text, row))) for n, row in numbered if n > skipped)
     yield Records(records, "row", sheet=sheet.name, warnings=warnings, first_column=left + 1)
 
@@ -67,7 +68,8 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
             f"Every sheet of {reading.path} is hidden. Name one with --sheet: "
             f"{listed(map(shown, book.sheet_names))}."
         )
-    sheet, rival = None, None
+    sheet = None
+    rival = None
     for candidate in map(book.get_sheet_by_name, names):
         rows = _rows_of_numbers(candidate, reading.path)
         if sheet is None and rows >= _FEWEST_ROWS:

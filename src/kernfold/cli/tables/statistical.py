@@ -56,7 +56,8 @@ def arff_table(reading: Reading, scratch: Path) -> ArrayTable:
 
 def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
     """Read a file of `READERS`, in which what is declared missing comes as a gap."""
-    path, (program, reader) = reading.path, READERS[reading.path.suffix.lower()]
+    path = reading.path
+    (program, reader) = READERS[reading.path.suffix.lower()]
     library = extra("pyreadstat", "stats", f"{path}, a file of {program},")
     encoding = None if reading.encoding == Reading.encoding else reading.encoding
     try:
@@ -71,7 +72,9 @@ def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
             f"{path} cannot be read as a file of {program}: {error}. Check that it is whole and "
             "has the extension of its format. For an old file, try --encoding cp1252."
         ) from error
-    columns, worded, nominal = [_column(values) for values in found.values()], {}, set()
+    columns = [_column(values) for values in found.values()]
+    worded = {}
+    nominal = set()
     for j, name in enumerate(found):
         if not (labels := about.value_labels.get(about.variable_to_label.get(name))):
             continue
@@ -84,5 +87,6 @@ def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
             columns[j] = worded.pop(j)
             nominal.add(j)
     table = ArrayTable(reading, scratch, list(found), columns)
-    table.worded, table.nominal = worded, nominal
+    table.worded = worded
+    table.nominal = nominal
     return table

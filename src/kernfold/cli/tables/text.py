@@ -34,7 +34,8 @@ class TextTable(Table):
         self, records: Records, reading: Reading, scratch: Path, expected: frozenset[str]
     ) -> None:
         super().__init__(reading, scratch)
-        self._reading, self._delimiter = reading, records.delimiter
+        self._reading = reading
+        self._delimiter = records.delimiter
         self.unit = records.unit
         self.warnings += records.warnings
         self.spans = []
@@ -60,7 +61,8 @@ class TextTable(Table):
 
     def _unpacked(self, rows: list[JoinedRow]) -> list[Record]:
         """Split rows for the search of their layout, which knows only the usual missing values."""
-        words, records = self.markers.words - NO_NUMBER, []
+        words = self.markers.words - NO_NUMBER
+        records = []
         for line, row in rows:
             cells = row.split(CELL_END)
             marked = [cell.strip().lower() in words for cell in cells]
@@ -105,7 +107,8 @@ class TextTable(Table):
     def _squared(self, line: int, row: str) -> str:
         """Drop the blank cells that end a row, or say that it is ragged."""
         cells = row.split(CELL_END)
-        width, used = self._layout.width, extent(cells)
+        width = self._layout.width
+        used = extent(cells)
         if used == width or (used < width <= len(cells) and len(cells) >= self._layout.length):
             return CELL_END.join(cells[:width])
         usual = max(width, self._layout.length) if used < width else width
@@ -207,12 +210,16 @@ class TextTable(Table):
         return self.cell(self._first_row(column, *forms), column)[1]
 
     def _tally(self, columns: Sequence[int]) -> dict[int, Array]:
-        words, numbers = self._counts[:, Form.TEXT], self._counts[:, Form.PLAIN :].sum(axis=1)
+        words = self._counts[:, Form.TEXT]
+        numbers = self._counts[:, Form.PLAIN :].sum(axis=1)
         return dict(zip(columns, np.column_stack([numbers, words])[list(columns)], strict=True))
 
     def numeric(self, columns: Sequence[int]) -> list[int]:
         """Take a column that is at least half numbers, unless they are codes such as 007."""
-        chosen, codes, mixed, units = [], [], [], {}
+        chosen = []
+        codes = []
+        mixed = []
+        units = {}
         for j in columns:
             if j == 0 and self._layout.row_names:
                 continue
@@ -301,7 +308,8 @@ def _commoner_mark(counts: Array) -> str | None:
 
 def _head(rows: Iterator[JoinedRow]) -> list[JoinedRow]:
     """Take the first rows: fewer of them if they are wide."""
-    head, cells = [], 0
+    head = []
+    cells = 0
     for line, row in rows:
         head.append((line, row))
         cells += row.count(CELL_END)

@@ -53,7 +53,8 @@ def transposed(records: Records, reading: Reading) -> Records:
         return [*cells, ""][:length]
 
     def turned() -> Iterator[JoinedRow]:
-        pieces, step = [], _CELLS_AT_ONCE // length + 1
+        pieces = []
+        step = _CELLS_AT_ONCE // length + 1
         for first in range(0, len(body), step):
             block = itertools.starmap(cells_of, body[first : first + step])
             pieces.append([CELL_END.join(column) for column in zip(*block, strict=True)])

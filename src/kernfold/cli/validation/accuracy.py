@@ -43,8 +43,10 @@ def held_out(
     refitter: Refitter, scheme: Scheme, by_formula: Array | None, classes: Array, report: Report
 ) -> HeldOutPredictions | None:
     """Refit without each fold. `by_formula` has a prediction for the rows that are in none."""
-    sample, count = refitter.sample, len(classes)
-    matrix, guesses = np.zeros((count, count), np.int64), mapped(int(sample.rows[-1]) + 1, np.int16)
+    sample = refitter.sample
+    count = len(classes)
+    matrix = np.zeros((count, count), np.int64)
+    guesses = mapped(int(sample.rows[-1]) + 1, np.int16)
     unfitted: set[int] = set()
     if by_formula is not None:
         unfitted.update(np.flatnonzero(refitter.counts == 1).tolist())
@@ -79,14 +81,18 @@ def held_out(
 
 def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) -> None:
     """Report a confusion matrix and the accuracy that it gives."""
-    right, total = int(np.trace(matrix)), int(matrix.sum())
+    right = int(np.trace(matrix))
+    total = int(matrix.sum())
     report.record(accuracy=right / total, rows_tested=total, validation=scheme, confusion=matrix)
     report.heading(f"Accuracy on rows {scheme}", "Accuracy")
     report.say("accuracy", f"{right / total:.1%} ({right:,} of {counted(total, 'row')})")
     report.say("commonest class", f"{matrix.sum(axis=1).max() / total:.1%}, the score of a guess")
-    hits, rows, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    hits = matrix.diagonal()
+    rows = matrix.sum(axis=1)
+    claimed = matrix.sum(axis=0)
     with np.errstate(invalid="ignore"):
-        recall, precision = hits / rows, hits / claimed
+        recall = hits / rows
+        precision = hits / claimed
     report.record(class_accuracy=recall, class_precision=precision)
     columns = [Column("rows", rows, ","), Column("right", hits, ",")]
     columns += [Column("accuracy", recall, ".1%"), Column("precision", precision, ".1%")]
@@ -95,13 +101,13 @@ def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) 
     note += ", and the worst classes lead" * (len(classes) > MOST_ROWS)
     report.table(ReportTable("Each class", note, "class", classes, columns, worst))
     if len(classes) <= _MOST_CLASSES_SHOWN:
-        columns, note = (
-            columns_of(classes, matrix, ","),
-            "actual class down, predicted class across",
-        )
+        columns = columns_of(classes, matrix, ",")
+        note = "actual class down, predicted class across"
         report.table(ReportTable("The confusion matrix", note, "", classes, columns, whole=True))
     elif len(pairs := np.argwhere(matrix - np.diag(hits))):
         names = [f"{classes[actual]} as {classes[predicted]}" for actual, predicted in pairs]
-        sizes, note = matrix[*pairs.T], "its cells off the diagonal, but for zeros"
-        columns, order = [Column("rows", sizes, ",")], np.argsort(-sizes, kind="stable")
+        sizes = matrix[*pairs.T]
+        note = "its cells off the diagonal, but for zeros"
+        columns = [Column("rows", sizes, ",")]
+        order = np.argsort(-sizes, kind="stable")
         report.table(ReportTable("The confusion matrix", note, "mistake", names, columns, order))

@@ -47,7 +47,8 @@ class LabelledRows:
     def moved_to_end(self, rows: Array) -> Iterator[int]:
         """Swap `rows` to the end for a while, so that the rest is a view and not a copy."""
         cut = len(self.y) - len(rows)
-        early, late = rows[rows < cut], np.setdiff1d(np.arange(cut, len(self.y)), rows)
+        early = rows[rows < cut]
+        late = np.setdiff1d(np.arange(cut, len(self.y)), rows)
 
         def swap() -> None:
             for part in spans(len(early), ROWS_AT_ONCE // self.X.shape[1] + 1):
@@ -72,7 +73,8 @@ class Preparation:
     def __call__(self, X: Array, cut: int) -> Array:
         """Return all of X, prepared as its first `cut` rows dictate."""
         fill = None if self.impute is None else np.nan_to_num(centres(X[:cut], self.impute))
-        profile, step = Profile(X.shape[1]), ROWS_AT_ONCE // X.shape[1] + 1
+        profile = Profile(X.shape[1])
+        step = ROWS_AT_ONCE // X.shape[1] + 1
         for part in spans(cut, step):
             profile.add(X[part], fill)
         # These rows would give no feature to a value that they lack, or to a column of gaps.
@@ -86,7 +88,9 @@ class Preparation:
 
 def fitted(blank: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
     """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
-    model, X, y = clone(blank), sample.X, sample.y
+    model = clone(blank)
+    X = sample.X
+    y = sample.y
     if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
         every = np.arange(len(y))
         splits = [
@@ -131,7 +135,8 @@ class Refitter:
 
     def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
         """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
-        sample, blank = self.sample, clone(self.blank)
+        sample = self.sample
+        blank = clone(self.blank)
         idle = copies_outside(fold, sample.originals)
         left = self.counts - np.bincount(sample.y[np.r_[fold, idle]], minlength=len(self.counts))
         absent = left < getattr(blank, "min_class_size", 2)
@@ -149,5 +154,6 @@ class Refitter:
             model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
             predicted = model.classes_[best_classes(model, self.send, X[cut:])]
             tested = ~np.isin(sample.rows[cut:], idle_rows)
-            rows, actual = sample.rows[cut:][tested], sample.y[cut:][tested]
+            rows = sample.rows[cut:][tested]
+            actual = sample.y[cut:][tested]
         return rows, actual, predicted[tested], np.flatnonzero(absent)

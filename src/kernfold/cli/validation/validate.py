@@ -84,7 +84,8 @@ def _refitting_copies(scheme: Scheme, originals: Array, model: Any) -> Scheme:
 
 def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
     """Say when `leave_one_out_proba` would not stand for a refit."""
-    n, fewest = counts.sum(), counts.sum() - len(counts)
+    n = counts.sum()
+    fewest = counts.sum() - len(counts)
     if not hasattr(model, "transform"):
         if counts.min() < 3:
             return "for QDA with a class of two rows"
@@ -106,7 +107,9 @@ def validate(
     scheme: Scheme,
 ) -> HeldOutPredictions | None:
     """Predict the rows of each fold by a fit like `model` without them."""
-    blank, by_formula, prepare = clone(model), None, None
+    blank = clone(model)
+    by_formula = None
+    prepare = None
     if hasattr(model, "transform"):
         blank.set_params(n_components=None, min_class_size=1)
     if scheme.name == _ONE_BY_ONE:
@@ -142,5 +145,6 @@ def with_held_out(
             known = tested.guesses[span]
             guesses[: len(known)] = known
         column = np.ma.array(classes[guesses - 1], mask=guesses == 0)[complete]
-        items, at = list(results.items()), list(results).index("predicted") + 1
+        items = list(results.items())
+        at = list(results).index("predicted") + 1
         yield span, complete, dict([*items[:at], ("held_out", column), *items[at:]])
