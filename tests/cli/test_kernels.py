@@ -9,7 +9,6 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 
 import kernfold
-from kernfold.cli.report.report import in_flags
 
 each = pytest.mark.parametrize
 AXES = ["kpc1", "kpc2"]
@@ -161,8 +160,3 @@ def test_rank_auto_tells_the_measured_error_from_the_proved_one(cli):
     text = " ".join(cli.text(command).split())
     assert f"error bound {solved.residual:.1e} of the largest eigenvalue, proved" in text
     assert f"error estimate {solved.estimate:.1e}, measured" in text
-
-
-def test_the_advice_for_a_long_fit_is_a_flag():
-    said = in_flags('To be done sooner, pass rank="auto", which measures its error')
-    assert said == "To be done sooner, give --rank auto, which measures its error"

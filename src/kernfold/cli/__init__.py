@@ -1,4 +1,7 @@
-"""The `kernfold` command. Importing this loads no numerical library, so help comes at once."""
+"""The `kernfold` command. Only `main` is public.
+
+Importing this loads no numerical library, so that `--help` answers at once.
+"""
 
 import io
 import signal

@@ -1,4 +1,4 @@
-"""Where the arithmetic is done: on this machine's cores, a Dask cluster or a PyTorch device."""
+"""Where the arithmetic is done: on the host's cores, a Dask cluster or a PyTorch device."""
 
 import contextlib
 import importlib
@@ -9,13 +9,18 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, spans
-from .options.job import Job, UsageError, extra, shown
+from .errors import UsageError, import_extra
+from .options.job import Compute
+from .words import shown
 
 Send = Callable[[Array], Any]
-"""Takes rows to the place, as the kind of array that makes an estimator work there."""
+"""Turns rows into the kind of array that makes an estimator compute in the chosen place."""
 
 _CHUNK_CELLS = 2**22
+"""The values in one chunk of a Dask array: 32 MB."""
+
 _CONNECT_SECONDS = 10
+"""The wait for a scheduler. Its workers, which may still be starting, get six times as long."""
 
 
 def on_host(rows: Array) -> Array:
@@ -24,7 +29,7 @@ def on_host(rows: Array) -> Array:
 
 
 def _on_device(name: str) -> Send:
-    torch = extra("torch", "torch", "--device")
+    torch = import_extra("torch", "torch", "--device")
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UsageError(
             f"--device {name}: PyTorch finds no CUDA device. Install a CUDA build of PyTorch on a "
@@ -52,7 +57,7 @@ def _on_device(name: str) -> Send:
 
 @contextlib.contextmanager
 def _on_cluster(address: str) -> Iterator[Send]:
-    distributed = extra("distributed", "dask", "--scheduler")
+    distributed = import_extra("distributed", "dask", "--scheduler")
     import dask.array as da
 
     try:
@@ -96,10 +101,12 @@ def _on_cluster(address: str) -> Iterator[Send]:
             ) from error
 
 
-def place(job: Job) -> contextlib.AbstractContextManager[Send]:
-    """Connect to where the job asks to be computed."""
-    if job.scheduler and job.device:
+def connect(compute: Compute) -> contextlib.AbstractContextManager[Send]:
+    """Connect to the cluster or the device, if one was named."""
+    if compute.scheduler and compute.device:
         raise UsageError("--scheduler and --device name two places to compute. Give only one.")
-    if job.scheduler:
-        return _on_cluster(job.scheduler)
-    return contextlib.nullcontext(_on_device(job.device.lower()) if job.device else on_host)
+    if compute.scheduler:
+        return _on_cluster(compute.scheduler)
+    if compute.device:
+        return contextlib.nullcontext(_on_device(compute.device.lower()))
+    return contextlib.nullcontext(on_host)

@@ -15,12 +15,14 @@ import numpy as np
 
 from .._arrays import Array
 from .._store.atomic import replacing
-from .options.job import Outputs, UsageError, listed, shown
+from .errors import UsageError
+from .options.job import Outputs
 from .report.report import Report
 from .tables import Table
 from .tables.base import distinct_names
 from .tables.cells import NUMBER
 from .tables.sql import as_columns, file_literal, literal, mapped_cells
+from .words import listed, shown
 
 _TABLE_FORMATS = (".csv", ".tsv", ".parquet")
 _PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
@@ -43,7 +45,7 @@ def _same(a: Path, b: Path) -> bool:
 
 def check_outputs(outputs: Outputs, *inputs: Path) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
-    for name, value in vars(outputs.look).items():
+    for name, value in vars(outputs.plot_options).items():
         if value and not outputs.drawn:
             raise UsageError(f"--{name} needs a picture. Add --plot FILE or --report FILE.html.")
     taken = dict.fromkeys(inputs, "an input, and would be overwritten")

@@ -13,16 +13,17 @@ from .._arrays import Array, to_host
 from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
 from .._estimators.validation.kernel_arguments import is_precomputed
-from .compute import Send, place
+from .compute import Send, connect
 from .guards.identifiers import without_identifiers
+from .models import method_of, without_feature_names
 from .options.job import Job
 from .outputs import ResultWriter, check_outputs, drafts
-from .prepare.columns import Finder, Roles, chosen_features, settle, typed_names
+from .prepare.columns import Finder, Roles, checked_roles, chosen_features, typed_names
 from .prepare.distances import square_roles
 from .prepare.domains import takes_bits
 from .prepare.features import Features, logical
 from .prepare.labels import Labels
-from .report.describe import nameless, report_rows_held
+from .report.describe import report_rows_held
 from .report.report import Report
 from .tables import Table, open_table
 
@@ -52,7 +53,7 @@ class Workspace:
 
     def names(self) -> int | None:
         """Return the position of --names."""
-        return self._column(self.job.outputs.look.names, "--names")
+        return self._column(self.job.outputs.plot_options.names, "--names")
 
     def _column(self, text: str | None, flag: str) -> int | None:
         return None if text is None else Finder(self.table).one(text, flag, self.report)
@@ -60,27 +61,28 @@ class Workspace:
     def roles(self, kernel: Any) -> Roles:
         """Choose the columns for a fit."""
         table = self.table
+        report = self.report
         label = self.label()
         choice = self.job.choice
         names = self.names()
-        reserved = {label, self.group(), None if choice.columns else names}
+        reserved = {label, self.group()}
         if is_precomputed(kernel):
-            return square_roles(table, choice, label, self.report)
-        features = chosen_features(table, choice, reserved, self.report)
-        textual = table.textual(features) if choice.columns else []
-        if takes_bits(kernel) and not choice.columns:
-            taken = {
-                *reserved,
-                *features,
-                *Finder(table).many(choice.ignore, "--ignore", self.report),
-            }
+            return square_roles(table, choice, label, report)
+        if choice.columns:
+            features = chosen_features(table, choice, reserved, report)
+            return checked_roles(table, features, table.textual(features), label, report)
+        reserved.add(names)
+        features = chosen_features(table, choice, reserved, report)
+        textual = []
+        if takes_bits(kernel):
+            ignored = Finder(table).many(choice.ignore, "--ignore", report)
+            taken = {*reserved, *features, *ignored}
             textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
             features = sorted(features + textual)
-        roles = settle(table, features, textual, label, self.report)
-        if choice.columns:
-            return roles
-        features = without_identifiers(table, features, textual, self.report)
-        return settle(table, features, textual, label, self.report)
+        # The search for identifiers reads numbers, so the columns are checked before it too.
+        checked_roles(table, features, textual, label, report)
+        features = without_identifiers(table, features, textual, report)
+        return checked_roles(table, features, textual, label, report)
 
     def scored(
         self, model: Any, features: Features, score: Callable[[Array], Results]
@@ -91,6 +93,21 @@ class Workspace:
             complete: Any = ~np.isnan(block).any(axis=1)
             yield span, complete, score(block if complete.all() else block[complete])
         features.warn_of_unseen(self.report)
+
+    def _pictures(
+        self,
+        model: Any,
+        features: Features,
+        labels: Labels | None,
+        found: Explanation | None,
+        caption: str,
+    ) -> Any:
+        from .report.pictures import Pictures  # Matplotlib takes a while to import.
+
+        options = self.job.outputs.plot_options
+        if options.title:
+            options = replace(options, title=self.job.command.without_folders(options.title))
+        return Pictures(model, features, labels, self.names(), found, options, caption)
 
     def deliver(
         self,
@@ -113,11 +130,7 @@ class Workspace:
             if draft.model:
                 model.save(draft.model, compact=wanted.compact)
             if wanted.drawn:
-                from .report.pictures import Pictures
-
-                title = wanted.look.title and self.job.command.without_folders(wanted.look.title)
-                look = replace(wanted.look, title=title)
-                pictures = Pictures(model, features, labels, self.names(), found, look, caption)
+                pictures = self._pictures(model, features, labels, found, caption)
             if draft.plot and wanted.plot:
                 pictures.of_rows().save(draft.plot, wanted.plot)
             if draft.page:
@@ -138,7 +151,7 @@ def open_workspace(
     check_outputs(job.outputs, job.reading.path, *other_inputs)
     with (
         tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
-        place(job) as send,
+        connect(job.compute) as send,
         open_table(job.reading, Path(scratch), expected | typed_names(job.choice)) as table,
     ):
         # They may explain an error that comes before the columns are settled.
@@ -146,9 +159,9 @@ def open_workspace(
         yield Workspace(job, table, send, report)
 
 
-def numbered(prefix: str, scores: Array) -> Results:
-    """Name the columns of `scores` with `prefix` and a number from 1."""
-    return {f"{prefix}{j + 1}": column for j, column in enumerate(scores.T)}
+def axis_columns(model: Any, scores: Array) -> Results:
+    """Give each column of `scores` the name of its axis."""
+    return dict(zip(method_of(model).axis_names(scores.shape[1]), scores.T, strict=True))
 
 
 def result_width(model: Any) -> int:
@@ -158,20 +171,20 @@ def result_width(model: Any) -> int:
 
 
 def results_of(model: Any, send: Send, block: Array) -> Results:
-    """Return all that a fitted model of any class has to say of some rows."""
-    model = nameless(model)
+    """Return the scores and the predictions that a fitted model gives to some rows."""
+    model = without_feature_names(model)
     # A model refuses to work on no rows, but the columns must still have names and types.
     rows = send(block if len(block) else np.zeros((1, block.shape[1])))
+    method = method_of(model)
     results: Results = {}
-    if hasattr(model, "false_alarm_rate"):
-        margins = to_host(model.decision_function(rows))
-        results = {"margin": margins, "predicted": np.where(margins < 0, -1, 1)}
-    elif not hasattr(model, "classes_"):
-        results = numbered("kpc", to_host(model.transform(rows)))
-    else:
-        if hasattr(model, "transform"):
-            results = numbered("ld", to_host(model.transform(rows)))
-        chances = to_host(model.predict_proba(rows))
-        results["predicted"] = model.classes_[chances.argmax(axis=1)]
-        results |= {f"p_{name}": p for name, p in zip(model.classes_, chances.T, strict=True)}
+    if method.has_axes:
+        results |= axis_columns(model, to_host(model.transform(rows)))
+    if method.classifies:
+        probabilities = to_host(model.predict_proba(rows))
+        results["predicted"] = model.classes_[probabilities.argmax(axis=1)]
+        for name, column in zip(model.classes_, probabilities.T, strict=True):
+            results[f"p_{name}"] = column
+    if method.detects_novelty:
+        results["margin"] = to_host(model.decision_function(rows))
+        results["predicted"] = np.where(results["margin"] < 0, -1, 1)
     return {name: column[: len(block)] for name, column in results.items()}

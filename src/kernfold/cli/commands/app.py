@@ -1,24 +1,27 @@
 """The commands. Each gathers its options, and only then imports the code that does its work."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 from typer.core import TyperCommand, TyperOption
 
 from ... import __version__
-from ..options import flags as flag
+from ..errors import UsageError
+from ..options import shared
 from ..options.arguments import (
-    count,
+    count_or_word,
+    discriminant_arguments,
     given,
-    of_distance,
-    of_kernel,
+    kernel_pca_arguments,
     refuse,
-    standardizes,
-    value,
+    size,
     word,
 )
-from ..options.job import ColumnChoice, Job, Outputs, PlotOptions, Reading, UsageError, items
+from ..options.groups import Group, with_groups
+from ..options.job import ColumnChoice, Compute, Job, KernelOptions, Outputs, Reading
 from ..report.paths import command_of
 from ..report.report import reporting
 
@@ -30,12 +33,12 @@ app = typer.Typer(
 )
 
 
-class _Remembered(TyperCommand):
-    """A command that keeps its words, for the page to quote."""
+class _QuotedCommand(TyperCommand):
+    """A command that keeps its command line in the context, for the page to quote."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takes_path = {
-            spelling: option.metavar in flag.OF_FILES
+            spelling: option.metavar in shared.FILE_METAVARS
             for option in self.params
             if isinstance(option, TyperOption) and not option.is_flag
             for spelling in option.opts
@@ -58,61 +61,66 @@ def _kernfold(
       kernfold lda penguins.csv --label species --save penguins.model
       kernfold apply penguins.model new.xlsx -o predicted.csv
     """  # noqa: D301
-    if version or context.invoked_subcommand is None:
-        typer.echo(f"kernfold {__version__}" if version else context.get_help())
+    if version:
+        typer.echo(f"kernfold {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
         raise typer.Exit
 
 
-@app.command(cls=_Remembered)
+@app.command(cls=_QuotedCommand)
+@with_groups
 def kpca(
     context: typer.Context,
-    table: flag.Table,
-    label: flag.Label = None,
-    columns: flag.Columns = None,
-    ignore: flag.Ignore = None,
-    merge_labels: flag.MergeLabels = False,
-    impute: flag.Impute = None,
-    output: flag.Output = None,
-    page: flag.Page = None,
-    plot: flag.Plot = None,
-    biplot: flag.Biplot = False,
-    ellipses: flag.Ellipses = False,
-    axes: flag.PlotAxes = None,
-    names: flag.Names = None,
-    title: flag.Title = None,
-    save: flag.Save = None,
-    compact: flag.Compact = False,
-    json: flag.Json = False,
-    components: flag.Components = None,
-    kernel: flag.Kernel = None,
-    distance: flag.Distance = None,
-    gamma: flag.Gamma = None,
-    degree: flag.Degree = None,
-    coef0: flag.Coef0 = None,
-    nu: flag.Nu = None,
-    standardize: flag.Standardize = None,
-    rank: flag.Rank = None,
-    solver: flag.Solver = None,
-    tol: flag.Tol = None,
-    max_iter: flag.MaxIter = None,
-    memory_limit: flag.MemoryLimit = None,
-    delimiter: flag.Delimiter = None,
-    decimal: flag.Decimal = None,
-    encoding: flag.Encoding = Reading.encoding,
-    skip_rows: flag.SkipRows = None,
-    header: flag.Header = None,
-    sheet: flag.Sheet = None,
-    missing: flag.Missing = None,
-    not_missing: flag.NotMissing = None,
-    transpose: flag.Transpose = None,
-    jobs: flag.Jobs = None,
-    scheduler: flag.Scheduler = None,
-    device: flag.Device = None,
+    *,
+    choice: Annotated[ColumnChoice, Group(shared.columns_to_fit)],
+    outputs: Annotated[Outputs, Group(shared.outputs_of_a_fit)],
+    components: Annotated[
+        str | None,
+        Option(
+            "-k",
+            "--components",
+            metavar="N",
+            help="The number of components, or the share of the variance that they must explain, "
+            "such as 0.9. The default is 2.",
+        ),
+    ] = None,
+    distance: Annotated[
+        str | None,
+        Option(
+            metavar="METRIC",
+            help="Find principal coordinates, with this distance in place of a kernel: braycurtis, "
+            "jaccard, euclidean, cityblock or another of SciPy's names. Give precomputed if the "
+            "table is a square matrix of distances.",
+        ),
+    ] = None,
+    kernel: Annotated[KernelOptions, Group(shared.kernel_options)],
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="The eigensolver: auto, dense, lanczos or power.")
+    ] = None,
+    tol: Annotated[
+        float | None,
+        Option(
+            metavar="NUMBER",
+            help="The error to reach, relative to the largest eigenvalue. The default is 1e-10, or "
+            "1e-4 with --rank auto.",
+        ),
+    ] = None,
+    max_iter: Annotated[
+        int | None,
+        Option(metavar="N", help="The most times that the solver multiplies by the kernel matrix."),
+    ] = None,
+    memory_limit: Annotated[
+        str | None, Option(metavar="SIZE", help="The most memory for the fit, such as 2GB.")
+    ] = None,
+    reading: Annotated[Reading, Group(shared.reading_options)],
+    compute: Annotated[Compute, Group(shared.compute_options)],
 ) -> None:
     """Project the rows of a table with kernel PCA.
 
-    Every column of numbers is a feature, but for row numbers and IDs, unless you say otherwise.
-    The label only colours the plot and guides --gamma search.
+    By default every column of numbers is a feature, except row numbers and IDs. --label is
+    optional: it only colours the plot and guides --gamma search.
 
     \b
     Examples:
@@ -121,101 +129,93 @@ def kpca(
       kernfold kpca species.csv --distance braycurtis --plot sites.png
       kernfold kpca huge.parquet --rank auto -o scores.parquet --save huge.model
     """  # noqa: D301
-    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
-    job = Job(
-        Reading(table, *form, items(missing), items(not_missing), transpose),
-        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute),
-        Outputs(
-            output,
-            plot,
-            save,
-            json,
-            compact,
-            page,
-            PlotOptions(biplot, ellipses, axes, names, title),
-        ),
-        scheduler,
-        device,
-        context.obj,
-    )
-    with reporting(job.outputs) as report:
-        if distance is None:
-            arguments = of_kernel("rbf" if kernel is None else kernel, gamma, nu)
-        else:
-            others = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "nu": nu}
-            refuse("does not go with --distance.", **others)
-            arguments = of_distance(distance)
-        drawn = job.outputs.look.components or [0]
+    job = Job(reading, choice, outputs, compute, context.obj)
+    with reporting(outputs) as report:
+        arguments = kernel_pca_arguments(kernel, distance, components, outputs.plot_options)
         arguments |= given(
-            n_components=max(2, max(drawn) + 1) if components is None else value(components, "-k"),
-            degree=degree,
-            coef0=coef0,
-            rank=count(rank, "--rank", 1, "pivots", "auto"),
             eigen_solver=word(solver),
             tol=tol,
             max_iter=max_iter,
-            memory_limit=int(memory_limit) if (memory_limit or "").isdecimal() else memory_limit,  # type: ignore[arg-type]
-            n_jobs=jobs,
+            memory_limit=size(memory_limit),
+            n_jobs=compute.jobs,
         )
-        scaled = standardizes(standardize, arguments)
         from .kpca import run
 
-        run(job, arguments, scaled, report)
+        run(job, arguments, kernel.standardize, report)
 
 
-@app.command(cls=_Remembered)
+@app.command(cls=_QuotedCommand)
+@with_groups
 def lda(
     context: typer.Context,
-    table: flag.Table,
-    label: flag.Label = None,
-    columns: flag.Columns = None,
-    ignore: flag.Ignore = None,
-    merge_labels: flag.MergeLabels = False,
-    impute: flag.Impute = None,
-    output: flag.Output = None,
-    page: flag.Page = None,
-    plot: flag.Plot = None,
-    biplot: flag.Biplot = False,
-    ellipses: flag.Ellipses = False,
-    axes: flag.PlotAxes = None,
-    names: flag.Names = None,
-    title: flag.Title = None,
-    save: flag.Save = None,
-    compact: flag.Compact = False,
-    json: flag.Json = False,
-    components: flag.Axes = None,
-    shrinkage: flag.Shrinkage = None,
-    shrinkage_target: flag.ShrinkageTarget = None,
-    priors: flag.Priors = None,
-    min_class_size: flag.MinClassSize = None,
-    quadratic: flag.Quadratic = False,
-    pooling: flag.Pooling = None,
-    cv: flag.Cv = None,
-    group: flag.Group = None,
-    kernel: flag.Kernel = None,
-    gamma: flag.Gamma = None,
-    degree: flag.Degree = None,
-    coef0: flag.Coef0 = None,
-    nu: flag.Nu = None,
-    rank: flag.Rank = None,
-    standardize: flag.Standardize = None,
-    delimiter: flag.Delimiter = None,
-    decimal: flag.Decimal = None,
-    encoding: flag.Encoding = Reading.encoding,
-    skip_rows: flag.SkipRows = None,
-    header: flag.Header = None,
-    sheet: flag.Sheet = None,
-    missing: flag.Missing = None,
-    not_missing: flag.NotMissing = None,
-    transpose: flag.Transpose = None,
-    jobs: flag.Jobs = None,
-    scheduler: flag.Scheduler = None,
-    device: flag.Device = None,
+    *,
+    choice: Annotated[ColumnChoice, Group(shared.columns_to_fit)],
+    outputs: Annotated[Outputs, Group(shared.outputs_of_a_fit)],
+    components: Annotated[
+        int | None,
+        Option("-k", "--components", metavar="N", help="The number of axes. The default is all."),
+    ] = None,
+    shrinkage: Annotated[
+        str | None,
+        Option(
+            metavar="VALUE",
+            help="Regularise the covariance, which helps when there are few rows for each feature: "
+            "a weight from 0 to 1, auto (Ledoit and Wolf's rule), cv (cross-validation) or none.",
+        ),
+    ] = None,
+    shrinkage_target: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What to shrink towards: identity, or diagonal for features in mixed units.",
+        ),
+    ] = None,
+    priors: Annotated[
+        str | None,
+        Option(
+            metavar="P,Q",
+            help="The prior probability of each class, in sorted order, or the word equal. The "
+            "default is each class's share of the rows.",
+        ),
+    ] = None,
+    min_class_size: Annotated[
+        int | None,
+        Option(metavar="N", help="Give 1 to allow a class of a single row. The default is 2."),
+    ] = None,
+    quadratic: Annotated[
+        bool, Option("--quadratic", help="Give each class its own covariance (QDA).")
+    ] = False,
+    pooling: Annotated[
+        float | None,
+        Option(
+            metavar="NUMBER",
+            help="With --quadratic, the weight of the pooled covariance: from 0 (QDA) to 1 (LDA).",
+        ),
+    ] = None,
+    cv: Annotated[
+        str | None,
+        Option(
+            metavar="N|loo",
+            help="Cross-validate in N folds, or with loo leave out one row at a time. The result "
+            "gains the column held_out.",
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column of subjects, sites or batches. Cross-validation holds out the rows of "
+            "each together. Letter case and spaces are ignored.",
+        ),
+    ] = None,
+    kernel: Annotated[KernelOptions, Group(shared.kernel_options)],
+    reading: Annotated[Reading, Group(shared.reading_options)],
+    compute: Annotated[Compute, Group(shared.compute_options)],
 ) -> None:
     """Separate and predict classes with discriminant analysis.
 
-    --label names the classes. The accuracy comes from rows left out of the fit, together with any
-    copies of them. A row with no label is predicted.
+    --label names the column of classes. The accuracy is measured on rows that are held out of the
+    fit, together with any copies of them. A row with no label is not fitted, and gets a prediction.
 
     \b
     Examples:
@@ -225,117 +225,62 @@ def lda(
       kernfold lda spectra.csv --label oil --cv loo --group bottle -o result.csv
       kernfold lda letters.xlsx --label letter --kernel rbf --save letters.model
     """  # noqa: D301
-    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
-    job = Job(
-        Reading(table, *form, items(missing), items(not_missing), transpose),
-        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels, impute, group),
-        Outputs(
-            output,
-            plot,
-            save,
-            json,
-            compact,
-            page,
-            PlotOptions(biplot, ellipses, axes, names, title),
-        ),
-        scheduler,
-        device,
-        context.obj,
-    )
-    with reporting(job.outputs) as report:
-        if label is None:
+    job = Job(reading, replace(choice, group=group), outputs, compute, context.obj)
+    with reporting(outputs) as report:
+        if choice.label is None:
             raise UsageError("lda needs the column of classes. Name it with --label.")
         if quadratic:
-            others = {"kernel": kernel, "components": components, "min_class_size": min_class_size}
-            refuse("does not go with --quadratic.", **others)
+            refuse(
+                "does not go with --quadratic.",
+                kernel=kernel.kernel,
+                components=components,
+                min_class_size=min_class_size,
+            )
         else:
             refuse("needs --quadratic.", pooling=pooling)
-        shrunk = value(shrinkage, "--shrinkage", "auto", "cv", "none")
-        arguments = given(
+        arguments = discriminant_arguments(kernel, shrinkage, shrinkage_target, priors)
+        arguments |= given(
             n_components=components,
-            shrinkage=0 if shrunk == "none" else shrunk,
-            shrinkage_target=word(shrinkage_target),
-            priors=priors and [value(p, "--priors", "equal") for p in priors.split(",")],
             pooling=pooling,
             min_class_size=min_class_size,
-            n_jobs=jobs,
+            n_jobs=compute.jobs,
         )
-        more = given(degree=degree, coef0=coef0, rank=count(rank, "--rank", 1, "pivots", "auto"))
-        if kernel is None:
-            refuse("needs --kernel, such as --kernel rbf.", gamma=gamma, nu=nu, **more)
-        else:
-            refuse("does not go with --kernel.", shrinkage_target=shrinkage_target)
-            arguments |= of_kernel(kernel, gamma, nu) | more
-            if arguments.get("rank") == "auto":
-                del arguments["rank"]  # The discriminant chooses its own unless it is given one.
-        folds = count(cv, "--cv", 2, "folds", "loo")
-        scaled = standardizes(standardize, arguments)
+        folds = count_or_word(cv, "--cv", least=2, noun="folds", other="loo")
         from .lda import run
 
-        run(job, arguments, quadratic, scaled, folds, report)
+        run(job, arguments, quadratic, kernel.standardize, folds, report)
 
 
-@app.command(cls=_Remembered)
+@app.command(cls=_QuotedCommand)
+@with_groups
 def apply(
     context: typer.Context,
-    model: flag.Model,
-    table: flag.Table,
-    label: flag.Label = None,
-    columns: flag.Columns = None,
-    ignore: flag.Ignore = None,
-    merge_labels: flag.MergeLabels = False,
-    output: flag.Output = None,
-    page: flag.Page = None,
-    plot: flag.Plot = None,
-    biplot: flag.Biplot = False,
-    ellipses: flag.Ellipses = False,
-    axes: flag.PlotAxes = None,
-    names: flag.Names = None,
-    title: flag.Title = None,
-    json: flag.Json = False,
-    delimiter: flag.Delimiter = None,
-    decimal: flag.Decimal = None,
-    encoding: flag.Encoding = Reading.encoding,
-    skip_rows: flag.SkipRows = None,
-    header: flag.Header = None,
-    sheet: flag.Sheet = None,
-    missing: flag.Missing = None,
-    not_missing: flag.NotMissing = None,
-    transpose: flag.Transpose = None,
-    jobs: flag.Jobs = None,
-    scheduler: flag.Scheduler = None,
-    device: flag.Device = None,
+    model: shared.ModelFile,
+    choice: Annotated[ColumnChoice, Group(shared.columns_to_score)],
+    outputs: Annotated[Outputs, Group(shared.outputs_of_scoring)],
+    reading: Annotated[Reading, Group(shared.reading_options)],
+    compute: Annotated[Compute, Group(shared.compute_options)],
 ) -> None:
     """Score or classify new rows with a saved model.
 
     The model's columns are found by name, in any order. If they have other names in this table,
-    list them with --columns in the model's order. The options that shaped its features, such as
-    --missing and --impute, are repeated.
+    list them with --columns in the model's order. The model remembers how its features were read,
+    so options such as --missing and --impute need not be given again.
 
     \b
     Examples:
       kernfold apply penguins.model new.xlsx -o predicted.csv
       kernfold apply huge.model more.parquet -o - | head
     """  # noqa: D301
-    form = (delimiter, decimal, encoding, skip_rows, header, sheet)
-    job = Job(
-        Reading(table, *form, items(missing), items(not_missing), transpose),
-        ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels),
-        Outputs(
-            output, plot, None, json, False, page, PlotOptions(biplot, ellipses, axes, names, title)
-        ),
-        scheduler,
-        device,
-        context.obj,
-    )
-    with reporting(job.outputs) as report:
+    job = Job(reading, choice, outputs, compute, context.obj)
+    with reporting(outputs) as report:
         from .apply import run
 
-        run(job, model, jobs, report)
+        run(job, model, report)
 
 
 @app.command()
-def info(model: flag.Model, json: flag.Json = False) -> None:
+def info(model: shared.ModelFile, json: shared.Json = False) -> None:
     """Describe a saved model: its columns and what it found.
 
     \b
@@ -343,14 +288,16 @@ def info(model: flag.Model, json: flag.Json = False) -> None:
       kernfold info penguins.model --json
     """  # noqa: D301
     with reporting(Outputs(json=json)) as report:
-        from ..report.describe import run
+        from .info import run
 
         run(model, report)
 
 
 @app.command()
-def demo(plot: flag.Plot = Path("kernfold-demo.png"), json: flag.Json = False) -> None:
-    """Fit half a million photo patches, and draw nested shells and handwritten digits.
+def demo(plot: shared.PlotFile = Path("kernfold-demo.png"), json: shared.Json = False) -> None:
+    """Fit and draw some example data, with no file needed.
+
+    The data is half a million photo patches, nested shells, a Swiss roll and handwritten digits.
 
     \b
     Example:

@@ -10,23 +10,25 @@ import numpy as np
 
 from ..._arrays import Array
 from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
-from ..options.job import Job, UsageError, counted, listed, shown
-from ..prepare.columns import Finder, Roles, chosen_features, settle
+from ..models import column_names, load_fitted, method_of, notes_of
+from ..options.job import Job
+from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored
 from ..prepare.features import Features
 from ..prepare.labels import Labels, class_name, likeness, read_classes, read_colours
 from ..prepare.profile import Profile, describe_reading
-from ..report.describe import column_names, load_fitted, notes_of
 from ..report.report import Report
 from ..validation.accuracy import report_accuracy
+from ..words import counted, listed, shown
 from ..workspace import Batch, Workspace, open_workspace, result_width, results_of
 
 
-def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
+def run(job: Job, path: Path, report: Report) -> None:
     """Apply a saved model to a table, a batch at a time."""
     model = load_fitted(path)
-    model.n_jobs = n_jobs
+    model.n_jobs = job.compute.jobs
     if hasattr(model, "set_output"):
         model.set_output(transform="default")
     notes = notes_of(model)
@@ -37,7 +39,7 @@ def run(job: Job, path: Path, n_jobs: int | None, report: Report) -> None:
         roles = _roles(work, model)
         labels = None
         merge = job.choice.merge_labels
-        if roles.label is not None and hasattr(model, "classes_"):
+        if roles.label is not None and method_of(model).classifies:
             labels = read_classes(work.table, roles.label, merge, report)
         elif roles.label is not None and job.outputs.drawn:
             labels = read_colours(work.table, roles.label, merge, report)
@@ -106,7 +108,7 @@ def _roles(work: Workspace, model: Any) -> Roles:
             "--columns, in the model's order, or leave some out with --ignore."
         )
     textual = [features[at] for at in notes.get("levels", ())]
-    return settle(work.table, features, textual, label, work.report)
+    return checked_roles(work.table, features, textual, label, work.report)
 
 
 def _watched(
@@ -119,7 +121,7 @@ def _watched(
     classes = getattr(model, "classes_", np.array([-1, 1]))
     far = FarRows(model, notes)
     predictions = np.zeros(len(classes), np.int64)
-    if not hasattr(model, "classes_"):
+    if not method_of(model).classifies:
         labels = None
     tally = None if labels is None else _Tally(labels, classes, features.merge)
     for span in work.table.batches("Scoring", result_width(model)):
@@ -149,7 +151,7 @@ def _watched(
     report.say("scored", counted(profile.count, "row"))
     report.record(model=type(model).__name__, rows_scored=profile.count)
     if predictions.any():
-        names = classes if hasattr(model, "classes_") else ["novel (-1)", "normal (1)"]
+        names = classes if method_of(model).classifies else ["novel (-1)", "normal (1)"]
         counts = (f"{name}: {n:,}" for name, n in zip(names, predictions, strict=True))
         report.say("predicted", listed(counts))
         report.record(classes=classes, predicted_counts=predictions)

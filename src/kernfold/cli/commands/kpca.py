@@ -1,7 +1,7 @@
 """`kernfold kpca`."""
 
-import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,56 +11,79 @@ from ..._estimators.functions.explanation import explain
 from ..._estimators.kernel_pca import KernelPCA
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..._runtime.progress import progress_bar
-from ..options.job import Job, UsageError
+from ..errors import UsageError
+from ..options.job import Job, PlotOptions
 from ..prepare.distances import faults_located
-from ..prepare.kernel import chosen_kernel, settled
+from ..prepare.kernel import chosen_kernel, estimator_arguments, standardizes
 from ..prepare.labels import read_colours
-from ..prepare.training import gather
+from ..prepare.training import Training, gather
 from ..report.describe import describe
 from ..report.findings import loadings
 from ..report.report import Report
 from ..scratch import Spool
-from ..workspace import Results, numbered, open_workspace
+from ..workspace import Results, Workspace, axis_columns, open_workspace
 
 
-def run(job: Job, arguments: dict[str, Any], standardize: bool, report: Report) -> None:
+def run(job: Job, arguments: dict[str, Any], standardize: bool | None, report: Report) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
+    kernel = chosen_kernel(arguments)
+    standardize = standardizes(standardize, arguments)
     with open_workspace(job, report) as work:
-        kernel = chosen_kernel(arguments)
-        searching = arguments.get("gamma") == "search"
         roles = work.roles(kernel)
+        _check_plot(job.outputs.plot_options, kernel, arguments["n_components"])
+        searching = arguments.get("gamma") == "search"
         labels = None
-        square = is_precomputed(kernel)
-        if square and job.outputs.look.biplot:
-            raise UsageError("--biplot draws features, and a table of distances has none.")
-        count = arguments["n_components"]
-        if isinstance(count, int) and count > 0:
-            job.outputs.look.check_axes(count, "Raise -k.")
         if roles.label is not None and (searching or job.outputs.drawn):
             labels = read_colours(work.table, roles.label, job.choice.merge_labels, report)
+        # Only classes can guide the search for gamma, and a label may be a measurement.
         guide = labels if searching and labels and labels.classes is not None else None
         training = gather(work, roles, guide, kernel, standardize=standardize, supervised=False)
-        count = count if isinstance(count, int) else 2
-        with (
-            progress_bar("Fitting", sys.stderr.isatty()),
-            faults_located(training.X, training.features) if square else contextlib.nullcontext(),
-        ):
-            model = KernelPCA(**settled(arguments, training, count, report))
-            # On disk, the scores leave room for saving the model, which has as many eigenvectors.
-            spool = Spool()
-            spool.add(to_host(model.fit_transform(work.send(training.X))))
-            scores = spool.finish()
-            found = None if square else explain(model, work.send(training.X))
-        training.mark(model)
+
+        with progress_bar("Fitting", sys.stderr.isatty()):
+            if is_precomputed(kernel):
+                with faults_located(training.X, training.features):
+                    model, scores = _fit(work, training, arguments)
+                found = None
+            else:
+                model, scores = _fit(work, training, arguments)
+                found = explain(model, work.send(training.X))
+        training.annotate(model)
+
         describe(model, report)
         if found is not None:
             loadings(model, found, training.features.names, report)
-        done = 0
-
-        def next_scores(block: Array) -> Results:
-            nonlocal done
-            done += len(block)
-            return numbered("kpc", np.asarray(scores[done - len(block) : done]))
-
-        batches = work.scored(model, training.features, next_scores)
+        batches = work.scored(model, training.features, _replay(model, scores))
         work.deliver(model, roles, training.features, labels, batches, found)
+
+
+def _check_plot(options: PlotOptions, kernel: Any, n_components: float) -> None:
+    """Refuse, before the fit, a plot that could not be drawn."""
+    if is_precomputed(kernel) and options.biplot:
+        raise UsageError("--biplot draws features, and a table of distances has none.")
+    if isinstance(n_components, int) and n_components > 0:
+        options.check_axes(n_components, "Raise -k.")
+
+
+def _fit(work: Workspace, training: Training, arguments: dict[str, Any]) -> tuple[KernelPCA, Array]:
+    """Return the fitted model, and the scores of the training rows."""
+    wanted = arguments["n_components"]
+    # A share of the variance gives no count until after the fit, so a search then keeps two.
+    search_components = wanted if isinstance(wanted, int) else 2
+    model = KernelPCA(**estimator_arguments(arguments, training, search_components, work.report))
+    # On disk, the scores leave room for saving the model, which has as many eigenvectors.
+    spool = Spool()
+    spool.add(to_host(model.fit_transform(work.send(training.X))))
+    return model, spool.finish()
+
+
+def _replay(model: KernelPCA, scores: Array) -> Callable[[Array], Results]:
+    """Return a scorer for the training rows, in their order, that reads the fit's own scores."""
+    done = 0
+
+    def next_scores(block: Array) -> Results:
+        nonlocal done
+        start = done
+        done += len(block)
+        return axis_columns(model, np.asarray(scores[start:done]))
+
+    return next_scores

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..options.job import counted, listed, shown
 from ..prepare.features import Features
 from ..report.report import Report
 from ..tables.base import MOST_PLACES
+from ..words import counted, listed, shown
 
 _MOST_APART = 3
 """The distinct values at one end of a column that may lie apart together."""

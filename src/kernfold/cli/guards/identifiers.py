@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import listed, shown, typed
 from ..prepare.features import Features
 from ..report.report import Report
 from ..tables import Table
+from ..words import listed, shown, typed
 
 _ID_NAME = re.compile(
     r"(.*[\W_])?id|idx|id[\W_]\w+|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)"

@@ -8,10 +8,10 @@ from scipy import linalg, special
 
 from ..._arrays import Array, spans, squared_norms
 from ..._moments.by_class import class_sums
-from ..options.job import shown
 from ..prepare.profile import Profile
 from ..report.report import Report
 from ..tables.base import MOST_PLACES, Table
+from ..words import shown
 
 _MOST_CORRELATED, _ROWS_PER_FEATURE = 100, 5
 """With more features or fewer rows, correlations cost too much or are too uncertain to use."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..options.job import counted, listed, shown, typed
 from ..prepare.features import Features
 from ..report.report import Report
+from ..words import counted, listed, shown, typed
 
 _OVERFIT = 0.25
 """The share of rows that a fit may get right only because it saw them."""

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .job import UsageError
+from ..errors import UsageError
+from .job import KernelOptions, PlotOptions
 
-_OF_COUNTS = ("tanimoto", "chi2")
-_SCALED_DISTANCES = ("seuclidean", "mahalanobis")
-_UNSCALABLE = ("chi2", "braycurtis", "jensenshannon", "jaccard", "precomputed")
+_COVARIANCE_DISTANCES = ("seuclidean", "mahalanobis")
+_DISTANCE_SYNONYMS = {"manhattan": "cityblock", "bray": "braycurtis"}
 
 
 def given(**arguments: Any) -> dict[str, Any]:
@@ -15,11 +15,18 @@ def given(**arguments: Any) -> dict[str, Any]:
 
 
 def word(text: str | None) -> str | None:
-    """Spell a word in one way."""
-    return text and text.strip().lower()
+    """Return a word in lower case, without the spaces around it."""
+    return None if text is None else text.strip().lower()
 
 
-def value(text: str | None, name: str, *words: str) -> Any:
+def size(text: str | None) -> int | str | None:
+    """Read a number of bytes. A size with a unit, such as 2GB, is left to the estimator."""
+    if text is not None and text.isdecimal():
+        return int(text)
+    return text
+
+
+def number_or_word(text: str | None, name: str, *words: str) -> Any:
     """Read an option that takes a number or one of `words`."""
     if text is None or word(text) in words:
         return word(text)
@@ -30,9 +37,12 @@ def value(text: str | None, name: str, *words: str) -> Any:
         raise UsageError(f"{name} must be a number such as 0.5{others}; got {text!r}.") from None
 
 
-def count(text: str | None, name: str, least: int, noun: str, other: str) -> int | str | None:
+def count_or_word(
+    text: str | None, name: str, least: int, noun: str, other: str
+) -> int | str | None:
     """Read an option that takes a whole number from `least`, or the word `other`."""
-    if (spelled := word(text)) is None or spelled == other:
+    spelled = word(text)
+    if spelled is None or spelled == other:
         return spelled
     if not spelled.isdecimal() or int(spelled) < least:
         raise UsageError(
@@ -42,13 +52,13 @@ def count(text: str | None, name: str, least: int, noun: str, other: str) -> int
 
 
 def refuse(reason: str, **options: Any) -> None:
-    """Stop if any of the options was given."""
-    for name in given(**options):
-        raise UsageError(f"--{name.replace('_', '-')} {reason}")
+    """Stop if any of the options was given, and name the first."""
+    if names := list(given(**options)):
+        raise UsageError(f"--{names[0].replace('_', '-')} {reason}")
 
 
-def of_kernel(kernel: str, gamma: str | None, nu: float | None) -> dict[str, Any]:
-    """Return the arguments for --kernel. `_kernels.settled` makes them an estimator's."""
+def _of_kernel(kernel: str, gamma: str | None, nu: float | None) -> dict[str, Any]:
+    """Return the arguments for --kernel. A rule for gamma is resolved once the rows are read."""
     name = word(kernel)
     if name == "precomputed":
         raise UsageError(
@@ -59,27 +69,66 @@ def of_kernel(kernel: str, gamma: str | None, nu: float | None) -> dict[str, Any
         refuse("needs --kernel matern.", nu=nu)
     elif nu not in (None, 0.5, 1.5, 2.5):
         raise UsageError(f"--nu must be 0.5, 1.5 or 2.5; got {nu:g}.")
-    if name == "tanimoto":
-        refuse("does not go with --kernel tanimoto, which has nothing to tune.", gamma=gamma)
-    rule = value(gamma or None, "--gamma", "scale", "auto", "search")
+    rule = number_or_word(gamma or None, "--gamma", "scale", "auto", "search")
     return {"kernel": name, "gamma": rule, **given(nu=nu)}
 
 
-def of_distance(metric: str) -> dict[str, Any]:
-    """Return the same for --distance, in which Bray-Curtis and bray_curtis are one name."""
+def _of_distance(metric: str) -> dict[str, Any]:
+    """Return the arguments for --distance, in which Bray-Curtis and bray_curtis are one name."""
     name = "".join(filter(str.isalnum, metric.lower()))
-    if name in _SCALED_DISTANCES:
+    if name in _COVARIANCE_DISTANCES:
         raise UsageError(
             f"--distance {name} depends on the covariance of the table. For distances between "
             "scaled features, give --distance euclidean --standardize."
         )
-    return {"distance": {"manhattan": "cityblock", "bray": "braycurtis"}.get(name, name)}
+    return {"distance": _DISTANCE_SYNONYMS.get(name, name)}
 
 
-def standardizes(asked: bool | None, arguments: dict[str, Any]) -> bool:
-    """Decide on --standardize, which is on by default for a kernel of measurements."""
-    flag = "distance" if "distance" in arguments else "kernel"
-    name = arguments.get(flag)
-    if asked and name in _UNSCALABLE:
-        raise UsageError(f"--{flag} {name} takes the values as they are. Leave out --standardize.")
-    return flag == "kernel" and name not in (None, *_OF_COUNTS) if asked is None else asked
+def _rank(text: str | None) -> int | str | None:
+    return count_or_word(text, "--rank", least=1, noun="pivots", other="auto")
+
+
+def kernel_pca_arguments(
+    options: KernelOptions, distance: str | None, components: str | None, drawing: PlotOptions
+) -> dict[str, Any]:
+    """Return the arguments for the kernel or the distance of kpca, and for its components."""
+    if distance is None:
+        name = "rbf" if options.kernel is None else options.kernel
+        arguments = _of_kernel(name, options.gamma, options.nu)
+    else:
+        refuse(
+            "does not go with --distance.",
+            kernel=options.kernel,
+            gamma=options.gamma,
+            degree=options.degree,
+            coef0=options.coef0,
+            nu=options.nu,
+        )
+        arguments = _of_distance(distance)
+    arguments["n_components"] = max(2, drawing.axes_needed)
+    return arguments | given(
+        n_components=number_or_word(components, "-k"),
+        degree=options.degree,
+        coef0=options.coef0,
+        rank=_rank(options.rank),
+    )
+
+
+def discriminant_arguments(
+    options: KernelOptions, shrinkage: str | None, target: str | None, priors: str | None
+) -> dict[str, Any]:
+    """Return the arguments for the shrinkage of lda, its priors, and its kernel if it has one."""
+    weight = number_or_word(shrinkage, "--shrinkage", "auto", "cv", "none")
+    arguments = given(shrinkage=0 if weight == "none" else weight, shrinkage_target=word(target))
+    if priors is not None:
+        arguments["priors"] = [number_or_word(p, "--priors", "equal") for p in priors.split(",")]
+    of_kernel = given(degree=options.degree, coef0=options.coef0, rank=_rank(options.rank))
+    if options.kernel is None:
+        refuse(
+            "needs --kernel, such as --kernel rbf.", gamma=options.gamma, nu=options.nu, **of_kernel
+        )
+        return arguments
+    refuse("does not go with --kernel.", shrinkage_target=target)
+    if of_kernel.get("rank") == "auto":
+        del of_kernel["rank"]  # The discriminant chooses its own unless it is given one.
+    return arguments | _of_kernel(options.kernel, options.gamma, options.nu) | of_kernel

@@ -1,21 +1,13 @@
 """What the user asked for, as plain records. Nothing here imports a numerical library."""
 
 import csv
-import importlib
-import itertools
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from ..report.paths import Command
-
-
-class UsageError(Exception):
-    """A fault in the input or the arguments. The message names the cause and the way out."""
+from ..errors import UsageError
+from ..report.paths import Command
 
 
 @dataclass(frozen=True)
@@ -66,18 +58,24 @@ class PlotOptions:
         """The axes to draw, counted from 0."""
         if self.axes is None:
             return None
-        words = re.findall(r"[^\s,]+", re.sub(r"(?i)kpc|pc|ld", "", self.axes))
+        without_prefixes = re.sub(r"(?i)kpc|pc|ld", "", self.axes)
+        words = re.findall(r"[^\s,]+", without_prefixes)
         axes = [int(word) - 1 if re.fullmatch(r"\d{1,6}", word) else -1 for word in words]
-        if not 1 <= len(set(axes)) == len(axes) <= 2 or min(axes) < 0:
+        if len(axes) not in (1, 2) or len(set(axes)) < len(axes) or min(axes) < 0:
             raise UsageError(
                 "--axes must be one or two different numbers from 1, as in --axes 1,3; got "
                 f"{self.axes!r}."
             )
         return axes
 
+    @property
+    def axes_needed(self) -> int:
+        """The fewest axes that a model must have for these to be drawn."""
+        return max(self.components or [0]) + 1
+
     def check_axes(self, count: int, advice: str) -> None:
         """Refuse to draw an axis beyond the `count` that there are."""
-        if max(self.components or [0]) >= count:
+        if self.axes_needed > count:
             raise UsageError(f"--axes {self.axes}: the model has only {count}. {advice}")
 
 
@@ -91,7 +89,7 @@ class Outputs:
     json: bool = False
     compact: bool = False
     page: Path | None = None
-    look: PlotOptions = PlotOptions()
+    plot_options: PlotOptions = PlotOptions()
 
     @property
     def drawn(self) -> bool:
@@ -101,12 +99,21 @@ class Outputs:
     @property
     def explained(self) -> bool:
         """Whether a figure shows the features."""
-        return bool(self.page or self.look.biplot)
+        return bool(self.page or self.plot_options.biplot)
 
     @property
     def piped(self) -> bool:
         """Whether the result goes to standard output."""
         return self.table == Path("-")
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where the arithmetic is done. With neither a scheduler nor a device, that is the host."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    device: str | None = None
 
 
 @dataclass(frozen=True)
@@ -116,48 +123,24 @@ class Job:
     reading: Reading
     choice: ColumnChoice
     outputs: Outputs
-    scheduler: str | None
-    device: str | None
-    command: "Command"
+    compute: Compute
+    command: Command
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    """The options that describe a kernel, as they were typed. None means not given."""
+
+    kernel: str | None = None
+    gamma: str | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    nu: float | None = None
+    standardize: bool | None = None
+    rank: str | None = None
 
 
 def items(texts: Iterable[str] | None) -> tuple[str, ...]:
     """Split lists such as A,B. An item that holds a comma is in double quotes."""
     rows = csv.reader(line for text in texts or () for line in text.splitlines())
     return tuple(item.strip() for row in rows for item in row)
-
-
-def extra(module: str, name: str, user: str) -> Any:
-    """Import a package that comes with an extra, or say who needs it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise UsageError(
-            f"{user} needs the package {module}, which is not installed. Install it with "
-            f"pip install '.[{name}]' in kernfold's folder."
-        ) from error
-
-
-def typed(text: str) -> str:
-    """Write a value as it must be typed in a shell, in the quotes that Windows knows if they do."""
-    if re.fullmatch(r"[\w.+/:=-]+", text):
-        return text
-    return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
-
-
-def shown(text: object) -> str:
-    """Quote a cell or a name for a message, cut short if it is long."""
-    whole = str(text).strip("\f")
-    return repr(whole if len(whole) <= 80 else whole[:77] + "...")
-
-
-def listed(items: Iterable[object], most: int = 12, total: int | None = None) -> str:
-    """Join the first few items with commas, and count the rest, which `total` saves making."""
-    texts = [str(item) for item in itertools.islice(items, None if total is None else most)]
-    left = (total or len(texts)) - most
-    return ", ".join(texts[:most]) + (f" and {left:,} more" if left > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun: 1 row, 2,000 rows."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..options.job import ColumnChoice, UsageError, items, listed, shown, typed
+from ..errors import UsageError
+from ..options.job import ColumnChoice, items
 from ..report.report import Report
 from ..tables import Table
+from ..words import listed, shown, typed
 
 
 def _loosely(name: str) -> str:
@@ -122,7 +124,7 @@ def chosen_features(
     return table.numeric([j for j in range(len(table.names)) if j not in left_out])
 
 
-def settle(
+def checked_roles(
     table: Table, features: list[int], textual: list[int], label: int | None, report: Report
 ) -> Roles:
     """Check that the features are numbers unless `textual`, and pass on what reading warns of."""

@@ -9,11 +9,13 @@ import numpy as np
 from ..._arrays import Array, spans
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...errors import InvalidInputError
-from ..options.job import ColumnChoice, UsageError, counted, listed, shown, typed
+from ..errors import UsageError
+from ..options.job import ColumnChoice
 from ..report.report import Report
 from ..scratch import mapped
 from ..tables import Table
-from .columns import Finder, Roles, chosen_features, settle
+from ..words import counted, listed, shown, typed
+from .columns import Finder, Roles, checked_roles, chosen_features
 from .features import Features
 from .labels import class_name
 
@@ -40,7 +42,7 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
     ignored = {*Finder(table).many(choice.ignore, "--ignore", report)}
     named = [] if choice.columns else [j for j in _named_by_rows(table) if j not in ignored]
     features = named or chosen_features(table, choice, {label}, report)
-    roles = settle(table, features, [], label, report)
+    roles = checked_roles(table, features, [], label, report)
     if len(features) != table.n_rows:
         first = typed(table.names[features[0]]) if table.named else features[0] + 1
         raise UsageError(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ... import kernels
 from ..._arrays import Array
-from ..options.job import UsageError
+from ..errors import UsageError
 from ..tables import Table
 
 _ONLY_BITS = ("dice", "yule", "russellrao", "rogerstanimoto", "sokalmichener", "sokalsneath")

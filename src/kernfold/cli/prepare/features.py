@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..options.job import UsageError, listed, shown
+from ..errors import UsageError
 from ..report.report import Report
 from ..tables import Table
 from ..tables.base import distinct_names
+from ..words import listed, shown
 from .domains import check_cells, check_rows
 from .labels import class_name, likeness, merged
 

@@ -7,7 +7,7 @@ import numpy as np
 import kernfold
 
 from ..._arrays import Array
-from ..options.job import UsageError
+from ..errors import UsageError
 from ..report.report import Report
 from .training import Training
 

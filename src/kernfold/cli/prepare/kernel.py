@@ -7,15 +7,34 @@ from ..._arrays import Array
 from ..._engines import rows_of
 from ..._estimators.validation.kernel_arguments import kernel_of
 from ...errors import InvalidParameterError
-from ..options.job import UsageError, shown
-from ..report.describe import FROM_SPREAD
+from ..errors import UsageError
+from ..models import FROM_SPREAD
+from ..options.arguments import refuse
 from ..report.report import Report
+from ..words import shown
 from .gamma_search import searched_gamma
 from .training import Training
+
+_OF_COUNTS = ("tanimoto", "chi2")
+_UNSCALABLE = ("chi2", "braycurtis", "jensenshannon", "jaccard", "precomputed")
+
+
+def standardizes(asked: bool | None, arguments: dict[str, Any]) -> bool:
+    """Decide on --standardize, which is on by default for a kernel of measurements."""
+    flag = "distance" if "distance" in arguments else "kernel"
+    name = arguments.get(flag)
+    if asked and name in _UNSCALABLE:
+        raise UsageError(f"--{flag} {name} takes the values as they are. Leave out --standardize.")
+    return flag == "kernel" and name not in (None, *_OF_COUNTS) if asked is None else asked
 
 
 def chosen_kernel(arguments: dict[str, Any]) -> Any:
     """Return the kernel's name, or an object where a name cannot say enough."""
+    if arguments.get("kernel") == "tanimoto":
+        refuse(
+            "does not go with --kernel tanimoto, which has nothing to tune.",
+            gamma=arguments["gamma"],
+        )
     if "nu" in arguments:
         return kernels.Matern(nu=arguments["nu"])
     if "distance" not in arguments:
@@ -39,7 +58,7 @@ def _usual_gamma(kernel: Any, training: Training) -> str | None:
     return "scale" if training.source.shift is not None or kernel == "poly" else None
 
 
-def settled(
+def estimator_arguments(
     arguments: dict[str, Any],
     training: Training,
     n_components: int,

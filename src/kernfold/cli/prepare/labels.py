@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import counted, listed, shown, typed
 from ..report.report import Report
 from ..scratch import mapped
 from ..tables import Table
 from ..tables.cells import STORED_NUMBER, is_number
 from ..tables.missing import Markers
+from ..words import counted, listed, shown, typed
 
 MOST_CLASSES = 5000
 _WRITTEN_BY_PROGRAMS = ("NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL")

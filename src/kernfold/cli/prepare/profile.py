@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import counted, listed, shown
 from ..report.report import Report
 from ..tables.base import MOST_PLACES
+from ..words import counted, listed, shown
 from .columns import Roles
 from .features import Features, filled
 

@@ -10,11 +10,13 @@ from ..._engines import rows_of
 from ..._estimators.base import Source
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..._methods.copies import fingerprints
+from ..errors import UsageError
 from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
 from ..guards.summaries import warn_of_summaries
-from ..options.job import UsageError, counted, listed, shown, typed
+from ..models import method_of
 from ..scratch import Spool
+from ..words import counted, listed, shown, typed
 from ..workspace import Workspace
 from .columns import Roles
 from .distances import mirrored, refuse_gaps
@@ -67,7 +69,7 @@ class Training:
         ones = (np.flatnonzero(self.raw[:, j] == 1) for j in np.flatnonzero(self.features.coded))
         return np.unique(np.array([rows[0] for rows in ones if len(rows) == 1], np.intp))
 
-    def mark(self, model: Any) -> None:
+    def annotate(self, model: Any) -> None:
         """Make a model that was fitted to these rows take the table's own columns instead.
 
         Its notes also learn how many landmarks are no training rows, which only the rows can tell.
@@ -82,9 +84,9 @@ class Training:
 
 def _landmarks_of(model: Any) -> Array | None:
     """Return the points that stand in for the rows in an approximate fit, if it is one."""
-    if not hasattr(model, "kernel") or not model.solve_report_.rank:
+    if not method_of(model).has_kernel or not model.solve_report_.rank:
         return None
-    if hasattr(model, "classes_"):
+    if method_of(model).classifies:
         return model._axes_.landmarks
     return None if model.rank is None else model._model_.landmarks
 

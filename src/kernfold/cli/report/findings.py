@@ -9,29 +9,26 @@ from ..._estimators.functions.box import box_m
 from ..._estimators.functions.explanation import Explanation
 from ..._estimators.summary import Summary, _p_text
 from ...errors import InvalidInputError
-from ..options.job import listed
+from ..models import method_of
 from ..validation.refit import ROWS_AT_ONCE
+from ..words import listed
 from .report import Report
 from .table import Column, ReportTable, columns_of
 
 _MOST_COVARIANCE_CELLS = 2**25
 """In the covariances of all classes, which Box's test holds at once."""
 
-_FACTS = (
+_SUMMARY_FIELDS = (
     "canonical_correlations", "wilks", "f", "df1", "df2", "p", "note", "means",
     "standardized_coefficients", "structure", "axis_wilks", "axis_chi2", "axis_df", "axis_p",
     "feature_f", "feature_p",
 )  # fmt: skip
 
 
-def axis_names(model: Any, count: int) -> list[str]:
-    """Return the names that the axes have in the result."""
-    return [f"{'ld' if hasattr(model, 'classes_') else 'kpc'}{j + 1}" for j in range(count)]
-
-
 def p_is(p: float) -> str:
     """Write a p-value in a sentence."""
-    return f"p {'= ' if p else ''}{_p_text(p)}"
+    # A p that underflows to 0 is written as an inequality.
+    return f"p = {_p_text(p)}" if p else f"p {_p_text(p)}"
 
 
 def components(model: Any, standardized: bool, report: Report) -> None:
@@ -46,7 +43,9 @@ def components(model: Any, standardized: bool, report: Report) -> None:
     columns += [Column("cumulative", shares.cumsum(), ".1%"), Column("eigenvalue", values, ".6g")]
     note = f"the variance is the kernel matrix's eigenvalue over {'n' if standardized else 'n - 1'}"
     report.table(
-        ReportTable("Components", note, "component", axis_names(model, len(values)), columns)
+        ReportTable(
+            "Components", note, "component", method_of(model).axis_names(len(values)), columns
+        )
     )
 
 
@@ -56,7 +55,7 @@ def loadings(model: Any, found: Explanation, names: list[str], report: Report) -
     report.record(loadings={name: getattr(found, name) for name in fields})
     # The more features share the effect, the smaller each one's part.
     digits = max(len(str(len(names))) - 1, 1)
-    axes = axis_names(model, len(found.components))
+    axes = method_of(model).axis_names(len(found.components))
     order = found._ranking()
     note = "each feature's correlation with the scores"
     columns = columns_of(axes, found.correlations, "z.3f")
@@ -83,7 +82,7 @@ def equal_covariances(X: Array, y: Array, counts: Array, report: Report) -> None
             test = box_m(X, y)
         except InvalidInputError:
             text = "not defined, since some feature or sum of features is constant in a class"
-    report.record(box_m=test and vars(test))
+    report.record(box_m=None if test is None else vars(test))
     if test:
         text = f"{test.statistic:.6g}, chi-squared({test.df}) = {test.chi2:.6g}, {p_is(test.p)}"
         text += " (null: equal covariances)"
@@ -92,7 +91,7 @@ def equal_covariances(X: Array, y: Array, counts: Array, report: Report) -> None
 
 def wilks(summary: Summary, report: Report) -> None:
     """Report the test that the classes' means are equal."""
-    report.record(summary={name: getattr(summary, name) for name in _FACTS})
+    report.record(summary={name: getattr(summary, name) for name in _SUMMARY_FIELDS})
     if summary.p is None:
         report.say("Wilks' lambda", summary.note.replace("save(compact=True)", "--compact"))
         return
@@ -104,10 +103,11 @@ def axes(model: Any, summary: Summary | None, report: Report) -> None:
     """Report each discriminant axis's share, and its test if there is one."""
     shares = model.explained_variance_ratio_
     report.record(n_components=len(shares), explained_variance_ratio=shares)
-    names = axis_names(model, len(shares))
+    names = method_of(model).axis_names(len(shares))
     parts = [f"{name} {share:.1%}" for name, share in zip(names, shares, strict=True)]
-    texts = (f"{listed(parts, most)} of the variance" for most in (6, len(parts)))
-    report.say("between classes", *texts)
+    short = f"{listed(parts, 6)} of the variance"
+    whole = f"{listed(parts, len(parts))} of the variance"
+    report.say("between classes", short, whole)
     if summary is None or summary.axis_p is None:
         return
     columns = [
@@ -130,10 +130,10 @@ def classes(model: Any, counts: Array | None, report: Report) -> None:
     if counts is not None:
         report.record(class_counts=counts)
         columns.append(Column("rows", counts, ","))
-    if hasattr(model, "transform"):
+    if method_of(model).has_axes:
         centroids = model._model_.centroids[:, : model.n_components_]
         report.record(centroids=centroids)
-        columns += columns_of(axis_names(model, model.n_components_), centroids, "z.3f")
+        columns += columns_of(method_of(model).axis_names(model.n_components_), centroids, "z.3f")
         note = "with their centroids on the axes"
     report.table(ReportTable("Classes", note, "class", model.classes_, columns))
 
@@ -141,13 +141,14 @@ def classes(model: Any, counts: Array | None, report: Report) -> None:
 def features(model: Any, summary: Summary, names: list[str], report: Report) -> None:
     """Report each feature's coefficients, correlations and means."""
     weights = summary.standardized_coefficients
-    axes = axis_names(model, model.n_components_)
-    # With no deviation within the classes to scale it by, the best feature would show as 0.
-    alone = ~weights.any(axis=1) & (np.ptp(summary.means, axis=0) > 0)
+    axes = method_of(model).axis_names(model.n_components_)
+    # A feature that differs only between the classes separates them best, but its standardized
+    # coefficient is 0, as is its deviation within them. It is listed first, with no number.
+    constant_within = ~weights.any(axis=1) & (np.ptp(summary.means, axis=0) > 0)
 
     def by_axis(title: str, note: str, values: Array) -> None:
-        sizes = np.where(alone, np.inf, values**2 @ summary.explained_variance_ratio)
-        columns = columns_of(axes, np.where(alone[:, None], np.nan, values), "z.3f")
+        sizes = np.where(constant_within, np.inf, values**2 @ summary.explained_variance_ratio)
+        columns = columns_of(axes, np.where(constant_within[:, None], np.nan, values), "z.3f")
         report.table(
             ReportTable(title, note, "feature", names, columns, np.argsort(-sizes, kind="stable"))
         )

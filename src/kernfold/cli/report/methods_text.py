@@ -7,18 +7,9 @@ import numpy as np
 
 from ... import __version__, kernels
 from ..._estimators.validation.kernel_arguments import is_precomputed
-from ..options.job import counted
-from .describe import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, notes_of
+from ..models import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, method_of, notes_of
+from ..words import counted
 
-Recorded = dict[str, Any]
-
-_METHODS = {
-    "KernelPCA": "Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)",
-    "KernelPCADetector": "Novelty detection by kernel PCA (Hoffmann, 2007)",
-    "LinearDiscriminantAnalysis": "Linear discriminant analysis (Fisher, 1936; Rao, 1948)",
-    "QuadraticDiscriminantAnalysis": "Quadratic discriminant analysis",
-    "KernelDiscriminantAnalysis": "Kernel discriminant analysis (Baudat and Anouar, 2000)",
-}
 _KERNELS = {
     "rbf": "Gaussian, exp(−γ‖x − y‖²)",
     "laplacian": "Laplacian, exp(−γ‖x − y‖₁)",
@@ -47,17 +38,20 @@ _SPREADS = {
 }
 
 
-def _data(model: Any, facts: Recorded) -> Iterator[str]:
-    method = _METHODS[facts["model"]]
-    notes = notes_of(model)
-    data = counted(model.n_features_in_, "feature")
-    if isinstance(kernel := getattr(model, "kernel", None), kernels.Distance):
-        if facts["model"] == "KernelPCA":
-            method = "Principal coordinates analysis (Gower, 1966)"
-        data = f"their {kernel.metric} distances over {data}"
-        data = "their distances, as given" if kernel.metric == "precomputed" else data
-    elif is_precomputed(kernel):
-        data = "their kernel values, as given"
+def _what_was_analysed(model: Any) -> str:
+    """Name what the model took of each row."""
+    kernel = getattr(model, "kernel", None)
+    features = counted(model.n_features_in_, "feature")
+    if isinstance(kernel, kernels.Distance):
+        if is_precomputed(kernel):
+            return "their distances, as given"
+        return f"their {kernel.metric} distances over {features}"
+    return "their kernel values, as given" if is_precomputed(kernel) else features
+
+
+def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
+    method = method_of(model).cited_as
+    data = _what_was_analysed(model)
     if "rows_scored" in facts:
         rows = counted(facts["rows_scored"], "row")
         yield f"{method}, fitted earlier, was applied to {rows} and {data}."
@@ -69,14 +63,16 @@ def _data(model: Any, facts: Recorded) -> Iterator[str]:
         yield f"It left out {' and '.join(lost)}."
     if cells := facts.get("cells_filled"):
         yield f"The training rows' {facts['impute']} filled {counted(cells, 'missing value')}."
-    if notes.get("levels"):
+    if notes_of(model).get("levels"):
         yield "Categories were coded as indicators of 0 and 1."
-    if hasattr(model, "_source_") and not is_precomputed(kernel):
-        scaling = "standardised to mean 0 and variance 1"
-        yield f"The features were {'not scaled' if model._source_.shift is None else scaling}."
+    if hasattr(model, "_source_") and not is_precomputed(getattr(model, "kernel", None)):
+        if model._source_.shift is None:
+            yield "The features were not scaled."
+        else:
+            yield "The features were standardised to mean 0 and variance 1."
 
 
-def _rule_of_gamma(model: Any, name: str, facts: Recorded) -> str | None:
+def _rule_of_gamma(model: Any, name: str, facts: dict[str, Any]) -> str | None:
     if search := facts.get("gamma_search"):
         return f"the best of {len(search['gammas'])} values by {search['criterion']}"
     rule = gamma_rule(model)
@@ -96,7 +92,7 @@ def _landmarks(model: Any) -> str:
     return f"{counted(count, 'landmark')}, partly training rows and partly centres of k-means"
 
 
-def _kernel(model: Any, facts: Recorded) -> Iterator[str]:
+def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     kernel = model.kernel
     solved = model.solve_report_
     name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
@@ -104,10 +100,11 @@ def _kernel(model: Any, facts: Recorded) -> Iterator[str]:
         settings = {"nu": getattr(kernel, "nu", 1.5), "degree": model.degree, "coef0": model.coef0}
         text = _KERNELS[name].format(**settings) if name in _KERNELS else name
         if "γ" in text:
-            rule = _rule_of_gamma(model, name, facts)
-            text += f", with γ = {model.gamma_:.4g}" + f" ({rule})" * bool(rule)
+            text += f", with γ = {model.gamma_:.4g}"
+            if rule := _rule_of_gamma(model, name, facts):
+                text += f" ({rule})"
         yield f"The kernel was {text}."
-    if hasattr(model, "classes_"):
+    if method_of(model).classifies:
         landmarks = _landmarks(model)
         if notes_of(model).get("landmarks_moved") == 0:
             landmarks += ", chosen by randomly pivoted Cholesky factorisation"
@@ -122,7 +119,7 @@ def _kernel(model: Any, facts: Recorded) -> Iterator[str]:
     yield f"The eigenvectors' residual, relative to the largest eigenvalue, was {bound}."
 
 
-def _accuracy(facts: Recorded) -> Iterator[str]:
+def _accuracy(facts: dict[str, Any]) -> Iterator[str]:
     rows = counted(facts["rows_tested"], "row")
     yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
     if copies := facts.get("copies"):
@@ -139,7 +136,7 @@ def _accuracy(facts: Recorded) -> Iterator[str]:
         yield "The search for γ had seen those rows, which can raise the figure."
 
 
-def _discriminant(model: Any, facts: Recorded) -> Iterator[str]:
+def _discriminant(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     priors = "the classes' shares of the rows" if model.priors is None else "set in advance"
     yield f"The priors were {'equal' if np.ptp(model.priors_) < 1e-12 else priors}."
     if weight := getattr(model, "pooling", 0):
@@ -149,14 +146,14 @@ def _discriminant(model: Any, facts: Recorded) -> Iterator[str]:
         target = "its diagonal" if diagonal else "a multiple of the identity"
         rules = {"auto": ", by Ledoit and Wolf's rule (2004)", "cv": ", chosen by cross-validation"}
         rule = rules.get(model.shrinkage, "")
-        if rule and not (diagonal or hasattr(model, "kernel")):
+        if rule and not (diagonal or method_of(model).has_kernel):
             rule += ", and lowered if that would swamp features in small units"
-        whose = "The" if hasattr(model, "transform") else "Each class's"
+        whose = "The" if method_of(model).has_axes else "Each class's"
         yield (
             f"{whose} covariance was shrunk towards {target} with weight "
             f"{np.mean(model.shrinkage_):.3g}{rule}."
         )
-    if (test := facts.get("summary")) and test["p"] is not None:
+    if "summary" in facts and facts["summary"]["p"] is not None:
         yield (
             "The classes' means were compared by Wilks' lambda with Rao's F, and the axes were "
             "tested by Bartlett's chi-squared."
@@ -167,21 +164,27 @@ def _discriminant(model: Any, facts: Recorded) -> Iterator[str]:
         yield from _accuracy(facts)
 
 
-def paragraph(model: Any, facts: Recorded) -> str:
+def _variance_explained(model: Any, facts: dict[str, Any]) -> Iterator[str]:
+    share = np.sum(facts.get("explained_variance_ratio", np.nan))
+    if np.isfinite(share):
+        kept = counted(model.n_components_, "component")
+        space = "" if model.kernel == "linear" or "distance" in facts else " in feature space"
+        yield f"Keeping {kept} explained {share:.1%} of the variance{space}."
+
+
+def paragraph(model: Any, facts: dict[str, Any]) -> str:
     """Describe an analysis in the past tense."""
     sentences = list(_data(model, facts))
-    if hasattr(model, "kernel"):
+    if method_of(model).has_kernel:
         sentences += _kernel(model, facts)
-    if hasattr(model, "classes_"):
+    if method_of(model).classifies:
         sentences += _discriminant(model, facts)
-    elif hasattr(model, "false_alarm_rate"):
+    elif method_of(model).detects_novelty:
         watched = " or ".join(STATISTICS[name] for name in limits_of(model))
         sentences.append(
             f"A row was novel if {watched} passed a limit, which rows left out of the fit had set "
             f"for a false alarm rate of {model.false_alarm_rate:g}."
         )
-    elif np.isfinite(share := np.sum(facts.get("explained_variance_ratio", np.nan))):
-        kept = counted(model.n_components_, "component")
-        space = "" if model.kernel == "linear" or "distance" in facts else " in feature space"
-        sentences.append(f"Keeping {kept} explained {share:.1%} of the variance{space}.")
+    else:
+        sentences += _variance_explained(model, facts)
     return " ".join([*sentences, f"The analysis used kernfold {__version__}."])

@@ -9,13 +9,14 @@ from typing import Any
 import jinja2
 
 from ... import __version__
+from ..models import method_of
 from ..options.job import Job
-from .describe import title_of
+from ..words import printable
 from .methods_text import paragraph
 from .paths import file_name
 from .pictures import Picture
 from .report import Report
-from .table import Cells, Line, ReportTable, printable
+from .table import Cells, Line, ReportTable
 
 _BLOCK_ROWS = 45
 """A long table is set in blocks, side by side if they are narrow. One fills a printed page."""
@@ -23,7 +24,7 @@ _BLOCK_ROWS = 45
 
 @dataclass(frozen=True)
 class _Table:
-    """A grid as the page sets it. If its section has it `cut`, its `blocks` come at the end."""
+    """A table as the page sets it. If its section shows it `cut`, its `blocks` come at the end."""
 
     number: int
     content: ReportTable
@@ -47,8 +48,8 @@ def write_page(path: Path, job: Job, model: Any, pictures: list[Picture], report
     long_tables: list[_Table] = []
     for section in report.sections:
         lines = [part for part in section.parts if isinstance(part, Line)]
-        grids = (part for part in section.parts if isinstance(part, ReportTable))
-        tables = [_Table(next(numbers), grid, *grid.excerpt()) for grid in grids]
+        contents = (part for part in section.parts if isinstance(part, ReportTable))
+        tables = [_Table(next(numbers), content, *content.excerpt()) for content in contents]
         # Tables of like height stand side by side.
         shelves = [list(shelf) for _, shelf in itertools.groupby(tables, lambda t: bool(t.cut))]
         sections.append((section, lines, shelves))
@@ -64,7 +65,8 @@ def write_page(path: Path, job: Job, model: Any, pictures: list[Picture], report
     # As images, the figures can neither clash by their ids nor run anything.
     figures = [(picture.caption, base64.b64encode(picture.svg()).decode()) for picture in pictures]
     stream = environment.get_template("page.html").stream(
-        title=job.outputs.look.title or f"{title_of(model)} of {file_name(job.reading.path)}",
+        title=job.outputs.plot_options.title
+        or f"{method_of(model).title} of {file_name(job.reading.path)}",
         command=printable(job.command.text),
         version=__version__,
         warnings=list(map(printable, report.warnings)),

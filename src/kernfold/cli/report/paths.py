@@ -1,4 +1,4 @@
-"""Files by their names alone, for a page that is sent to others: folders say who and where."""
+"""Files by their names alone. A page is sent to others, and a folder can identify its author."""
 
 import os
 import re
@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..options.job import typed
-from .table import printable
+from ..words import printable, typed
 
 
 def file_name(path: str | Path) -> str:

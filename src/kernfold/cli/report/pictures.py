@@ -26,15 +26,24 @@ from ...plot import (
 )
 from ...plot._canvas import tidy
 from ...plot._marks import MOST_POINTS, Marks, marks_of
-from ..options.job import PlotOptions, UsageError
+from ..errors import UsageError
+from ..models import limits_of, method_of, without_feature_names
+from ..options.job import PlotOptions
 from ..prepare.features import Features
 from ..prepare.labels import Labels, class_name
-from .describe import limits_of, nameless
 from .paths import file_name
 
 _MOST_CANDIDATES = 500_000
+"""The rows whose labels are looked at to choose a sample in which rare classes show."""
+
 _MOST_CELLS = 2**24
-_LARGE, _SMALL = (7.5, 5.2), (4.8, 3.8)
+"""The features of the drawn rows, which are held in memory: 128 MB."""
+
+_LARGE = (7.5, 5.2)
+"""The inches of a figure that fills the page's width."""
+
+_SMALL = (4.8, 3.8)
+"""The inches of a figure that stands beside another."""
 
 
 class _NothingToDrawError(UsageError):
@@ -67,8 +76,19 @@ class Picture:
 
     def svg(self) -> bytes:
         """Return it as SVG."""
-        self.save(file := io.BytesIO(), Path("figure.svg"))
+        file = io.BytesIO()
+        self.save(file, Path("figure.svg"))
         return file.getvalue()
+
+
+def _marks(labels: Labels | None, rows: Array) -> Marks:
+    """Colour some rows of the table by their labels."""
+    if labels is None:
+        return marks_of(None, len(rows))
+    if labels.classes is None:
+        return marks_of(labels.values[rows], len(rows), labels.name, "number")
+    names = np.array([*labels.classes, None], object)  # The code -1 stands for no label.
+    return marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
 
 
 def _sample(features: Features, labels: Labels | None, named_by: int | None) -> tuple[Array, Marks]:
@@ -76,13 +96,7 @@ def _sample(features: Features, labels: Labels | None, named_by: int | None) -> 
     n = features.table.n_rows
     width = len(features.names)
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_CANDIDATES), replace=False))
-    if labels is None:
-        marks = marks_of(None, len(rows))
-    elif labels.classes is None:
-        marks = marks_of(labels.values[rows], len(rows), labels.name, "number")
-    else:
-        names = np.array([*labels.classes, None], object)
-        marks = marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
+    marks = _marks(labels, rows)
     drawn = marks.sample(min(MOST_POINTS, max(_MOST_CELLS // width, 500)))
     table = features.table
     rows = rows[drawn]
@@ -113,7 +127,8 @@ def _statistics(measures: list[Callable[[Array], Array]], features: Features) ->
     values = np.full((len(measures), features.table.n_rows), np.nan)
     for span in features.table.batches("Drawing"):
         block = features.read(span)
-        if (complete := ~np.isnan(block).any(axis=1)).any():
+        complete = ~np.isnan(block).any(axis=1)
+        if complete.any():
             values[:, span][:, complete] = [measure(block[complete]) for measure in measures]
     return values
 
@@ -137,18 +152,20 @@ class Pictures:
     labels: Labels | None
     named_by: int | None
     found: Explanation | None
-    look: PlotOptions
+    options: PlotOptions
     warning: str
 
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
         """The model that has the axes, and the rows to draw."""
-        model = nameless(self.model)
+        model = without_feature_names(self.model)
         (X, marks) = _sample(self.features, self.labels, self.named_by)
-        if self.labels is None and hasattr(model, "classes_"):
+        if self.labels is None and method_of(model).classifies:
             predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
             marks = replace(predicted, total=marks.total, names=marks.names)
-        return model if hasattr(model, "transform") else _stand_in(X, marks), X, marks
+        if not method_of(model).has_axes:
+            model = _lda_for_axes(X, marks)
+        return model, X, marks
 
     @cached_property
     def _explanation(self) -> Explanation | None:
@@ -159,40 +176,45 @@ class Pictures:
 
     def of_rows(self) -> Picture:
         """Return a detector's control chart, or else the rows on the model's axes."""
-        if hasattr(self.model, "false_alarm_rate"):
+        if method_of(self.model).detects_novelty:
             return self._control_chart()
         model = self._drawn[0]
-        look = self.look
-        look.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
+        options = self.options
+        options.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
         title = f"{_models.title(model)} of {tidy(file_name(self.features.table.path), 30)}"
-        if not hasattr(self.model, "transform"):
+        if not method_of(self.model).has_axes:
             title = "The rows on LDA's axes, since QDA has none"
-        return self._embedding(look.title or title, look.biplot)
+        return self._embedding(options.title or title, options.biplot)
 
     def _embedding(self, title: str, biplot: bool) -> Picture:
         (model, X, marks) = self._drawn
-        look = self.look
-        display: Any = EmbeddingDisplay._of(model, X, marks, title, look.components, look.ellipses)
-        caption = "The rows' scores" + f", coloured by {marks.name}" * bool(marks.name) + "."
+        options = self.options
+        display: Any = EmbeddingDisplay._of(
+            model, X, marks, title, options.components, options.ellipses
+        )
+        caption = "The rows' scores."
+        if marks.name:
+            caption = f"The rows' scores, coloured by {marks.name}."
         if biplot:
-            if (found := self._explanation) is None:
+            found = self._explanation
+            if found is None:
                 raise UsageError("--biplot needs features, and at least 3 rows. Leave it out.")
             display = BiplotDisplay(display, found.correlations, self.features.names)
             caption += " An arrow gives a feature's correlations with them."
         return Picture(caption, _LARGE, display.plot, self.warning)
 
     def _control_chart(self) -> Picture:
-        for name, value in vars(self.look).items():
+        for name, value in vars(self.options).items():
             if value and name != "title":
                 raise UsageError(f"--{name} does not go with a detector's control chart.")
-        model = nameless(self.model)
+        model = without_feature_names(self.model)
         measures = {"error": model.reconstruction_error, "t2": model.hotelling_t2}
         limits = limits_of(model)
         first, *second = _statistics([measures[name] for name in limits], self.features)
         statistic = next(iter(limits))
         panel = {"t2": second[0], "t2_limit": limits["t2"]} if second else {}
         display = ControlChartDisplay(first, limits[statistic], statistic=statistic, **panel)
-        display.title = self.look.title or display.title
+        display.title = self.options.title or display.title
         return Picture("Each row in turn, against the detector's limit.", _LARGE, display.plot)
 
     def for_page(self) -> list[Picture]:
@@ -201,9 +223,10 @@ class Pictures:
             pictures = [self.of_rows()]
         except _NothingToDrawError:
             return []
-        if not hasattr(self.model, "transform") or hasattr(self.model, "false_alarm_rate"):
+        if not method_of(self.model).has_axes:
             return pictures
-        if (found := self._explanation) and found.importances is not None:
+        found = self._explanation
+        if found is not None and found.importances is not None:
             bars = ImportanceDisplay(found.importances, self.features.names)
             alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
             size = _SMALL if hasattr(self.model, "eigenvalues_") else alone
@@ -217,8 +240,8 @@ class Pictures:
         return pictures
 
 
-def _stand_in(X: Array, marks: Marks) -> LDA:
-    """Fit LDA to the colours that at least two rows have."""
+def _lda_for_axes(X: Array, marks: Marks) -> LDA:
+    """Fit LDA to the drawn classes of at least two rows, for a model that has no axes."""
     shared = np.bincount(marks.values)[marks.values] > 1
     try:
         return LDA().fit(X[shared], marks.values[shared])

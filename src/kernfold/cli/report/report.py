@@ -1,8 +1,7 @@
-"""The report, as text or JSON, and faults and warnings in the words of the command line."""
+"""The report as text or JSON, and the printing of warnings and errors."""
 
 import contextlib
 import json
-import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,44 +9,10 @@ from typing import Any
 
 import typer
 
-from ..options.job import Outputs, UsageError, listed
-from .table import Cells, Line, ReportTable, Section, printable, width
-
-_SPELLED_ALIKE = (
-    "kernel", "gamma", "degree", "coef0", "rank", "tol", "max_iter", "memory_limit", "shrinkage",
-    "shrinkage_target", "priors", "pooling", "min_class_size",
-)  # fmt: skip
-_FLAGS = {"n_components": "-k", "eigen_solver": "--solver", "n_jobs": "--jobs"} | {
-    name: "--" + name.replace("_", "-") for name in _SPELLED_ALIKE
-}
-# An argument whose name is also a plain word is taken for one only where it is given a value.
-_SETTING = re.compile(rf"(?<![\w'-])({'|'.join(_FLAGS)})(?: ?= ?(['\"]?)([\w.+-]*\w)\2)?(?![\w'])")
-_PLAIN_WORDS = ("kernel", "rank", "degree", "priors")
-_PHRASES = {
-    "unless y is given": "unless --label names classes",
-    "Raise rank": "Raise --rank",
-    "pass rank=": "give rank=",
-    "Pass gammas that reach further": "Try one with --gamma",
-    " (a callable that is definite can say so, in kernels.Function(f, definite=True))": "",
-    ", 'precomputed', a kernel object or a callable": "",
-}
-
-
-def in_flags(message: str, culprit: str = "") -> str:
-    """Rewrite the names of Python arguments in a message of the library as options."""
-
-    def flag(match: re.Match[str]) -> str:
-        name, _, value = match.groups()
-        if value == "None":
-            return f"no {_FLAGS[name]}"
-        if value is None and name in _PLAIN_WORDS and (name != culprit or match.start()):
-            return name
-        return _FLAGS[name] + (f" {value}" if value else "")
-
-    message = re.sub(r"(?<=must be )None(, | or )|,? or None\b", "", message)
-    for python, here in _PHRASES.items():
-        message = message.replace(python, here)
-    return _SETTING.sub(flag, message).replace("select_gamma", "--gamma search")
+from ..errors import UsageError, in_flags
+from ..options.job import Outputs
+from ..words import listed, printable
+from .table import Cells, Line, ReportTable, Section, width
 
 
 def _aligned(cells: Cells) -> Iterator[str]:
@@ -59,20 +24,23 @@ def _aligned(cells: Cells) -> Iterator[str]:
         yield "  ".join(["  ", row[0] + gaps[0], *rest]).rstrip()
 
 
-def _lines(section: Section, rest: str) -> Iterator[str]:
-    """Lay out a section. `rest` says where the tables are in full."""
+def _lines(section: Section, where_in_full: str) -> Iterator[str]:
+    """Lay out a section as text."""
     yield section.title
-    after_grid = False
+    after_table = False
     for part in section.parts:
         if isinstance(part, Line):
-            yield "\n" * after_grid + f"  {part.name:<19}{part.text}"
+            if after_table:
+                yield ""
+            yield f"  {part.name:<19}{part.text}"
         else:
             panels, cut = part.excerpt()
-            yield f"\n  {part.title}" + f": {part.note}" * bool(part.note)
+            yield ""
+            yield f"  {part.title}: {part.note}" if part.note else f"  {part.title}"
             yield "\n\n".join("\n".join(_aligned(cells)) for cells in panels)
             if cut:
-                yield f"    {cut} {rest}"
-        after_grid = isinstance(part, ReportTable)
+                yield f"    {cut} {where_in_full}"
+        after_table = isinstance(part, ReportTable)
 
 
 def _json(value: Any, indent: str = "\n") -> str:
@@ -101,10 +69,10 @@ class Report:
         self.sections: list[Section] = []
         self.facts: dict[str, Any] = {}
         self.warnings: list[str] = []
-        self.rest = "--report FILE.html and --json give them all."
+        self.where_in_full = "--report FILE.html and --json give them all."
         """Where a table that was cut short can be found."""
         if outputs.page:
-            self.rest = f"{printable(outputs.page)} has them all."
+            self.where_in_full = f"{printable(outputs.page)} has them all."
 
     def heading(self, text: str, topic: str = "Results") -> None:
         """Start a section."""
@@ -112,15 +80,17 @@ class Report:
 
     def say(self, name: str, text: str, whole: str = "") -> None:
         """Add a named line to the section. The page has `whole` too, if `text` is cut short."""
-        self.sections[-1].parts.append(Line(*map(printable, (name, text, whole * (whole != text)))))
+        if whole == text:
+            whole = ""
+        self.sections[-1].parts.append(Line(printable(name), printable(text), printable(whole)))
 
     def name_all(self, name: str, items: Sequence[object], most: int = 12) -> None:
         """Add a line that lists some items."""
         self.say(name, listed(items, most), listed(items, len(items)))
 
-    def table(self, grid: ReportTable) -> None:
+    def table(self, table: ReportTable) -> None:
         """Add a table to the section."""
-        self.sections[-1].parts.append(grid)
+        self.sections[-1].parts.append(table)
 
     def record(self, **facts: Any) -> None:
         """Add to what --json prints."""
@@ -139,7 +109,7 @@ class Report:
         for message in messages:
             if message not in self.warnings:
                 self.warnings.append(message)
-                # There the JSON goes to standard error, and must stand alone.
+                # With -o - the JSON goes to standard error, where nothing else may stand.
                 if not (self._outputs.json and self._outputs.piped):
                     _alert("Warning", message)
 
@@ -148,7 +118,9 @@ class Report:
         if self._outputs.json:
             text = _json({**self.facts, "warnings": self.warnings})
         else:
-            text = "\n\n".join("\n".join(_lines(part, self.rest)) for part in self.sections)
+            text = "\n\n".join(
+                "\n".join(_lines(part, self.where_in_full)) for part in self.sections
+            )
         print(text, file=sys.stderr if self._outputs.piped else sys.stdout, flush=True)
 
 
@@ -161,12 +133,10 @@ def _fault(error: Exception) -> str | None:
     """Return the message for a fault in the input or the arguments, and None for a bug."""
     if isinstance(error, UsageError):
         return str(error)
-    from ...errors import KernfoldError, ModelFileError
+    from ...errors import KernfoldError
 
-    if isinstance(error, ModelFileError):
-        return str(error)
     if isinstance(error, KernfoldError):
-        return in_flags(str(error), getattr(error, "name", ""))
+        return in_flags(error)
     if isinstance(error, MemoryError):
         return "Out of memory. Try a smaller -k, --rank or --memory-limit."
     from duckdb import IOException
@@ -182,7 +152,7 @@ def reporting(outputs: Outputs) -> Iterator[Report]:
     report = Report(outputs)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: report.warn(in_flags(str(message)))
+            warnings.showwarning = lambda message, *_: report.warn(in_flags(message))
             yield report
         report.emit()
     except BrokenPipeError:

@@ -1,34 +1,34 @@
 """The parts of a report, which the text and the page both lay out. No numerical library."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..options.job import counted
+from ..words import counted, printable
 
-MOST_ROWS, _LEADING_ROWS = 30, 20
-"""A longer table is cut to its leading rows."""
+MOST_ROWS = 30
+"""A longer table is cut short."""
 
-_MOST_LETTERS, _FEWEST_COLUMNS = 100, 4
+_LEADING_ROWS = 20
+"""The rows that are left of a table that is cut short."""
+
+_MOST_LETTERS = 100
 """A line of a terminal, which is also about what a printed page holds."""
 
 _MOST_DENSE_LETTERS = 135
-"""For a table that loses by being split, in small type. The 26 letters' confusions fit."""
+"""A line of a table that is hard to read if split, such as a confusion matrix of 26 classes."""
+
+_FEWEST_COLUMNS = 4
+"""A panel takes this many columns even if they overrun the line."""
 
 Cells = list[list[str]]
 """A header, and then the rows. Each starts with its name."""
 
 
-def printable(text: object) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
-
-
 def width(text: str) -> int:
     """Return the columns of a terminal that some text fills."""
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 class Column(NamedTuple):
@@ -40,7 +40,8 @@ class Column(NamedTuple):
 
     def cell(self, row: int) -> str:
         """Return a value as text."""
-        if (value := self.values[row]) != value:
+        value = self.values[row]
+        if value != value:  # NaN
             return "n/a"
         return self.form(value) if callable(self.form) else format(value, self.form)
 
@@ -61,9 +62,9 @@ class ReportTable:
     noun, names
         What a row stands for, and the name of each.
     ranking : sequence of int, or None
-        The rows from the most telling to the least, if that is not their order.
+        The rows from the most important to the least, if that is not their order.
     whole : bool
-        Whether it means nothing in part, and so is never cut short.
+        Whether it is never cut short, since a part of it would mean nothing.
     """
 
     title: str
@@ -75,7 +76,7 @@ class ReportTable:
     whole: bool = False
 
     def panels(self, rows: Sequence[int]) -> Iterator[Cells]:
-        """Yield some rows with a line's worth of columns at a time."""
+        """Yield some rows in panels, each with as many columns as fit on a line."""
         names = [self.noun, *(printable(self.names[i]) for i in rows)]
         panel = [names]
         margin = max(map(width, names)) + 2
@@ -99,7 +100,9 @@ class ReportTable:
         if self.whole:
             return list(self.panels(range(n))), ""
         rows = range(n) if n <= MOST_ROWS or self.ranking is None else self.ranking
-        cells = next(self.panels(rows[:_LEADING_ROWS] if n > MOST_ROWS else rows))
+        if n > MOST_ROWS:
+            rows = rows[:_LEADING_ROWS]
+        cells = next(self.panels(rows))
         parts = []
         if n > MOST_ROWS:
             which = "first" if self.ranking is None else "leading"

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..options.job import Reading, UsageError
+from ..errors import UsageError
+from ..options.job import Reading
 from .arrays import npy_table
 from .base import Table
 from .parquet import ParquetTable, damage_reported

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import Reading, UsageError
+from ..errors import UsageError
+from ..options.job import Reading
 from .typed import TypedTable
 
 _LONGEST_NPY_HEADER = 2**23  # NumPy's own limit has room for only about 500 named fields.

@@ -12,7 +12,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ..._arrays import Array, spans
-from ..options.job import Reading, UsageError, counted, listed, shown, typed
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import counted, listed, shown, typed
 from .missing import Markers
 
 MOST_BATCH_ROWS, BATCH_CELLS = 2**17, 2**22

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..options.job import Reading, UsageError, shown
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import shown
 from .cells import is_number, is_word
 
 Record = tuple[int, list[str]]

@@ -10,8 +10,10 @@ import duckdb
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..options.job import Reading, UsageError, shown
+from ..errors import UsageError
+from ..options.job import Reading
 from ..scratch import mapped
+from ..words import shown
 from .base import MOST_BATCH_ROWS
 from .sql import file_literal
 from .typed import TypedTable

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TextIO
 
-from ..options.job import Reading, UsageError, shown
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import shown
 from .cells import is_number
 
 CELL_END = "\x1f"

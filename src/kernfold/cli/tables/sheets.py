@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from ..options.job import Reading, UsageError, counted, listed, shown, typed
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import counted, listed, shown, typed
 from .cells import STORED_NUMBER, is_number
 from .records import CELL_END, SAMPLE_LINES, Records
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import Reading, UsageError, extra
+from ..errors import UsageError, import_extra
+from ..options.job import Reading
 from .arrays import ArrayTable
 from .records import text_file
 
@@ -58,7 +59,7 @@ def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
     """Read a file of `READERS`, in which what is declared missing comes as a gap."""
     path = reading.path
     (program, reader) = READERS[reading.path.suffix.lower()]
-    library = extra("pyreadstat", "stats", f"{path}, a file of {program},")
+    library = import_extra("pyreadstat", "stats", f"{path}, a file of {program},")
     encoding = None if reading.encoding == Reading.encoding else reading.encoding
     try:
         found, about = getattr(library, reader)(str(path), output_format="dict", encoding=encoding)

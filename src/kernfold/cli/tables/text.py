@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from ..._arrays import Array
-from ..options.job import Reading, UsageError, counted, shown
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import counted, shown
 from .base import MOST_BATCH_ROWS, Table, progress
 from .cells import PADDING, Form, is_number, reading_query, shared_unit
 from .layout import Record, extent, filled, find_layout, footer_length

@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..options.job import Reading, UsageError, counted
+from ..errors import UsageError
+from ..options.job import Reading
+from ..words import counted
 from .cells import is_number
 from .layout import extent, filled
 from .records import CELL_END, JoinedRow, Records

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..options.job import Reading, shown
+from ..options.job import Reading
+from ..words import shown
 from .base import BATCH_CELLS, MOST_BATCH_ROWS, Table
 from .cells import is_number
 from .sql import literals

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..._arrays import Array
 from ...errors import KernfoldError
-from ..options.job import counted, listed, shown
-from ..report.report import Report, in_flags
+from ..errors import in_flags
+from ..report.report import Report
 from ..report.table import MOST_ROWS, Column, ReportTable, columns_of
 from ..scratch import mapped
 from ..tables.base import progress
+from ..words import counted, listed, shown
 from .folds import Scheme
 from .refit import Refitter
 
@@ -62,9 +63,7 @@ def held_out(
             guesses[rows] = predicted + 1
             unfitted.update(absent.tolist())
     except KernfoldError as error:
-        report.warn(
-            f"There is no accuracy: a fit to part of the rows failed. {in_flags(str(error))}"
-        )
+        report.warn(f"There is no accuracy: a fit to part of the rows failed. {in_flags(error)}")
         return None
     if unfitted:
         report.warn(

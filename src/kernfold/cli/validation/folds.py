@@ -12,10 +12,11 @@ from scipy.sparse.csgraph import connected_components
 
 from ..._arrays import Array
 from ..._methods.copies import is_original
-from ..options.job import UsageError, counted, shown
+from ..errors import UsageError
 from ..prepare.labels import class_name
 from ..report.report import Report
 from ..tables import Table
+from ..words import counted, shown
 
 FOLDS = 5
 _MOST_FITS = 5000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from ..._arrays import Array
 from ..._engines import rows_of
 from ..._methods.copies import Copies, find_copies
-from ..options.job import counted
 from ..prepare.training import Training
 from ..report.report import Report
+from ..words import counted
 from ..workspace import Workspace
 from .folds import joined_by_copies, read_groups
 
@@ -32,19 +32,20 @@ class LinkedRows:
     joined: int = 0
 
 
-def find_linked_rows(work: Workspace, training: Training, n_jobs: int | None) -> LinkedRows:
+def find_linked_rows(work: Workspace, training: Training) -> LinkedRows:
     """Find the copies among the training rows, and read their groups."""
-    copies = find_copies(rows_of(training.X, n_jobs).unchecked())
-    if (column := work.group()) is None:
+    copies = find_copies(rows_of(training.X, work.job.compute.jobs).unchecked())
+    column = work.group()
+    if column is None:
         return LinkedRows(copies)
     named, respelled = read_groups(work.table, column, training.rows, work.report)
     groups = named if copies.originals is None else joined_by_copies(named, copies.originals)
     return LinkedRows(copies, groups, respelled, int(named.max() - groups.max()))
 
 
-def report_linked_rows(together: LinkedRows, report: Report) -> None:
+def report_linked_rows(linked: LinkedRows, report: Report) -> None:
     """Say what was kept together, in the section on the accuracy."""
-    copies = together.copies
+    copies = linked.copies
     report.record(copies=copies.count, chance_repeats=copies.chance_repeats)
     if copies.count:
         rows = counted(copies.count, "row")
@@ -52,17 +53,17 @@ def report_linked_rows(together: LinkedRows, report: Report) -> None:
     if copies.chance_repeats:
         rows = counted(copies.chance_repeats, "row")
         report.say("chance repeats", f"{rows}, held out apart, since new rows would repeat too")
-    if together.groups is None:
+    if linked.groups is None:
         return
-    count = int(together.groups.max()) + 1
+    count = int(linked.groups.max()) + 1
     report.record(
         groups=count,
-        groups_joined_by_name=together.respelled,
-        groups_joined_by_copies=together.joined,
+        groups_joined_by_name=linked.respelled,
+        groups_joined_by_copies=linked.joined,
     )
     parts = [f"{count:,}"]
-    if together.respelled:
-        parts.append(f"{together.respelled:,} more differed only in spelling")
-    if together.joined:
-        parts.append(f"{together.joined:,} more were joined to one that has copies of their rows")
+    if linked.respelled:
+        parts.append(f"{linked.respelled:,} more differed only in spelling")
+    if linked.joined:
+        parts.append(f"{linked.joined:,} more were joined to one that has copies of their rows")
     report.say("groups", "; ".join(parts))

@@ -9,8 +9,9 @@ from sklearn.base import clone
 
 from ..._arrays import Array, to_host
 from ...errors import ComputationError
-from ..options.job import counted
+from ..models import method_of
 from ..prepare.training import Training
+from ..words import counted
 from ..workspace import Batch, Workspace
 from .accuracy import HeldOutPredictions, held_out
 from .folds import (
@@ -75,7 +76,9 @@ def _refitting_all(sample: LabelledRows, reason: str) -> Scheme:
 
 def _refitting_copies(scheme: Scheme, originals: Array, model: Any) -> Scheme:
     """Add the folds that hold out the rows with copies."""
-    most = _MOST_KERNEL_REFITS_FOR_COPIES if hasattr(model, "kernel") else _MOST_REFITS_FOR_COPIES
+    most = (
+        _MOST_KERNEL_REFITS_FOR_COPIES if method_of(model).has_kernel else _MOST_REFITS_FOR_COPIES
+    )
     name = scheme.name
     if np.count_nonzero(np.bincount(originals) > 1) > most:
         name += f", and those with copies in {most} folds"
@@ -86,13 +89,13 @@ def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
     """Say when `leave_one_out_proba` would not stand for a refit."""
     n = counts.sum()
     fewest = counts.sum() - len(counts)
-    if not hasattr(model, "transform"):
+    if not method_of(model).has_axes:
         if counts.min() < 3:
             return "for QDA with a class of two rows"
         fewest = counts.min() - 1 if not model.pooling else fewest
     # It keeps each feature's variance in the ridge and in a diagonal target, and those have seen
     # the row and its label. Where they steer the fit, noise is classified better than by chance.
-    width = model.solve_report_.rank if hasattr(model, "kernel") else model.n_features_in_
+    width = model.solve_report_.rank if method_of(model).has_kernel else model.n_features_in_
     diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
     steered = diagonal if model.shrinkage_ else width >= fewest
     return "for so many features" if steered and np.sqrt(width) > _MOST_LEAK * n else None
@@ -110,7 +113,7 @@ def validate(
     blank = clone(model)
     by_formula = None
     prepare = None
-    if hasattr(model, "transform"):
+    if method_of(model).has_axes:
         blank.set_params(n_components=None, min_class_size=1)
     if scheme.name == _ONE_BY_ONE:
         # As in the closed form. Priors that lost the row would all lean against its class.

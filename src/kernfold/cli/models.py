@@ -1,0 +1,138 @@
+"""What the command line knows of each class of model, and of the notes that it keeps in one."""
+
+import copy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import kernels
+from .._estimators.functions.loading import load
+
+
+class Method(NamedTuple):
+    """The facts about one class of model."""
+
+    title: str
+    """Its name in a heading."""
+    cited_as: str
+    """Its name in a paper, with the reference."""
+    axis_prefix: str | None = None
+    """What comes before an axis's number in the result. None if the model has no axes."""
+    has_kernel: bool = False
+    classifies: bool = False
+    detects_novelty: bool = False
+
+    @property
+    def has_axes(self) -> bool:
+        """Whether the model has `transform`."""
+        return self.axis_prefix is not None
+
+    def axis_names(self, count: int) -> list[str]:
+        """Return the names that the first axes have in the result."""
+        return [f"{self.axis_prefix}{j + 1}" for j in range(count)]
+
+
+_METHODS = {
+    "KernelPCA": Method(
+        "Kernel PCA",
+        "Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)",
+        axis_prefix="kpc",
+        has_kernel=True,
+    ),
+    "KernelPCADetector": Method(
+        "Novelty detection by kernel PCA",
+        "Novelty detection by kernel PCA (Hoffmann, 2007)",
+        has_kernel=True,
+        detects_novelty=True,
+    ),
+    "LinearDiscriminantAnalysis": Method(
+        "Linear discriminant analysis",
+        "Linear discriminant analysis (Fisher, 1936; Rao, 1948)",
+        axis_prefix="ld",
+        classifies=True,
+    ),
+    "QuadraticDiscriminantAnalysis": Method(
+        "Quadratic discriminant analysis",
+        "Quadratic discriminant analysis",
+        classifies=True,
+    ),
+    "KernelDiscriminantAnalysis": Method(
+        "Kernel discriminant analysis",
+        "Kernel discriminant analysis (Baudat and Anouar, 2000)",
+        axis_prefix="ld",
+        has_kernel=True,
+        classifies=True,
+    ),
+}
+
+_PRINCIPAL_COORDINATES = _METHODS["KernelPCA"]._replace(
+    title="Principal coordinates analysis",
+    cited_as="Principal coordinates analysis (Gower, 1966)",
+)
+"""Kernel PCA of a distance."""
+
+STATISTICS = {"error": "the reconstruction error", "t2": "Hotelling's T²"}
+"""What a detector may watch."""
+
+FROM_SPREAD = "from the rows' spread"
+"""The name of the rule of ``gamma=None``."""
+
+
+def method_of(model: Any) -> Method:
+    """Return the facts about a model's class."""
+    name = type(model).__name__
+    if name == "KernelPCA" and isinstance(model.kernel, kernels.Distance):
+        return _PRINCIPAL_COORDINATES
+    return _METHODS[name]
+
+
+def load_fitted(path: Path) -> Any:
+    """Open a model, and refuse one that was saved before it had seen enough rows."""
+    model = load(path)
+    model._check_fitted()
+    return model
+
+
+def notes_of(model: Any) -> dict[str, Any]:
+    """Return what the command line kept of a model's table: nothing, if Python fitted it."""
+    return model._source_.notes if hasattr(model, "_source_") else {}
+
+
+def feature_names(model: Any) -> list[str]:
+    """Return the names of a model's features, or names from their positions if it has none."""
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    notes = notes_of(model)
+    if notes.get("features"):
+        return list(notes["features"])
+    positions = notes.get("positions", range(model.n_features_in_))
+    return [f"column{j + 1}" for j in positions]
+
+
+def column_names(model: Any) -> list[str]:
+    """Return the names of the columns that a model needs. One of text gives several features."""
+    return notes_of(model).get("columns") or feature_names(model)
+
+
+def without_feature_names(model: Any) -> Any:
+    """Return a copy of `model` that takes a bare array, whose columns were matched already."""
+    model = copy.copy(model)
+    vars(model).pop("feature_names_in_", None)
+    return model
+
+
+def gamma_rule(model: Any) -> str | None:
+    """Return the name of the rule that gave a model its gamma, or None if that was a number."""
+    if "gamma_rule" in notes_of(model):
+        return str(notes_of(model)["gamma_rule"])
+    if not isinstance(model.kernel, str):  # A kernel object has a gamma of its own.
+        return None
+    if model.gamma is None:
+        return FROM_SPREAD
+    return model.gamma if isinstance(model.gamma, str) else None
+
+
+def limits_of(detector: Any) -> dict[str, float]:
+    """Return the limit on each statistic that a detector watches."""
+    if detector.statistic == "both":
+        return {"error": detector.error_limit_, "t2": detector.t2_limit_}
+    return {detector.statistic: -detector.offset_}
