@@ -231,7 +231,7 @@ def test_a_search_with_no_label_is_that_of_the_standardised_features(cli, frame)
     assert cli.report("kpca t.csv -k 3 --gamma search")["gamma"] == pytest.approx(expected)
 
 
-def test_a_searched_gamma_parts_the_rings(cli, rings):
+def test_a_searched_gamma_separates_the_rings(cli, rings):
     report = cli.report("kpca rings.csv --label ring --gamma search -o out.csv")
     result = pd.read_csv("out.csv")
     scores = result[["kpc1", "kpc2"]]
@@ -239,7 +239,7 @@ def test_a_searched_gamma_parts_the_rings(cli, rings):
     assert LinearDiscriminantAnalysis().fit(scores, result.ring).score(scores, result.ring) > 0.98
 
 
-def test_a_kernel_parts_classes_that_no_line_does(cli, rings):
+def test_a_kernel_separates_classes_that_no_line_does(cli, rings):
     assert cli.report("lda rings.csv --label ring")["accuracy"] < 0.7
     assert cli.report("lda rings.csv --label ring --kernel rbf --gamma search")["accuracy"] > 0.98
 

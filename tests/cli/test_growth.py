@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kernfold.cli.outputs import ResultWriter
 from kernfold.cli.report.report import _json
 from kernfold.cli.tables import base
+from kernfold.cli.tables.writer import ResultWriter
 
 
 @pytest.fixture

@@ -128,7 +128,7 @@ def test_groups_take_away_what_repeats_inflate(cli):
 
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=1), st.integers(2, 6))
-def test_folds_part_the_rows_and_no_group(rows, count):
+def test_folds_divide_the_rows_and_no_group(rows, count):
     y, groups = np.array(rows).T
     dealt = folds.group_folds(y, groups, count)
     assert sorted(np.concatenate(dealt)) == list(range(len(y)))

@@ -47,7 +47,7 @@ def _matern(X, nu):
         ("--kernel tanimoto", _tanimoto),
         ("--kernel chi2", _chi2),
         ("--distance Bray-Curtis", lambda X: -0.5 * cdist(X, X, "braycurtis") ** 2),
-        ("--distance euclidean --standardize", lambda X: (Z := X / X.std(0)) @ Z.T),
+        ("--distance euclidean --standardize", lambda X: (X / X.var(0)) @ X.T),
     ],
 )
 def test_scores_are_the_naive_ones_and_apply_repeats_them(cli, counts, options, kernel):
@@ -127,7 +127,8 @@ def distances(counts):
 def test_a_table_of_distances_as_people_keep_it(cli, distances, kept):
     kept(distances).to_csv("d.csv")
     assert cli.warnings("kpca d.csv --distance precomputed --save m -o r.csv") == ""
-    assert_scores_of(-0.5 * distances.values**2, found := pd.read_csv("r.csv"))
+    found = pd.read_csv("r.csv")
+    assert_scores_of(-0.5 * distances.values**2, found)
     assert_allclose(cli.result("apply m d.csv")[AXES], found[AXES], atol=1e-9)
 
 
@@ -154,7 +155,8 @@ def test_a_wrong_distance_is_named(cli, distances, row, column, value, words):
 
 
 def test_rank_auto_tells_the_measured_error_from_the_proved_one(cli):
-    np.save("t.npy", X := np.random.default_rng(0).normal(size=(20_000, 4)))
+    X = np.random.default_rng(0).normal(size=(20_000, 4))
+    np.save("t.npy", X)
     command = "kpca t.npy --rank auto --no-standardize --gamma 0.2"
     solved = kernfold.KernelPCA(gamma=0.2, rank="auto").fit(X).solve_report_
     text = " ".join(cli.text(command).split())

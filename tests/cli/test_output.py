@@ -9,7 +9,7 @@ import matplotlib
 import pandas as pd
 import pytest
 
-from kernfold.cli.outputs import ResultWriter
+from kernfold.cli.tables.writer import ResultWriter
 
 
 def rows_of(path):

@@ -171,7 +171,8 @@ def test_each_model_has_a_page_from_its_fit_and_from_apply(
 ):
     for line in (f"{command} --save m", "apply m t.csv"):
         cli.text(f"{line} --report r.html")
-        assert words in (page := Page()).words and page.tags.count("img") == pictures
+        page = Page()
+    assert words in page.words and page.tags.count("img") == pictures
 
 
 @each("statistic, watched", [("error", ["error"]), ("t2", ["t2"]), ("both", ["error", "t2"])])

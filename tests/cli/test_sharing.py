@@ -49,9 +49,11 @@ def test_the_page_has_the_names_of_files_and_no_folder(cli, frame, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="There such a name is a real path.")
 def test_a_path_in_the_spelling_of_windows_is_cut_too(cli, frame):
-    frame.to_csv(path := r"C:\Users\secret\t.csv", index=False)
+    path = r"C:\Users\secret\t.csv"
+    frame.to_csv(path, index=False)
     cli.text("kpca", path, "--report", "r.html")
-    assert "secret" not in (page := everything_on("r.html")) and "60 rows from t.csv" in page
+    page = everything_on("r.html")
+    assert "secret" not in page and "60 rows from t.csv" in page
 
 
 def test_values_that_are_no_files_stay_as_typed():

@@ -1,4 +1,4 @@
-"""Arrays that wait on disk.
+"""Arrays in temporary files.
 
 Windows cannot delete a file while it is mapped, and closing a map that an array still uses would
 crash the process. So these files are not deleted by name: the system removes each one when its map
@@ -38,6 +38,6 @@ class Spool:
         shape = (self._rows, *self._width)
         with self._file as file:
             file.flush()
-            return (
-                np.memmap(file, self._dtype, "r+", shape=shape) if self._rows else np.empty(shape)
-            )
+            if not self._rows:  # An empty file cannot be mapped.
+                return np.empty(shape)
+            return np.memmap(file, self._dtype, "r+", shape=shape)

@@ -17,7 +17,7 @@ from .compute import Send, connect
 from .guards.identifiers import without_identifiers
 from .models import method_of, without_feature_names
 from .options.job import Job
-from .outputs import ResultWriter, check_outputs, drafts
+from .outputs import check_outputs, drafts
 from .prepare.columns import Finder, Roles, checked_roles, chosen_features, typed_names
 from .prepare.distances import square_roles
 from .prepare.domains import takes_bits
@@ -26,6 +26,7 @@ from .prepare.labels import Labels
 from .report.describe import report_rows_held
 from .report.report import Report
 from .tables import Table, open_table
+from .tables.writer import ResultWriter
 
 Results = dict[str, Array]
 """The columns of the result, by name, for some complete rows."""

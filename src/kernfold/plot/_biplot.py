@@ -46,7 +46,7 @@ class BiplotDisplay:
     feature_names : sequence of str, default=None
         None is "Feature 1" and so on.
     max_features : int, default=8
-        So many of the longest arrows are drawn.
+        The number of arrows. The longest are drawn.
 
     Attributes
     ----------
@@ -72,6 +72,10 @@ class BiplotDisplay:
     >>> [label.get_text() for label in display.labels_]
     ['petal width (cm)', 'petal length (cm)']
     """
+
+    ax_: Any
+    figure_: Any
+    shown_: Array
 
     def __init__(
         self,
@@ -155,19 +159,19 @@ class BiplotDisplay:
             for ends in zip(tails, tips, strict=True)
         ]
 
-    def _on_two_axes(self, centre: Array, reach: Array, names: list[str], **style: Any) -> None:
+    def _on_two_axes(self, centre: Array, radius: Array, names: list[str], **style: Any) -> None:
         from matplotlib.patches import Ellipse
 
-        ring = Ellipse(tuple(centre), *2 * reach, fill=False, ec="0.5", ls=":", lw=0.8, zorder=0.8)
+        ring = Ellipse(tuple(centre), *2 * radius, fill=False, ec="0.5", ls=":", lw=0.8, zorder=0.8)
         self.ax_.add_patch(ring)
         self.ax_.margins(0.1)
-        tips = centre + self.correlations[self.shown_][:, self.embedding.components] * reach
+        tips = centre + self.correlations[self.shown_][:, self.embedding.components] * radius
         tails = np.tile(centre, (len(tips), 1))
         box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.4}
         self.arrows_ = self._arrows(tails, tips)
         self.labels_ = self.embedding._tags.add(names, tips, tails, bbox=box, **style)
 
-    def _on_one_axis(self, centre: float, reach: float, names: list[str], **style: Any) -> None:
+    def _on_one_axis(self, centre: float, radius: float, names: list[str], **style: Any) -> None:
         """Give each arrow a row of its own, with its name behind its tail."""
         from matplotlib.ticker import MaxNLocator
 
@@ -177,17 +181,30 @@ class BiplotDisplay:
         step = 0.15 * (high - low)
         heights = high + step * np.arange(count, 0, -1)
         top = high + step * (count + 1)
-        self.ax_.vlines([centre - reach, centre + reach], high, top, "0.5", ":", linewidths=0.8)
+        self.ax_.vlines([centre - radius, centre + radius], high, top, "0.5", ":", linewidths=0.8)
         self.ax_.set(yticks=[tick for tick in ticks if low <= tick <= high], ylim=(low, top))
         tails = np.column_stack([np.full(count, centre), heights])
         arrows = self.correlations[self.shown_][:, self.embedding.components]
-        self.arrows_ = self._arrows(tails, tails + arrows * [reach, 0])
+        self.arrows_ = self._arrows(tails, tails + arrows * [radius, 0])
         style |= {"textcoords": "offset points", "va": "center", "in_layout": False}
         sides = [(-3, "right") if arrow > 0 else (3, "left") for arrow in arrows[:, 0]]
         self.labels_ = [
             self.ax_.annotate(name, tuple(tail), (gap, 0), ha=side, **style, **_canvas.PLAIN)
             for name, tail, (gap, side) in zip(names, tails, sides, strict=True)
         ]
+
+    def _names_and_remark(self, narrow: bool, flat: bool) -> tuple[list[str], str]:
+        """Return the text beside each arrow, and the note under the figure."""
+        inches = self.figure_.figure.get_figwidth()
+        line = _canvas.letters(7, 0.75 * inches) if narrow else _canvas.letters(8.5, 0.6 * inches)
+        names = [_canvas.tidy(self.feature_names[at], line // 2 - 1) for at in self.shown_]
+        remark = "Arrows: correlations (dotted: 1)"
+        if len(names) < len(self.correlations):
+            remark += f", {len(names)} of {len(self.correlations):,}"
+        if flat or sum(map(len, names)) <= _MOST_LINES * line:
+            return names, remark
+        numbers = [str(i + 1) for i in range(len(names))]
+        return numbers, f"{remark}\n{_key(names, line)}"
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:
         """Draw the biplot.
@@ -205,31 +222,23 @@ class BiplotDisplay:
             This display.
         """
         embedding = self.embedding
-        d = len(self.correlations)
         lengths = np.linalg.norm(self.correlations[:, embedding.components], axis=1)
-        self.shown_ = np.argsort(-lengths, kind="stable")[: self.max_features]
-        self.shown_ = self.shown_[lengths[self.shown_] > 0]
+        longest = np.argsort(-lengths, kind="stable")[: self.max_features]
+        self.shown_ = longest[lengths[longest] > 0]
         self.ax_ = _canvas.panel(ax, (6.4, 5.2))
         self.figure_ = self.ax_.figure
         narrow = _canvas.is_narrow(self.ax_)
-        inches = self.figure_.figure.get_figwidth()
-        line = _canvas.letters(7, 0.75 * inches) if narrow else _canvas.letters(8.5, 0.6 * inches)
-        names = [_canvas.tidy(self.feature_names[at], line // 2 - 1) for at in self.shown_]
         flat = len(embedding.components) == 1
-        some = f", {len(names)} of {d:,}" * (len(names) < d)
-        remark = f"Arrows: correlations (dotted: 1){some}"
-        if not flat and sum(map(len, names)) > _MOST_LINES * line:
-            remark = f"{remark}\n{_key(names, line)}"
-            names = [str(i + 1) for i in range(len(names))]
+        names, remark = self._names_and_remark(narrow, flat)
         embedding._draw(self.ax_, key, remark, tagged=not flat)
         points = embedding.scores[:, embedding.components]
         points = points[np.isfinite(points).all(axis=1)]
         centre = points.mean(axis=0)
-        reach = abs(points - centre).max(axis=0)
-        reach[reach == 0] = 1
+        radius = abs(points - centre).max(axis=0)
+        radius[radius == 0] = 1
         style = {"color": _INK, "size": "x-small" if narrow else "small"}
         if flat:
-            self._on_one_axis(centre[0], reach[0], names, **style)
+            self._on_one_axis(centre[0], radius[0], names, **style)
         else:
-            self._on_two_axes(centre, reach, names, **style)
+            self._on_two_axes(centre, radius, names, **style)
         return self

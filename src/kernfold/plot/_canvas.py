@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties that keep Matplotlib from reading a user's text as a formula."""
 
 _LEGEND_ROWS = 16
+"""The entries that fit beside axes of the default height. More start another column."""
 
 _NARROW = 4.5
 """The inches below which a figure is taken for one column of a journal, and gets smaller type."""
@@ -53,12 +55,13 @@ def panels(
     from matplotlib.axes import Axes
 
     count = shape[0] * shape[1]
+    place = ax.get_subplotspec() if isinstance(ax, Axes) else None
     if ax is None:
         from matplotlib import pyplot
 
         figure: Any = pyplot.figure(figsize=size, layout="constrained")
         grid = figure.add_gridspec(*shape)
-    elif count > 1 and isinstance(ax, Axes) and (place := ax.get_subplotspec()):
+    elif count > 1 and place:
         figure = ax.figure
         grid = place.subgridspec(*shape)
         ax.remove()
@@ -97,7 +100,7 @@ def _wrap(text: Any, inches: float) -> None:
 
 
 def label(ax: Any, title: str, *names: str, beside: int = 0) -> None:
-    """Give `ax` its title, and a name for each axis. So many letters stand `beside` it."""
+    """Give `ax` its title, and a name for each axis. `beside` counts letters next to it."""
     narrow = is_narrow(ax)
     (width, height) = ax.figure.figure.get_size_inches()
     room = 0.85 * width - beside * (7 if narrow else 8) / _LETTERS
@@ -118,7 +121,8 @@ def _makes_room(ax: Axes) -> bool:
 
 def note(ax: Axes, *lines: str) -> Annotation | None:
     """Say how the picture differs from the data: under `ax`, or else in its corner."""
-    if not (text := "\n".join(filter(None, lines))):
+    text = "\n".join(filter(None, lines))
+    if not text:
         return None
     style: dict[str, Any] = {"color": "0.3", "textcoords": "offset points"}
     style["size"] = "x-small" if is_narrow(ax) else "small"
@@ -135,7 +139,7 @@ def note(ax: Axes, *lines: str) -> Annotation | None:
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> Legend:
     """Add a legend: beside `ax`, or under a narrow figure, if it will make room, or else inside."""
     owner: Any = ax
-    place: dict[str, Any] = {"loc": "best", "ncols": -(-len(names) // _LEGEND_ROWS)}
+    place: dict[str, Any] = {"loc": "best", "ncols": math.ceil(len(names) / _LEGEND_ROWS)}
     place.update(fontsize="small", alignment="left")
     if is_narrow(ax) and len(ax.figure.axes) == 1 and ax.figure.get_constrained_layout():
         owner = ax.figure
@@ -146,7 +150,8 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = 
         place.update(columnspacing=1, handletextpad=0.3, handlelength=1.5)
     elif _makes_room(ax):
         place.update(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        place.update({"fontsize": "x-small", "handlelength": 1.2} if is_narrow(ax) else {})
+        if is_narrow(ax):
+            place.update(fontsize="x-small", handlelength=1.2)
     # Matplotlib drops an entry whose name starts with "_", so the names go in afterwards.
     drawn = owner.legend(handles, ["name"] * len(names), title=title or None, **place)
     drawn.get_title().set(**PLAIN)

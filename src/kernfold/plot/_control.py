@@ -1,5 +1,6 @@
 """A detector's statistics in time order, against their limits."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from . import _canvas, _inputs, _models
 from ._marks import BLUE, RED
 
 _MOST_POINTS = 4000
+"""Several to each pixel of the chart's width. More would show nothing new."""
+
 _NAMES = {"error": "Reconstruction error", "t2": "Hotelling's T²"}
 
 
@@ -86,7 +89,8 @@ class ControlChartDisplay:
         ControlChartDisplay
         """
         model = _models.fitted(estimator, "offset_", "a KernelPCADetector")
-        if (statistic := getattr(model, "statistic", "error")) != "both":
+        statistic = getattr(model, "statistic", "error")
+        if statistic != "both":
             values = -_inputs.vector(estimator.score_samples(X), "scores")
             return cls(values, -model.offset_, statistic=statistic).plot(ax)
         model._watched()
@@ -121,7 +125,7 @@ class ControlChartDisplay:
     def _draw(self, ax: Any) -> None:
         self.figure_ = ax.figure
         n = len(self.errors)
-        run = -(-n // _MOST_POINTS)
+        run = math.ceil(n / _MOST_POINTS)
         starts = np.arange(0, n, run)
         low = np.fmin.reduceat(self.errors, starts)
         high = np.fmax.reduceat(self.errors, starts)

@@ -17,6 +17,7 @@ _RADIUS = np.sqrt(-2 * np.log(0.05))
 """The Mahalanobis distance within which 95% of a normal distribution in the plane lies."""
 
 _FEWEST = 3
+"""Fewer points in the plane have a singular covariance."""
 
 
 def draw(ax: Axes, points: Array, marks: Marks) -> tuple[list[Ellipse], str]:
@@ -29,7 +30,8 @@ def draw(ax: Axes, points: Array, marks: Marks) -> tuple[list[Ellipse], str]:
     drawn = []
     classes = [(at, group) for at, group in enumerate(marks.groups) if group.color in PALETTE]
     for place, group in classes:
-        if len(own := points[marks.values == place]) >= _FEWEST:
+        own = points[marks.values == place]
+        if len(own) >= _FEWEST:
             variances, axes = np.linalg.eigh(np.cov(own.T))
             sizes = 2 * _RADIUS * np.sqrt(variances.clip(0))
             angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
@@ -39,5 +41,7 @@ def draw(ax: Axes, points: Array, marks: Marks) -> tuple[list[Ellipse], str]:
             ax.add_patch(ellipse)
             drawn.append(ellipse)
     ax.autoscale_view()
-    few = f"; none for under {_FEWEST} rows" * (len(drawn) < len(classes))
-    return drawn, f"Ellipses: 95% of {'the rows' if marks.plain else 'a class'}, if normal{few}"
+    remark = f"Ellipses: 95% of {'the rows' if marks.plain else 'a class'}, if normal"
+    if len(drawn) < len(classes):
+        remark += f"; none for under {_FEWEST} rows"
+    return drawn, remark

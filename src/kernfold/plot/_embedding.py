@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW = 10
+"""A class with fewer rows does not set the height of the histograms."""
 
 
 def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
@@ -27,7 +28,9 @@ def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
 
     low = scores.min()
     high = scores.max()
-    margin = max(1e-9 * abs(low), 1e-9 * abs(high), 0.5 * (low == high))
+    margin = 1e-9 * max(abs(low), abs(high))
+    if low == high:  # The bins need some width.
+        margin = max(margin, 0.5)
     bins = int(np.clip(np.sqrt(len(scores)), 12, 80))
     edges = np.linspace(low - margin, high + margin, bins + 1)
     drawn = []
@@ -247,7 +250,7 @@ class EmbeddingDisplay:
         """Write the names of the rows, and keep count in the `note` of any that have no room."""
         from ._tags import Tags
 
-        if points.shape[1] == 1:  # they stand on the floor of the histograms
+        if points.shape[1] == 1:  # The names point to the base of the histograms.
             points = np.column_stack([points, np.zeros(len(points))])
         self._tags = Tags(self.ax_, points)
         named = np.zeros(0, int)
@@ -275,20 +278,25 @@ class EmbeddingDisplay:
         gaps = "" if kept.all() else f"Rows with a missing value, not drawn: {(~kept).sum():,}"
         self.ax_ = _canvas.panel(ax)
         self.figure_ = self.ax_.figure
-        beside = key and not _canvas.is_narrow(self.ax_)
-        longest = max((len(group.name) for group in marks.groups), default=0)
-        _canvas.label(self.ax_, self.title, *names, beside=beside * longest)
+        legend_letters = 0
+        if key and not _canvas.is_narrow(self.ax_):
+            legend_letters = max((len(group.name) for group in marks.groups), default=0)
+        _canvas.label(self.ax_, self.title, *names, beside=legend_letters)
         points = points[kept]
         marks = marks.take(kept)
         if points.shape[1] == 1:
             self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
         else:
             self.artist_ = marks.scatter(self.ax_, points)
-        self.ellipses_, about = (
-            _ellipses.draw(self.ax_, points, marks) if self.ellipses else ([], "")
-        )
-        tagged |= marks.names is not None
-        note = _canvas.note(self.ax_, remark, about, marks.caption(), gaps, " " * tagged)
+        self.ellipses_: list[Any] = []
+        about_ellipses = ""
+        if self.ellipses:
+            self.ellipses_, about_ellipses = _ellipses.draw(self.ax_, points, marks)
+        tagged = tagged or marks.names is not None
+        lines = [remark, about_ellipses, marks.caption(), gaps]
+        if tagged:
+            lines.append(" ")  # This line will count the names that have no room.
+        note = _canvas.note(self.ax_, *lines)
         self.labels_ = []
         if tagged:
             self._tag(points, marks.names, note)

@@ -18,15 +18,27 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which readers with the common kinds of colour blindness tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
-BLUE, RED = PALETTE[0], PALETTE[5]
+BLUE = PALETTE[0]
+RED = PALETTE[5]
+
 MOST_POINTS = 20_000
+"""More points would only hide one another."""
+
 MOST_NAMES = 200
+"""No figure has room for more names beside its points."""
 
 _GREY = "#A6A6A6"
 _SHAPES = (("o", "-"), ("^", "--"), ("s", ":"), ("P", "-."))
+"""A marker and a line style for each round of the palette."""
+
 _MOST_CLASSES = 30
+"""The classes that the legend names. The colours and the shapes give 32 combinations."""
+
 _MOST_NUMBERED_CLASSES = 20
+"""More distinct whole numbers than this are taken for a measurement."""
+
 _RARE = 50
+"""The rows of each class that a sample keeps, however rare the class."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +108,10 @@ class Marks:
         for place in range(len(self.groups)):
             least = min(_RARE, most // (4 * len(self.groups)))
             first[np.flatnonzero(shuffled == place)[:least]] = True
-        if self.names is not None and (named := self.names[order] != "").sum() <= MOST_NAMES:
-            first |= named
+        if self.names is not None:
+            named = self.names[order] != ""
+            if named.sum() <= MOST_NAMES:
+                first |= named
         return np.sort(np.concatenate([order[first], order[~first]])[:most])
 
     def thin(self, X: Any, most: int = MOST_POINTS) -> tuple[Any, Marks]:
@@ -119,8 +133,11 @@ class Marks:
         # Rows often come sorted by class, and in that order the last class would hide the others.
         order = np.random.default_rng(0).permutation(len(points))
         values = self.values[order]
+        area = np.clip(700 / np.sqrt(len(points)), 4, 30)
+        if _canvas.is_narrow(ax):
+            area /= 2.5
         style: dict[str, Any] = {
-            "s": np.clip(700 / np.sqrt(len(points)), 4, 30) / (1 + 1.5 * _canvas.is_narrow(ax)),
+            "s": area,
             "linewidths": 0,
             "rasterized": len(points) > 5000,
         }
@@ -145,7 +162,8 @@ class Marks:
         box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.8}
         style = {"ha": "center", "va": "center", "size": "x-small", "bbox": box, **_canvas.PLAIN}
         for place in np.unique(self.values):
-            if (group := self.groups[place]).color in PALETTE:
+            group = self.groups[place]
+            if group.color in PALETTE:
                 x, y = np.median(points[self.values == place], axis=0)
                 ax.text(x, y, _canvas.tidy(group.name, 14), in_layout=False, **style)
 
@@ -175,9 +193,9 @@ def _text(label: Any) -> str:
 
 def _class_group(label: Any, place: int) -> LegendEntry:
     """Return the look of a class. When the colours run out they return with another shape."""
-    lap, color = divmod(place, len(PALETTE))
+    palette_round, color = divmod(place, len(PALETTE))
     name = _canvas.tidy(_text(label), 32)
-    return LegendEntry(name, PALETTE[color], *_SHAPES[lap % len(_SHAPES)])
+    return LegendEntry(name, PALETTE[color], *_SHAPES[palette_round % len(_SHAPES)])
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:

@@ -10,10 +10,11 @@ from . import _canvas, _inputs, _models
 from ._marks import Marks, marks_of, sampled
 
 _MOST_ROWS = 1000
+"""More rows than the heat map has pixels."""
 
 
 class KernelMatrixDisplay:
-    """A centred kernel matrix, with like rows next to each other.
+    """A centred kernel matrix, with similar rows next to each other.
 
     Rows are ordered by label, and within a label by the first component. Above 1,000 rows a fixed
     random sample is drawn.
@@ -159,7 +160,8 @@ class KernelMatrixDisplay:
         middles = starts + (counts - 1) / 2
         style = {"size": "small" if len(names) <= 15 else "xx-small", **_canvas.PLAIN}
         self.ax_.set_yticks(middles, names, **style)
-        self.ax_.set_xticks(middles, names, rotation=90 * (len("".join(names)) > 24), **style)
+        rotation = 90 if len("".join(names)) > 24 else 0
+        self.ax_.set_xticks(middles, names, rotation=rotation, **style)
         for start in starts[1:]:
             self.ax_.axhline(start - 0.5, color="0.2", linewidth=0.5)
             self.ax_.axvline(start - 0.5, color="0.2", linewidth=0.5)

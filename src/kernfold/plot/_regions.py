@@ -18,6 +18,7 @@ from ._embedding import EmbeddingDisplay
 from ._marks import Marks, marks_of
 
 _CELLS = 400
+"""The cells along each axis of the grid on which the classifier is evaluated."""
 
 _Rule = Callable[[Array], Array]
 """Takes points of the picture, and returns the place of each one's class in `classes_`."""
@@ -44,13 +45,14 @@ def _rule_of(classifier: Any, like: Any) -> _Rule:
 def _nearest_centroid(model: LinearClassifier, points: Array) -> Array:
     """Classify points on the leading discriminant axes, as ``predict(rank=...)`` does."""
     centroids = model._model_.centroids[:, : points.shape[1]]
+    # The posterior's log is log prior − ‖x − c‖² / 2, and ‖x‖² is the same for every class.
     bias = log_of(model.priors_) - np.vecdot(centroids, centroids) / 2
     parts = np.array_split(points, 1 + len(centroids) // 20)
     return np.concatenate([(part @ centroids.T + bias).argmax(axis=1) for part in parts])
 
 
 def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDisplay, _Rule, str]:
-    """Choose the axes. Return the rows on them, the rule there, and what the figure must admit."""
+    """Choose the axes. Return the rows on them, the rule there, and a remark for the figure."""
     model = pipelines.last_step(estimator)
     some, marks = marks.thin(X)
     inner = pipelines.last_input(estimator, some)[0]

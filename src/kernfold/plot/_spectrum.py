@@ -8,6 +8,7 @@ from . import _canvas, _inputs, _models
 from ._marks import BLUE, RED
 
 _MOST_BARS = 60
+"""More bars would be too thin to tell apart, so they are drawn as one filled outline."""
 
 
 class SpectrumDisplay:

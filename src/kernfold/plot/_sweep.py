@@ -16,11 +16,16 @@ from ._marks import sampled
 from ._matrix import KernelMatrixDisplay
 
 _MOST_GAMMAS = 12
+"""Each takes a column of the figure."""
+
 _MOST_FITTED = 3000
+"""The rows of each fit. An exact fit to so many is quick at any gamma."""
+
 _MOST_IN_MATRIX = 400
+"""About the pixels across one heat map."""
 
 
-def _at(model: Any, gamma: float, n_components: int) -> Any:
+def _with_gamma(model: Any, gamma: float, n_components: int) -> Any:
     """Return an unfitted copy of `model` with another gamma."""
     copy = clone(model).set_params(n_components=n_components)
     if isinstance(model.kernel, str):
@@ -115,8 +120,11 @@ class GammaSweepDisplay:
         if not _kernels.has_gamma(model.kernel):
             wanted = 'a KernelPCA whose kernel has a gamma to sweep, such as "rbf" or "matern"'
             raise _checks.refuse("estimator", model, wanted)
-        if gammas is not None and len(gammas := _inputs.vector(gammas, "gammas")) > _MOST_GAMMAS:
-            raise _checks.refuse("gammas", gammas, f"at most {_MOST_GAMMAS} numbers, a column each")
+        if gammas is not None:
+            gammas = _inputs.vector(gammas, "gammas")
+            if len(gammas) > _MOST_GAMMAS:
+                wanted = f"at most {_MOST_GAMMAS} numbers, a column each"
+                raise _checks.refuse("gammas", gammas, wanted)
         some, marks = sampled(X, y, color_name, color_type, _MOST_FITTED)
         some = _inputs.indexable(
             _models.standardised(model, pipelines.last_input(estimator, some)[0])
@@ -128,7 +136,7 @@ class GammaSweepDisplay:
             warnings.simplefilter("ignore", BandwidthWarning)
             if gammas is None:
                 gammas = _own_gamma(model, some) * np.logspace(-2, 2, 5)
-            fits = [_at(model, float(gamma), count).fit(some) for gamma in gammas]
+            fits = [_with_gamma(model, float(gamma), count).fit(some) for gamma in gammas]
         embeddings = [EmbeddingDisplay._of(fit, some, marks) for fit in fits]
         matrices = [KernelMatrixDisplay._of(fit, *fewer) for fit in fits]
         return cls(gammas, embeddings, matrices).plot(ax)

@@ -1,6 +1,5 @@
 """`kernfold apply`."""
 
-import collections
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +33,9 @@ def run(job: Job, path: Path, report: Report) -> None:
     notes = notes_of(model)
     job = _as_in_training(job, notes)
     names = column_names(model)
-    expected = frozenset(map(str.casefold, names if hasattr(model, "feature_names_in_") else ()))
+    expected: frozenset[str] = frozenset()
+    if hasattr(model, "feature_names_in_"):
+        expected = frozenset(map(str.casefold, names))
     with open_workspace(job, report, path, expected=expected) as work:
         roles = _roles(work, model)
         labels = None
@@ -47,9 +48,10 @@ def run(job: Job, path: Path, report: Report) -> None:
         fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
         features = mirrored(Features(work.table, roles.features, levels, merge, fill, kernel))
-        batches = _watched(work, model, path, roles, features, labels)
+        batches = _scored_and_reported(work, model, path, roles, features, labels)
         if not job.outputs.table:
-            collections.deque(batches, maxlen=0)
+            for _ in batches:  # Nothing will write them, but the report needs the pass.
+                pass
         work.deliver(model, roles, features, labels, batches)
 
 
@@ -89,7 +91,7 @@ def _roles(work: Workspace, model: Any) -> Roles:
                 f"{table.path} lacks {counted(len(missing), 'column')} that the model needs: "
                 f"{listed(map(shown, missing), 30)}. Add what is missing. If the features have "
                 "other names here, list them all with --columns, in the order that kernfold info "
-                "shows." + finder.turning_advice(missing[0])
+                "shows." + finder.transpose_advice(missing[0])
             )
         features = [j for j in found if j is not None]
     elif same_shape and not choice.ignore:
@@ -111,7 +113,7 @@ def _roles(work: Workspace, model: Any) -> Roles:
     return checked_roles(work.table, features, textual, label, work.report)
 
 
-def _watched(
+def _scored_and_reported(
     work: Workspace, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
 ) -> Iterator[Batch]:
     """Score each batch, and after the last one report on the rows and what was predicted."""
@@ -123,7 +125,7 @@ def _watched(
     predictions = np.zeros(len(classes), np.int64)
     if not method_of(model).classifies:
         labels = None
-    tally = None if labels is None else _Tally(labels, classes, features.merge)
+    confusions = None if labels is None else _ConfusionCounter(labels, classes, features.merge)
     for span in work.table.batches("Scoring", result_width(model)):
         block, complete = profile.add(features.with_gaps(span), features.fill)
         block = block if complete.all() else block[complete]
@@ -132,21 +134,12 @@ def _watched(
         if "predicted" in results:
             predicted = classes.searchsorted(results["predicted"])
             predictions += np.bincount(predicted, minlength=len(classes))
-            if tally is not None:
-                tally.add(tally.labels.values[span][complete], predicted)
+            if confusions is not None:
+                confusions.add(confusions.labels.values[span][complete], predicted)
         yield span, complete, results
 
     describe_reading(features, roles, profile, notes.get("impute"), report)
-    features.warn_of_unseen(report)
-    if not profile.count:
-        report.warn("Every row misses a feature, so the result has no scores.")
-    has_units = notes and not is_precomputed(features.kernel)
-    other_units = (
-        profile.count and has_units and warn_of_ranges(features.names, profile, notes, report)
-    )
-    # A column in other units puts every row far away, which need not be said twice.
-    if not other_units or far.count <= max(1, profile.count / 2):
-        far.warn(work.table, report)
+    _warn_of_rows(features, profile, far, notes, report)
     report.heading(f"Applied the {type(model).__name__} in {path}")
     report.say("scored", counted(profile.count, "row"))
     report.record(model=type(model).__name__, rows_scored=profile.count)
@@ -155,11 +148,27 @@ def _watched(
         counts = (f"{name}: {n:,}" for name, n in zip(names, predictions, strict=True))
         report.say("predicted", listed(counts))
         report.record(classes=classes, predicted_counts=predictions)
-    if tally is not None:
-        tally.report(report)
+    if confusions is not None:
+        confusions.report(report)
 
 
-class _Tally:
+def _warn_of_rows(
+    features: Features, profile: Profile, far: FarRows, notes: dict[str, Any], report: Report
+) -> None:
+    """Warn where the new rows are unlike those of the fit."""
+    features.warn_of_unseen(report)
+    if not profile.count:
+        report.warn("Every row misses a feature, so the result has no scores.")
+        return
+    other_units = False
+    if notes and not is_precomputed(features.kernel):
+        other_units = warn_of_ranges(features.names, profile, notes, report)
+    # A column in other units puts every row far away, which need not be said twice.
+    if not other_units or far.count <= max(1, profile.count / 2):
+        far.warn(features.table, report)
+
+
+class _ConfusionCounter:
     """Compares the table's labels with the model's predictions."""
 
     def __init__(self, labels: Labels, classes: Array, merge: bool) -> None:
@@ -176,8 +185,11 @@ class _Tally:
         self._unknown = np.zeros(len(self._names), np.int64)
 
     def add(self, codes: Array, predicted: Array) -> None:
-        codes, predicted = codes[codes >= 0], predicted[codes >= 0]
-        known = (actual := self._places[codes]) >= 0
+        labelled = codes >= 0
+        codes = codes[labelled]
+        predicted = predicted[labelled]
+        actual = self._places[codes]
+        known = actual >= 0
         np.add.at(self._matrix, (actual[known], predicted[known]), 1)
         np.add.at(self._unknown, codes[~known], 1)
 
@@ -193,10 +205,10 @@ class _Tally:
         overall = np.trace(self._matrix) / (self._matrix.sum() + unknown)
         if self._matrix.any():
             report.say("with unknown", f"{overall:.1%}, if rows of other classes count as misses")
-        spelling = any(likeness(str(name)) in self._alike for name in names)
-        report.warn(
+        warning = (
             f"The model has no class {listed(map(shown, names), 5)}, so the accuracy leaves out "
             f"{counted(unknown, 'row')}. Counted as misses, they make it {overall:.1%}."
-            + " Add --merge-labels to match labels whatever their case and spaces."
-            * spelling
         )
+        if any(likeness(str(name)) in self._alike for name in names):
+            warning += " Add --merge-labels to match labels whatever their case and spaces."
+        report.warn(warning)

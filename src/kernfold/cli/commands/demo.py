@@ -33,13 +33,14 @@ def _patches() -> Array:
 
 
 def _shells() -> tuple[Array, Array]:
-    """Return three nested spheres, turned into 12 noisy features. No plane shows them apart."""
+    """Return three nested spheres, rotated into 12 noisy features. No plane shows them apart."""
     random = np.random.default_rng(0)
     shell = np.arange(_SHELL_ROWS) % 3
-    points = directions(random.standard_normal((_SHELL_ROWS, 4))) * (0.5 + 1.25 * shell[:, None])
-    turn = np.linalg.qr(random.standard_normal((12, 4)))[0].T
+    radii = 0.5 + 1.25 * shell[:, None]
+    points = directions(random.standard_normal((_SHELL_ROWS, 4))) * radii
+    rotation = np.linalg.qr(random.standard_normal((12, 4)))[0].T
     noise = random.normal(0, 0.1, (_SHELL_ROWS, 12))
-    return points @ turn + noise, np.array(["inner", "middle", "outer"])[shell]
+    return points @ rotation + noise, np.array(["inner", "middle", "outer"])[shell]
 
 
 def _timed_fit(model: Any, report: Report, *data: Array) -> None:

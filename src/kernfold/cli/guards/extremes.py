@@ -1,8 +1,8 @@
 """Rows and values that lie far from all the rest, and codes for a missing value among them.
 
-Real measurements have long tails, so a number of standard deviations would cry wolf. The measure
-here is Dixon's ratio of ranges, in this form: the gap between a column's last few values and the
-rest, over the range of the rest. Few of R's public data sets pass the limits: see the manual.
+Real measurements have long tails, so a limit in standard deviations would give many false alarms.
+The measure here is a form of Dixon's ratio: the gap between a column's last few values and the
+rest, over the range of the rest. Few of R's public data sets exceed the limits: see the manual.
 """
 
 import re
@@ -24,13 +24,21 @@ _MOST_APART = 3
 _KEPT = _MOST_APART + 5
 """The distinct values that are looked at. With fewer, a column has no range to judge by."""
 
-_FAR_ROW, _FAR_CELL, _FAR_REPEAT = 5, 100, 5
-"""The gap, in ranges, for half of a row's cells, for a lone cell, and for a value that recurs."""
+_FAR_ROW = 5
+"""The gap, in ranges, beyond which half of a row's cells must lie for the row to be far."""
+
+_FAR_CELL = 100
+"""The gap, in ranges, beyond which a single cell is far."""
+
+_FAR_REPEAT = 5
+"""The gap, in ranges, beyond which a value that recurs may be a code."""
 
 _MOST_FAR_CELLS = 5
-"""More far cells than this, in different rows, are the nature of the table."""
+"""More far cells than this, in different rows, show a long tail and not a mistake."""
 
 _CODE = re.compile(r"9+(\.9+)?|9+[78]|([678])\2{2,}|.*e\+([3-9]\d|\d{3})")
+"""The usual codes for a missing value: 999, 99.9, 98, 777, and huge numbers such as 1e+36."""
+
 _CELLS_AT_ONCE = 2**18
 
 
@@ -88,7 +96,8 @@ class _Side:
             gaps = np.nan_to_num(tops[:_MOST_APART] - tops[1 : _MOST_APART + 1], posinf=0)
             at = gaps.argmax(axis=0)
             edge = tops[at + 1, columns]
-            return cls(1 - 2 * side, tops, at + 1, edge, gaps[at, columns], edge - lowest)
+            sign = 1 if side == 0 else -1
+            return cls(sign, tops, at + 1, edge, gaps[at, columns], edge - lowest)
 
     def limit(self, ranges: float) -> Array:
         """Return the value above which a cell lies so many ranges from the rest, or else inf."""
@@ -104,41 +113,61 @@ class _Side:
         alone = self.apart[j] == 1
         varied = np.isfinite(tops[-1])
         for top in tops[: self.apart[j]].tolist():
+            value = self.sign * top
             # Such as 999, 98 or 777, and well beyond the values, as the year 99 is not.
-            shaped = top >= 9 and gap > 0.4 * top and _CODE.fullmatch(f"{top:.7g}")
-            among_positives = self.sign < 0 and edge <= 0 < top
-            if shaped and (among_positives or gap >= extent) and (extent or top >= 99):
-                yield self.sign * top, 1 if top >= 99 else 2
-            elif alone and among_positives and not top % 1:
+            like_a_code = top >= 9 and gap > 0.4 * top and _CODE.fullmatch(f"{top:.7g}")
+            only_negative = self.sign < 0 and edge <= 0 < top
+            stands_apart = only_negative or gap >= extent
+            if like_a_code and stands_apart and (extent > 0 or top >= 99):
+                yield value, 1 if top >= 99 else 2
+            elif alone and only_negative and top % 1 == 0:
+                if top >= 9:
+                    yield value, 2
                 # −1 may be just the next step of the column's scale.
-                if top >= 9 or (varied and gap > edge - tops[-1]):
-                    yield -top, 2 if top >= 9 else 3
+                elif varied and gap > edge - tops[-1]:
+                    yield value, 3
             elif alone and varied and gap > _FAR_REPEAT * extent:
-                yield self.sign * top, 3
+                yield value, 3
 
 
 def warn_of_extremes(
     X: Array, rows: Array, features: Features, known: set[int], report: Report
 ) -> None:
-    """PlotOptions over the rows to fit, which may have gaps. Table rows in `known` were named already."""
+    """Check the rows to fit, which may have gaps. Rows in `known` have had their warning."""
     ends = _ends(X)
     sides = [_Side.of(ends, side) for side in (0, 1)]
     explained = _warn_of_codes(X, rows, sides, features, report)
     for side in sides:
         side.gap[explained] = 0
-    table = features.table
+    named = _warn_of_far_rows(X, rows, sides, features, known, report)
+    _warn_of_far_cells(X, rows, sides, features, known | named, report)
+
+
+def _warn_of_far_rows(
+    X: Array, rows: Array, sides: list[_Side], features: Features, known: set[int], report: Report
+) -> set[int]:
+    """Warn of the rows that are far in half of the columns, and return those that were named."""
     width = len(features.numeric)
-    if width > 1:
-        far, total = _far_rows(X, rows, sides, _FAR_ROW, max(2, width / 2), known)
-        if total:
-            report.warn(
-                f"In most columns, {table.place(*rows[far], total=total)} "
-                f"{'lies' if total == 1 else 'lie'} far from all other rows. A second header, a "
-                "total or a row in other units can decide the whole result: delete or correct it."
-            )
-            known = known | set(rows[far].tolist())
+    if width < 2:
+        return set()
+    far, total = _far_rows(X, rows, sides, _FAR_ROW, max(2, width / 2), known)
+    if total:
+        report.warn(
+            f"In most columns, {features.table.place(*rows[far], total=total)} "
+            f"{'lies' if total == 1 else 'lie'} far from all other rows. A second header, a "
+            "total or a row in other units can decide the whole result: delete or correct it."
+        )
+    return set(rows[far].tolist())
+
+
+def _warn_of_far_cells(
+    X: Array, rows: Array, sides: list[_Side], features: Features, known: set[int], report: Report
+) -> None:
+    table = features.table
     far, total = _far_rows(X, rows, sides, _FAR_CELL, 1, known)
-    for row in far if total <= _MOST_FAR_CELLS else ():
+    if total > _MOST_FAR_CELLS:
+        return
+    for row in far:
         side, j = next(
             (side, j)
             for side in sides

@@ -28,7 +28,10 @@ _DOUBTFUL_NAME = re.compile(
 
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?", re.IGNORECASE)
 
-_FEWEST_TO_JUDGE, _FEWEST_FOR_A_PATTERN = 5, 20
+_FEWEST_TO_JUDGE = 5
+"""A column with fewer values is never suspected."""
+
+_FEWEST_FOR_A_PATTERN = 20
 """Among fewer rows, measurements may count up by 1, or all differ, by chance."""
 
 _MOST_WARNINGS = 5
@@ -69,14 +72,14 @@ def _may_be_an_id(table: Table, column: int, values: Array) -> bool:
     is_dense = np.ptp(values) < 2 * len(values)
     if is_dense or (np.diff(values) > 0).all():
         return True
-    if column or values.min() < 1000:
+    if column > 0 or values.min() < 1000:
         return False
     # Under a name of its own, such a first column is a measurement unless its width is fixed.
     return not table.named or bool(np.ptp(np.floor(np.log10(values))) == 0)
 
 
 def _as_typed(table: Table, column: int) -> str:
-    """Spell a column by its name if it has one, since a column named 1 captures the number 1."""
+    """Spell a column by its name if it has one, since a number may be another column's name."""
     return typed(table.names[column]) if table.named else str(column + 1)
 
 

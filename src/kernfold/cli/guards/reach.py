@@ -13,16 +13,23 @@ from ..report.report import Report
 from ..tables.base import MOST_PLACES, Table
 from ..words import shown
 
-_MOST_CORRELATED, _ROWS_PER_FEATURE = 100, 5
-"""With more features or fewer rows, correlations cost too much or are too uncertain to use."""
+_MOST_CORRELATED = 100
+"""With more features, their correlations cost too much to use."""
+
+_ROWS_PER_FEATURE = 5
+"""With fewer rows for each feature, the correlations are too uncertain to use."""
 
 _SHRINKAGE = 0.01
 """Keeps features that are nearly collinear from magnifying their rounding."""
 
-_RARE, _MARGIN = 1e-4, 3
-"""The limit is so many deviations beyond a Gaussian row this rare, and beyond every fitted row."""
+_RARE = 1e-4
+"""The share of Gaussian rows that would lie beyond the limit, before the margin is added."""
+
+_MARGIN = 3
+"""The standard deviations by which the limit exceeds that quantile, and every fitted row."""
 
 _SAMPLE_ROWS = 20_000
+"""Enough to estimate the variances within about a percent."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,12 @@ class Reach:
     whitening: Array
     limit: float
 
-    def _white(self, rows: Array) -> Array:
+    def _whitened(self, rows: Array) -> Array:
         return rows @ self.whitening if self.whitening.ndim == 2 else rows * self.whitening
 
     def distances(self, rows: Array) -> Array:
         """Return the distance of each row from the nearest centre."""
-        rows, centres = (self._white(part - self.centres[0]) for part in (rows, self.centres))
+        rows, centres = (self._whitened(part - self.centres[0]) for part in (rows, self.centres))
         nearest = (squared_norms(centres) - 2 * rows @ centres.T).min(axis=1)
         return np.sqrt(np.maximum(squared_norms(rows) + nearest, 0))
 
@@ -64,7 +71,8 @@ def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
         (residuals**2).mean(axis=0) * n / freedom, np.var(X[sample] - X[0], axis=0) / 1000
     )
     used = (within > 0) & (np.ptp(X[sample], axis=0) > 0) & ~coded
-    whitening = used / np.sqrt(np.where(used, within, 1))
+    whitening = np.zeros(d)
+    whitening[used] = 1 / np.sqrt(within[used])
     k = max(int(used.sum()), 1)
     if d <= _MOST_CORRELATED and freedom >= _ROWS_PER_FEATURE * k:
         scaled = residuals * whitening
@@ -73,8 +81,9 @@ def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
         whitening = whitening[:, None] * linalg.inv(linalg.cholesky(correlations))
         freedom -= k - 1
     reach = Reach(centres, whitening, 0)
-    farthest = max(squared_norms(reach._white(X[p] - centres[y[p]])).max() for p in parts)
-    # Hotelling's law for a new row, whose class has an estimated mean and covariance.
+    farthest = max(squared_norms(reach._whitened(X[p] - centres[y[p]])).max() for p in parts)
+    # With a covariance estimated on ν = n − C degrees of freedom, a new row's squared distance is
+    # about Hotelling's T², which is k ν / (ν − k + 1) times an F(k, ν − k + 1) variable.
     rare = k * (n - len(counts)) / freedom * special.fdtri(k, freedom, 1 - _RARE)
     return Reach(centres, whitening, float(np.sqrt(max(farthest, rare)) + _MARGIN))
 
@@ -139,11 +148,12 @@ class FarRows:
         self.count += len(far)
 
     def warn(self, table: Table, report: Report) -> None:
-        """Name them."""
+        """Warn of the far rows, if there were any."""
         if self.count:
+            up_to = "up to " if self.count > 1 else ""
             report.warn(
                 f"Far from every class: {table.place(*self._first, total=self.count)}, by "
-                f"{'up to ' * (self.count > 1)}{self._farthest:,.0f} standard deviations. "
+                f"{up_to}{self._farthest:,.0f} standard deviations. "
                 "Probabilities only compare the classes, so such a row can get a high one and "
                 "belong to none. Check its values."
             )

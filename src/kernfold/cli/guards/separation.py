@@ -1,4 +1,4 @@
-"""Classes that a fit parts for the wrong reason."""
+"""Classes that a fit separates for the wrong reason."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _OVERFIT = 0.25
 """The share of rows that a fit may get right only because it saw them."""
 
 _FEW_ROWS = 4
-"""With more rows than this for each feature, a linear fit cannot learn them by heart."""
+"""With more rows than this for each feature, a linear fit cannot memorise them."""
 
 
 def warn_of_constants(X: Array, y: Array, features: Features, report: Report) -> None:
@@ -29,13 +29,13 @@ def warn_of_constants(X: Array, y: Array, features: Features, report: Report) ->
     if names := list(dict.fromkeys(map(features.column_of, constant.tolist()))):
         report.warn(
             f"{listed(map(shown, names), 5)} {'is' if len(names) == 1 else 'are'} constant within "
-            "each class and so alone can part classes, which no standardized coefficient can "
+            "each class and so alone can separate classes, which no standardized coefficient can "
             f"show. Leave out a column that only restates the label: --ignore {typed(names[0])}."
         )
 
 
 def may_overfit(shape: tuple[int, ...], covariances: int, kernel: bool) -> bool:
-    """Tell whether a fit has the freedom to learn its rows by heart."""
+    """Tell whether a fit has the freedom to memorise its rows."""
     return kernel or shape[0] < _FEW_ROWS * shape[1] * covariances
 
 
@@ -55,7 +55,7 @@ def warn_of_overfit(
         freedom = "a kernel" if kernel else counted(shape[1], "feature")
         report.warn(
             f"The fit is right for {seen:.0%} of its own rows, but for {held_out:.0%} of rows held "
-            f"out. With {freedom} for {counted(shape[0], 'row')} it can part "
+            f"out. With {freedom} for {counted(shape[0], 'row')} it can separate "
             "even noise, so its scores, probabilities and plot overstate how the classes differ. "
             + ("Judge by the held-out accuracy." if shrunk else "Try --shrinkage auto.")
         )

@@ -69,6 +69,8 @@ def _of_kernel(kernel: str, gamma: str | None, nu: float | None) -> dict[str, An
         refuse("needs --kernel matern.", nu=nu)
     elif nu not in (None, 0.5, 1.5, 2.5):
         raise UsageError(f"--nu must be 0.5, 1.5 or 2.5; got {nu:g}.")
+    if name == "tanimoto":
+        refuse("does not go with --kernel tanimoto, which has nothing to tune.", gamma=gamma)
     rule = number_or_word(gamma or None, "--gamma", "scale", "auto", "search")
     return {"kernel": name, "gamma": rule, **given(nu=nu)}
 

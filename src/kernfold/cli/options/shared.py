@@ -64,7 +64,7 @@ def columns_to_fit(
 
 def plot_options(
     biplot: Annotated[
-        bool, Option("--biplot", help="Add arrows for the features that follow the axes best.")
+        bool, Option("--biplot", help="Add arrows for the features that correlate with the axes.")
     ] = False,
     ellipses: Annotated[
         bool, Option("--ellipses", help="Add the ellipse that holds 95% of each class.")
@@ -160,8 +160,8 @@ def kernel_options(
         str | None,
         Option(
             metavar="N|auto",
-            help="Approximate the kernel matrix from at most N landmarks (Nystrom's method), which "
-            "is much faster on a long table. With auto, N is chosen for you.",
+            help="Approximate the kernel matrix from at most N rows, called pivots. This is much "
+            "faster on a long table. With auto, N is chosen for you.",
         ),
     ] = None,
 ) -> KernelOptions:

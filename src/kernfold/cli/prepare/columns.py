@@ -24,7 +24,7 @@ class Finder:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._exact = {name: j for j, name in enumerate(table.names)}
-        self._doubted: set[str] = set()
+        self._warned: set[str] = set()
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
@@ -44,11 +44,12 @@ class Finder:
         """Return the column with this name, or else with this number from 1."""
         names = self.table.names
         named = self.by_name(text)
-        counts = re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names)
-        numbered = int(text) - 1 if counts else None
+        numbered = None
+        if re.fullmatch(r"\s*\d{1,9}\s*", text) and 1 <= int(text) <= len(names):
+            numbered = int(text) - 1
         if named is not None:
-            if numbered not in (None, named) and flag not in self._doubted:
-                self._doubted.add(flag)
+            if numbered not in (None, named) and flag not in self._warned:
+                self._warned.add(flag)
                 other = names[int(text) - 1]
                 report.warn(
                     f"In {flag}, {text.strip()} is taken as the name of the column in position "
@@ -66,10 +67,10 @@ class Finder:
             hint += f"Its columns, numbered 1 to {len(names)}, are {listed(map(shown, names), 30)}."
         raise UsageError(
             f"{flag} {shown(text)} is not a column of {self.table.path}. {hint}"
-            + self.turning_advice(text)
+            + self.transpose_advice(text)
         )
 
-    def turning_advice(self, name: str) -> str:
+    def transpose_advice(self, name: str) -> str:
         """Return a sentence for a message, if a missing column is the name of a row."""
         table = self.table
         wanted = _loosely(name)
@@ -87,7 +88,9 @@ class Finder:
         """Return the columns in lists of names, numbers and ranges, in order and each once."""
         found: list[int] = []
         for text in texts:
-            for item in filter(None, [text] if self.by_name(text) is not None else items([text])):
+            # A name may hold a comma, so the whole text is tried first.
+            parts = (text,) if self.by_name(text) is not None else items([text])
+            for item in filter(None, parts):
                 ends = re.fullmatch(r"(\d+)-(\d+)", item)
                 if ends and self.by_name(item) is None and int(ends[1]) <= int(ends[2]):
                     first, last = (self.one(end, flag, report) for end in ends.groups())

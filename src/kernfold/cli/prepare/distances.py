@@ -20,6 +20,9 @@ from .features import Features
 from .labels import class_name
 
 _MOST_NAME_COLUMNS = 5
+"""The leading columns in which the names of the rows are looked for."""
+
+_CELLS_AT_ONCE = 2**20
 
 
 def _named_by_rows(table: Table) -> list[int]:
@@ -51,7 +54,8 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
             f"numbers. Leave out any other column, as with --ignore {first}, and check --header. "
             "For a table of features, name a metric, such as --distance euclidean."
         )
-    if named and (left := sorted({*table.numeric(roles.carried[1:])} - {label} - ignored)):
+    left = sorted({*table.numeric(roles.carried[1:])} - {label} - ignored) if named else []
+    if left:
         report.warn(
             f"No row is named {listed((shown(table.names[j]) for j in left), 5)}, so such a column "
             "is carried through and holds no distances. Say so with --ignore."
@@ -65,14 +69,15 @@ def mirrored(features: Features) -> Features:
     n = len(features.columns)
     if not (is_precomputed(features.kernel) and table.n_rows == n > 1):
         return features
-    corners = features.with_gaps(slice(0, 1))[0, [0, -1]], features.with_gaps(slice(n - 1, n))[0, 0]
-    if not any(np.isnan(corner).any() for corner in corners):
+    top_corners = features.with_gaps(slice(0, 1))[0, [0, -1]]
+    bottom_left = features.with_gaps(slice(n - 1, n))[0, 0]
+    if not (np.isnan(top_corners).any() or np.isnan(bottom_left)):
         return features
     D = mapped((n, n))
     for span in table.batches("Reading distances", n):
         D[span] = features.with_gaps(span)
     np.fill_diagonal(D, np.nan_to_num(D.diagonal()))
-    for part in spans(n, 2**20 // n + 1):
+    for part in spans(n, _CELLS_AT_ONCE // n + 1):
         D[part] = np.where(np.isnan(D[part]), D[:, part].T, D[part])
     return replace(features, matrix=D)
 
@@ -81,7 +86,9 @@ def refuse_gaps(features: Features) -> None:
     """Stop at a missing distance. Its row cannot be left out while its column stays."""
     table = features.table
     for span in table.batches("Checking distances", table.n_rows):
-        for row, at in np.argwhere(np.isnan(features.with_gaps(span)))[:1].tolist():
+        gaps = np.argwhere(np.isnan(features.with_gaps(span)))
+        if len(gaps):
+            row, at = gaps[0].tolist()
             raise UsageError(
                 f"{table.path} has no distance in {table.place(span.start + row)}, column "
                 f"{shown(features.names[at])}. Fill it in, or delete that row and its column."
@@ -97,18 +104,19 @@ def faults_located(D: Array, features: Features) -> Iterator[None]:
         table = features.table
         names = features.names
         diagonal = np.array(D.diagonal())
-        parts = spans(len(D), 2**20 // len(D) + 1)
-        gaps = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
-        if diagonal.max() > gaps.max() or diagonal.min() > 0:
+        parts = spans(len(D), _CELLS_AT_ONCE // len(D) + 1)
+        asymmetry = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
+        if diagonal.max() > asymmetry.max() or diagonal.min() > 0:
             i = int(diagonal.argmax())
             raise UsageError(
                 f"{table.path}, {table.place(i)}: a row's distance from itself must be 0, but "
                 f"column {shown(names[i])} has {diagonal[i]:g}. Check that the columns are in the "
                 "order of the rows. If these are similarities, turn them into distances first."
             ) from None
-        if not gaps.any():
+        if not asymmetry.any():
             raise
-        j = int(np.abs(D[(i := int(gaps.argmax()))] - D[:, i]).argmax())
+        i = int(asymmetry.argmax())
+        j = int(np.abs(D[i] - D[:, i]).argmax())
         raise UsageError(
             f"{table.path} is not symmetric: {table.place(i)} has {D[i, j]:g} in column "
             f"{shown(names[j])}, but {table.place(j)} has {D[j, i]:g} in column {shown(names[i])}. "

@@ -19,11 +19,21 @@ from .domains import check_cells, check_rows
 from .labels import class_name, likeness, merged
 
 _MOST_LEVELS = 1000
-_CELLS_AT_ONCE = 2**24
-_GAP, _UNSEEN = -1, -2
+"""A column of text with more values is taken for IDs or dates, and not for categories."""
 
-TRUTHS, BIT = ("true", "false"), ["true"]
-"""The values of a logical column, and its levels where a second feature would count it twice."""
+_CELLS_AT_ONCE = 2**24
+
+_GAP = -1
+"""The code of a missing cell in a column of text."""
+
+_UNSEEN = -2
+"""The code of a value that no training row had."""
+
+TRUTHS = ("true", "false")
+"""The values of a logical column."""
+
+BIT = ["true"]
+"""The levels of a logical column under a kernel of bits. A second feature would count it twice."""
 
 Levels = dict[int, list[str]]
 """For each column of text, by its place among the chosen columns, the values that get a feature."""
@@ -42,7 +52,7 @@ class Features:
     fill : ndarray of shape (d,), or None
         What takes the place of a gap.
     kernel : str, kernel object or None
-        What it cannot take is refused.
+        A cell or a row for which it is not defined is refused.
     matrix : ndarray of shape (n, n), or None
         All the distances, if the table has only a triangle of them.
     unseen : dict
@@ -72,13 +82,14 @@ class Features:
     @cached_property
     def names(self) -> list[str]:
         """The name of each feature: that of its column, or one such as island=Biscoe."""
-        return distinct_names(
-            [
-                self.table.names[j] + ("" if level is None else f"={level}")
-                for at, j in enumerate(self.columns)
-                for level in self.levels.get(at, [None])
-            ]
-        )
+        names = []
+        for at, j in enumerate(self.columns):
+            column = self.table.names[j]
+            if at in self.levels:
+                names += [f"{column}={level}" for level in self.levels[at]]
+            else:
+                names.append(column)
+        return distinct_names(names)
 
     @property
     def numeric(self) -> list[int]:
@@ -121,7 +132,9 @@ class Features:
         codes = {}
         for cell in set(cells):
             name = class_name(cell)
-            codes[cell] = _GAP if self.table.markers.hide(name) else places.get(key(name), _UNSEEN)
+            codes[cell] = (
+                _GAP if self.table.markers.is_missing(name) else places.get(key(name), _UNSEEN)
+            )
             if codes[cell] == _UNSEEN:
                 self.unseen[self.columns[at]].add(name)
         return np.fromiter(map(codes.__getitem__, cells), np.intp)
@@ -164,7 +177,9 @@ def logical(table: Table, columns: list[int]) -> list[int]:
     if not columns:
         return []
     head = table.texts(slice(0, min(table.spans[0].stop, 200)), columns).T
-    values = ({likeness(c) for c in set(cells) if not table.markers.hide(c)} for cells in head)
+    values = (
+        {likeness(c) for c in set(cells) if not table.markers.is_missing(c)} for cells in head
+    )
     return [j for j, found in zip(columns, values, strict=True) if found and found <= {*TRUTHS}]
 
 
@@ -192,7 +207,9 @@ def learn_levels(
             sizes[class_name(cell)] += size
         names = merged(f"column {shown(table.names[j])}", sizes, table.markers, merge, report)
         values = sorted(set(names.values()))
-        if len(values) > 10 and len(values) > 0.8 * sum(map(sizes.__getitem__, names)):
+        rows_with_a_value = sum(sizes[name] for name in names)
+        nearly_all_differ = len(values) > 10 and len(values) > 0.8 * rows_with_a_value
+        if nearly_all_differ:
             raise _too_many(table, j, f"{len(values):,}", values[0])
         # With no value at all, one feature that is always missing lets the gaps be reported.
         levels[places[j]] = values or [""]
@@ -202,6 +219,6 @@ def learn_levels(
 def _too_many(table: Table, column: int, count: str, example: str) -> UsageError:
     return UsageError(
         f"Column {shown(table.names[column])} is text with {count} different values, such as "
-        f"{shown(example)}, so it is no column of categories. If it is an ID or a date, leave it "
+        f"{shown(example)}, so it does not hold categories. If it is an ID or a date, leave it "
         "out of --columns. If it is a measurement, write it as plain numbers."
     )

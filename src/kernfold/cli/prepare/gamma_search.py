@@ -12,7 +12,10 @@ from ..report.report import Report
 from .training import Training
 
 _MOST_ROWS = 100_000
+"""The rows that are read into memory for `select_gamma`, which draws its own sample of them."""
+
 _FEWEST_GROUPS = 5
+"""The groups that a class needs for one of them to be in each fold of the search."""
 
 
 def _one_of_each(rows: Array, groups: Array, y: Array, report: Report) -> Array:
@@ -30,7 +33,7 @@ def _one_of_each(rows: Array, groups: Array, y: Array, report: Report) -> Array:
 def searched_gamma(
     training: Training, kernel: Any, n_components: int, report: Report, groups: Array | None = None
 ) -> float:
-    """Choose gamma on this machine: by the rows with a label if there are classes to go by."""
+    """Choose gamma on the host: by the rows with a label if there are classes to go by."""
     if kernel in ("linear", "cosine"):
         raise UsageError(f"--kernel {kernel} has no gamma to search for. Leave out --gamma search.")
     n = len(training.X)

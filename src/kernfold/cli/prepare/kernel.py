@@ -9,7 +9,6 @@ from ..._estimators.validation.kernel_arguments import kernel_of
 from ...errors import InvalidParameterError
 from ..errors import UsageError
 from ..models import FROM_SPREAD
-from ..options.arguments import refuse
 from ..report.report import Report
 from ..words import shown
 from .gamma_search import searched_gamma
@@ -30,11 +29,6 @@ def standardizes(asked: bool | None, arguments: dict[str, Any]) -> bool:
 
 def chosen_kernel(arguments: dict[str, Any]) -> Any:
     """Return the kernel's name, or an object where a name cannot say enough."""
-    if arguments.get("kernel") == "tanimoto":
-        refuse(
-            "does not go with --kernel tanimoto, which has nothing to tune.",
-            gamma=arguments["gamma"],
-        )
     if "nu" in arguments:
         return kernels.Matern(nu=arguments["nu"])
     if "distance" not in arguments:

@@ -17,6 +17,11 @@ from ..tables.missing import Markers
 from ..words import counted, listed, shown, typed
 
 MOST_CLASSES = 5000
+"""A column with more values is not read as classes."""
+
+_MOST_NUMBERS_AS_CLASSES = 30
+"""A column of numbers with more values colours a plot by a scale."""
+
 _WRITTEN_BY_PROGRAMS = ("NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2}|\.0{4,})?")
 _WHOLE_IN_EXPONENT_FORM = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]", re.IGNORECASE)
@@ -46,7 +51,8 @@ def class_name(label: object) -> str:
     text = unicodedata.normalize("NFC", str(label).strip())
     if _WHOLE_IN_EXPONENT_FORM.fullmatch(text):
         text = repr(float(text))
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def likeness(name: str) -> str:
@@ -92,16 +98,17 @@ def merged(
     column: str, sizes: Counter[str], markers: Markers, merge: bool, report: Report
 ) -> dict[str, str]:
     """Map each value that is not missing to its class: with `merge`, its commonest spelling."""
-    kept = Counter({text: size for text, size in sizes.items() if not markers.hide(text)})
+    kept = Counter({text: size for text, size in sizes.items() if not markers.is_missing(text)})
     for text in sorted(sizes.keys() - kept.keys()):
         if kept and _could_be_a_class(text, sizes[text], kept, markers.added(text)):
-            report.warn(
+            warning = (
                 f"In {column}, {shown(text)} counts as a missing label, in "
                 f"{counted(sizes[text], 'row')}. If it is a class like {shown(next(iter(kept)))}, "
                 f"give --not-missing {typed(text)}."
-                + f" If not, say so with --missing {typed(text)}."
-                * (not markers.added(text))
             )
+            if not markers.added(text):
+                warning += f" If not, say so with --missing {typed(text)}."
+            report.warn(warning)
     alike = defaultdict(list)
     for text, _ in kept.most_common():
         alike[likeness(text)].append(text)
@@ -150,13 +157,15 @@ def _warn_of_stray_text(column: str, names: set[str], report: Report) -> None:
 def read_colours(table: Table, column: int, merge: bool, report: Report) -> Labels | None:
     """Read a column that need not hold classes: numbers with many values stay numbers."""
     sample = set(table.texts(table.spans[0], [column]).flat)
-    if len(sample) > 30 and 2 * sum(map(is_number, itertools.islice(sample, 30))) > 30:
+    numbers = sum(map(is_number, itertools.islice(sample, _MOST_NUMBERS_AS_CLASSES)))
+    if len(sample) > _MOST_NUMBERS_AS_CLASSES and 2 * numbers > _MOST_NUMBERS_AS_CLASSES:
         table.require_numbers([column])
         values = mapped(table.n_rows)
         for span in table.batches("Reading labels"):
             values[span] = table.numbers(span, [column])[:, 0]
         return Labels(table.names[column], values, None)
-    if (labels := read_classes(table, column, merge, report)) is None:
+    labels = read_classes(table, column, merge, report)
+    if labels is None:
         report.warn(
             f"--label {shown(table.names[column])} has over {MOST_CLASSES:,} different values, so "
             "it is only carried through."

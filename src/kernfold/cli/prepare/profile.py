@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._arrays import Array
 from ..report.report import Report
-from ..tables.base import MOST_PLACES
+from ..tables.base import MOST_PLACES, Table
 from ..words import counted, listed, shown
 from .columns import Roles
 from .features import Features, filled
@@ -23,7 +23,9 @@ class Profile:
     """What is known of each feature from the complete rows seen so far."""
 
     def __init__(self, width: int) -> None:
-        self.count = self.rows_with_gaps = 0
+        self.count = 0
+        """The complete rows."""
+        self.rows_with_gaps = 0
         self.first_incomplete: list[int] = []
         self._rows = 0
         self.gaps = np.zeros(width, np.int64)
@@ -44,7 +46,8 @@ class Profile:
             self.gaps += missing.sum(axis=0)
             self.rows_with_gaps += int((~complete).sum())
             block = filled(block, fill)
-            complete = complete | (fill is not None)
+            if fill is not None:
+                complete[:] = True
             lost = self._rows + np.flatnonzero(~complete)[:MOST_PLACES]
             self.first_incomplete = [*self.first_incomplete, *lost.tolist()][:MOST_PLACES]
         self._rows += len(block)
@@ -59,6 +62,8 @@ class Profile:
             self.bits &= ((block == 0) | (block == 1)).all(axis=0)
         np.minimum(self.low, block.min(axis=0), out=self.low)
         np.maximum(self.high, block.max(axis=0), out=self.high)
+        # Chan, Golub and LeVeque's update: for m rows and n more whose means differ by `step`,
+        # the sums of squares add, with step² m n / (m + n) besides.
         mean = block.mean(axis=0)
         centred = block - mean
         step = mean - self.mean
@@ -96,6 +101,26 @@ class Profile:
         return listed((f"{name}: {n:,}" for name, n in self.gaps_by_column(features).items()), most)
 
 
+def _form_of(table: Table) -> list[str]:
+    """List what was found out about the layout of the file."""
+    facts = table.facts
+    form = []
+    if sheet := facts.get("sheet"):
+        form.append(f"sheet {shown(sheet)}")
+    if delimiter := facts.get("delimiter"):
+        form.append(f"separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
+    if facts.get("decimal") == ",":
+        form.append("decimal comma")
+    if not table.named:
+        form.append("no header")
+    if facts.get("transposed"):
+        form.append("samples in columns")
+    for kind in ("title", "footer"):
+        if count := facts.get(f"{kind}_rows_skipped"):
+            form.append(f"{counted(count, f'{kind} row')} skipped")
+    return form
+
+
 def describe_reading(
     features: Features, roles: Roles, profile: Profile, impute: str | None, report: Report
 ) -> None:
@@ -109,15 +134,7 @@ def describe_reading(
     report.record(features=features.names, carried=carried, label=label, rows_incomplete=incomplete)
 
     report.heading(f"Read {counted(table.n_rows, 'row')} from {table.path}", "Data")
-    form = [f"sheet {shown(facts['sheet'])}"] if facts.get("sheet") else []
-    if delimiter := facts.get("delimiter"):
-        form.append(f"separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
-    form += ["decimal comma"] * (facts.get("decimal") == ",") + ["no header"] * (not table.named)
-    form += ["samples in columns"] * bool(facts.get("transposed"))
-    for kind in ("title", "footer"):
-        if count := facts.get(f"{kind}_rows_skipped"):
-            form.append(f"{counted(count, f'{kind} row')} skipped")
-    if form:
+    if form := _form_of(table):
         report.say("form", ", ".join(form))
     report.name_all(counted(len(features.names), "feature"), features.names)
     report.name_all("carried through", carried or ["no columns"])

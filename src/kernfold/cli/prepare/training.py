@@ -15,6 +15,7 @@ from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
 from ..guards.summaries import warn_of_summaries
 from ..models import method_of
+from ..report.report import Report
 from ..scratch import Spool
 from ..words import counted, listed, shown, typed
 from ..workspace import Workspace
@@ -62,7 +63,7 @@ class Training:
     has_gaps: bool
     two_valued: Array
 
-    def sole_holders(self) -> Array:
+    def rows_with_unique_text(self) -> Array:
         """Return the positions of the rows that are alone in having some value of text."""
         if self.raw is None:
             return np.empty(0, np.intp)
@@ -75,7 +76,8 @@ class Training:
         Its notes also learn how many landmarks are no training rows, which only the rows can tell.
         """
         model._source_ = self.source
-        if (landmarks := _landmarks_of(model)) is not None:
+        landmarks = _landmarks_of(model)
+        if landmarks is not None:
             is_row = np.isin(fingerprints(rows_of(landmarks)), fingerprints(rows_of(self.X)))
             self.source.notes["landmarks_moved"] = int((~is_row).sum())
         if self.features.table.named:
@@ -100,15 +102,14 @@ def gather(
     standardize: bool,
     supervised: bool,
 ) -> Training:
-    """Set aside the rows that have every feature, and their label too if `supervised`."""
-    table = work.table
+    """Collect the rows that have every feature, and their label too if `supervised`."""
     report = work.report
     impute = work.job.choice.impute
     needed = labels if supervised else None
     features = mirrored(_features(work, roles, needed, kernel))
     if is_precomputed(kernel):
         refuse_gaps(features)
-    X, rows, profile = _set_aside(features, needed, keep_gaps=bool(impute))
+    X, rows, profile = _write_rows(features, needed, keep_gaps=bool(impute))
     raw = None
     has_gaps = bool(impute and profile.rows_with_gaps)
     _refuse_too_few(features, profile, len(X))
@@ -120,15 +121,10 @@ def gather(
         features.fill = _fill(X, features, impute)
     if has_gaps or features.levels:
         raw = X
-        (X, rows, profile) = _set_aside(features, needed, keep_gaps=False)
+        (X, rows, profile) = _write_rows(features, needed, keep_gaps=False)
 
     describe_reading(features, roles, profile, impute, report)
-    if unlabelled := profile.count - len(X):
-        report.say("no label", f"{counted(unlabelled, 'row')}, left out of the fit and predicted")
-    report.record(rows_fitted=len(X), rows_without_label=unlabelled, standardized=standardize)
-    if 2 * profile.count < table.n_rows:
-        gaps = profile.emptiest(features)
-        report.warn(f"Most rows are left out for a missing feature ({gaps}). {KEEP_ROWS}")
+    _describe_rows_fitted(features, profile, len(X), standardize, report)
 
     shift, scale = profile.standardisation() if standardize else (None, None)
     if shift is not None and scale is not None:
@@ -137,6 +133,18 @@ def gather(
     y = None if labels is None else _taken(labels.values, rows)
     source = Source(shift, scale, _notes(work, roles, features, profile))
     return Training(X, raw, y, rows, features, source, has_gaps, profile.bits | features.coded)
+
+
+def _describe_rows_fitted(
+    features: Features, profile: Profile, n: int, standardize: bool, report: Report
+) -> None:
+    unlabelled = profile.count - n
+    if unlabelled:
+        report.say("no label", f"{counted(unlabelled, 'row')}, left out of the fit and predicted")
+    report.record(rows_fitted=n, rows_without_label=unlabelled, standardized=standardize)
+    if 2 * profile.count < features.table.n_rows:
+        gaps = profile.emptiest(features)
+        report.warn(f"Most rows are left out for a missing feature ({gaps}). {KEEP_ROWS}")
 
 
 def _taken(values: Array, rows: Array) -> Array:
@@ -161,9 +169,11 @@ def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any)
             wanted &= needed.values[span] >= 0
         if not choice.impute:
             cells = table.texts(span, roles.textual)
-            gaps = set(filter(table.markers.hide, set(cells.flat)))
-            wanted &= [gaps.isdisjoint(row) for row in cells] if gaps else True
-            wanted &= ~np.isnan(table.numbers(span, numeric)).any(axis=1) if numeric else True
+            gaps = set(filter(table.markers.is_missing, set(cells.flat)))
+            if gaps:
+                wanted &= [gaps.isdisjoint(row) for row in cells]
+            if numeric:
+                wanted &= ~np.isnan(table.numbers(span, numeric)).any(axis=1)
         return wanted
 
     merge = choice.merge_labels
@@ -173,7 +183,7 @@ def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any)
     return Features(table, roles.features, levels, merge, kernel=kernel)
 
 
-def _set_aside(
+def _write_rows(
     features: Features, needed: Labels | None, keep_gaps: bool
 ) -> tuple[Array, Array, Profile]:
     """Return the rows that have a label if one is `needed`, and their positions in the table."""
@@ -183,7 +193,8 @@ def _set_aside(
     rows = Spool()
     for span in features.table.batches("Reading features", width):
         block, wanted = profile.add(features.with_gaps(span), features.fill)
-        wanted |= keep_gaps
+        if keep_gaps:
+            wanted[:] = True
         if needed is not None:
             wanted &= needed.values[span] >= 0
         values.add(block if wanted.all() else block[wanted])

@@ -116,7 +116,7 @@ def _sample(features: Features, labels: Labels | None, named_by: int | None) -> 
     marks = marks.take(drawn)
     if named_by is not None:
         marks = marks.named(
-            ["" if table.markers.hide(text) else class_name(text) for text in texts]
+            ["" if table.markers.is_missing(text) else class_name(text) for text in texts]
         )
     total = n if len(rows) < n else int(complete.sum())
     return X[complete], replace(marks.take(complete), total=total)

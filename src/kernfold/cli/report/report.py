@@ -158,7 +158,8 @@ def reporting(outputs: Outputs) -> Iterator[Report]:
     except BrokenPipeError:
         raise  # The reader has seen enough, and Typer leaves quietly.
     except Exception as error:
-        if (message := _fault(error)) is None:
+        message = _fault(error)
+        if message is None:
             raise
         _alert("Error", message)
         raise typer.Exit(2) from None

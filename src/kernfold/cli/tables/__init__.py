@@ -63,9 +63,10 @@ def open_table(
             if _TYPED[suffix] is ParquetTable:
                 stack.enter_context(damage_reported(reading.path))
             table = stack.enter_context(contextlib.closing(_TYPED[suffix](reading, scratch)))
-            # A bare matrix, which has no names, is turned where it lies.
-            turn = reading.transpose and table.named and table.n_rows
-            records = records_of(table) if turn else None
+            # A bare matrix, which has no names, was transposed as it was opened.
+            records = None
+            if reading.transpose and table.named and table.n_rows:
+                records = records_of(table)
         else:
             read = sheet_records if suffix in _WORKBOOKS else text_records
             records = stack.enter_context(read(reading))

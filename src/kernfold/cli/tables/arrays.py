@@ -18,7 +18,7 @@ class ArrayTable(TypedTable):
 
     Attributes
     ----------
-    worded : dict
+    value_labels : dict
         By position, what a column of numbers shows as a label and in the result.
     """
 
@@ -27,7 +27,7 @@ class ArrayTable(TypedTable):
     ) -> None:
         super().__init__(reading, scratch)
         self._columns = columns
-        self.worded: dict[int, Array] = {}
+        self.value_labels: dict[int, Array] = {}
         self.of_numbers = {j for j, column in enumerate(columns) if column.dtype.kind in "biuf"}
         self._name_columns(header, len(columns))
         self._cut_into_batches(len(columns[0]) if columns else 0)
@@ -36,8 +36,8 @@ class ArrayTable(TypedTable):
         return np.array([self._columns[j][span] for j in columns], np.float64).T
 
     def select(self, span: slice, columns: Sequence[int]) -> str:
-        """Lend DuckDB a copy of the batch's columns, in types that it knows."""
-        batch = {f"c{j}": _plain(self.worded.get(j, self._columns[j])[span]) for j in columns}
+        """Give DuckDB a copy of the batch's columns, in types that it knows."""
+        batch = {f"c{j}": _plain(self.value_labels.get(j, self._columns[j])[span]) for j in columns}
         self.sql.register("batch", batch)
         return "FROM batch"
 
@@ -60,7 +60,7 @@ def _plain(column: Array) -> Array:
 
 
 def npy_table(reading: Reading, scratch: Path) -> ArrayTable:
-    """Map a matrix of numbers, turned if `reading` says so, or records with named fields."""
+    """Map a matrix of numbers, transposed if `reading` says so, or records with named fields."""
     path = reading.path
     try:
         array = np.lib.format.open_memmap(path, mode="r", max_header_size=_LONGEST_NPY_HEADER)

@@ -17,10 +17,20 @@ from ..options.job import Reading
 from ..words import counted, listed, shown, typed
 from .missing import Markers
 
-MOST_BATCH_ROWS, BATCH_CELLS = 2**17, 2**22
+MOST_BATCH_ROWS = 2**17
+"""About one row group of a Parquet file that DuckDB writes."""
+
+BATCH_CELLS = 2**22
+"""The values in a batch: 32 MB as numbers."""
+
 MOST_PLACES = 12
+"""The lines that one message names."""
+
 _MOST_WARNINGS_OF_A_KIND = 5
+
 _MOST_MIXED_VALUES = 8
+"""A column of numbers and words with more values than this holds measurements and mistakes."""
+
 _LARGEST = 1e140  # Squares of larger numbers, summed, would overflow.
 
 
@@ -140,13 +150,12 @@ class Table(ABC):
         """Count the numbers and the words in each of `columns` that could hold any words."""
 
     def textual(self, columns: Sequence[int]) -> list[int]:
-        """Return those of `columns` that hold categories. A typing error makes none so."""
+        """Return those of `columns` that hold categories. A few typing errors do not count."""
         tallies = self._tally(columns).items()
         chosen = self.nominal | {j for j, (numbers, words) in tallies if words > numbers}
         # Such as 0, 1, 2, 3+.
-        if mixed := [
-            j for j, (numbers, words) in tallies if numbers >= words > max(2, numbers / 10)
-        ]:
+        mixed = [j for j, (numbers, words) in tallies if numbers >= words > max(2, numbers / 10)]
+        if mixed:
             cells = dict(zip(mixed, self.texts(self.spans[0], mixed).T, strict=True))
             mixed = [j for j in mixed if len(set(cells[j])) <= _MOST_MIXED_VALUES]
             self._warn_of(
@@ -185,9 +194,8 @@ class Table(ABC):
     def place(self, *rows: int, total: int | None = None) -> str:
         """Say where some rows are, or the first few of `total`: "line 5", or "lines 5, 9"."""
         total = total or len(rows)
-        return (
-            f"{self.unit}{'s' * (total > 1)} {listed(map(self.position, rows), MOST_PLACES, total)}"
-        )
+        unit = f"{self.unit}s" if total > 1 else self.unit
+        return f"{unit} {listed(map(self.position, rows), MOST_PLACES, total)}"
 
     def cell(self, row: int, column: int) -> tuple[str, str]:
         """Return the text of a cell, and words for a message about it."""
@@ -207,7 +215,8 @@ class Table(ABC):
         block = self._numbers(span, columns)
         for code in self.markers.codes:
             block[block == code] = np.nan
-        if (huge := np.abs(block) > _LARGEST).any():
+        huge = np.abs(block) > _LARGEST
+        if huge.any():
             row, at = np.argwhere(huge)[0].tolist()
             raise UsageError(
                 f"{self.path}, {self.cell(span.start + row, columns[at])[1]} is infinite or "

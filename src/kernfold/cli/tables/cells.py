@@ -16,10 +16,12 @@ STORED_NUMBER = "\f"
 
 PADDING = " \t\f\u00a0\u202f\u3000"
 
-_PAD, _GAP, _MONEY = f"[{PADDING}]*", " '’\u00a0\u2009\u202f", "$€£¥₹"
+_PAD = f"[{PADDING}]*"
+_DIGIT_SEPARATORS = " '’\u00a0\u2009\u202f"
+_MONEY = "$€£¥₹"
 
 
-def _dressed(digits: str) -> str:
+def _with_signs(digits: str) -> str:
     """Allow a sign, a currency, a percent sign, and the brackets that accounts put round a loss."""
     before = f"(?:[{_MONEY}]{_PAD})?"
     after = f"(?:{_PAD}[%{_MONEY}])?"
@@ -29,14 +31,17 @@ def _dressed(digits: str) -> str:
 
 def _spelling(decimal: str, thousands: str) -> str:
     # One number has one kind of thousands mark, so that 1 208,575 has a decimal comma.
-    groups = f"(?:[{thousands}][0-9]{{3}})+|(?:[{_GAP}][0-9]{{3}})+"
+    groups = f"(?:[{thousands}][0-9]{{3}})+|(?:[{_DIGIT_SEPARATORS}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if thousands == "," else ""
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{groups}){lakhs}"
-    return _dressed(f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?")
+    return _with_signs(
+        f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    )
 
 
-_WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
-_EITHER_WAY = _dressed("[1-9][0-9]{0,2}[.,][0-9]{3}")
+_WITH_POINT = _spelling(decimal=".", thousands=",")
+_WITH_COMMA = _spelling(decimal=",", thousands=".")
+_EITHER_WAY = _with_signs("[1-9][0-9]{0,2}[.,][0-9]{3}")
 NUMBER = f"{_WITH_POINT}|{_WITH_COMMA}"
 _NUMBER = re.compile(f"{NUMBER}|{_PAD}[-+]?(?i:inf|infinity){_PAD}")
 
@@ -68,12 +73,12 @@ class Form(enum.IntEnum):
     ZERO_LED = 3  # 007
     POINT = 4  # 1.5 or 1,234.5
     COMMA = 5  # 1,5 or 1.234,5
-    OPEN_POINT = 6  # 1.234, where the mark may set off decimals or thousands
-    OPEN_COMMA = 7  # 1,234
+    AMBIGUOUS_POINT = 6  # 1.234, where the mark may set off decimals or thousands
+    AMBIGUOUS_COMMA = 7  # 1,234
 
 
 def reading_query(cells: str, missing: frozenset[str]) -> str:
-    """Return a query for the `form` and `value` of each `cell`. An open mark counts as decimal."""
+    """Return a query for the `form` and `value` of each `cell`. An ambiguous mark is decimal."""
     # The patterns are slow, so the cases are ordered for ordinary numbers to meet none of them.
     return f"""
         WITH tried AS (
@@ -92,7 +97,7 @@ def reading_query(cells: str, missing: frozenset[str]) -> str:
                 WHEN abs(quick) < 1 OR abs(quick * 1000 - round(quick * 1000)) > 1e-6 THEN
                     if(contains(cell, '.'), {Form.POINT}, {Form.COMMA})
                 WHEN regexp_full_match(cell, {literal(_EITHER_WAY)}) THEN
-                    if(contains(cell, '.'), {Form.OPEN_POINT}, {Form.OPEN_COMMA})
+                    if(contains(cell, '.'), {Form.AMBIGUOUS_POINT}, {Form.AMBIGUOUS_COMMA})
                 WHEN quick IS NOT NULL THEN if(contains(cell, '.'), {Form.POINT}, {Form.COMMA})
                 WHEN regexp_full_match(cell, {literal(_WITH_POINT)}) THEN {Form.POINT}
                 ELSE {Form.COMMA}

@@ -3,6 +3,7 @@
 A title or a note may be passed over, and the report says so. A row of data never is.
 """
 
+import enum
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ from .cells import is_number, is_word
 
 Record = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
+
+_FEWEST_STEPS = 7
+"""Eight numbers in a random order run one way in about 1 row of 20,000."""
 
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|minimum|maximum"
@@ -61,7 +65,7 @@ class Layout:
 
 def filled(cells: list[str]) -> list[str]:
     """Return the cells that are not blank, without their padding."""
-    return [text for cell in cells if (text := cell.strip())]
+    return [text for text in map(str.strip, cells) if text]
 
 
 def extent(cells: list[str]) -> int:
@@ -75,78 +79,150 @@ def _tally(cells: list[str], columns: list[int]) -> tuple[int, int]:
     return sum(map(is_number, chosen)), sum(map(is_word, chosen))
 
 
+@dataclass(frozen=True)
+class _UsualRow:
+    """What the rows of data look like.
+
+    Attributes
+    ----------
+    length, filled : int
+        The cells of such a row, and how many of them are not blank.
+    numeric : list of int
+        The columns that hold mostly numbers.
+    all_one_length : bool
+        Whether every row that has a number has that length.
+    """
+
+    length: int
+    filled: int
+    numeric: list[int]
+    all_one_length: bool
+
+    @classmethod
+    def of(cls, rows: list[list[str]]) -> "_UsualRow":
+        with_numbers = [cells for cells in rows if any(map(is_number, cells))] or rows
+        # Weighing by length keeps many short lines of settings from outvoting a few rows of data.
+        lengths = Counter(map(len, with_numbers))
+        length = max(lengths, key=lambda n: lengths[n] * min(n, 8))
+        body = [cells for cells in with_numbers if len(cells) == length]
+        numeric = [
+            j
+            for j, column in enumerate(zip(*body, strict=True))
+            if sum(map(is_number, column)) > sum(map(is_word, column))
+        ]
+        usually_filled = int(np.median([len(filled(cells)) for cells in body]))
+        return cls(length, usually_filled, numeric, len(lengths) == 1)
+
+    def is_data(self, cells: list[str]) -> bool:
+        numbers, words = _tally(cells, self.numeric)
+        return numbers > 0 and numbers >= words and 2 * len(filled(cells)) > self.filled
+
+    def is_full_row_of_data(self, cells: list[str]) -> bool:
+        is_full = len(cells) == self.length and len(filled(cells)) >= self.filled
+        return is_full and self.is_data(cells)
+
+    def is_header(self, cells: list[str]) -> bool:
+        wide = 2 * len(filled(cells)) > self.filled or (len(cells), self.length) == (1, 2)
+        if len(cells) == self.length - 1:  # R writes no name above the names of the rows.
+            cells = ["", *cells]
+        _, words = _tally(cells, self.numeric)
+        return wide and words > 0
+
+
 def find_layout(head: list[Record], reading: Reading, expected: frozenset[str]) -> Layout:
     """Work out the layout from the first rows that are not empty."""
     rows = [cells for _, cells in head]
-    with_numbers = [cells for cells in rows if any(map(is_number, cells))] or rows
-    # Weighing by length keeps many short lines of settings from outvoting a few rows of data.
-    lengths = Counter(map(len, with_numbers))
-    length = max(lengths, key=lambda n: lengths[n] * min(n, 8))
-    body = [cells for cells in with_numbers if len(cells) == length]
-    numeric = [
-        j
-        for j, column in enumerate(zip(*body, strict=True))
-        if sum(map(is_number, column)) > sum(map(is_word, column))
-    ]
-    usual = int(np.median([len(filled(cells)) for cells in body]))
+    usual = _UsualRow.of(rows)
+    first_data = _first_row_of_data(rows, usual)
+    top, is_header = _top_row(head, first_data, usual, reading, expected)
+    if is_header:
+        return _layout_under_header(head, top, first_data, usual, bool(reading.transpose))
+    width = max((extent(cells) for cells in rows[top:] if len(cells) == usual.length), default=0)
+    return Layout(head[:top], None, [], top, width or usual.length, usual.length, usual.numeric)
 
-    def is_data(cells: list[str]) -> bool:
-        numbers, words = _tally(cells, numeric)
-        return numbers > 0 and numbers >= words and 2 * len(filled(cells)) > usual
 
-    def is_whole(cells: list[str]) -> bool:
-        return len(cells) == length and len(filled(cells)) >= usual
-
-    def is_header(cells: list[str]) -> bool:
-        wide = 2 * len(filled(cells)) > usual or (len(cells), length) == (1, 2)
-        return wide and _tally([""] * (len(cells) == length - 1) + cells, numeric)[1] > 0
-
-    first = next((i for i, cells in enumerate(rows) if is_data(cells)), len(rows))
-    whole = next((i for i, cells in enumerate(rows) if is_data(cells) and is_whole(cells)), 0)
+def _first_row_of_data(rows: list[list[str]], usual: _UsualRow) -> int:
+    first = next((i for i, cells in enumerate(rows) if usual.is_data(cells)), len(rows))
+    first_full = next((i for i, cells in enumerate(rows) if usual.is_full_row_of_data(cells)), 0)
     # A title may hold numbers too. It is known by its gaps, and by the header below it.
-    if any(is_header(cells) and not _tally(cells, numeric)[0] for cells in rows[first:whole]):
-        first = whole
-    above = [i for i in range(first) if is_header(rows[i])]
-    if reading.skip_rows is not None and reading.header is not None:
-        top = 0
-        named = reading.header
-    elif above and reading.header is not False:
-        top = max(above, key=lambda i: _fit_as_header(rows[i], length, expected))
-        named = True
-    else:
-        top = next((i for i in range(first) if not _is_title(head, i, length, numeric)), first)
-        top = top % len(rows)
-        named = bool(reading.header)
-        if reading.header is None:
-            named = (
-                _is_numeric_header(head[top:], numeric, reading, expected)
-                if numeric
-                else not _recurs(rows[top], rows[top + 1 :])
-            )
+    for cells in rows[first:first_full]:
+        numbers, _ = _tally(cells, usual.numeric)
+        if usual.is_header(cells) and not numbers:
+            return first_full
+    return first
 
-    below = [cells for cells in rows[top + named :] if len(cells) == length]
-    width = max(map(extent, below), default=0)
-    if not named:
-        return Layout(head[:top], None, [], top, width or length, length, numeric)
-    header = [" ".join(cell.split()) for cell in rows[top]]
+
+def _top_row(
+    head: list[Record],
+    first_data: int,
+    usual: _UsualRow,
+    reading: Reading,
+    expected: frozenset[str],
+) -> tuple[int, bool]:
+    """Return the position of the first row that is no title, and whether it is a header."""
+    if reading.skip_rows is not None and reading.header is not None:
+        return 0, reading.header
+    rows = [cells for _, cells in head]
+    headers = [i for i in range(first_data) if usual.is_header(rows[i])]
+    if headers and reading.header is not False:
+        return max(headers, key=lambda i: _fit_as_header(rows[i], usual.length, expected)), True
+    top = 0
+    while top < first_data and _is_title(head, top, usual.length, usual.numeric):
+        top += 1
+    if top == len(rows):  # Not every row can be a title.
+        top = 0
+    if reading.header is not None:
+        return top, reading.header
+    if usual.numeric:
+        return top, _is_numeric_header(head[top:], usual.numeric, reading, expected)
+    return top, not _recurs(rows[top], rows[top + 1 :])
+
+
+def _header_names(cells: list[str], length: int) -> list[str]:
+    names = [" ".join(cell.split()) for cell in cells]
     # NumPy writes its header as a comment.
-    header = header[1:] if header[0] == "#" and len(header) > length else header
-    header[0] = header[0].removeprefix("# ")
-    firsts = [cells[0].strip() for cells in below]
-    distinct = len(set(firsts)) == len(firsts)
-    short = len(header) + 1 == width and distinct and len(body) == len(with_numbers)
-    header = [""] * short + header
-    unnamed = header[0] in ("", "Unnamed: 0") and all(header[1:2])
-    index = unnamed and distinct and all(cell.isdecimal() or is_word(cell) for cell in firsts)
+    if names[0] == "#" and len(names) > length:
+        names = names[1:]
+    names[0] = names[0].removeprefix("# ")
+    return names
+
+
+def _layout_under_header(
+    head: list[Record], top: int, first_data: int, usual: _UsualRow, transposed: bool
+) -> Layout:
+    line, header_cells = head[top]
+    header = _header_names(header_cells, usual.length)
+    below = [cells for _, cells in head[top + 1 :] if len(cells) == usual.length]
+    width = max(map(extent, below), default=0)
+
+    first_column = [cells[0].strip() for cells in below]
+    all_differ = len(set(first_column)) == len(first_column)
+    one_name_short = len(header) + 1 == width and all_differ and usual.all_one_length
+    if one_name_short:
+        header = ["", *header]
+    only_first_unnamed = header[0] in ("", "Unnamed: 0") and all(header[1:2])
+    like_row_names = all(cell.isdecimal() or is_word(cell) for cell in first_column)
+    has_index = only_first_unnamed and all_differ and like_row_names
     width = max(extent(header), min(width, len(header)))
-    units = [r for r in head[top + 1 : top + 2] if _is_units(r[1], numeric) and top + 1 < first]
+
+    units = []
+    if top + 1 < first_data and _is_units(head[top + 1][1], usual.numeric):
+        units.append(head[top + 1])
     start = top + 1 + len(units)
-    doubts = _doubts(head[top:start], head[start:], numeric, bool(reading.transpose))
-    if short and not index:
-        doubt = "is one name short, so the first column is taken for row names."
-        doubts.append((head[top][0], doubt))
-    names = header[:width]
-    return Layout(head[:top], names, units, start, width, length, numeric, short or index, doubts)
+    doubts = _doubts(head[top:start], head[start:], usual.numeric, transposed)
+    if one_name_short and not has_index:
+        doubts.append((line, "is one name short, so the first column is taken for row names."))
+    return Layout(
+        titles=head[:top],
+        header=header[:width],
+        units=units,
+        start=start,
+        width=width,
+        length=usual.length,
+        numeric=usual.numeric,
+        row_names=one_name_short or has_index,
+        doubts=doubts,
+    )
 
 
 def _recurs(top: list[str], rest: list[list[str]]) -> bool:
@@ -156,28 +232,33 @@ def _recurs(top: list[str], rest: list[list[str]]) -> bool:
 
 
 def _doubts(
-    headers: list[Record], data: list[Record], numeric: list[int], turned: bool
+    headers: list[Record], data: list[Record], numeric: list[int], transposed: bool
 ) -> list[tuple[int, str]]:
     """Find a row of classes that was taken for a header, and a header that was taken for data."""
     found = []
-    for line, cells in [] if turned else headers:
+    for line, cells in headers:
         words = Counter(cells[j].strip() for j in numeric if j < len(cells))
-        if cells[0].strip() and len(words) > 1 and min(words.values()) > 2:
+        if not transposed and cells[0].strip() and len(words) > 1 and min(words.values()) > 2:
             found.append((line, "may hold classes. If samples are in columns, give --transpose."))
-    scale = len(data) > 3 and len(numeric) > 3 and _steps(data[0][1], numeric) == 2
-    if scale and not any(_steps(cells, numeric) for _, cells in data[1:]):
+    enough = len(data) > 3 and len(numeric) > 3
+    is_scale = enough and _trend(data[0][1], numeric) == _Trend.EQUAL_STEPS
+    if is_scale and not any(_trend(cells, numeric) for _, cells in data[1:]):
         doubt = "runs in equal steps, but is used as data. If it is a second header, delete it."
         found.append((data[0][0], doubt))
     return found
 
 
 def _fit_as_header(cells: list[str], length: int, expected: frozenset[str]) -> tuple[int, ...]:
+    """Rank a row as the header: by its length, its distinct names, and the expected ones."""
     names = {cell.casefold() for cell in filled(cells)}
-    return abs(len(cells) - length) <= 1, len(names) + (not cells[0].strip()), len(names & expected)
+    count = len(names)
+    if not cells[0].strip():  # A column of row names needs no name.
+        count += 1
+    return abs(len(cells) - length) <= 1, count, len(names & expected)
 
 
 def _is_title(head: list[Record], i: int, length: int, numeric: list[int]) -> bool:
-    """Tell a title from a row of data that has lost its numbers, where no header parts them."""
+    """Tell a title from a row of data that has lost its numbers, where no header separates them."""
     line, cells = head[i]
     if len(cells) != length:
         recurs = any(other[0] == cells[0] for _, other in head if len(other) == length)
@@ -194,13 +275,22 @@ def _is_units(cells: list[str], numeric: list[int]) -> bool:
     return numbers == 0 and (bare or words >= max(2, len(numeric) / 2)) and not has_digits
 
 
-def _steps(cells: list[str], numeric: list[int]) -> int:
-    """Return 2 if a row's numbers go in equal steps, 1 if many run one way, and otherwise 0."""
+class _Trend(enum.IntEnum):
+    """How regularly a row's numbers run, as years or wavelengths in a header do."""
+
+    NONE = 0
+    MONOTONIC = 1
+    EQUAL_STEPS = 2
+
+
+def _trend(cells: list[str], numeric: list[int]) -> _Trend:
     texts = [cells[j].strip().replace(",", ".") for j in numeric if j < len(cells)]
     steps = np.diff([float(text) for text in texts if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text)])
     if len(steps) < 2 or not (np.all(steps > 0) or np.all(steps < 0)):
-        return 0
-    return 2 if np.allclose(steps, steps[0]) else int(len(steps) >= 7)
+        return _Trend.NONE
+    if np.allclose(steps, steps[0]):
+        return _Trend.EQUAL_STEPS
+    return _Trend.MONOTONIC if len(steps) >= _FEWEST_STEPS else _Trend.NONE
 
 
 def _is_numeric_header(
@@ -218,12 +308,14 @@ def _is_numeric_header(
         return True
     # A word that stands once above classes that all recur reads like the name of their column.
     over_classes = len(rest) >= 10 and any(min(columns[j].values()) >= 5 for j in lone)
-    series = _steps(top, numeric)
-    if series and (len(rest) < 2 or any(_steps(cells, numeric) >= series for cells in rest)):
-        series = 0
-    if series and (over_classes or set(lone) & set(numeric) or (series == 2 and len(numeric) > 3)):
+    trend = _trend(top, numeric)
+    if trend and (len(rest) < 2 or any(_trend(cells, numeric) >= trend for cells in rest)):
+        trend = _Trend.NONE  # It does not set the first row apart from the others.
+    word_over_numbers = bool(set(lone) & set(numeric))
+    is_scale = trend == _Trend.EQUAL_STEPS and len(numeric) > 3
+    if trend and (over_classes or word_over_numbers or is_scale):
         return True
-    if series or over_classes:
+    if trend or over_classes:
         raise UsageError(
             f"{reading.path}, line {line}: {shown(', '.join(filled(top)))} could be the header or "
             "a row of data. Say which with --header or --no-header."
@@ -238,7 +330,9 @@ def footer_length(tail: list[Record], head: list[Record], layout: Layout) -> int
     def is_wordy(cells: list[str]) -> bool:
         texts = filled(cells)
         short = len(texts) == 1 or 2 * len(texts) <= layout.width
-        return short and is_word(texts[0]) and _tally(cells, layout.numeric)[0] <= (len(texts) == 2)
+        numbers, _ = _tally(cells, layout.numeric)
+        allowed = 1 if len(texts) == 2 else 0  # A note may be a name and a value.
+        return short and is_word(texts[0]) and numbers <= allowed
 
     count = 0
     for i in reversed(range(1, len(tail))):
@@ -254,7 +348,7 @@ def footer_length(tail: list[Record], head: list[Record], layout: Layout) -> int
         elif not is_wordy(cells):
             break
         elif once:
-            # Such a row could also be data with cells missing, so it must look the part.
+            # Such a row could also be data with cells missing, so it needs another sign of a note.
             out_of_place = len(cells) < layout.width or _tally(cells, layout.numeric)[1] > 0
             prose = out_of_place and len(first.split()) > 2
             if line > tail[i - 1][0] + 1 or _NOTE.match(first) or prose:

@@ -47,7 +47,7 @@ class Markers:
         with np.errstate(over="ignore"):
             self.codes = np.union1d(codes, codes.astype(np.float32))
 
-    def hide(self, text: str) -> bool:
+    def is_missing(self, text: str) -> bool:
         """Tell whether a label, or another cell of a column of text, is missing."""
         return _key(text) in self._of_text
 

@@ -1,4 +1,4 @@
-"""A Parquet file, read where it lies."""
+"""A Parquet file, read in place."""
 
 import contextlib
 import json
@@ -19,6 +19,8 @@ from .sql import file_literal
 from .typed import TypedTable
 
 _WIDE = 500
+"""From so many features on, they are copied to a temporary file once, and read from there."""
+
 _NUMBER_TYPE = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]*\)|BOOLEAN"
 )
@@ -27,7 +29,7 @@ _MOST_DIGITS = 38  # DuckDB reads a longer decimal as a float64.
 
 @contextlib.contextmanager
 def damage_reported(path: Path, *others: type[Exception]) -> Iterator[None]:
-    """Blame the file for DuckDB's errors and `others`: a damaged page shows only when read."""
+    """Report DuckDB's errors and `others` as damage, which shows only when a page is read."""
     kinds: tuple[type[Exception], ...] = (duckdb.Error, UnicodeDecodeError, *others)
     try:
         yield
@@ -85,7 +87,8 @@ class ParquetTable(TypedTable):
 
     def check_carried(self, columns: Sequence[int]) -> None:
         """Have pyarrow read as text the decimals that are too long for DuckDB, or warn of them."""
-        if not (long := [j for j in columns if j in self._rounded]):
+        long = [j for j in columns if j in self._rounded]
+        if not long:
             return
         try:
             import pyarrow as pa
@@ -117,8 +120,10 @@ class ParquetTable(TypedTable):
         if len(columns) < _WIDE:
             return self._read(span, columns, np.empty((len(columns), span.stop - span.start))).T
         # A wide batch has far fewer rows than a page, so each page would be decoded many times.
-        if (key := tuple(columns)) not in self._copies:
-            copy = self._copies[key] = mapped((len(key), self.n_rows))
+        key = tuple(columns)
+        if key not in self._copies:
+            copy = mapped((len(key), self.n_rows))
+            self._copies[key] = copy
             for rows in spans(self.n_rows, MOST_BATCH_ROWS):
                 self._read(rows, columns, copy[:, rows])
         return np.array(self._copies[key][:, span]).T

@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from ..errors import UsageError
 from ..options.job import Reading
@@ -22,6 +22,21 @@ JoinedRow = tuple[int, str]
 """The line that a row starts on, and its cells joined by `CELL_END`: one object, not one a cell."""
 
 SAMPLE_LINES = 300
+"""The first lines, from which the delimiter or the sheet is chosen."""
+
+_LETTERS_JUDGED = 20_000
+_CELLS_JUDGED = 50
+"""The start of a long line shows its delimiter as well as the whole would."""
+
+_MOST_TITLES = 30
+"""Lines without the delimiter that do not count against it."""
+
+_WEIGHT_OF_COMMAS = 0.4
+"""Decimal commas cut a number into two pieces that look like numbers, so this is under a half."""
+
+_MARGIN_FOR_SPACES = 20
+"""Spaces are common inside cells, so they must give this many times the numbers of any other."""
+
 _LONGEST_CELL = 2**24
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -102,15 +117,11 @@ def _split(
     for text in lines:
         line += 1
         if '"' not in text:
-            # The same cells as the csv module gives, several times sooner.
-            yield (
-                line,
-                (
-                    CELL_END.join(text.split())
-                    if delimiter == " "
-                    else text.rstrip("\r\n").replace(delimiter, CELL_END)
-                ),
-            )
+            # The same cells as the csv module gives, several times faster.
+            if delimiter == " ":
+                yield line, CELL_END.join(text.split())
+            else:
+                yield line, text.rstrip("\r\n").replace(delimiter, CELL_END)
             continue
         if delimiter == " ":
             text = text.replace("\t", " ")
@@ -134,23 +145,32 @@ def _delimiter(sample: list[str]) -> str:
     """Pick the delimiter that best cuts these lines into a header and numbers."""
     sample = [line for line in sample if not line.startswith("# ")] or sample
 
-    def merit(delimiter: str) -> tuple[bool, float]:
-        lines = (line[:20_000].strip(" ") for line in sample if line.strip())
-        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        widths = Counter(len(row) for row in rows if any(map(is_number, row[:50])))
-        width = max(widths, key=lambda width: (widths[width], width), default=0)
-        if width < 2 or 2 * sum(len(row) > 1 for row in rows) < len(rows) - 30:
-            return False, 0
-        numbers = [sum(map(is_number, row[:50])) for row in rows if len(row) == width]
-        # Decimal commas cut a row into pieces that look like numbers, so a comma must win clearly.
-        return numbers[0] == 0, sum(numbers) * (0.4 if delimiter == "," else 1)
-
-    merits = {delimiter: merit(delimiter) for delimiter in ",;\t|"}
-    best = max(merits, key=merits.__getitem__)
-    if not merits[best][1]:
+    scores = {delimiter: _score(sample, delimiter) for delimiter in ",;\t|"}
+    best = max(scores, key=scores.__getitem__)
+    if not scores[best].numbers:
         # With no numbers to go by, it is the one that most lines hold equally often.
-        counts = {d: Counter(line.count(d) for line in sample if d in line) for d in merits}
+        counts = {d: Counter(line.count(d) for line in sample if d in line) for d in scores}
         best = max(counts, key=lambda d: max(counts[d].values(), default=0))
-    spaces = merit(" ")
-    # Spaces stand inside cells too often to compete on equal terms.
-    return " " if spaces[1] > 20 * merits[best][1] else best
+    if _score(sample, " ").numbers > _MARGIN_FOR_SPACES * scores[best].numbers:
+        return " "
+    return best
+
+
+class _Score(NamedTuple):
+    """How well a delimiter cuts some lines. A header counts before any amount of numbers."""
+
+    has_header: bool
+    numbers: float
+
+
+def _score(sample: list[str], delimiter: str) -> _Score:
+    lines = (line[:_LETTERS_JUDGED].strip(" ") for line in sample if line.strip())
+    rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    widths = Counter(len(row) for row in rows if any(map(is_number, row[:_CELLS_JUDGED])))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    rows_cut = sum(len(row) > 1 for row in rows)
+    if width < 2 or 2 * rows_cut < len(rows) - _MOST_TITLES:
+        return _Score(False, 0)
+    numbers = [sum(map(is_number, row[:_CELLS_JUDGED])) for row in rows if len(row) == width]
+    weight = _WEIGHT_OF_COMMAS if delimiter == "," else 1
+    return _Score(numbers[0] == 0, sum(numbers) * weight)

@@ -39,11 +39,7 @@ def sheet_records(reading: Reading) -> Iterator[Records]:
             "has no password, and has the extension of its format."
         ) from error
     top, left = sheet.start or (0, 0)
-    # A cell that is merged across columns is a title or a heading, and stays one cell.
-    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
-        if column == end and first >= top and rows and 0 <= column - left < len(rows[0]):
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
+    _fill_merged_cells(sheet, rows)
     if cells := _formulas_without_values(reading.path, sheet.name):
         warnings.append(
             f"Sheet {shown(sheet.name)} has {counted(len(cells), 'formula')} with no stored "
@@ -54,6 +50,19 @@ def sheet_records(reading: Reading) -> Iterator[Records]:
     skipped = reading.skip_rows or 0
     records = ((n, CELL_END.join(map(_cell_text, row))) for n, row in numbered if n > skipped)
     yield Records(records, "row", sheet=sheet.name, warnings=warnings, first_column=left + 1)
+
+
+def _fill_merged_cells(sheet: Any, rows: list[list[Any]]) -> None:
+    """Copy a cell that is merged down a column into each of its rows.
+
+    A cell that is merged across columns is a title or a heading, and stays one cell.
+    """
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
+        j = column - left
+        if column == end and first >= top and rows and 0 <= j < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[j] = rows[first - top][j]
 
 
 def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
@@ -149,9 +158,10 @@ def _formulas_without_values(path: Path, name: str) -> list[str]:
         return []  # The other formats always hold values.
     found = _FORMULA_CELL.findall(cells) if b"<f" in cells else []
     stale = b'fullCalcOnLoad="1"' in book and all(value in (b"", b"0") for _, value in found)
-    return [
-        place[1].decode()
-        for about, value in found
-        if (stale or not (value or b't="str"' in about))
-        and (place := re.search(rb' r="(\w+)"', about))
-    ]
+    names = []
+    for attributes, value in found:
+        has_value = value or b't="str"' in attributes  # Empty text is a value.
+        address = re.search(rb' r="(\w+)"', attributes)
+        if address and (stale or not has_value):
+            names.append(address[1].decode())
+    return names

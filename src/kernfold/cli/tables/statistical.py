@@ -65,7 +65,8 @@ def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
         found, about = getattr(library, reader)(str(path), output_format="dict", encoding=encoding)
         # SAS keeps value labels in a file of their own.
         catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-        if program == "SAS" and (catalog := next(filter(Path.exists, catalogs), None)):
+        catalog = next(filter(Path.exists, catalogs), None)
+        if program == "SAS" and catalog:
             _, formats = library.read_sas7bcat(str(catalog), output_format="dict")
             about.value_labels = formats.value_labels
     except (library.ReadstatError, library.PyreadstatError, ValueError, OverflowError) as error:
@@ -73,21 +74,31 @@ def statistical_table(reading: Reading, scratch: Path) -> ArrayTable:
             f"{path} cannot be read as a file of {program}: {error}. Check that it is whole and "
             "has the extension of its format. For an old file, try --encoding cp1252."
         ) from error
+    return _with_value_labels(reading, scratch, found, about)
+
+
+def _with_value_labels(
+    reading: Reading, scratch: Path, found: dict[str, Any], about: Any
+) -> ArrayTable:
+    """Make a table in which a column whose every value has a label holds categories."""
     columns = [_column(values) for values in found.values()]
-    worded = {}
+    value_labels = {}
     nominal = set()
     for j, name in enumerate(found):
-        if not (labels := about.value_labels.get(about.variable_to_label.get(name))):
+        labels = about.value_labels.get(about.variable_to_label.get(name))
+        if not labels:
             continue
         values = [None if value != value else value for value in columns[j].tolist()]
-        if not (used := set(values) - {None}) & set(labels):
+        used = set(values) - {None}
+        if used.isdisjoint(labels):
             continue
-        worded[j] = _column([labels.get(value, value) for value in values])
-        # Labels on only some values, or on a rating that is declared as one, annotate a scale.
+        labelled = _column([labels.get(value, value) for value in values])
         if used <= set(labels) and about.variable_measure.get(name) not in ("ordinal", "scale"):
-            columns[j] = worded.pop(j)
+            columns[j] = labelled
             nominal.add(j)
+        else:  # Labels on only some values, or on a declared rating, annotate a scale.
+            value_labels[j] = labelled
     table = ArrayTable(reading, scratch, list(found), columns)
-    table.worded = worded
+    table.value_labels = value_labels
     table.nominal = nominal
     return table

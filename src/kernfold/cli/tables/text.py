@@ -25,8 +25,18 @@ from .records import CELL_END, JoinedRow, Records
 from .sql import as_columns, file_literal, literal, mapped_cells
 
 _ROW_END = "\x1e"
+
 _BATCH_CELLS = 2**19
-_HEAD_ROWS, _HEAD_CELLS, _TAIL_ROWS = 300, 50_000, 30
+"""Fewer than in a batch of numbers, since a cell of text takes more memory."""
+
+_HEAD_ROWS = 300
+"""The first rows, from which the layout is judged."""
+
+_HEAD_CELLS = 50_000
+"""Of a wide table, fewer rows are taken: about so many cells."""
+
+_TAIL_ROWS = 30
+"""The last rows, among which totals and notes are looked for."""
 
 
 class TextTable(Table):
@@ -47,7 +57,8 @@ class TextTable(Table):
         head = self._unpacked(first)
         if not head:
             return
-        self._layout = layout = find_layout(head, reading, expected)
+        layout = find_layout(head, reading, expected)
+        self._layout = layout
         self._name_columns(layout.header, layout.width)
         self._counts = np.zeros((layout.width, len(Form)), np.int64)
         self._first_rows = [cells for _, cells in head[layout.start :]]
@@ -106,7 +117,7 @@ class TextTable(Table):
         if kept:
             self._read_cells(*self._store(pending[:kept]))
 
-    def _squared(self, line: int, row: str) -> str:
+    def _fitted_to_width(self, line: int, row: str) -> str:
         """Drop the blank cells that end a row, or say that it is ragged."""
         cells = row.split(CELL_END)
         width = self._layout.width
@@ -143,7 +154,9 @@ class TextTable(Table):
         """Write the next batch, and return its span and the lines of its rows."""
         width = self._layout.width
         regular = width - 1 if width >= self._layout.length else None
-        rows = [r if r.count(CELL_END) == regular else self._squared(n, r) for n, r in records]
+        rows = [
+            r if r.count(CELL_END) == regular else self._fitted_to_width(n, r) for n, r in records
+        ]
         if line := next((line for line, row in records if _ROW_END in row), None):
             raise UsageError(
                 f"{self.path}, {self.unit} {line} holds the control character U+001E. Remove it."
@@ -172,7 +185,9 @@ class TextTable(Table):
 
     def _rows_query(self, span: slice) -> str:
         batch = self._batch_of(span.start)
-        part = f"[{span.start - batch.start + 1}:{span.stop - batch.start}]" * (span != batch)
+        part = ""
+        if span != batch:
+            part = f"[{span.start - batch.start + 1}:{span.stop - batch.start}]"
         file = file_literal(self._file(batch, ".txt"))
         return (
             f"SELECT string_split(unnest(string_split(content, {literal(_ROW_END)}){part}), "
@@ -262,41 +277,55 @@ class TextTable(Table):
         return chosen
 
     def require_numbers(self, columns: Sequence[int]) -> None:
-        """Settle each column's decimal mark, and refuse the first cell that does not fit."""
+        """Decide each column's decimal mark, and refuse the first cell that does not fit."""
         overall = _commoner_mark(self._counts[list(columns)].sum(axis=0))
         for j in columns:
-            counts = self._counts[j]
-            if counts[Form.TEXT]:
-                row = self._first_row(j, Form.TEXT)
-                hint = (
-                    " If that row is a header or a title, give --header or --skip-rows, or "
-                    "--transpose if the samples are in columns."
-                )
-                words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
-                raise self._no_number(
-                    row, j, hint * bool(row < 3 or words.sum() > max(2, len(words) / 2))
-                )
-            mark = self._reading.decimal or _commoner_mark(counts) or overall
-            # Where semicolons part the cells, a point is as likely to set off thousands.
-            doubts = [Form.OPEN_COMMA] + [Form.OPEN_POINT] * (self._delimiter == ";")
-            if mark is None and counts[doubts].any() and not (mark := self._reading.usual_decimal):
-                raise UsageError(
-                    f"{self.path}, {self._first(j, *doubts)} is ambiguous: the mark could set "
-                    "off decimals or thousands. Name the decimal mark with --decimal . or "
-                    "--decimal ,"
-                )
-            self._marks[j] = mark = mark or "."
+            if self._counts[j, Form.TEXT]:
+                raise self._word_among_numbers(j, columns)
+            mark = self._decimal_mark(j, overall)
+            self._marks[j] = mark
             other = Form.COMMA if mark == "." else Form.POINT
-            if counts[other]:
+            if self._counts[j, other]:
                 raise UsageError(
                     f"{self.path}, {self._first(j, other)} is not a number with the column's "
                     f"decimal mark, {mark!r}. Correct the cell, or name the mark with --decimal."
                 )
         self.facts["decimal"] = "," if "," in self._marks.values() else "."
 
+    def _word_among_numbers(self, column: int, columns: Sequence[int]) -> UsageError:
+        row = self._first_row(column, Form.TEXT)
+        words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
+        may_be_a_header = row < 3 or words.sum() > max(2, len(words) / 2)
+        if not may_be_a_header:
+            return self._no_number(row, column)
+        hint = (
+            " If that row is a header or a title, give --header or --skip-rows, or "
+            "--transpose if the samples are in columns."
+        )
+        return self._no_number(row, column, hint)
+
+    def _decimal_mark(self, column: int, overall: str | None) -> str:
+        """Return the mark that was given, or the column's, or the table's `overall` one."""
+        counts = self._counts[column]
+        if mark := self._reading.decimal or _commoner_mark(counts) or overall:
+            return mark
+        ambiguous = [Form.AMBIGUOUS_COMMA]
+        if self._delimiter == ";":  # In such a file, a point is as likely to set off thousands.
+            ambiguous.append(Form.AMBIGUOUS_POINT)
+        if not counts[ambiguous].any():
+            return "."
+        if self._reading.usual_decimal:
+            return self._reading.usual_decimal
+        raise UsageError(
+            f"{self.path}, {self._first(column, *ambiguous)} is ambiguous: the mark could set "
+            "off decimals or thousands. Name the decimal mark with --decimal . or --decimal ,"
+        )
+
     def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
         forms, values = (self._load(span, key).take(columns, axis=1) for key in ("forms", "values"))
-        grouped = [Form.OPEN_COMMA if self._marks[j] == "." else Form.OPEN_POINT for j in columns]
+        grouped = [
+            Form.AMBIGUOUS_COMMA if self._marks[j] == "." else Form.AMBIGUOUS_POINT for j in columns
+        ]
         thousands = forms == np.array(grouped)
         values[thousands] = np.round(values[thousands] * 1000, 2)
         return values

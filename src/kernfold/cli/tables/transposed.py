@@ -25,7 +25,7 @@ def records_of(table: TypedTable) -> Records:
     return Records(enumerate(map(CELL_END.join, rows)), "row")
 
 
-def _is_aside(row: str, length: int) -> bool:
+def _is_title_or_note(row: str, length: int) -> bool:
     """Tell whether a row at either end is a title or a note: a few words, and no more."""
     cells = row.split(CELL_END)
     has_data = len(cells) == length and any(map(is_number, cells[1:]))
@@ -33,15 +33,17 @@ def _is_aside(row: str, length: int) -> bool:
 
 
 def transposed(records: Records, reading: Reading) -> Records:
-    """Turn the rows, which are all held in memory meanwhile, as text."""
+    """Transpose the rows, which are all held in memory as text meanwhile."""
     rows = [row for row in records.rows if row[1].strip()]
     if not rows:
         return records
     length = rows[len(rows) // 2][1].count(CELL_END) + 1
-    start = next((i for i, (_, row) in enumerate(rows) if not _is_aside(row, length)), 0)
-    stop = next((i for i in range(len(rows), 0, -1) if not _is_aside(rows[i - 1][1], length)), None)
+    start = next((i for i, (_, row) in enumerate(rows) if not _is_title_or_note(row, length)), 0)
+    stop = next(
+        (i for i in range(len(rows), 0, -1) if not _is_title_or_note(rows[i - 1][1], length)), None
+    )
     body = rows[start:stop]
-    # R leaves out the corner.
+    # R writes no cell in the top left corner.
     if body[0][1].count(CELL_END) + 2 == length:
         body[0] = body[0][0], CELL_END + body[0][1]
 

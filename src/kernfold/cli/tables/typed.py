@@ -39,20 +39,22 @@ class TypedTable(Table):
         self.spans = spans(rows, min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(self.names), 1) + 1))
 
     def _few_at_a_time(self, columns: Sequence[int]) -> list[slice]:
-        """Part `columns` among queries, since DuckDB holds a few pages of each that one reads."""
+        """Divide `columns` among queries, since DuckDB holds a few pages of each that one reads."""
         return spans(len(columns), max(_COLUMNS_AT_ONCE, min(BATCH_CELLS // self.n_rows, 2000)))
 
     def numeric(self, columns: Sequence[int]) -> list[int]:
         """Go by the columns' types, and point out numbers that are stored as text."""
         words = [j for j in columns if j not in self.of_numbers and j not in self.nominal]
         head = slice(0, min(self.n_rows, 100))
+        numbers_as_text = []
+        for part in self._few_at_a_time(words):
+            for j, cells in zip(words[part], self.texts(head, words[part]).T, strict=True):
+                # Digits alone may be a code, such as a postcode.
+                numbers = sum(is_number(cell) and not cell.isdecimal() for cell in cells)
+                if 2 * numbers > len(cells):
+                    numbers_as_text.append(j)
         self._warn_of(
-            [
-                j
-                for part in self._few_at_a_time(words)
-                for j, cells in zip(words[part], self.texts(head, words[part]).T, strict=True)
-                if 2 * sum(is_number(cell) and not cell.isdecimal() for cell in cells) > len(cells)
-            ],
+            numbers_as_text,
             lambda j: (
                 f"Column {shown(self.names[j])} holds numbers as text, so it is carried through. "
                 "Say so with --ignore, or make it a feature with --columns."
@@ -89,10 +91,13 @@ class TypedTable(Table):
 
     def require_numbers(self, columns: Sequence[int]) -> None:
         """Let a column of another type pass if every value converts."""
-        for j in (j for j, (_, words) in self._tally(columns).items() if words):
+        for j, (_, words) in self._tally(columns).items():
+            if not words:
+                continue
             for span in self.spans:
-                for row in np.flatnonzero(self._parsed(span, [j])[1]).tolist():
-                    raise self._no_number(span.start + row, j)
+                _, is_word = self._parsed(span, [j])
+                if is_word.any():
+                    raise self._no_number(span.start + int(is_word.argmax()), j)
 
     @abstractmethod
     def _stored(self, span: slice, columns: Sequence[int]) -> Array:

@@ -16,6 +16,7 @@ from .folds import Scheme
 from .refit import Refitter
 
 _MOST_CLASSES_SHOWN = 30
+"""With more classes, the confusion matrix is shown as a list of its mistakes."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,9 @@ def held_out(
             "its fit lacked that class, and the rows held out count as misses. Each class needs "
             "rows in several groups or folds."
         )
-    return (
-        HeldOutPredictions(f"held out of the fit ({scheme.name})", matrix, guesses)
-        if matrix.any()
-        else None
-    )
+    if not matrix.any():
+        return None
+    return HeldOutPredictions(f"held out of the fit ({scheme.name})", matrix, guesses)
 
 
 def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) -> None:
@@ -86,27 +85,40 @@ def report_accuracy(matrix: Array, scheme: str, classes: Array, report: Report) 
     report.heading(f"Accuracy on rows {scheme}", "Accuracy")
     report.say("accuracy", f"{right / total:.1%} ({right:,} of {counted(total, 'row')})")
     report.say("commonest class", f"{matrix.sum(axis=1).max() / total:.1%}, the score of a guess")
+    _report_each_class(matrix, classes, report)
+    _report_confusions(matrix, classes, report)
+
+
+def _report_each_class(matrix: Array, classes: Array, report: Report) -> None:
     hits = matrix.diagonal()
     rows = matrix.sum(axis=1)
-    claimed = matrix.sum(axis=0)
+    predictions = matrix.sum(axis=0)
     with np.errstate(invalid="ignore"):
         recall = hits / rows
-        precision = hits / claimed
+        precision = hits / predictions
     report.record(class_accuracy=recall, class_precision=precision)
     columns = [Column("rows", rows, ","), Column("right", hits, ",")]
     columns += [Column("accuracy", recall, ".1%"), Column("precision", precision, ".1%")]
     note = "precision is the share of its predictions that are right"
     worst = np.argsort(recall, kind="stable")
-    note += ", and the worst classes lead" * (len(classes) > MOST_ROWS)
+    if len(classes) > MOST_ROWS:
+        note += ", and the worst classes lead"
     report.table(ReportTable("Each class", note, "class", classes, columns, worst))
+
+
+def _report_confusions(matrix: Array, classes: Array, report: Report) -> None:
+    title = "The confusion matrix"
     if len(classes) <= _MOST_CLASSES_SHOWN:
-        columns = columns_of(classes, matrix, ",")
         note = "actual class down, predicted class across"
-        report.table(ReportTable("The confusion matrix", note, "", classes, columns, whole=True))
-    elif len(pairs := np.argwhere(matrix - np.diag(hits))):
-        names = [f"{classes[actual]} as {classes[predicted]}" for actual, predicted in pairs]
-        sizes = matrix[*pairs.T]
-        note = "its cells off the diagonal, but for zeros"
-        columns = [Column("rows", sizes, ",")]
+        columns = columns_of(classes, matrix, ",")
+        report.table(ReportTable(title, note, "", classes, columns, whole=True))
+        return
+    mistakes = np.argwhere(matrix - np.diag(matrix.diagonal()))
+    if len(mistakes):
+        note = "its cells off the diagonal, except zeros"
+        names = [f"{classes[actual]} as {classes[predicted]}" for actual, predicted in mistakes]
+        sizes = matrix[*mistakes.T]
         order = np.argsort(-sizes, kind="stable")
-        report.table(ReportTable("The confusion matrix", note, "mistake", names, columns, order))
+        report.table(
+            ReportTable(title, note, "mistake", names, [Column("rows", sizes, ",")], order)
+        )

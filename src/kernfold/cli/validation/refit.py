@@ -17,6 +17,7 @@ from ..scratch import Spool
 from .folds import FOLDS, copies_outside, group_folds
 
 ROWS_AT_ONCE = 2**22
+"""The labels, or the values of a block of rows, that are held in memory together."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class LabelledRows:
 
     def only(self, part: slice) -> "LabelledRows":
         """Return a view of some rows."""
-        return LabelledRows(*(None if a is None else a[part] for a in vars(self).values()))  # type: ignore[arg-type]
+        groups = None if self.groups is None else self.groups[part]
+        originals = None if self.originals is None else self.originals[part]
+        return LabelledRows(self.X[part], self.y[part], self.rows[part], groups, originals)
 
     @contextlib.contextmanager
     def moved_to_end(self, rows: Array) -> Iterator[int]:
@@ -71,7 +74,7 @@ class Preparation:
     standardize: bool
 
     def __call__(self, X: Array, cut: int) -> Array:
-        """Return all of X, prepared as its first `cut` rows dictate."""
+        """Return all of X, prepared by what is learned from its first `cut` rows."""
         fill = None if self.impute is None else np.nan_to_num(centres(X[:cut], self.impute))
         profile = Profile(X.shape[1])
         step = ROWS_AT_ONCE // X.shape[1] + 1
@@ -137,23 +140,26 @@ class Refitter:
         """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
         sample = self.sample
         blank = clone(self.blank)
-        idle = copies_outside(fold, sample.originals)
-        left = self.counts - np.bincount(sample.y[np.r_[fold, idle]], minlength=len(self.counts))
+        # These rows are neither fitted nor tested.
+        excluded = copies_outside(fold, sample.originals)
+        left = self.counts - np.bincount(
+            sample.y[np.r_[fold, excluded]], minlength=len(self.counts)
+        )
         absent = left < getattr(blank, "min_class_size", 2)
         if blank.priors is not None:
             blank.priors = np.asarray(blank.priors)[~absent].tolist()
-        # QDA cannot fit a class to one row, so that row sits the round out.
+        # QDA cannot fit a class to one row, so that row is excluded too.
         if left[absent].any():
-            idle = np.union1d(idle, np.setdiff1d(np.flatnonzero(absent[sample.y]), fold))
-        idle_rows = sample.rows[idle]
-        with sample.moved_to_end(np.concatenate([fold, idle])) as cut:
+            excluded = np.union1d(excluded, np.setdiff1d(np.flatnonzero(absent[sample.y]), fold))
+        excluded_rows = sample.rows[excluded]
+        with sample.moved_to_end(np.concatenate([fold, excluded])) as cut:
             if not cut:
                 raise InvalidInputError("Every row is held out, or is a copy of one that is.")
             X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
             ready = replace(sample, X=X)
             model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
             predicted = model.classes_[best_classes(model, self.send, X[cut:])]
-            tested = ~np.isin(sample.rows[cut:], idle_rows)
+            tested = ~np.isin(sample.rows[cut:], excluded_rows)
             rows = sample.rows[cut:][tested]
             actual = sample.y[cut:][tested]
         return rows, actual, predicted[tested], np.flatnonzero(absent)

@@ -19,7 +19,7 @@ from .folds import (
     Scheme,
     check_fits,
     chosen_scheme,
-    distinct,
+    distinct_classes,
     sets_of_copies,
     usual_scheme,
     with_copies,
@@ -29,20 +29,29 @@ from .refit import LabelledRows, Preparation, Refitter
 _ONE_BY_ONE = "one row at a time"
 
 _MOST_LEAK = 0.02
-"""Of √d / n. The closed form's gain in accuracy on noise is about an eighth of that ratio."""
+"""The largest √d / n at which the closed form is trusted, where it leaks the row left out.
 
-_MOST_REFITS_FOR_COPIES, _MOST_KERNEL_REFITS_FOR_COPIES = 250, 20
-"""The closed form takes out one row, so a row with copies needs a refit. A limit on those keeps the
-time linear in the rows. A kernel's fits cost more, and each of 20 still has 95% of such rows."""
+On noise, the leak raises the accuracy by about an eighth of that ratio.
+"""
+
+_MOST_REFITS_FOR_COPIES = 250
+"""The closed form takes out one row, so a row with copies needs a refit.
+
+A limit on those refits keeps the time linear in the rows.
+"""
+
+_MOST_KERNEL_REFITS_FOR_COPIES = 20
+"""A kernel's fits cost more. Each of 20 is still fitted to 95% of the rows that have copies."""
 
 
 def choose_scheme(
     work: Workspace, cv: int | str | None, training: Training, sample: LabelledRows, counts: Array
 ) -> Scheme:
     """Choose the folds. That comes before the fit, so that a refusal comes at once."""
-    if (group := work.group()) is not None:
+    group = work.group()
+    if group is not None:
         return chosen_scheme(cv or FOLDS, sample.y, sample.groups, work.table.names[group])
-    y = distinct(sample.y, sample.originals)
+    y = distinct_classes(sample.y, sample.originals)
     if cv is None:
         counts = _distinct_counts(sample, counts)
         if small := int(((counts > 0) & (counts <= 2)).sum()):
@@ -55,21 +64,22 @@ def choose_scheme(
         return with_copies(scheme, sample.originals)
     if cv != "loo":
         return with_copies(chosen_scheme(cv, y, None, ""), sample.originals)
-    # The closed form holds the features fixed. Any row moves a fill, but few rows change a coding.
+    # The closed form holds the features fixed. Leaving out any row changes the values that fill
+    # gaps, but only a row that alone has some value of text changes the coding.
     if training.has_gaps:
         return _refitting_all(sample, "has no closed form with filled gaps")
-    return Scheme(_ONE_BY_ONE, list(training.sole_holders()[:, None]), closed_form=True)
+    return Scheme(_ONE_BY_ONE, list(training.rows_with_unique_text()[:, None]), closed_form=True)
 
 
 def _distinct_counts(sample: LabelledRows, counts: Array) -> Array:
     """Return the rows of each class without the copies, which tell a fit nothing new."""
     if sample.originals is None:
         return counts
-    return np.bincount(distinct(sample.y, sample.originals), minlength=len(counts))
+    return np.bincount(distinct_classes(sample.y, sample.originals), minlength=len(counts))
 
 
 def _refitting_all(sample: LabelledRows, reason: str) -> Scheme:
-    n = len(distinct(sample.y, sample.originals))
+    n = len(distinct_classes(sample.y, sample.originals))
     check_fits(n, f"--cv loo {reason}, so it")
     return with_copies(Scheme(_ONE_BY_ONE, list(np.arange(n)[:, None])), sample.originals)
 
@@ -86,19 +96,26 @@ def _refitting_copies(scheme: Scheme, originals: Array, model: Any) -> Scheme:
 
 
 def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
-    """Say when `leave_one_out_proba` would not stand for a refit."""
+    """Name the case, if this is one, in which `leave_one_out_proba` differs from refitting."""
     n = counts.sum()
-    fewest = counts.sum() - len(counts)
-    if not method_of(model).has_axes:
+    method = method_of(model)
+    degrees_of_freedom = n - len(counts)
+    if not method.has_axes:  # QDA
         if counts.min() < 3:
             return "for QDA with a class of two rows"
-        fewest = counts.min() - 1 if not model.pooling else fewest
-    # It keeps each feature's variance in the ridge and in a diagonal target, and those have seen
-    # the row and its label. Where they steer the fit, noise is classified better than by chance.
-    width = model.solve_report_.rank if method_of(model).has_kernel else model.n_features_in_
-    diagonal = getattr(model, "shrinkage_target", None) == "diagonal"
-    steered = diagonal if model.shrinkage_ else width >= fewest
-    return "for so many features" if steered and np.sqrt(width) > _MOST_LEAK * n else None
+        if not model.pooling:
+            degrees_of_freedom = counts.min() - 1
+    # The closed form keeps each feature's variance from the whole fit, which has seen the row and
+    # its label. Those variances are the target of diagonal shrinkage, and the ridge of a singular
+    # covariance. In either case noise is classified better than by chance.
+    width = model.solve_report_.rank if method.has_kernel else model.n_features_in_
+    if model.shrinkage_:
+        leaks = getattr(model, "shrinkage_target", None) == "diagonal"
+    else:
+        leaks = width >= degrees_of_freedom
+    if leaks and np.sqrt(width) > _MOST_LEAK * n:
+        return "for so many features"
+    return None
 
 
 def validate(
@@ -116,15 +133,16 @@ def validate(
     if method_of(model).has_axes:
         blank.set_params(n_components=None, min_class_size=1)
     if scheme.name == _ONE_BY_ONE:
-        # As in the closed form. Priors that lost the row would all lean against its class.
+        # As in the closed form. Priors refitted without the row would be biased against its class.
         blank.priors = model.priors_
     distinct_counts = _distinct_counts(sample, counts)
-    if scheme.closed_form and (flaw := _flaw_of_closed_form(model, distinct_counts)):
+    flaw = _flaw_of_closed_form(model, distinct_counts) if scheme.closed_form else None
+    if flaw:
         scheme = _refitting_all(sample, f"has no closed form {flaw}")
     if scheme.closed_form:
         try:
-            chances = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
-            by_formula = to_host(chances).argmax(axis=1)
+            probabilities = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
+            by_formula = to_host(probabilities).argmax(axis=1)
         except ComputationError:
             scheme = _refitting_all(sample, "has no closed form here without --shrinkage")
     if scheme.closed_form and sample.originals is not None:
