@@ -80,7 +80,8 @@ def _roles(work: Workspace, model: Any) -> Roles:
     names = column_names(model)
     named = hasattr(model, "feature_names_in_")
     same_shape = not (named or table.named) and notes.get("width") == len(table.names)
-    if label is None and notes.get("label") and (same_shape or (named and table.named)):
+    names_compare = same_shape or (named and table.named)
+    if label is None and notes.get("label") and names_compare:
         label = finder.by_name(notes["label"])
     found = [finder.by_name(name) for name in names]
     if choice.columns:
@@ -120,7 +121,7 @@ def _scored_and_reported(
     report = work.report
     notes = notes_of(model)
     profile = Profile(len(features.names))
-    classes = getattr(model, "classes_", np.array([-1, 1]))
+    classes = getattr(model, "classes_", np.array([-1, 1]))  # A detector predicts −1 or 1.
     far = FarRows(model, notes)
     predictions = np.zeros(len(classes), np.int64)
     if not method_of(model).classifies:

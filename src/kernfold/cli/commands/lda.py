@@ -61,8 +61,8 @@ def run(
         )
 
         with progress_bar("Fitting", sys.stderr.isatty()):
-            blank = _estimator(arguments, quadratic, training, sample, len(classes), report)
-            model = fitted(blank, work.send, classes, sample)
+            unfitted = _estimator(arguments, quadratic, training, sample, len(classes), report)
+            model = fitted(unfitted, work.send, classes, sample)
             tested = validate(work, model, training, sample, counts, scheme)
         caption = "" if tested is None else _check_overfit(work, model, sample, tested)
         # The centre of a class of one row is that row, which the notes must not hold.

@@ -49,9 +49,9 @@ def held_out(
     count = len(classes)
     matrix = np.zeros((count, count), np.int64)
     guesses = mapped(int(sample.rows[-1]) + 1, np.int16)
-    unfitted: set[int] = set()
+    lacking: set[int] = set()
     if by_formula is not None:
-        unfitted.update(np.flatnonzero(refitter.counts == 1).tolist())
+        lacking.update(np.flatnonzero(refitter.counts == 1).tolist())
         rest = np.ones(len(sample.y), bool)
         for fold in scheme.folds:
             rest[fold] = False
@@ -62,13 +62,13 @@ def held_out(
             rows, actual, predicted, absent = refitter.without(fold)
             np.add.at(matrix, (actual, predicted), 1)
             guesses[rows] = predicted + 1
-            unfitted.update(absent.tolist())
+            lacking.update(absent.tolist())
     except KernfoldError as error:
         report.warn(f"There is no accuracy: a fit to part of the rows failed. {in_flags(error)}")
         return None
-    if unfitted:
+    if lacking:
         report.warn(
-            f"A fold left too few rows of {listed(map(shown, classes[sorted(unfitted)]), 5)}, so "
+            f"A fold left too few rows of {listed(map(shown, classes[sorted(lacking)]), 5)}, so "
             "its fit lacked that class, and the rows held out count as misses. Each class needs "
             "rows in several groups or folds."
         )

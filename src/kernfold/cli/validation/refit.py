@@ -89,9 +89,9 @@ class Preparation:
         return spool.finish()
 
 
-def fitted(blank: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
-    """Fit a copy of `blank`. Its own folds, if it has any, keep the groups whole."""
-    model = clone(blank)
+def fitted(unfitted: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
+    """Fit a copy of `unfitted`. Its own folds, if it has any, keep the groups whole."""
+    model = clone(unfitted)
     X = sample.X
     y = sample.y
     if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
@@ -100,14 +100,14 @@ def fitted(blank: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
             (np.delete(every, np.r_[fold, copies_outside(fold, sample.originals)]), fold)
             for fold in group_folds(y, sample.groups, FOLDS)
         ]
-        model.cv = [(train, test) for train, test in splits if len(train)] or blank.cv
+        model.cv = [(train, test) for train, test in splits if len(train)] or unfitted.cv
     _fit(model, send, classes, X, y)
-    model.cv = blank.cv  # The splits are as long as the table, and of no use in a saved model.
+    model.cv = unfitted.cv  # The splits are as long as the table, and of no use in a saved model.
     return model
 
 
 def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
-    if len(y) <= ROWS_AT_ONCE // 16:
+    if len(y) <= ROWS_AT_ONCE // 16:  # So few labels take little memory even as text.
         model.fit(send(X), classes[y])
         return
     # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
@@ -128,36 +128,43 @@ def best_classes(model: Any, send: Send, X: Array) -> Array:
 
 @dataclass(frozen=True)
 class Refitter:
-    """Refits `blank` to parts of `sample`, whose classes have `counts` rows."""
+    """Fits copies of the model `unfitted` to parts of `sample`, whose classes have `counts` rows."""
 
-    blank: Any
+    unfitted: Any
     send: Send
     sample: LabelledRows
     counts: Array
     prepare: Preparation | None = None
 
-    def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the rows of a fold, their classes, their predictions, and the classes unfitted."""
-        sample = self.sample
-        blank = clone(self.blank)
-        # These rows are neither fitted nor tested.
-        excluded = copies_outside(fold, sample.originals)
-        left = self.counts - np.bincount(
-            sample.y[np.r_[fold, excluded]], minlength=len(self.counts)
-        )
-        absent = left < getattr(blank, "min_class_size", 2)
-        if blank.priors is not None:
-            blank.priors = np.asarray(blank.priors)[~absent].tolist()
+    def _not_fitted(self, fold: Array) -> tuple[Array, Array]:
+        """Return the other rows that a fit without `fold` omits, and mark the classes it lacks.
+
+        Those rows are not tested either.
+        """
+        y = self.sample.y
+        excluded = copies_outside(fold, self.sample.originals)
+        removed = np.bincount(y[np.r_[fold, excluded]], minlength=len(self.counts))
+        left = self.counts - removed
+        absent = left < getattr(self.unfitted, "min_class_size", 2)
         # QDA cannot fit a class to one row, so that row is excluded too.
         if left[absent].any():
-            excluded = np.union1d(excluded, np.setdiff1d(np.flatnonzero(absent[sample.y]), fold))
+            excluded = np.union1d(excluded, np.setdiff1d(np.flatnonzero(absent[y]), fold))
+        return excluded, absent
+
+    def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
+        """Return the rows of a fold, their classes, their predictions, and the classes left out."""
+        sample = self.sample
+        excluded, absent = self._not_fitted(fold)
         excluded_rows = sample.rows[excluded]
+        unfitted = clone(self.unfitted)
+        if unfitted.priors is not None:
+            unfitted.priors = np.asarray(unfitted.priors)[~absent].tolist()
         with sample.moved_to_end(np.concatenate([fold, excluded])) as cut:
             if not cut:
                 raise InvalidInputError("Every row is held out, or is a copy of one that is.")
             X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
             ready = replace(sample, X=X)
-            model = fitted(blank, self.send, np.arange(len(left)), ready.only(slice(cut)))
+            model = fitted(unfitted, self.send, np.arange(len(self.counts)), ready.only(slice(cut)))
             predicted = model.classes_[best_classes(model, self.send, X[cut:])]
             tested = ~np.isin(sample.rows[cut:], excluded_rows)
             rows = sample.rows[cut:][tested]

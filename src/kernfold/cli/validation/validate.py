@@ -127,14 +127,14 @@ def validate(
     scheme: Scheme,
 ) -> HeldOutPredictions | None:
     """Predict the rows of each fold by a fit like `model` without them."""
-    blank = clone(model)
+    unfitted = clone(model)
     by_formula = None
     prepare = None
     if method_of(model).has_axes:
-        blank.set_params(n_components=None, min_class_size=1)
+        unfitted.set_params(n_components=None, min_class_size=1)
     if scheme.name == _ONE_BY_ONE:
         # As in the closed form. Priors refitted without the row would be biased against its class.
-        blank.priors = model.priors_
+        unfitted.priors = model.priors_
     distinct_counts = _distinct_counts(sample, counts)
     flaw = _flaw_of_closed_form(model, distinct_counts) if scheme.closed_form else None
     if flaw:
@@ -152,7 +152,7 @@ def validate(
         prepare = Preparation(work.job.choice.impute, training.features.coded, scaled)
         sample = replace(sample, X=training.raw)
     work.report.record(closed_form=scheme.closed_form)
-    refitter = Refitter(blank, work.send, sample, counts, prepare)
+    refitter = Refitter(unfitted, work.send, sample, counts, prepare)
     return held_out(refitter, scheme, by_formula, model.classes_, work.report)
 
 
