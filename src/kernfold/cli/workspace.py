@@ -15,13 +15,13 @@ from .._estimators.privacy import rows_held
 from .._estimators.validation.kernel_arguments import is_precomputed
 from .compute import Send, connect
 from .guards.identifiers import without_identifiers
+from .kernel_facts import description_of
 from .models import method_of, without_feature_names
 from .options.job import Job
 from .outputs import check_outputs, drafts
 from .prepare.columns import Finder, Roles, checked_roles, chosen_features, typed_names
 from .prepare.distances import square_roles
-from .prepare.domains import takes_bits
-from .prepare.features import Features, logical
+from .prepare.features import FeatureReader, logical
 from .prepare.labels import Labels
 from .report.describe import report_rows_held
 from .report.report import Report
@@ -75,7 +75,7 @@ class Workspace:
         reserved.add(names)
         features = chosen_features(table, choice, reserved, report)
         textual = []
-        if takes_bits(kernel):
+        if description_of(kernel).for_bits:
             ignored = Finder(table).many(choice.ignore, "--ignore", report)
             taken = {*reserved, *features, *ignored}
             textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
@@ -86,7 +86,7 @@ class Workspace:
         return checked_roles(table, features, textual, label, report)
 
     def scored(
-        self, model: Any, features: Features, score: Callable[[Array], Results]
+        self, model: Any, features: FeatureReader, score: Callable[[Array], Results]
     ) -> Iterator[Batch]:
         """Pass over the table, and `score` the complete rows of each batch, which may be none."""
         for span in self.table.batches("Scoring", result_width(model)):
@@ -98,7 +98,7 @@ class Workspace:
     def _pictures(
         self,
         model: Any,
-        features: Features,
+        features: FeatureReader,
         labels: Labels | None,
         found: Explanation | None,
         caption: str,
@@ -114,7 +114,7 @@ class Workspace:
         self,
         model: Any,
         roles: Roles,
-        features: Features,
+        features: FeatureReader,
         labels: Labels | None,
         batches: Iterator[Batch],
         found: Explanation | None = None,

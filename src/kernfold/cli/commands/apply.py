@@ -15,7 +15,7 @@ from ..models import column_names, load_fitted, method_of, notes_of
 from ..options.job import Job
 from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name, likeness, read_classes, read_colours
 from ..prepare.profile import Profile, describe_reading
 from ..report.report import Report
@@ -47,7 +47,7 @@ def run(job: Job, path: Path, report: Report) -> None:
         levels = notes.get("levels", {})
         fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
-        features = mirrored(Features(work.table, roles.features, levels, merge, fill, kernel))
+        features = mirrored(FeatureReader(work.table, roles.features, levels, merge, fill, kernel))
         batches = _scored_and_reported(work, model, path, roles, features, labels)
         if not job.outputs.table:
             for _ in batches:  # Nothing will write them, but the report needs the pass.
@@ -115,7 +115,12 @@ def _roles(work: Workspace, model: Any) -> Roles:
 
 
 def _scored_and_reported(
-    work: Workspace, model: Any, path: Path, roles: Roles, features: Features, labels: Labels | None
+    work: Workspace,
+    model: Any,
+    path: Path,
+    roles: Roles,
+    features: FeatureReader,
+    labels: Labels | None,
 ) -> Iterator[Batch]:
     """Score each batch, and after the last one report on the rows and what was predicted."""
     report = work.report
@@ -154,7 +159,7 @@ def _scored_and_reported(
 
 
 def _warn_of_rows(
-    features: Features, profile: Profile, far: FarRows, notes: dict[str, Any], report: Report
+    features: FeatureReader, profile: Profile, far: FarRows, notes: dict[str, Any], report: Report
 ) -> None:
     """Warn where the new rows are unlike those of the fit."""
     features.warn_of_unseen(report)

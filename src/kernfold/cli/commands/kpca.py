@@ -27,7 +27,7 @@ from ..workspace import Results, Workspace, axis_columns, open_workspace
 def run(job: Job, arguments: dict[str, Any], standardize: bool | None, report: Report) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
     kernel = chosen_kernel(arguments)
-    standardize = standardizes(standardize, arguments)
+    standardize = standardizes(standardize, kernel)
     with open_workspace(job, report) as work:
         roles = work.roles(kernel)
         _check_plot(job.outputs.plot_options, kernel, arguments["n_components"])

@@ -43,7 +43,7 @@ def run(
 ) -> None:
     """Fit a discriminant to a table, test it on rows left out, and deliver the results."""
     kernel = chosen_kernel(arguments)
-    standardize = standardizes(standardize, arguments)
+    standardize = standardizes(standardize, kernel)
     with open_workspace(job, report) as work:
         roles = work.roles(kernel)
         labels = _read_labels(work, roles)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables.base import MOST_PLACES
 from ..words import counted, listed, shown
@@ -131,7 +131,7 @@ class _Side:
 
 
 def warn_of_extremes(
-    X: Array, rows: Array, features: Features, known: set[int], report: Report
+    X: Array, rows: Array, features: FeatureReader, known: set[int], report: Report
 ) -> None:
     """Check the rows to fit, which may have gaps. Rows in `known` have had their warning."""
     ends = _ends(X)
@@ -144,7 +144,12 @@ def warn_of_extremes(
 
 
 def _warn_of_far_rows(
-    X: Array, rows: Array, sides: list[_Side], features: Features, known: set[int], report: Report
+    X: Array,
+    rows: Array,
+    sides: list[_Side],
+    features: FeatureReader,
+    known: set[int],
+    report: Report,
 ) -> set[int]:
     """Warn of the rows that are far in half of the columns, and return those that were named."""
     width = len(features.numeric)
@@ -161,7 +166,12 @@ def _warn_of_far_rows(
 
 
 def _warn_of_far_cells(
-    X: Array, rows: Array, sides: list[_Side], features: Features, known: set[int], report: Report
+    X: Array,
+    rows: Array,
+    sides: list[_Side],
+    features: FeatureReader,
+    known: set[int],
+    report: Report,
 ) -> None:
     table = features.table
     far, total = _far_rows(X, rows, sides, _FAR_CELL, 1, known)
@@ -200,7 +210,7 @@ def _far_rows(
 
 
 def _warn_of_codes(
-    X: Array, rows: Array, sides: list[_Side], features: Features, report: Report
+    X: Array, rows: Array, sides: list[_Side], features: FeatureReader, report: Report
 ) -> list[int]:
     """Warn of each value that looks like a code, and return the columns that hold one."""
     suspects = [

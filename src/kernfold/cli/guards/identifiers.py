@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._arrays import Array
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables import Table
 from ..words import listed, shown, typed
@@ -100,7 +100,7 @@ def without_identifiers(
     return sorted(set(features) - set(found))
 
 
-def warn_of_identifiers(features: Features, report: Report) -> None:
+def warn_of_identifiers(features: FeatureReader, report: Report) -> None:
     """Name the features that may be IDs or dates, by their names and by the first batch."""
     table = features.table
     suspects = {

@@ -1,6 +1,6 @@
 """New rows that lie beyond what a model was fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,11 @@ _MARGIN = 3
 _SAMPLE_ROWS = 20_000
 """Enough to estimate the variances within about a percent."""
 
+_SAMPLE_CELLS = 2**22
+"""The sample of a wide table has fewer rows, so that it takes about 32 MB."""
+
+_CELLS_AT_ONCE = 2**20
+
 
 @dataclass(frozen=True)
 class Reach:
@@ -59,33 +64,37 @@ class Reach:
 
 def measure_reach(X: Array, y: Array, counts: Array, coded: Array) -> Reach:
     """Measure the training rows. Constants and `coded` features do not count."""
-    (n, d) = X.shape
-    freedom = len(X) - len(counts)
-    parts = spans(n, 2**20 // d + 1)
+    n, d = X.shape
+    parts = spans(n, _CELLS_AT_ONCE // d + 1)
     sums = sum(class_sums(X[part] - X[0], np.array(y[part]), None, len(counts)) for part in parts)
     centres = X[0] + sums / counts[:, None]
-    sample = slice(0, n, n // min(_SAMPLE_ROWS, 2**22 // d + 100) + 1)
+
+    freedom = n - len(counts)
+    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // d + 100)
+    sample = slice(0, n, n // sample_rows + 1)
     residuals = X[sample] - centres[y[sample]]
     # As in the fit, a feature that is constant within the classes keeps a little of its variance.
-    within = np.maximum(
-        (residuals**2).mean(axis=0) * n / freedom, np.var(X[sample] - X[0], axis=0) / 1000
-    )
+    floor = np.var(X[sample] - X[0], axis=0) / 1000
+    within = np.maximum((residuals**2).mean(axis=0) * n / freedom, floor)
     used = (within > 0) & (np.ptp(X[sample], axis=0) > 0) & ~coded
+    k = max(int(used.sum()), 1)
     whitening = np.zeros(d)
     whitening[used] = 1 / np.sqrt(within[used])
-    k = max(int(used.sum()), 1)
+
+    # A new row's squared distance is about Hotelling's T², which is k ν / m times an F(k, m)
+    # variable. Here ν is `freedom`, and m is ν, or ν − k + 1 if the correlations are estimated too.
+    m = freedom
     if d <= _MOST_CORRELATED and freedom >= _ROWS_PER_FEATURE * k:
         scaled = residuals * whitening
         correlations = (1 - _SHRINKAGE) * scaled.T @ scaled / len(scaled) * n / freedom
         np.fill_diagonal(correlations, 1)
         whitening = whitening[:, None] * linalg.inv(linalg.cholesky(correlations))
-        freedom -= k - 1
-    reach = Reach(centres, whitening, 0)
+        m = freedom - k + 1
+    quantile = k * freedom / m * special.fdtri(k, m, 1 - _RARE)
+
+    reach = Reach(centres, whitening, limit=0)
     farthest = max(squared_norms(reach._whitened(X[p] - centres[y[p]])).max() for p in parts)
-    # With a covariance estimated on ν = n − C degrees of freedom, a new row's squared distance is
-    # about Hotelling's T², which is k ν / (ν − k + 1) times an F(k, ν − k + 1) variable.
-    rare = k * (n - len(counts)) / freedom * special.fdtri(k, freedom, 1 - _RARE)
-    return Reach(centres, whitening, float(np.sqrt(max(farthest, rare)) + _MARGIN))
+    return replace(reach, limit=float(np.sqrt(max(farthest, quantile)) + _MARGIN))
 
 
 def _reach_of(model: Any, notes: dict[str, Any]) -> Reach | None:
@@ -109,13 +118,16 @@ def warn_of_ranges(
     extent = high - low
 
     def beyond(values: Array, margin: float) -> Array:
+        """Mark the values outside the training range by more than `margin` times its extent."""
         return (values < low - margin * extent) | (values > high + margin * extent)
 
-    far = beyond(profile.mean, 0.25) | beyond(profile.low, 5) | beyond(profile.high, 5)
-    # A smaller unit can land inside a range that reaches down to zero, and shows in the size.
-    sizes = profile.typical
-    shrunk = (sizes > 0) & (sizes < usual / 30) & (np.maximum(-profile.low, profile.high) < usual)
-    suspects = np.flatnonzero((far | (shrunk & (profile.count >= 3))) & (extent > 0))
+    mean_is_outside = beyond(profile.mean, 0.25)
+    end_is_far_outside = beyond(profile.low, 5) | beyond(profile.high, 5)
+    # Values in a larger unit can fall inside a range that reaches down to zero. They are small.
+    typically_tiny = (profile.typical > 0) & (profile.typical < usual / 30)
+    all_small = np.maximum(-profile.low, profile.high) < usual
+    shrunk = typically_tiny & all_small & (profile.count >= 3)
+    suspects = np.flatnonzero((mean_is_outside | end_is_far_outside | shrunk) & (extent > 0))
     for j in suspects[:10]:
         report.warn(
             f"Column {shown(names[j])} has the range {profile.low[j]:.6g} to "

@@ -3,21 +3,23 @@
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..words import counted, listed, shown, typed
 
+_CELLS_AT_ONCE = 2**18
+
 _OVERFIT = 0.25
-"""The share of rows that a fit may get right only because it saw them."""
+"""A fit is overfitted if its accuracy on its own rows is this far above that on rows held out."""
 
 _FEW_ROWS = 4
 """With more rows than this for each feature, a linear fit cannot memorise them."""
 
 
-def warn_of_constants(X: Array, y: Array, features: Features, report: Report) -> None:
+def warn_of_constants(X: Array, y: Array, features: FeatureReader, report: Report) -> None:
     """Name the features that differ between the classes and never within one."""
-    examples = np.zeros(int(y.max()) + 1, np.intp)
-    parts = spans(len(X), 2**18 // X.shape[1] + 1)
+    examples = np.zeros(int(y.max()) + 1, np.intp)  # One row of each class.
+    parts = spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1)
     for part in parts:
         examples[y[part]] = np.arange(part.start, part.stop)
     values = X[examples]

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from ..._arrays import Array
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..report.report import Report
 
 _MOST_ROWS = 20_000
@@ -29,7 +29,7 @@ _FILLERS = {"of", "for", "all", "grand", "overall", "group", "class", "standard"
 
 
 def warn_of_summaries(
-    features: Features, carried: list[int], fitted: Array, report: Report
+    features: FeatureReader, carried: list[int], fitted: Array, report: Report
 ) -> set[int]:
     """Warn of the `fitted` rows of the table that sum up others, and return them."""
     table = features.table

@@ -15,6 +15,7 @@ from ..words import listed, shown, typed
 
 
 def _loosely(name: str) -> str:
+    """Return a name without its letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 

@@ -16,7 +16,7 @@ from ..scratch import mapped
 from ..tables import Table
 from ..words import counted, listed, shown, typed
 from .columns import Finder, Roles, checked_roles, chosen_features
-from .features import Features
+from .features import FeatureReader
 from .labels import class_name
 
 _MOST_NAME_COLUMNS = 5
@@ -63,7 +63,7 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
     return roles
 
 
-def mirrored(features: Features) -> Features:
+def mirrored(features: FeatureReader) -> FeatureReader:
     """Complete a square table of distances whose diagonal, or one of whose triangles, is empty."""
     table = features.table
     n = len(features.columns)
@@ -82,7 +82,7 @@ def mirrored(features: Features) -> Features:
     return replace(features, matrix=D)
 
 
-def refuse_gaps(features: Features) -> None:
+def refuse_gaps(features: FeatureReader) -> None:
     """Stop at a missing distance. Its row cannot be left out while its column stays."""
     table = features.table
     for span in table.batches("Checking distances", table.n_rows):
@@ -96,7 +96,7 @@ def refuse_gaps(features: Features) -> None:
 
 
 @contextlib.contextmanager
-def faults_located(D: Array, features: Features) -> Iterator[None]:
+def faults_located(D: Array, features: FeatureReader) -> Iterator[None]:
     """Name the cell for which a fit in the block refuses the distances."""
     try:
         yield

@@ -40,7 +40,7 @@ Levels = dict[int, list[str]]
 
 
 @dataclass
-class Features:
+class FeatureReader:
     """Reads the features of a table's rows.
 
     Attributes
@@ -126,16 +126,20 @@ class Features:
         return block
 
     def _codes(self, at: int, cells: Array) -> Array:
-        key = likeness if self.merge or self.levels[at] == BIT else str
-        values = TRUTHS if self.levels[at] == BIT else self.levels[at]
+        """Return each cell's place among its column's values, or `_GAP` or `_UNSEEN`."""
+        is_logical = self.levels[at] == BIT
+        key = likeness if self.merge or is_logical else str
+        values = TRUTHS if is_logical else self.levels[at]
         places = {key(level): place for place, level in enumerate(values)}
         codes = {}
         for cell in set(cells):
             name = class_name(cell)
-            codes[cell] = (
-                _GAP if self.table.markers.is_missing(name) else places.get(key(name), _UNSEEN)
-            )
-            if codes[cell] == _UNSEEN:
+            if self.table.markers.is_missing(name):
+                codes[cell] = _GAP
+            elif key(name) in places:
+                codes[cell] = places[key(name)]
+            else:
+                codes[cell] = _UNSEEN
                 self.unseen[self.columns[at]].add(name)
         return np.fromiter(map(codes.__getitem__, cells), np.intp)
 
@@ -177,10 +181,12 @@ def logical(table: Table, columns: list[int]) -> list[int]:
     if not columns:
         return []
     head = table.texts(slice(0, min(table.spans[0].stop, 200)), columns).T
-    values = (
-        {likeness(c) for c in set(cells) if not table.markers.is_missing(c)} for cells in head
-    )
-    return [j for j, found in zip(columns, values, strict=True) if found and found <= {*TRUTHS}]
+    chosen = []
+    for j, cells in zip(columns, head, strict=True):
+        values = {likeness(cell) for cell in set(cells) if not table.markers.is_missing(cell)}
+        if values and values <= set(TRUTHS):
+            chosen.append(j)
+    return chosen
 
 
 def learn_levels(

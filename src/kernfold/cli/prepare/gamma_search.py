@@ -8,6 +8,7 @@ import kernfold
 
 from ..._arrays import Array
 from ..errors import UsageError
+from ..kernel_facts import lacks_gamma
 from ..report.report import Report
 from .training import Training
 
@@ -34,7 +35,7 @@ def searched_gamma(
     training: Training, kernel: Any, n_components: int, report: Report, groups: Array | None = None
 ) -> float:
     """Choose gamma on the host: by the rows with a label if there are classes to go by."""
-    if kernel in ("linear", "cosine"):
+    if lacks_gamma(kernel):
         raise UsageError(f"--kernel {kernel} has no gamma to search for. Leave out --gamma search.")
     n = len(training.X)
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_ROWS), replace=False))

@@ -8,23 +8,26 @@ from ..._engines import rows_of
 from ..._estimators.validation.kernel_arguments import kernel_of
 from ...errors import InvalidParameterError
 from ..errors import UsageError
+from ..kernel_facts import description_of, option_for
 from ..models import FROM_SPREAD
 from ..report.report import Report
 from ..words import shown
 from .gamma_search import searched_gamma
 from .training import Training
 
-_OF_COUNTS = ("tanimoto", "chi2")
-_UNSCALABLE = ("chi2", "braycurtis", "jensenshannon", "jaccard", "precomputed")
 
-
-def standardizes(asked: bool | None, arguments: dict[str, Any]) -> bool:
+def standardizes(asked: bool | None, kernel: Any) -> bool:
     """Decide on --standardize, which is on by default for a kernel of measurements."""
-    flag = "distance" if "distance" in arguments else "kernel"
-    name = arguments.get(flag)
-    if asked and name in _UNSCALABLE:
-        raise UsageError(f"--{flag} {name} takes the values as they are. Leave out --standardize.")
-    return flag == "kernel" and name not in (None, *_OF_COUNTS) if asked is None else asked
+    description = description_of(kernel)
+    if asked and not description.can_be_standardised:
+        raise UsageError(
+            f"{option_for(kernel)} takes the values as they are. Leave out --standardize."
+        )
+    if asked is not None:
+        return asked
+    if kernel is None or isinstance(kernel, kernels.Distance):
+        return False
+    return description.for_measurements
 
 
 def chosen_kernel(arguments: dict[str, Any]) -> Any:

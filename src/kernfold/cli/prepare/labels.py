@@ -78,20 +78,23 @@ def read_classes(table: Table, column: int, merge: bool, report: Report) -> Labe
     sizes: Counter[str] = Counter()
     for text, size in zip(spelled, rows, strict=False):
         sizes[text] += int(size)
-    names = merged(f"--label {shown(name)}", sizes, table.markers, merge, report)
-    _warn_of_padding(name, [text for text in lookup if class_name(text) in names], report)
+    class_of = merged(f"--label {shown(name)}", sizes, table.markers, merge, report)
+    _warn_of_padding(name, [text for text in lookup if class_name(text) in class_of], report)
 
-    kept = set(names.values())
-    whole = all(_WHOLE.fullmatch(text) for text in kept)
-    classes, order = np.unique(
-        [int(t) if whole else t for t in names.values()], return_inverse=True
-    )
-    position = dict(zip(names, order, strict=True))
-    recode = np.array([position.get(text, -1) for text in spelled], np.int32)
+    classes, places = _sorted_classes(list(class_of.values()))
+    place_of = dict(zip(class_of, places, strict=True))
+    recode = np.array([place_of.get(text, -1) for text in spelled], np.int32)
     for span in table.spans:
         codes[span] = recode[codes[span]]
-    _warn_of_stray_text(name, kept, report)
+    _warn_of_stray_text(name, set(class_of.values()), report)
     return Labels(name, codes, classes)
+
+
+def _sorted_classes(names: list[str]) -> tuple[Array, Array]:
+    """Return the distinct names, as integers if they all are, and each name's place among them."""
+    if all(_WHOLE.fullmatch(name) for name in names):
+        return np.unique([int(name) for name in names], return_inverse=True)
+    return np.unique(names, return_inverse=True)
 
 
 def merged(
@@ -129,9 +132,12 @@ def _could_be_a_class(marker: str, size: int, classes: Counter[str], asked_for: 
         return len(marker) == 1 and marker.isdecimal() and int(marker) <= len(classes)
     if not marker[:1].isalpha() or all(map(is_number, classes)):
         return False
-    among_codes = marker == "NA" and all(re.fullmatch("[A-Z]{2,5}", text) for text in classes)
-    common = 2 * size >= np.median(list(classes.values())) and len(classes) <= 20
-    return marker not in _WRITTEN_BY_PROGRAMS or among_codes or bool(common)
+    if marker not in _WRITTEN_BY_PROGRAMS:
+        return True
+    # Among EU and APAC, NA is North America.
+    if marker == "NA" and all(re.fullmatch("[A-Z]{2,5}", text) for text in classes):
+        return True
+    return len(classes) <= 20 and bool(2 * size >= np.median(list(classes.values())))
 
 
 def _warn_of_padding(column: str, texts: list[str], report: Report) -> None:

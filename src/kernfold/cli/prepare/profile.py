@@ -9,7 +9,7 @@ from ..report.report import Report
 from ..tables.base import MOST_PLACES, Table
 from ..words import counted, listed, shown
 from .columns import Roles
-from .features import Features, filled
+from .features import FeatureReader, filled
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
@@ -91,12 +91,12 @@ class Profile:
         step = _leading_unit(self.typical)
         return np.round(self.typical / step) * step
 
-    def gaps_by_column(self, features: Features) -> dict[str, int]:
+    def gaps_by_column(self, features: FeatureReader) -> dict[str, int]:
         """Count the empty cells of each column that has any, the emptiest first."""
         worst = np.argsort(-self.gaps, kind="stable")[: np.count_nonzero(self.gaps)]
         return {features.column_of(j): int(self.gaps[j]) for j in worst}
 
-    def emptiest(self, features: Features, most: int = 5) -> str:
+    def emptiest(self, features: FeatureReader, most: int = 5) -> str:
         """List the columns that have the most gaps."""
         return listed((f"{name}: {n:,}" for name, n in self.gaps_by_column(features).items()), most)
 
@@ -122,7 +122,7 @@ def _form_of(table: Table) -> list[str]:
 
 
 def describe_reading(
-    features: Features, roles: Roles, profile: Profile, impute: str | None, report: Report
+    features: FeatureReader, roles: Roles, profile: Profile, impute: str | None, report: Report
 ) -> None:
     """Report what was read, and how."""
     table = features.table

@@ -14,6 +14,7 @@ from ..errors import UsageError
 from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
 from ..guards.summaries import warn_of_summaries
+from ..kernel_facts import description_of
 from ..models import method_of
 from ..report.report import Report
 from ..scratch import Spool
@@ -21,10 +22,12 @@ from ..words import counted, listed, shown, typed
 from ..workspace import Workspace
 from .columns import Roles
 from .distances import mirrored, refuse_gaps
-from .domains import takes_bits
-from .features import BIT, TRUTHS, Features, centres, learn_levels
+from .features import BIT, TRUTHS, FeatureReader, centres, learn_levels
 from .labels import Labels, likeness
 from .profile import Profile, describe_reading
+
+_CELLS_AT_ONCE = 2**18
+"""The values that are copied at a time: 2 MB, which a processor's cache holds."""
 
 KEEP_ROWS = (
     "To keep them, fill the gaps with --impute median, or leave the emptiest columns out with "
@@ -58,7 +61,7 @@ class Training:
     raw: Array | None
     y: Array | None
     rows: Array
-    features: Features
+    features: FeatureReader
     source: Source
     has_gaps: bool
     two_valued: Array
@@ -119,7 +122,7 @@ def gather(
         warn_of_extremes(X, rows, features, summaries, report)
     if impute:
         features.fill = _fill(X, features, impute)
-    if has_gaps or features.levels:
+    if has_gaps or features.levels:  # Keep the raw rows, for each fold to prepare anew.
         raw = X
         (X, rows, profile) = _write_rows(features, needed, keep_gaps=False)
 
@@ -128,7 +131,7 @@ def gather(
 
     shift, scale = profile.standardisation() if standardize else (None, None)
     if shift is not None and scale is not None:
-        for span in spans(len(X), 2**18 // X.shape[1] + 1):
+        for span in spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1):
             X[span] = (X[span] - shift) / scale
     y = None if labels is None else _taken(labels.values, rows)
     source = Source(shift, scale, _notes(work, roles, features, profile))
@@ -136,7 +139,7 @@ def gather(
 
 
 def _describe_rows_fitted(
-    features: Features, profile: Profile, n: int, standardize: bool, report: Report
+    features: FeatureReader, profile: Profile, n: int, standardize: bool, report: Report
 ) -> None:
     unlabelled = profile.count - n
     if unlabelled:
@@ -150,17 +153,17 @@ def _describe_rows_fitted(
 def _taken(values: Array, rows: Array) -> Array:
     """Return ``values[rows]``, on disk."""
     spool = Spool()
-    for part in spans(len(rows), 2**20):
+    for part in spans(len(rows), _CELLS_AT_ONCE):
         spool.add(values[rows[part]])
     return spool.finish()
 
 
-def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any) -> Features:
+def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any) -> FeatureReader:
     """Give each value of a column of text a feature, if a row to fit has that value."""
     table = work.table
     choice = work.job.choice
     if not roles.textual:
-        return Features(table, roles.features, kernel=kernel)
+        return FeatureReader(table, roles.features, kernel=kernel)
     numeric = sorted(set(roles.features) - set(roles.textual))
 
     def fitted(span: slice) -> Array:
@@ -178,13 +181,13 @@ def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any)
 
     merge = choice.merge_labels
     levels = learn_levels(table, roles.features, roles.textual, fitted, merge, work.report)
-    if takes_bits(kernel):
+    if description_of(kernel).for_bits:
         levels |= {at: BIT for at, found in levels.items() if {*map(likeness, found)} <= {*TRUTHS}}
-    return Features(table, roles.features, levels, merge, kernel=kernel)
+    return FeatureReader(table, roles.features, levels, merge, kernel=kernel)
 
 
 def _write_rows(
-    features: Features, needed: Labels | None, keep_gaps: bool
+    features: FeatureReader, needed: Labels | None, keep_gaps: bool
 ) -> tuple[Array, Array, Profile]:
     """Return the rows that have a label if one is `needed`, and their positions in the table."""
     width = len(features.names)
@@ -202,7 +205,7 @@ def _write_rows(
     return values.finish(), rows.finish(), profile
 
 
-def _refuse_too_few(features: Features, profile: Profile, n: int) -> None:
+def _refuse_too_few(features: FeatureReader, profile: Profile, n: int) -> None:
     if n >= 2:
         return
     table = features.table
@@ -227,14 +230,16 @@ def _empty(names: list[str]) -> UsageError:
     )
 
 
-def _fill(X: Array, features: Features, rule: str) -> Array:
+def _fill(X: Array, features: FeatureReader, rule: str) -> Array:
     fill = centres(X, rule)
     if empty := [features.column_of(j) for j in np.flatnonzero(np.isnan(fill)).tolist()]:
         raise _empty(empty)
     return fill
 
 
-def _notes(work: Workspace, roles: Roles, features: Features, profile: Profile) -> dict[str, Any]:
+def _notes(
+    work: Workspace, roles: Roles, features: FeatureReader, profile: Profile
+) -> dict[str, Any]:
     """Return what `apply` needs to know. An older model has only the first six entries.
 
     The ranges are rounded, since the exact ends are cells of the table, and all those of a row

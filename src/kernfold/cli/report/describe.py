@@ -5,6 +5,7 @@ from typing import Any
 from ... import kernels
 from ..._arrays import Array
 from ..._estimators.privacy import RowsHeld
+from ..kernel_facts import lacks_gamma
 from ..models import STATISTICS, feature_names, gamma_rule, limits_of, method_of, notes_of
 from ..validation.refit import LabelledRows
 from ..words import counted
@@ -20,9 +21,7 @@ def describe_kernel(model: Any, report: Report) -> None:
 
 def _describe_formula(model: Any, report: Report) -> None:
     text = str(model.kernel)
-    gamma = getattr(model, "gamma_", None)
-    if text in ("linear", "cosine", "precomputed"):
-        gamma = None
+    gamma = None if lacks_gamma(model.kernel) else getattr(model, "gamma_", None)
     if isinstance(model.kernel, kernels.Matern):
         text = f"matern, nu {model.kernel.nu:g}"
     if gamma is not None and isinstance(model.kernel, str | kernels.Matern):

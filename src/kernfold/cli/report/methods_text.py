@@ -7,34 +7,16 @@ import numpy as np
 
 from ... import __version__, kernels
 from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..kernel_facts import description_of, lacks_gamma
 from ..models import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, method_of, notes_of
 from ..words import counted
 
-_KERNELS = {
-    "rbf": "Gaussian, exp(−γ‖x − y‖²)",
-    "laplacian": "Laplacian, exp(−γ‖x − y‖₁)",
-    "linear": "linear, x·y",
-    "cosine": "the cosine of the angle between two rows",
-    "poly": "polynomial, (γ x·y + {coef0:g}) to the power {degree}",
-    "sigmoid": "sigmoid, tanh(γ x·y + {coef0:g})",
-    "matern": "Matérn's, of smoothness ν = {nu:g} and length scale 1/√(2γ)",
-    "tanimoto": "Tanimoto's, x·y / (‖x‖² + ‖y‖² − x·y)",
-    "chi2": "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
-}
 _GAMMA_RULES = {
     "scale": "one over the product of the number of features and the variance of all cells",
     "auto": "one over the number of features",
     # The rule of older model files.
     "1 / mean distance": "one over the mean chi-squared distance between rows",
     "search": "the best of a grid",
-}
-_SPREADS = {
-    "rbf": "the sum of the features' variances",
-    "matern": "the sum of the features' variances",
-    "laplacian": "the mean city-block distance of a row from the mean row",
-    "chi2": "the mean chi-squared distance of a row from the mean row",
-    "poly": "the mean of ‖x‖²",
-    "sigmoid": "the mean of ‖x‖²",
 }
 
 
@@ -72,11 +54,28 @@ def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
             yield "The features were standardised to mean 0 and variance 1."
 
 
-def _rule_of_gamma(model: Any, name: str, facts: dict[str, Any]) -> str | None:
+def _rule_of_gamma(model: Any, facts: dict[str, Any]) -> str | None:
     if search := facts.get("gamma_search"):
         return f"the best of {len(search['gammas'])} values by {search['criterion']}"
     rule = gamma_rule(model)
-    return f"one over {_SPREADS[name]}" if rule == FROM_SPREAD else _GAMMA_RULES.get(rule or "")
+    if rule == FROM_SPREAD:
+        return f"one over {description_of(model.kernel).spread}"
+    return _GAMMA_RULES.get(rule or "")
+
+
+def _formula(model: Any, facts: dict[str, Any]) -> str:
+    """Write out a kernel that the command line can choose. Any other is given as its repr."""
+    kernel = model.kernel
+    description = description_of(kernel)
+    if not (description.formula and isinstance(kernel, str | kernels.Matern)):
+        return str(kernel)
+    nu = getattr(kernel, "nu", kernels.Matern.nu)
+    text = description.formula.format(nu=nu, degree=model.degree, coef0=model.coef0)
+    if not lacks_gamma(kernel):
+        text += f", with γ = {model.gamma_:.4g}"
+        if rule := _rule_of_gamma(model, facts):
+            text += f" ({rule})"
+    return text
 
 
 def _landmarks(model: Any) -> str:
@@ -93,17 +92,9 @@ def _landmarks(model: Any) -> str:
 
 
 def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
-    kernel = model.kernel
     solved = model.solve_report_
-    name = "matern" if isinstance(kernel, kernels.Matern) else str(kernel)
-    if not isinstance(kernel, kernels.Distance):
-        settings = {"nu": getattr(kernel, "nu", 1.5), "degree": model.degree, "coef0": model.coef0}
-        text = _KERNELS[name].format(**settings) if name in _KERNELS else name
-        if "γ" in text:
-            text += f", with γ = {model.gamma_:.4g}"
-            if rule := _rule_of_gamma(model, name, facts):
-                text += f" ({rule})"
-        yield f"The kernel was {text}."
+    if not isinstance(model.kernel, kernels.Distance):
+        yield f"The kernel was {_formula(model, facts)}."
     if method_of(model).classifies:
         landmarks = _landmarks(model)
         if notes_of(model).get("landmarks_moved") == 0:

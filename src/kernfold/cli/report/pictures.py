@@ -29,7 +29,7 @@ from ...plot._marks import MOST_POINTS, Marks, marks_of
 from ..errors import UsageError
 from ..models import limits_of, method_of, without_feature_names
 from ..options.job import PlotOptions
-from ..prepare.features import Features
+from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name
 from .paths import file_name
 
@@ -91,7 +91,9 @@ def _marks(labels: Labels | None, rows: Array) -> Marks:
     return marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
 
 
-def _sample(features: Features, labels: Labels | None, named_by: int | None) -> tuple[Array, Marks]:
+def _sample(
+    features: FeatureReader, labels: Labels | None, named_by: int | None
+) -> tuple[Array, Marks]:
     """Return the features and the marks of the rows to draw, which are all of a small table's."""
     n = features.table.n_rows
     width = len(features.names)
@@ -122,7 +124,7 @@ def _sample(features: Features, labels: Labels | None, named_by: int | None) -> 
     return X[complete], replace(marks.take(complete), total=total)
 
 
-def _statistics(measures: list[Callable[[Array], Array]], features: Features) -> Array:
+def _statistics(measures: list[Callable[[Array], Array]], features: FeatureReader) -> Array:
     """Return each measure of each row, or NaN if the row misses a feature."""
     values = np.full((len(measures), features.table.n_rows), np.nan)
     for span in features.table.batches("Drawing"):
@@ -148,7 +150,7 @@ class Pictures:
     """
 
     model: Any
-    features: Features
+    features: FeatureReader
     labels: Labels | None
     named_by: int | None
     found: Explanation | None

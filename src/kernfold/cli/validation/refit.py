@@ -128,7 +128,7 @@ def best_classes(model: Any, send: Send, X: Array) -> Array:
 
 @dataclass(frozen=True)
 class Refitter:
-    """Fits copies of the model `unfitted` to parts of `sample`, whose classes have `counts` rows."""
+    """Refits the model `unfitted` to parts of `sample`, with `counts` rows in its classes."""
 
     unfitted: Any
     send: Send
@@ -152,7 +152,7 @@ class Refitter:
         return excluded, absent
 
     def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the rows of a fold, their classes, their predictions, and the classes left out."""
+        """Return a fold's rows, their classes, their predictions, and the classes not fitted."""
         sample = self.sample
         excluded, absent = self._not_fitted(fold)
         excluded_rows = sample.rows[excluded]
