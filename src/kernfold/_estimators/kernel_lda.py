@@ -8,12 +8,12 @@ from .. import _checks
 from .._engines import Rows
 from .._methods.discriminant import kernel as method
 from .._methods.kernel.fit import SolveReport
-from .._methods.kernel.problem import Request
 from .._methods.nystrom.features import NystromFeatures
 from .._methods.projection import Projection
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidParameterError
+from .base import exported_from
 from .lda import LinearClassifier
 from .validation import inputs, kernel_arguments
 
@@ -21,6 +21,7 @@ _OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
 """LDA's attributes that say nothing without the basis of the pivots."""
 
 
+@exported_from("kernfold")
 class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassifier):
     """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
 
@@ -131,10 +132,13 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         self.n_jobs = n_jobs
 
     def _target_and_ridge(self) -> tuple[str, float]:
-        # The ridge depends on the pivots' basis, so it stays out of the way of any shrinkage.
-        return "identity", 1e-6 if self.shrinkage in (None, 0) else 1e-12
+        # The ridge depends on the pivots' basis, so with shrinkage it is made negligible.
+        ridge = 1e-6 if self.shrinkage in (None, 0) else 1e-12
+        return "identity", ridge
 
-    def _request(self, rows: Rows, weights: Any, names: Any) -> Request:
+    def _features(
+        self, rows: Rows, weights: Any, names: Any
+    ) -> tuple[NystromFeatures, SolveReport]:
         if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
                 'The pivots need rows of features, so kernel cannot be "precomputed". Give a '
@@ -142,9 +146,10 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
                 "kernel",
             )
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
-        tol, limit = _checks.positive("tol", self.tol), self._memory_limit()
+        tol = _checks.positive("tol", self.tol)
+        limit = self._memory_limit()
         kernel = self._kernel(rows, weights, names)
-        return Request(kernel, 1, tol, limit, rank=rank)
+        return method.nystrom_features(rows, weights, kernel, rank, tol, limit)
 
     def _memory_limit(self) -> int:
         return kernel_arguments.memory_limit(self.memory_limit)
@@ -168,21 +173,20 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         settings = self._settings()
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        # The labels are checked before the pivots are paid for.
-        tally = self._tally(y, rows.shape[0], inputs.weights(sample_weight, rows.shape[0]))
-        weights = tally.weights
+        # The labels are checked first, since the search for pivots is slow.
+        weights = inputs.weights(sample_weight, rows.shape[0])
+        tally = self._tally(y, rows.shape[0], weights)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            request = self._request(rows, weights, columns.get("feature_names_in_"))
-            pivots, report = method.spanning_pivots(rows, weights, request)
-        features = method.feature_rows(pivots, rows, request.memory_limit)
+            nystrom, report = self._features(rows, tally.weights, columns.get("feature_names_in_"))
+        features = method.feature_rows(nystrom, rows, self._memory_limit())
         learned = self._learn(X, features, tally, settings)
         with one_blas_thread():
             axes, model = method.on_axes(
-                learned["_model_"], pivots, learned["xbar_"], learned["priors_"]
+                learned["_model_"], nystrom, learned["xbar_"], learned["priors_"]
             )
         learned = {name: value for name, value in learned.items() if name not in _OF_PIVOT_FEATURES}
-        learned.update(_model_=model, _axes_=axes, _pivots_=pivots, solve_report_=report)
-        self._adopt(columns | learned | {"gamma_": getattr(request.kernel, "gamma", None)})
+        learned.update(_model_=model, _axes_=axes, _pivots_=nystrom, solve_report_=report)
+        self._adopt(columns | learned | {"gamma_": getattr(nystrom.kernel, "gamma", None)})
         return self
 
     def _new_rows(self, X: Any) -> Rows:
@@ -207,7 +211,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         ndarray of shape (n, C)
         """
         rows = super()._new_rows(X)
-        self._kept_sample("leave_one_out_proba")
+        self._kept_statistics("leave_one_out_proba")
         features = method.feature_rows(self._pivots_, rows, self._memory_limit())
         return super().leave_one_out_proba(features, y)
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
+from ..._backends import backend_for
 from ..._engines import Rows
+from ..._moments.sums import Means, merge_means
 from ...errors import ComputationError
 from ..discriminant.linear import Affine
 from ..discriminant.scores import scoring_step
 from ..projection import Projection
 from .jacobian import Jacobian, constant_slopes
-from .jacobian_sizes import sizes_of
+from .jacobian_blocks import block_sizes
 
 _LEAST_STEP = 256
 """So many rows repay the merging of a block's (d, k) sums."""
@@ -30,12 +32,10 @@ class Influence(NamedTuple):
 class _Sums(NamedTuple):
     """Moments about the mean of the features and then the scores. Two results merge into one.
 
-    The mean is ``origin + offset``, where the origin is a row, so a constant has exactly 0.
+    The origin of the means is one of the rows, so a constant feature has sums of exactly 0.
     """
 
-    rows: int
-    origin: Array
-    offset: Array
+    means: Means
     squares: Array
     products: Array
     """Of shape (k, d)."""
@@ -43,28 +43,36 @@ class _Sums(NamedTuple):
     """The (d, k) sums of the squared derivatives, or 0 if they are not summed."""
 
     def merge(self, other: "_Sums") -> "_Sums":
-        """Return the sums of both sets of rows (Chan, Golub and LeVeque, 1979)."""
-        rows, d = self.rows + other.rows, self.products.shape[1]
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
-        share = gap * (other.rows / rows)
+        """Return the sums of both sets of rows."""
+        d = self.products.shape[1]
+        means, gap, share = merge_means(self.means, other.means)
+        weighted_gap = self.means.counts * share * gap
         return _Sums(
-            rows,
-            self.origin,
-            self.offset + share,
-            self.squares + other.squares + self.rows * share * gap,
-            self.products + other.products + np.outer(gap[d:], self.rows * share[:d]),
+            means,
+            self.squares + other.squares + weighted_gap * gap,
+            self.products + other.products + np.outer(gap[d:], weighted_gap[:d]),
             self.slopes + other.slopes,
         )
 
 
 def _sums(block: Block, scores: Block, slopes: Array | float = 0.0) -> _Sums:
-    m, first, start = block.shape[0], dense(to_host(block[:1]))[0], to_host(scores[0])
-    x, z = shifted(block, first), to_host(scores) - start
-    totals = to_host(to_device(np.vstack([z.T, np.ones(m)]), like=block) @ x)
-    sums = np.concatenate([totals[-1], z.sum(axis=0)])
-    squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)]) - sums * (sums / m)
-    products = totals[:-1] - np.outer(sums[len(first) :] / m, totals[-1])
-    return _Sums(m, np.concatenate([first, start]), sums / m, squares, products, slopes)
+    """Sum a block and its scores about their first row, and then move the sums to their mean."""
+    m, d = block.shape
+    first_row = dense(to_host(block[:1]))[0]
+    first_scores = to_host(scores[0])
+    x = shifted(block, first_row)
+    z = to_host(scores) - first_scores
+
+    # One product gives zᵀ x, and in its last row the sum of x.
+    products = to_host(to_device(np.vstack([z.T, np.ones(m)]), like=block) @ x)
+    sums = np.concatenate([products[-1], z.sum(axis=0)])
+    squares = np.concatenate([to_host(squared_norms(x.T)), squared_norms(z.T)])
+    return _Sums(
+        means=Means(m, np.concatenate([first_row, first_scores]), sums / m),
+        squares=squares - sums * (sums / m),
+        products=products[:-1] - np.outer(sums[d:] / m, products[-1]),
+        slopes=slopes,
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -107,7 +115,9 @@ def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) 
 def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
     """Explain a linear map, in one pass."""
     work = functools.partial(_of_scores, axes)
-    step = max(scoring_step(rows, len(axes.bias)), _LEAST_STEP * rows.sparse)
+    step = scoring_step(rows, len(axes.bias))
+    if rows.sparse:
+        step = max(step, _LEAST_STEP)
     sums = rows.reduce(work, _Sums.merge, step=step)
     return _influence(sums, abs(axes.weights), between)
 
@@ -121,11 +131,14 @@ def of_projection(
     """
     if projection.kernel._traits.linear:
         projection = projection.widened(len(projection.offset))
-    sizes = sizes_of(projection, rows, memory_limit)
-    work = functools.partial(_with_slopes, Jacobian(projection, projection.backend(rows), sizes))
+    backend = projection.backend(rows)
+    sizes = block_sizes(projection, rows, backend, memory_limit)
+    if not sizes.has_whole_tiles:  # Such small tiles are no work worth compiling for.
+        backend = backend_for(0, rows.device)
+    work = functools.partial(_with_slopes, Jacobian(projection, backend, sizes))
     sums = rows.within(memory_limit, sizes.task_bytes).reduce(work, _Sums.merge, step=sizes.block)
     if projection.kernel._traits.no_gradient:
         return _influence(sums, None)
     constant = constant_slopes(projection)
-    slopes = np.sqrt(sums.slopes / sums.rows) if constant is None else abs(constant)
+    slopes = np.sqrt(sums.slopes / sums.means.counts) if constant is None else abs(constant)
     return _influence(sums, slopes, between)

@@ -10,12 +10,21 @@ import numpy as np
 from ..._arrays import Array
 from ..._moments.sums import ClassMoments
 from ...errors import ComputationError
+from .centred_rows import CentredRows
 from .covariance import Covariance, DenseCovariance, SpanCovariance
-from .sample import Sample
-from .span import Span
+from .statistics import ClassStatistics
 
 _FAR = 16
 """A feature whose mean lies this many standard deviations from 0 is shifted before any product."""
+
+_LARGEST_VARIANCE = 1e300
+"""Sums of larger variances would overflow float64."""
+
+_SMALLEST_VARIANCE = 1e-290
+"""Smaller variances lose digits to underflow."""
+
+_VARIANCE_FLOOR = 1000
+"""A feature's within-class variance counts as at least its total variance over this."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +41,16 @@ class Settings:
     centered: bool = False
 
 
-class Loads(NamedTuple):
+class ScatterCoefficients(NamedTuple):
     """A covariance, as a multiple of the pooled scatter plus multiples of some classes' own."""
 
     pooled: float
     own: Mapping[int, float] = {}
 
-    def times(self, factor: float) -> "Loads":
-        """Return the loads of that multiple of the covariance."""
-        return Loads(factor * self.pooled, {label: factor * v for label, v in self.own.items()})
+    def times(self, factor: float) -> "ScatterCoefficients":
+        """Return the coefficients of that multiple of the covariance."""
+        own = {label: factor * coefficient for label, coefficient in self.own.items()}
+        return ScatterCoefficients(factor * self.pooled, own)
 
     def of(self, label: int) -> float:
         """Return the whole multiple of one class's scatter."""
@@ -49,19 +59,20 @@ class Loads(NamedTuple):
     def mix(self, pooled: Array, by_class: Array) -> Array:
         """Return the sum of these multiples of the scatters, or of their diagonals."""
         total = self.pooled * pooled
-        for label, load in self.own.items():
-            total += load * by_class[label]
+        for label, coefficient in self.own.items():
+            total += coefficient * by_class[label]
         return total
 
 
 @dataclass(frozen=True)
 class Classes:
-    """A sample, with what every step reads from it.
+    """The statistics of the classes, with the means and variances that every step needs.
 
     Attributes
     ----------
-    sample : ClassMoments, KeptRows or FactoredMoments
-    spread : ClassMoments or Span
+    statistics : ClassMoments, KeptRows or FactoredMoments
+    spread : ClassMoments or CentredRows
+        The scatter about the class means: as matrices, or as the rows whose products it is.
     squares : ndarray of shape (1, d) or (C, d)
         The diagonal of the scatter, of all classes or of each.
     pooled_squares : ndarray of shape (d,)
@@ -76,8 +87,8 @@ class Classes:
         The degrees of freedom within the classes, n − C.
     """
 
-    sample: Sample
-    spread: ClassMoments | Span
+    statistics: ClassStatistics
+    spread: ClassMoments | CentredRows
     squares: Array
     pooled_squares: Array
     origin: Array
@@ -106,11 +117,11 @@ class Classes:
     @property
     def floored_variances(self) -> Array:
         """`within`, but no less than a thousandth of `total`: 0 only for a constant feature."""
-        return np.maximum(self.within, self.total / 1000)
+        return np.maximum(self.within, self.total / _VARIANCE_FLOOR)
 
     @functools.cached_property
     def pooled_scatter(self) -> Array:
-        """The sum of the classes' scatters, for a sample that is moments."""
+        """The sum of the classes' scatters, if `spread` holds them as matrices."""
         assert isinstance(self.spread, ClassMoments)
         scatter = self.spread.scatter
         return scatter[0] if len(scatter) == 1 else scatter.sum(axis=0)
@@ -127,53 +138,67 @@ class Classes:
         """Return the weighted mean of `means`."""
         return weights @ self.means / weights.sum()
 
-    def loads(self, pooling: float | None = None, label: int = 0, less: int | None = None) -> Loads:
+    def gaps(self, weights: Array) -> Array:
+        """Return `means` less their weighted mean, with exactly 0 for a constant feature."""
+        return np.where(self.varying, self.means - self.centre(weights), 0)
+
+    def coefficients(
+        self, pooling: float | None = None, label: int = 0, less: int | None = None
+    ) -> ScatterCoefficients:
         """Return the unshrunk covariance of class `label`, or without `pooling` that of all.
 
-        With `less`, the divisors are those of a sample with one row fewer in that class.
+        With `less`, the divisors are those of a table with one row fewer in that class.
         """
-        freedom = _divisor(self.freedom - (less is not None))
+        freedom = _divisor(self.freedom if less is None else self.freedom - 1)
         if pooling is None:
-            return Loads(1 / freedom)
+            return ScatterCoefficients(1 / freedom)
+        count = self.counts[label]
+        if less == label:
+            count = count - 1
         # Rows that together weigh no more than one have no degree of freedom to lose.
-        count = self.counts[label] - (less == label)
-        own = (1 - pooling) / _divisor(count - 1 if count > 1 + 1e-9 else count)
-        return Loads(pooling / freedom, {label: own})
+        own_freedom = count - 1 if count > 1 + 1e-9 else count
+        own = (1 - pooling) / _divisor(own_freedom)
+        return ScatterCoefficients(pooling / freedom, {label: own})
 
-    def target(self, loads: Loads, settings: Settings) -> Array:
-        """Return the diagonal matrix that a covariance with these `loads` is shrunk towards."""
-        variances = loads.mix(self.pooled_squares, self.squares)
+    def target(self, coefficients: ScatterCoefficients, settings: Settings) -> Array:
+        """Return the diagonal towards which a covariance with these `coefficients` is shrunk."""
+        variances = coefficients.mix(self.pooled_squares, self.squares)
         if settings.target == "diagonal":
             return variances
-        return self.varying * (variances.sum() / max(self.varying.sum(), 1))
+        mean_variance = variances.sum() / max(self.varying.sum(), 1)
+        return np.where(self.varying, mean_variance, 0)
 
     def ridge(self, settings: Settings) -> Array:
         """Return what the ridge adds to each feature's variance."""
         return settings.ridge * self.floored_variances
 
-    def added(self, loads: Loads, settings: Settings) -> Array:
+    def added(self, coefficients: ScatterCoefficients, settings: Settings) -> Array:
         """Return what shrinkage by a number and the ridge add to the diagonal."""
         if not settings.shrinkage:
             return self.ridge(settings)
-        return settings.shrinkage * self.target(loads, settings) + self.ridge(settings)
+        return settings.shrinkage * self.target(coefficients, settings) + self.ridge(settings)
 
-    def covariance(self, loads: Loads, added: Array) -> Covariance:
-        """Return the covariance with these `loads`, plus a diagonal."""
+    def covariance(self, coefficients: ScatterCoefficients, added: Array) -> Covariance:
+        """Return the covariance with these `coefficients`, plus a diagonal."""
         if isinstance(self.spread, ClassMoments):
-            return DenseCovariance(loads.mix(self.pooled_scatter, self.spread.scatter), added)
-        by_class = np.full(len(self.counts), loads.pooled)
-        by_class[list(loads.own)] += list(loads.own.values())
+            return DenseCovariance(
+                coefficients.mix(self.pooled_scatter, self.spread.scatter), added
+            )
+        by_class = np.full(len(self.counts), coefficients.pooled)
+        by_class[list(coefficients.own)] += list(coefficients.own.values())
         by_row = by_class[self.spread.labels] * self.spread.weights
-        diagonal = loads.mix(self.pooled_squares, self.squares)
+        diagonal = coefficients.mix(self.pooled_squares, self.squares)
         return SpanCovariance(self.spread, by_row, diagonal, added)
 
-    def regularized(self, loads: Loads, settings: Settings) -> Covariance:
-        """Return the covariance with these `loads`, shrunk by a number and ridged."""
-        return self.covariance(loads.times(1 - settings.shrinkage), self.added(loads, settings))
+    def regularized(self, coefficients: ScatterCoefficients, settings: Settings) -> Covariance:
+        """Return the covariance with these `coefficients`, shrunk by a number and ridged."""
+        return self.covariance(
+            coefficients.times(1 - settings.shrinkage), self.added(coefficients, settings)
+        )
 
 
 def _divisor(count: float) -> float:
-    """Stand in for the degrees of freedom of a fold too small to have any."""
+    """Return the degrees of freedom, or 1 for a fold too small to have any."""
     return count if count > 0 else 1.0
 
 
@@ -185,28 +210,43 @@ def out_of_range(column: int, size: str) -> ComputationError:
     )
 
 
-def describe(sample: Sample) -> Classes:
-    """Work out the means and variances of a sample that has some rows."""
-    spread: ClassMoments | Span
-    if isinstance(sample, ClassMoments):
-        spread, squares = sample, sample.scatter.diagonal(axis1=1, axis2=2)
+def _check_range(variances: Array, means_differ: Array) -> None:
+    is_finite = variances < _LARGEST_VARIANCE
+    if not is_finite.all():
+        raise out_of_range(int(is_finite.argmin()), "large")
+    has_underflowed = means_differ & (variances < _SMALLEST_VARIANCE)
+    if has_underflowed.any():
+        raise out_of_range(int(has_underflowed.argmax()), "small")
+
+
+def describe(statistics: ClassStatistics) -> Classes:
+    """Work out the means and variances from the statistics of at least one row."""
+    spread: ClassMoments | CentredRows
+    if isinstance(statistics, ClassMoments):
+        spread = statistics
+        squares = statistics.scatter.diagonal(axis1=1, axis2=2)
     else:
-        spread = sample.span()
+        spread = statistics.centred_rows()
         squares = spread.squares()
-    counts, n = spread.counts, spread.counts.sum()
+    counts = spread.counts
+    n = counts.sum()
+    is_empty = counts == 0
+    pooled = squares.sum(axis=0)
+
+    # The means are compared from a point of the largest class, so a large offset costs no digits.
     anchor = spread.origins[counts.argmax()]
-    gaps = ((spread.origins - anchor) + spread.offsets) * (counts > 0)[:, None]
-    centre, pooled = counts @ gaps / n, squares.sum(axis=0)
-    total = (pooled + counts @ (gaps - centre) ** 2) / _divisor(n - 1)
-    if not (fine := total < 1e300).all():
-        raise out_of_range(fine.argmin(), "large")
-    if (lost := (total < 1e-290) & gaps.any(axis=0)).any():
-        raise out_of_range(lost.argmax(), "small")
+    gaps = (spread.origins - anchor) + spread.offsets
+    gaps[is_empty] = 0
+    centre = counts @ gaps / n
+    between = counts @ (gaps - centre) ** 2
+    total = (pooled + between) / _divisor(n - 1)
+    _check_range(total, means_differ=gaps.any(axis=0))
+
     mean = anchor + centre
-    origin = np.where((total > 0) & (np.abs(mean) > _FAR * np.sqrt(total)), mean, 0)
+    is_far = (total > 0) & (np.abs(mean) > _FAR * np.sqrt(total))
+    origin = np.where(is_far, mean, 0)
     means = (spread.origins - origin) + spread.offsets
-    if (present := np.count_nonzero(counts)) < len(counts):
-        means[counts == 0] = mean - origin
-    freedom = float(n - present)
+    means[is_empty] = mean - origin
+    freedom = float(n - np.count_nonzero(counts))
     within = pooled / _divisor(freedom)
-    return Classes(sample, spread, squares, pooled, origin, means, within, total, freedom)
+    return Classes(statistics, spread, squares, pooled, origin, means, within, total, freedom)
