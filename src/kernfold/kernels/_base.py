@@ -22,6 +22,7 @@ from scipy import sparse
 from .. import _checks
 from .._arrays import Array, Block, dense, floats, is_tensor, shifted, to_host
 from ..errors import DimensionMismatchError, InvalidParameterError
+from ._description import Description
 from ._reductions import DOT, Reduction
 
 CENTRE_SAMPLE = 65
@@ -239,6 +240,9 @@ class Kernel:
     @property
     def _traits(self) -> Traits:
         return Traits()
+
+    _description = Description()
+    """What the command line and its reports know of the kernel."""
 
     _reduction: Reduction | None = DOT
     """None for a kernel that gives whole blocks, by `_block`."""

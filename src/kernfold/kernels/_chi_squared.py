@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array, Block
 from ..errors import InvalidInputError
 from ._base import Traits
+from ._description import Description
 from ._radial import Radial
 from ._reductions import Reduction, not_negative, scaled_sum
 
@@ -33,6 +34,12 @@ class ChiSquared(Radial):
     _reduction = Reduction(_term, scaled_sum, "ratios")
     _traits = Traits(
         stationary=True, no_gradient="The chi-squared kernel has no gradient at an empty bin"
+    )
+    _description = Description(
+        "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
+        spread="the mean chi-squared distance of a row from the mean row",
+        non_negative=True,
+        can_be_standardised=False,
     )
 
     def _centre(self, sample: Block) -> Array:

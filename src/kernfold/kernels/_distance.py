@@ -21,6 +21,7 @@ from .._arrays import (
 from ..errors import InvalidInputError, InvalidParameterError
 from . import _maths
 from ._base import GradientCoefficients, Kernel, Traits
+from ._description import Description
 from ._precomputed import _Precomputed
 from ._reductions import ABUNDANCES, COUNTS, L1, SQEUCLIDEAN, Reduction, not_negative
 
@@ -49,6 +50,23 @@ _FORMULAS = {
 
 _OF_PRESENCE = ("dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 """SciPy defines these for booleans. Given counts, it returns numbers that are no distances."""
+
+
+_ABUNDANCES = Description(non_negative=True, can_be_standardised=False)
+_BOOLEANS = Description(for_bits=True, only_bits=True)
+
+_DESCRIPTIONS = dict.fromkeys(_OF_PRESENCE, _BOOLEANS) | {
+    "braycurtis": _ABUNDANCES,
+    "correlation": Description(undefined_for_constant_rows=True),
+    "cosine": Description(undefined_for_zero_rows=True),
+    "dice": _BOOLEANS._replace(undefined_for_zero_rows=True),
+    "hamming": Description(for_bits=True),
+    "jaccard": Description(for_bits=True, can_be_standardised=False),
+    "jensenshannon": _ABUNDANCES._replace(undefined_for_zero_rows=True),
+    "precomputed": Description(non_negative=True, can_be_standardised=False),
+    "sokalsneath": _BOOLEANS._replace(undefined_for_zero_rows=True),
+}
+"""The metrics that are not for just any real numbers."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +112,10 @@ class Distance(Kernel):
     @property
     def _name(self) -> str:
         return self.metric.lower()
+
+    @property
+    def _description(self) -> Description:  # type: ignore[override]
+        return _DESCRIPTIONS.get(self._name, Description())
 
     @property
     def _traits(self) -> Traits:

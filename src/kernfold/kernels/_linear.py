@@ -7,6 +7,7 @@ import numpy as np
 from .._arrays import Array, Block, dense, directions, namespace, shifted, squared_norms
 from . import _maths
 from ._base import GradientCoefficients, Kernel, Traits
+from ._description import Description
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Linear(Kernel):
     """The kernel x·y, which makes kernel PCA ordinary PCA."""
 
     _traits = Traits(linear=True)
+    _description = Description("linear, x·y")
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, None]:
         return self._features(block, centre), None
@@ -37,6 +39,7 @@ class Cosine(Linear):
     """The kernel x·y / (‖x‖ ‖y‖), which is 0 for a row of zeros."""
 
     _traits = Traits(linear=True, input_error=2.0**-52)
+    _description = Description("the cosine of the angle between two rows")
 
     def _centre(self, sample: Block) -> Array:
         return super()._centre(directions(sample))

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _checks
 from .._arrays import Array, Block
 from ._base import GradientCoefficients, Traits
+from ._description import Description
 from ._radial import Radial
 from ._reductions import DIFFERENCES, SQEUCLIDEAN, Reduction
 
@@ -70,6 +71,10 @@ class Matern(Radial):
     """
 
     nu: float = 1.5
+    _description = Description(
+        "Matérn's, of smoothness ν = {nu:g} and length scale 1/√(2γ)",
+        spread="the sum of the features' variances",
+    )
 
     def __post_init__(self) -> None:
         self._check(gamma=_checks.positive, nu=_checks.number)

@@ -10,6 +10,7 @@ from .. import _checks
 from .._arrays import Array, Block, dense, shifted, squared_norms, to_device
 from . import _monomials
 from ._base import GradientCoefficients, Kernel, Traits
+from ._description import Description
 
 
 class OfDotProduct(Kernel):
@@ -65,6 +66,9 @@ class Polynomial(OfDotProduct):
     degree: int = 3
     gamma: float = 0.1
     coef0: float = 1.0
+    _description = Description(
+        "polynomial, (γ x·y + {coef0:g}) to the power {degree}", spread="the mean of ‖x‖²"
+    )
 
     def __post_init__(self) -> None:
         self._check(degree=_checks.integer, gamma=_checks.positive, coef0=_checks.number)

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array, Block
 from ._base import GradientCoefficients, Kernel, Traits
+from ._description import Description
 from ._reductions import L1, SQEUCLIDEAN, Reduction
 
 
@@ -58,6 +59,9 @@ class RBF(Radial):
     """
 
     _reduction = SQEUCLIDEAN
+    _description = Description(
+        "Gaussian, exp(−γ‖x − y‖²)", spread="the sum of the features' variances"
+    )
 
     def _gradient(self, values: Block, x: Block, rows: Block) -> GradientCoefficients:
         of_row = values + 1
@@ -77,3 +81,7 @@ class Laplacian(Radial):
 
     _reduction = L1
     _traits = Traits(stationary=True, no_gradient="The Laplacian kernel is not differentiable")
+    _description = Description(
+        "Laplacian, exp(−γ‖x − y‖₁)",
+        spread="the mean city-block distance of a row from the mean row",
+    )

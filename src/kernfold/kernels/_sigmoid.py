@@ -9,6 +9,7 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array, Block, namespace, squared_norms
 from ._base import Traits
+from ._description import Description
 from ._polynomial import OfDotProduct
 
 
@@ -25,6 +26,7 @@ class Sigmoid(OfDotProduct):
     gamma: float = 0.1
     coef0: float = 1.0
     _traits = Traits(definite=False)
+    _description = Description("sigmoid, tanh(γ x·y + {coef0:g})", spread="the mean of ‖x‖²")
 
     def __post_init__(self) -> None:
         self._check(gamma=_checks.number, coef0=_checks.number)

@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array, Block, squared_norms
 from . import _maths
 from ._base import GradientCoefficients, Kernel
+from ._description import Description
 from ._reductions import COUNTS, summed
 
 
@@ -24,6 +25,7 @@ class Tanimoto(Kernel):
     """
 
     _reduction = COUNTS
+    _description = Description("Tanimoto's, x·y / (‖x‖² + ‖y‖² − x·y)", for_bits=True)
 
     def _centre(self, sample: Block) -> Array:
         return np.zeros(sample.shape[1])
