@@ -47,6 +47,11 @@ def test_a_warning_names_flags(cli, frame, options, words):
     assert [text for text in words if text not in warnings] == []
 
 
+def test_the_advice_for_a_long_fit_is_a_flag(cli, frame, monkeypatch):
+    monkeypatch.setattr("kernfold._methods.kernel.advice.LONG_SECONDS", 0)
+    assert "give --rank auto, which measures" in cli.warnings("kpca t.csv")
+
+
 @each("name", LIKE_ARGUMENTS)
 def test_a_class_that_is_named_like_an_argument_is_left_alone(cli, frame, name):
     frame.loc[:2, "y"] = name

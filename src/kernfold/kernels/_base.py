@@ -234,7 +234,7 @@ class Kernel:
         yield self, centre, columns
 
     def _from_parts(self, values: Iterator[Any], constants: Iterator[Any]) -> Any:
-        """Return the kernel's value, taking what it needs of its leaves' values and of constants."""
+        """Return the kernel's value, taking what it needs of the leaves' values and constants."""
         return next(values)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Block
+from .._messages import Message
 from ..errors import InvalidInputError
 from ._base import Traits
 from ._description import Description
@@ -49,7 +50,11 @@ class ChiSquared(Radial):
         most = float(block.max())
         if most > _LARGEST:
             raise InvalidInputError(
-                f"The chi-squared kernel takes cells up to {_LARGEST:g}, but X has {most:g}. "
-                "Divide X by a constant, and multiply gamma by it."
+                Message(
+                    "The chi-squared kernel takes cells up to {limit:g}, but X has {most:g}.",
+                    "Divide X by a constant, and multiply {gamma} by it.",
+                    limit=_LARGEST,
+                    most=most,
+                )
             )
         return not_negative(block, "The chi-squared kernel"), None

@@ -46,7 +46,7 @@ _FORMULAS = {
     "sqeuclidean": (SQEUCLIDEAN, _half_square),
     "euclidean": (SQEUCLIDEAN, Kernel._profile),
 }
-"""The reduction and the profile of each metric that has its own formula. SciPy computes the rest."""
+"""The reduction and profile of each metric with its own formula. SciPy computes the rest."""
 
 _OF_PRESENCE = ("dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 """SciPy defines these for booleans. Given counts, it returns numbers that are no distances."""

@@ -92,7 +92,7 @@ class Polynomial(OfDotProduct):
 
     @staticmethod
     def _profile(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
-        """Return Taylor's series in the change of the argument. Its first term needs no row terms."""
+        """Return Taylor's series in the argument's change. Its first term needs no row terms."""
         s = s * c[0]
         if len(c) == 2:
             return s * c[1]
