@@ -9,8 +9,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 import kernfold
-from kernfold.cli import _folds, _trials
-from kernfold.cli._tables import base, text, typed
+from kernfold.cli.tables import base, text, typed
+from kernfold.cli.validation import folds, refit
 
 FEATURES = ["a", "b", "c"]
 CHANCES = ["p_cat", "p_dog", "p_eel"]
@@ -46,7 +46,8 @@ def test_kpca_gives_the_scores_of_scikit_learn(cli, frame, flags, prepare, argum
 
 
 def test_the_reports_say_what_was_read_and_found(cli, frame):
-    kpca, lda = cli.text("kpca t.csv"), cli.text("lda t.csv --label y")
+    kpca = cli.text("kpca t.csv")
+    lda = cli.text("lda t.csv --label y")
     for words in ("60 rows", "3 features", "gamma 0.333333", "route", "error bound", "explained"):
         assert words in kpca
     for words in ("carried through    y", "Wilks", "held out of the fit", "confusion matrix"):
@@ -73,7 +74,7 @@ def test_options_reach_the_estimator(cli, frame):
 
 @pytest.mark.parametrize("most_to_fold", [50_000, 10])
 def test_accuracy_comes_from_rows_left_out(cli, monkeypatch, most_to_fold):
-    monkeypatch.setattr(_folds, "_MOST_ROWS_TO_FOLD", most_to_fold)
+    monkeypatch.setattr(folds, "_MOST_ROWS_TO_FOLD", most_to_fold)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 170))).add_prefix("x")
     noise.assign(y=np.arange(200) % 2).to_parquet("noise.parquet")
     report = cli.report("lda noise.parquet --label y -o out.csv")
@@ -84,12 +85,14 @@ def test_accuracy_comes_from_rows_left_out(cli, monkeypatch, most_to_fold):
 
 
 def test_rows_with_gaps_stay_in_the_result(cli, frame):
-    frame.loc[3, "b"], frame.loc[7, "y"] = np.nan, None
+    frame.loc[3, "b"] = np.nan
+    frame.loc[7, "y"] = None
     frame.to_csv("t.csv", index=False)
     report = cli.report("lda t.csv --label y -o out.csv")
     counts = [report[f"rows{key}"] for key in ("", "_incomplete", "_without_label", "_fitted")]
     assert counts == [60, 1, 1, 58]
-    result, whole = pd.read_csv("out.csv"), frame.dropna()
+    result = pd.read_csv("out.csv")
+    whole = frame.dropna()
     assert result.loc[3, "ld1":].isna().all()
     expected = kernfold.LDA().fit(whole[FEATURES], whole.y).predict_proba(frame[FEATURES].drop(3))
     np.testing.assert_allclose(result[CHANCES].drop(3), expected)
@@ -110,7 +113,7 @@ def test_batches_change_nothing(cli, frame, monkeypatch, command, suffix):
     monkeypatch.setattr(text, "_BATCH_CELLS", 28)
     monkeypatch.setattr(typed, "BATCH_CELLS", 28)
     monkeypatch.setattr(base, "BATCH_CELLS", 12)
-    monkeypatch.setattr(_trials, "ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(refit, "ROWS_AT_ONCE", 16)
     cli.text(f"{command} t.{suffix} --label y -o parts.{suffix}")
     parts = getattr(pd, f"read_{suffix}")(f"parts.{suffix}")
     pd.testing.assert_frame_equal(parts, pd.read_csv("whole.csv"), check_dtype=False, rtol=1e-8)
@@ -179,7 +182,8 @@ def test_whole_measurements_get_no_warning(cli, frame):
 
 
 def test_labels_that_differ_by_case_or_spaces_get_a_warning(cli, frame):
-    frame.loc[[0, 3, 6], "y"], frame.loc[1, "y"] = "Cat", "dog "
+    frame.loc[[0, 3, 6], "y"] = "Cat"
+    frame.loc[1, "y"] = "dog "
     frame.to_csv("t.csv", index=False)
     warning = cli.warnings("lda t.csv --label y")
     assert "'cat' and 'Cat'" in warning and "'dog '" in warning and "--merge-labels" in warning
@@ -227,7 +231,7 @@ def test_a_search_with_no_label_is_that_of_the_standardised_features(cli, frame)
     assert cli.report("kpca t.csv -k 3 --gamma search")["gamma"] == pytest.approx(expected)
 
 
-def test_a_searched_gamma_parts_the_rings(cli, rings):
+def test_a_searched_gamma_separates_the_rings(cli, rings):
     report = cli.report("kpca rings.csv --label ring --gamma search -o out.csv")
     result = pd.read_csv("out.csv")
     scores = result[["kpc1", "kpc2"]]
@@ -235,7 +239,7 @@ def test_a_searched_gamma_parts_the_rings(cli, rings):
     assert LinearDiscriminantAnalysis().fit(scores, result.ring).score(scores, result.ring) > 0.98
 
 
-def test_a_kernel_parts_classes_that_no_line_does(cli, rings):
+def test_a_kernel_separates_classes_that_no_line_does(cli, rings):
     assert cli.report("lda rings.csv --label ring")["accuracy"] < 0.7
     assert cli.report("lda rings.csv --label ring --kernel rbf --gamma search")["accuracy"] > 0.98
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import kernfold
-from kernfold.cli._paths import command_of
+from kernfold.cli.report.paths import command_of
 
 each = pytest.mark.parametrize
 
@@ -39,7 +39,8 @@ def test_the_page_has_the_names_of_files_and_no_folder(cli, frame, tmp_path):
     )
     frame[["a", "b", "c"]].to_csv(folder / "new.csv", index=False, header=False)
     cli.text("apply", folder / "m", "secret client//new.csv", "--report=apply.html")
-    fit, applied = everything_on("fit.html"), everything_on("apply.html")
+    fit = everything_on("fit.html")
+    applied = everything_on("apply.html")
     for text in (fit, applied, (folder / "m").read_bytes().decode("latin-1")):
         assert "secret" not in text and tmp_path.name not in text
     assert 'lda t.csv --label y -oout.csv --title "Run of t.csv" --save=m --report fit.html' in fit
@@ -48,9 +49,11 @@ def test_the_page_has_the_names_of_files_and_no_folder(cli, frame, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="There such a name is a real path.")
 def test_a_path_in_the_spelling_of_windows_is_cut_too(cli, frame):
-    frame.to_csv(path := r"C:\Users\secret\t.csv", index=False)
+    path = r"C:\Users\secret\t.csv"
+    frame.to_csv(path, index=False)
     cli.text("kpca", path, "--report", "r.html")
-    assert "secret" not in (page := everything_on("r.html")) and "60 rows from t.csv" in page
+    page = everything_on("r.html")
+    assert "secret" not in page and "60 rows from t.csv" in page
 
 
 def test_values_that_are_no_files_stay_as_typed():
@@ -115,7 +118,8 @@ def test_info_counts_the_rows_in_an_old_file_and_says_how_to_clean_it(
 )
 def test_the_method_tells_rows_from_centres(cli, frame, words, are_rows):
     said = method(cli, f"{words} --no-standardize --gamma 0.01 --save m")
-    model, rows = kernfold.load("m"), frame[["a", "b", "c"]].to_numpy()
+    model = kernfold.load("m")
+    rows = frame[["a", "b", "c"]].to_numpy()
     landmarks = (model._axes_ if "lda" in words else model._model_).landmarks
     held = (landmarks[:, None] == rows).all(axis=2).any(axis=1)
     assert held.all() == are_rows

@@ -1,10 +1,13 @@
-"""The `kernfold` command. Importing this loads no numerical library, so help comes at once."""
+"""The `kernfold` command. Only `main` is public.
+
+Importing this loads no numerical library, so that `--help` answers at once.
+"""
 
 import io
 import signal
 import sys
 
-from ._app import app as _app
+from .commands.app import app as _app
 
 __all__ = ["main"]
 

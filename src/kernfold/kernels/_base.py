@@ -22,6 +22,7 @@ from scipy import sparse
 from .. import _checks
 from .._arrays import Array, Block, dense, floats, is_tensor, shifted, to_host
 from ..errors import DimensionMismatchError, InvalidParameterError
+from ._description import Description
 from ._reductions import DOT, Reduction
 
 CENTRE_SAMPLE = 65
@@ -233,12 +234,15 @@ class Kernel:
         yield self, centre, columns
 
     def _from_parts(self, values: Iterator[Any], constants: Iterator[Any]) -> Any:
-        """Return the kernel's value, taking what it needs of its leaves' values and of constants."""
+        """Return the kernel's value, taking what it needs of the leaves' values and constants."""
         return next(values)
 
     @property
     def _traits(self) -> Traits:
         return Traits()
+
+    _description = Description()
+    """What the command line and its reports know of the kernel."""
 
     _reduction: Reduction | None = DOT
     """None for a kernel that gives whole blocks, by `_block`."""

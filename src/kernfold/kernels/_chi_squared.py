@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Block
+from .._messages import Message
 from ..errors import InvalidInputError
 from ._base import Traits
+from ._description import Description
 from ._radial import Radial
 from ._reductions import Reduction, not_negative, scaled_sum
 
@@ -34,6 +36,12 @@ class ChiSquared(Radial):
     _traits = Traits(
         stationary=True, no_gradient="The chi-squared kernel has no gradient at an empty bin"
     )
+    _description = Description(
+        "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
+        spread="the mean chi-squared distance of a row from the mean row",
+        non_negative=True,
+        can_be_standardised=False,
+    )
 
     def _centre(self, sample: Block) -> Array:
         return np.zeros(sample.shape[1])
@@ -42,7 +50,11 @@ class ChiSquared(Radial):
         most = float(block.max())
         if most > _LARGEST:
             raise InvalidInputError(
-                f"The chi-squared kernel takes cells up to {_LARGEST:g}, but X has {most:g}. "
-                "Divide X by a constant, and multiply gamma by it."
+                Message(
+                    "The chi-squared kernel takes cells up to {limit:g}, but X has {most:g}.",
+                    "Divide X by a constant, and multiply {gamma} by it.",
+                    limit=_LARGEST,
+                    most=most,
+                )
             )
         return not_negative(block, "The chi-squared kernel"), None

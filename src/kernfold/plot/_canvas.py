@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties that keep Matplotlib from reading a user's text as a formula."""
 
 _LEGEND_ROWS = 16
+"""The entries that fit beside axes of the default height. More start another column."""
 
 _NARROW = 4.5
 """The inches below which a figure is taken for one column of a journal, and gets smaller type."""
@@ -53,13 +55,15 @@ def panels(
     from matplotlib.axes import Axes
 
     count = shape[0] * shape[1]
+    place = ax.get_subplotspec() if isinstance(ax, Axes) else None
     if ax is None:
         from matplotlib import pyplot
 
         figure: Any = pyplot.figure(figsize=size, layout="constrained")
         grid = figure.add_gridspec(*shape)
-    elif count > 1 and isinstance(ax, Axes) and (place := ax.get_subplotspec()):
-        figure, grid = ax.figure, place.subgridspec(*shape)
+    elif count > 1 and place:
+        figure = ax.figure
+        grid = place.subgridspec(*shape)
         ax.remove()
     else:
         given = np.array(ax, dtype=object).ravel()
@@ -96,8 +100,9 @@ def _wrap(text: Any, inches: float) -> None:
 
 
 def label(ax: Any, title: str, *names: str, beside: int = 0) -> None:
-    """Give `ax` its title, and a name for each axis. So many letters stand `beside` it."""
-    narrow, (width, height) = is_narrow(ax), ax.figure.figure.get_size_inches()
+    """Give `ax` its title, and a name for each axis. `beside` counts letters next to it."""
+    narrow = is_narrow(ax)
+    (width, height) = ax.figure.figure.get_size_inches()
     room = 0.85 * width - beside * (7 if narrow else 8) / _LETTERS
     _wrap(ax.set_title(title, **PLAIN, **({"size": "medium"} if narrow else {})), room)
     for letter, name in zip("xyz", names, strict=False):
@@ -116,7 +121,8 @@ def _makes_room(ax: Axes) -> bool:
 
 def note(ax: Axes, *lines: str) -> Annotation | None:
     """Say how the picture differs from the data: under `ax`, or else in its corner."""
-    if not (text := "\n".join(filter(None, lines))):
+    text = "\n".join(filter(None, lines))
+    if not text:
         return None
     style: dict[str, Any] = {"color": "0.3", "textcoords": "offset points"}
     style["size"] = "x-small" if is_narrow(ax) else "small"
@@ -133,17 +139,19 @@ def note(ax: Axes, *lines: str) -> Annotation | None:
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> Legend:
     """Add a legend: beside `ax`, or under a narrow figure, if it will make room, or else inside."""
     owner: Any = ax
-    place: dict[str, Any] = {"loc": "best", "ncols": -(-len(names) // _LEGEND_ROWS)}
+    place: dict[str, Any] = {"loc": "best", "ncols": math.ceil(len(names) / _LEGEND_ROWS)}
     place.update(fontsize="small", alignment="left")
     if is_narrow(ax) and len(ax.figure.axes) == 1 and ax.figure.get_constrained_layout():
-        owner, line = ax.figure, letters(7, ax.figure.figure.get_figwidth())
+        owner = ax.figure
+        line = letters(7, ax.figure.figure.get_figwidth())
         across = min(max(line // (max(map(len, names)) + 4), 1), len(names))
         place = {"loc": "outside lower center", "ncols": across, "frameon": False, "borderpad": 0}
         place.update(fontsize="x-small", title_fontsize="x-small", labelspacing=0.25)
         place.update(columnspacing=1, handletextpad=0.3, handlelength=1.5)
     elif _makes_room(ax):
         place.update(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        place.update({"fontsize": "x-small", "handlelength": 1.2} if is_narrow(ax) else {})
+        if is_narrow(ax):
+            place.update(fontsize="x-small", handlelength=1.2)
     # Matplotlib drops an entry whose name starts with "_", so the names go in afterwards.
     drawn = owner.legend(handles, ["name"] * len(names), title=title or None, **place)
     drawn.get_title().set(**PLAIN)

@@ -1,5 +1,6 @@
 """A detector's statistics in time order, against their limits."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from . import _canvas, _inputs, _models
 from ._marks import BLUE, RED
 
 _MOST_POINTS = 4000
+"""Several to each pixel of the chart's width. More would show nothing new."""
+
 _NAMES = {"error": "Reconstruction error", "t2": "Hotelling's T²"}
 
 
@@ -61,7 +64,8 @@ class ControlChartDisplay:
     ) -> None:
         self.errors = _inputs.vector(errors, "errors")
         self.limit = _checks.number("limit", limit)
-        self.title, self.statistic = title, _checks.choice("statistic", statistic, (*_NAMES,))
+        self.title = title
+        self.statistic = _checks.choice("statistic", statistic, (*_NAMES,))
         self.t2_panel: ControlChartDisplay | None = None
         if t2 is not None:
             t2 = _inputs.vector(t2, "t2", len(self.errors))
@@ -85,12 +89,14 @@ class ControlChartDisplay:
         ControlChartDisplay
         """
         model = _models.fitted(estimator, "offset_", "a KernelPCADetector")
-        if (statistic := getattr(model, "statistic", "error")) != "both":
+        statistic = getattr(model, "statistic", "error")
+        if statistic != "both":
             values = -_inputs.vector(estimator.score_samples(X), "scores")
             return cls(values, -model.offset_, statistic=statistic).plot(ax)
         model._watched()
         rows = last_input(estimator, X)[0]
-        errors, t2 = model.reconstruction_error(rows), model.hotelling_t2(rows)
+        errors = model.reconstruction_error(rows)
+        t2 = model.hotelling_t2(rows)
         return cls(errors, model.error_limit_, t2=t2, t2_limit=model.t2_limit_).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -119,9 +125,10 @@ class ControlChartDisplay:
     def _draw(self, ax: Any) -> None:
         self.figure_ = ax.figure
         n = len(self.errors)
-        run = -(-n // _MOST_POINTS)
+        run = math.ceil(n / _MOST_POINTS)
         starts = np.arange(0, n, run)
-        low, high = np.fmin.reduceat(self.errors, starts), np.fmax.reduceat(self.errors, starts)
+        low = np.fmin.reduceat(self.errors, starts)
+        high = np.fmax.reduceat(self.errors, starts)
         if run == 1:
             self.artist_: Any = ax.plot(starts, high, ".-", c=BLUE, lw=0.7, ms=2)[0]
         else:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW = 10
+"""A class with fewer rows does not set the height of the histograms."""
 
 
 def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
@@ -25,11 +26,15 @@ def _histograms(ax: Axes, scores: Array, marks: Marks) -> list[Any]:
     from matplotlib.colors import to_rgba
     from matplotlib.ticker import PercentFormatter
 
-    low, high = scores.min(), scores.max()
-    margin = max(1e-9 * abs(low), 1e-9 * abs(high), 0.5 * (low == high))
+    low = scores.min()
+    high = scores.max()
+    margin = 1e-9 * max(abs(low), abs(high))
+    if low == high:  # The bins need some width.
+        margin = max(margin, 0.5)
     bins = int(np.clip(np.sqrt(len(scores)), 12, 80))
     edges = np.linspace(low - margin, high + margin, bins + 1)
-    drawn, peak = [], 0.0
+    drawn = []
+    peak = 0.0
     for place, group in enumerate(marks.groups):
         counts = np.histogram(scores[marks.values == place], edges)[0]
         style: dict[str, Any] = {"edgecolor": group.color, "linestyle": group.line, "lw": 1.2}
@@ -137,7 +142,8 @@ class EmbeddingDisplay:
         n, k = scores.shape
         marks = marks_of(color, n, color_name, color_type).named(names)
         self.scores, self._marks = marks.thin(scores)
-        self.components, self.ellipses = _chosen(components, k), _checks.flag("ellipses", ellipses)
+        self.components = _chosen(components, k)
+        self.ellipses = _checks.flag("ellipses", ellipses)
         self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
         if axis_names is None:
             axis_names = [f"Component {axis + 1}" for axis in range(k)]
@@ -146,7 +152,9 @@ class EmbeddingDisplay:
                 f"scores has {k} columns, but there are {len(self.shares)} shares and "
                 f"{len(axis_names)} axis_names. Give one for each column."
             )
-        self.axis_names, self.variance, self.title = list(axis_names), variance, title
+        self.axis_names = list(axis_names)
+        self.variance = variance
+        self.title = title
 
     @classmethod
     def _of(
@@ -217,7 +225,8 @@ class EmbeddingDisplay:
         return cls._of(estimator, some, marks, title, components, ellipses).plot(ax)
 
     def _axis_label(self, axis: int) -> str:
-        name, share = _canvas.tidy(self.axis_names[axis]), self.shares[axis]
+        name = _canvas.tidy(self.axis_names[axis])
+        share = self.shares[axis]
         return f"{name} ({share:.1%} of {self.variance})" if np.isfinite(share) else name
 
     def plot(self, ax: Any = None, *, key: bool = True) -> Self:
@@ -241,19 +250,22 @@ class EmbeddingDisplay:
         """Write the names of the rows, and keep count in the `note` of any that have no room."""
         from ._tags import Tags
 
-        if points.shape[1] == 1:  # they stand on the floor of the histograms
+        if points.shape[1] == 1:  # The names point to the base of the histograms.
             points = np.column_stack([points, np.zeros(len(points))])
-        self._tags, named = Tags(self.ax_, points), np.zeros(0, int)
+        self._tags = Tags(self.ax_, points)
+        named = np.zeros(0, int)
         if names is not None:
             named = _outermost(points, np.flatnonzero(names != ""))
-            tried, narrow = named[:MOST_NAMES], _canvas.is_narrow(self.ax_)
+            tried = named[:MOST_NAMES]
+            narrow = _canvas.is_narrow(self.ax_)
             texts = [_canvas.tidy(name, 16 if narrow else 24) for name in names[tried]]
             size = "xx-small" if narrow else "x-small"
             self.labels_ = self._tags.add(texts, points[tried], size=size, color="0.25")
         self._tags.count_in(note, len(named[MOST_NAMES:]))
 
     def _draw(self, ax: Any, key: bool, remark: str = "", tagged: bool = False) -> Self:
-        points, marks = self.scores[:, self.components], self._marks
+        points = self.scores[:, self.components]
+        marks = self._marks
         names = [self._axis_label(axis) for axis in self.components]
         if len(names) == 1 and marks.groups:
             names.append("Share of rows" if marks.plain else "Share of the class's rows")
@@ -266,19 +278,25 @@ class EmbeddingDisplay:
         gaps = "" if kept.all() else f"Rows with a missing value, not drawn: {(~kept).sum():,}"
         self.ax_ = _canvas.panel(ax)
         self.figure_ = self.ax_.figure
-        beside = key and not _canvas.is_narrow(self.ax_)
-        longest = max((len(group.name) for group in marks.groups), default=0)
-        _canvas.label(self.ax_, self.title, *names, beside=beside * longest)
-        points, marks = points[kept], marks.take(kept)
+        legend_letters = 0
+        if key and not _canvas.is_narrow(self.ax_):
+            legend_letters = max((len(group.name) for group in marks.groups), default=0)
+        _canvas.label(self.ax_, self.title, *names, beside=legend_letters)
+        points = points[kept]
+        marks = marks.take(kept)
         if points.shape[1] == 1:
             self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
         else:
             self.artist_ = marks.scatter(self.ax_, points)
-        self.ellipses_, about = (
-            _ellipses.draw(self.ax_, points, marks) if self.ellipses else ([], "")
-        )
-        tagged |= marks.names is not None
-        note = _canvas.note(self.ax_, remark, about, marks.caption(), gaps, " " * tagged)
+        self.ellipses_: list[Any] = []
+        about_ellipses = ""
+        if self.ellipses:
+            self.ellipses_, about_ellipses = _ellipses.draw(self.ax_, points, marks)
+        tagged = tagged or marks.names is not None
+        lines = [remark, about_ellipses, marks.caption(), gaps]
+        if tagged:
+            lines.append(" ")  # This line will count the names that have no room.
+        note = _canvas.note(self.ax_, *lines)
         self.labels_ = []
         if tagged:
             self._tag(points, marks.names, note)

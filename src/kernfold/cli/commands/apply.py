@@ -1,0 +1,220 @@
+"""`kernfold apply`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..errors import UsageError
+from ..guards.reach import FarRows, warn_of_ranges
+from ..models import column_names, load_fitted, method_of, notes_of
+from ..options.job import Job
+from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
+from ..prepare.distances import mirrored
+from ..prepare.features import FeatureReader
+from ..prepare.labels import Labels, class_name, likeness, read_classes, read_colours
+from ..prepare.profile import Profile, describe_reading
+from ..report.report import Report
+from ..validation.accuracy import report_accuracy
+from ..words import counted, listed, shown
+from ..workspace import Batch, Workspace, open_workspace, result_width, results_of
+
+
+def run(job: Job, path: Path, report: Report) -> None:
+    """Apply a saved model to a table, a batch at a time."""
+    model = load_fitted(path)
+    model.n_jobs = job.compute.jobs
+    if hasattr(model, "set_output"):
+        model.set_output(transform="default")
+    notes = notes_of(model)
+    job = _as_in_training(job, notes)
+    names = column_names(model)
+    expected: frozenset[str] = frozenset()
+    if hasattr(model, "feature_names_in_"):
+        expected = frozenset(map(str.casefold, names))
+    with open_workspace(job, report, path, expected=expected) as work:
+        roles = _roles(work, model)
+        labels = None
+        merge = job.choice.merge_labels
+        if roles.label is not None and method_of(model).classifies:
+            labels = read_classes(work.table, roles.label, merge, report)
+        elif roles.label is not None and job.outputs.drawn:
+            labels = read_colours(work.table, roles.label, merge, report)
+        levels = notes.get("levels", {})
+        fill = notes.get("fill")
+        kernel = getattr(model, "kernel", None)
+        features = mirrored(FeatureReader(work.table, roles.features, levels, merge, fill, kernel))
+        batches = _scored_and_reported(work, model, path, roles, features, labels)
+        if not job.outputs.table:
+            for _ in batches:  # Nothing will write them, but the report needs the pass.
+                pass
+        work.deliver(model, roles, features, labels, batches)
+
+
+def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
+    """Add the options that the model remembers to those that were typed."""
+    typed = job.reading
+    reading = replace(
+        typed,
+        missing=(*notes.get("missing", ()), *typed.missing),
+        not_missing=(*notes.get("not_missing", ()), *typed.not_missing),
+        transpose=notes.get("transpose") if typed.transpose is None else typed.transpose,
+        usual_sheet=notes.get("sheet"),
+        usual_decimal=notes.get("decimal"),
+    )
+    merge = job.choice.merge_labels or notes.get("merge_labels", False)
+    return replace(job, reading=reading, choice=replace(job.choice, merge_labels=merge))
+
+
+def _roles(work: Workspace, model: Any) -> Roles:
+    """Find the model's features: by name, or by position where either side has no names."""
+    table = work.table
+    choice = work.job.choice
+    notes = notes_of(model)
+    finder = Finder(table)
+    label = work.label()
+    names = column_names(model)
+    named = hasattr(model, "feature_names_in_")
+    same_shape = not (named or table.named) and notes.get("width") == len(table.names)
+    names_compare = same_shape or (named and table.named)
+    if label is None and notes.get("label") and names_compare:
+        label = finder.by_name(notes["label"])
+    found = [finder.by_name(name) for name in names]
+    if choice.columns:
+        features = chosen_features(table, choice, {label}, work.report)
+    elif table.named and (named or None not in found):
+        if missing := [name for name, j in zip(names, found, strict=True) if j is None]:
+            raise UsageError(
+                f"{table.path} lacks {counted(len(missing), 'column')} that the model needs: "
+                f"{listed(map(shown, missing), 30)}. Add what is missing. If the features have "
+                "other names here, list them all with --columns, in the order that kernfold info "
+                "shows." + finder.transpose_advice(missing[0])
+            )
+        features = [j for j in found if j is not None]
+    elif same_shape and not choice.ignore:
+        features = notes["positions"].tolist()
+    else:
+        features = chosen_features(table, choice, {label}, work.report)
+        if len(features) == len(names) and named:
+            work.report.warn(
+                f"{table.path} has no header, so its columns of numbers are taken in order for "
+                f"{listed(names)}. Give another order with --columns."
+            )
+    if len(features) != len(names):
+        raise UsageError(
+            f"The model takes {counted(len(names), 'column')} ({listed(names)}), but "
+            f"{counted(len(features), 'column')} of {table.path} would be used. Choose them with "
+            "--columns, in the model's order, or leave some out with --ignore."
+        )
+    textual = [features[at] for at in notes.get("levels", ())]
+    return checked_roles(work.table, features, textual, label, work.report)
+
+
+def _scored_and_reported(
+    work: Workspace,
+    model: Any,
+    path: Path,
+    roles: Roles,
+    features: FeatureReader,
+    labels: Labels | None,
+) -> Iterator[Batch]:
+    """Score each batch, and after the last one report on the rows and what was predicted."""
+    report = work.report
+    notes = notes_of(model)
+    profile = Profile(len(features.names))
+    classes = getattr(model, "classes_", np.array([-1, 1]))  # A detector predicts −1 or 1.
+    far = FarRows(model, notes)
+    predictions = np.zeros(len(classes), np.int64)
+    if not method_of(model).classifies:
+        labels = None
+    confusions = None if labels is None else _ConfusionCounter(labels, classes, features.merge)
+    for span in work.table.batches("Scoring", result_width(model)):
+        block, complete = profile.add(features.with_gaps(span), features.fill)
+        block = block if complete.all() else block[complete]
+        results = results_of(model, work.send, block)
+        far.add(block, span.start + np.flatnonzero(complete))
+        if "predicted" in results:
+            predicted = classes.searchsorted(results["predicted"])
+            predictions += np.bincount(predicted, minlength=len(classes))
+            if confusions is not None:
+                confusions.add(confusions.labels.values[span][complete], predicted)
+        yield span, complete, results
+
+    describe_reading(features, roles, profile, notes.get("impute"), report)
+    _warn_of_rows(features, profile, far, notes, report)
+    report.heading(f"Applied the {type(model).__name__} in {path}")
+    report.say("scored", counted(profile.count, "row"))
+    report.record(model=type(model).__name__, rows_scored=profile.count)
+    if predictions.any():
+        names = classes if method_of(model).classifies else ["novel (-1)", "normal (1)"]
+        counts = (f"{name}: {n:,}" for name, n in zip(names, predictions, strict=True))
+        report.say("predicted", listed(counts))
+        report.record(classes=classes, predicted_counts=predictions)
+    if confusions is not None:
+        confusions.report(report)
+
+
+def _warn_of_rows(
+    features: FeatureReader, profile: Profile, far: FarRows, notes: dict[str, Any], report: Report
+) -> None:
+    """Warn where the new rows are unlike those of the fit."""
+    features.warn_of_unseen(report)
+    if not profile.count:
+        report.warn("Every row misses a feature, so the result has no scores.")
+        return
+    other_units = False
+    if notes and not is_precomputed(features.kernel):
+        other_units = warn_of_ranges(features.names, profile, notes, report)
+    # A column in other units puts every row far away, which need not be said twice.
+    if not other_units or far.count <= max(1, profile.count / 2):
+        far.warn(features.table, report)
+
+
+class _ConfusionCounter:
+    """Compares the table's labels with the model's predictions."""
+
+    def __init__(self, labels: Labels, classes: Array, merge: bool) -> None:
+        assert labels.classes is not None
+        self.labels = labels
+        self._names = labels.classes
+        self._classes = classes
+        exact = {class_name(name): place for place, name in enumerate(classes)}
+        self._alike = {likeness(name): place for name, place in exact.items()}
+        loose = self._alike if merge else {}
+        names = map(str, self._names)
+        self._places = np.array([exact.get(n, loose.get(likeness(n), -1)) for n in names], int)
+        self._matrix = np.zeros((len(classes), len(classes)), np.int64)
+        self._unknown = np.zeros(len(self._names), np.int64)
+
+    def add(self, codes: Array, predicted: Array) -> None:
+        labelled = codes >= 0
+        codes = codes[labelled]
+        predicted = predicted[labelled]
+        actual = self._places[codes]
+        known = actual >= 0
+        np.add.at(self._matrix, (actual[known], predicted[known]), 1)
+        np.add.at(self._unknown, codes[~known], 1)
+
+    def report(self, report: Report) -> None:
+        unknown = int(self._unknown.sum())
+        names = self._names[self._unknown > 0]
+        report.record(rows_of_unknown_class=unknown)
+        if self._matrix.any():
+            scheme = "with a known label, which the fit may have seen"
+            report_accuracy(self._matrix, scheme, self._classes, report)
+        if not unknown:
+            return
+        overall = np.trace(self._matrix) / (self._matrix.sum() + unknown)
+        if self._matrix.any():
+            report.say("with unknown", f"{overall:.1%}, if rows of other classes count as misses")
+        warning = (
+            f"The model has no class {listed(map(shown, names), 5)}, so the accuracy leaves out "
+            f"{counted(unknown, 'row')}. Counted as misses, they make it {overall:.1%}."
+        )
+        if any(likeness(str(name)) in self._alike for name in names):
+            warning += " Add --merge-labels to match labels whatever their case and spaces."
+        report.warn(warning)

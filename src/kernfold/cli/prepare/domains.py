@@ -1,0 +1,51 @@
+"""The cells and rows for which a kernel or a distance is not defined, named by their lines."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array
+from ..errors import UsageError
+from ..kernel_facts import description_of, option_for
+from ..tables import Table
+
+
+def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: list[int]) -> None:
+    """Refuse the first cell of a batch that the kernel cannot take. Gaps pass."""
+    description = description_of(kernel)
+    if description.only_bits:
+        wrong = (block != 0) & (block != 1) & ~np.isnan(block)
+        fault = "neither 0 nor 1"
+        advice = "For counts, give --distance braycurtis, or jaccard for presence alone."
+    elif description.non_negative:
+        wrong = block < 0
+        fault = "negative"
+        advice = "Correct it, or give the values as they were before any centring."
+    else:
+        return
+    if wrong.any():
+        row, at = np.argwhere(wrong)[0].tolist()
+        _, cell = table.cell(span.start + row, columns[at])
+        raise UsageError(
+            f"{table.path}, {cell} is {fault}, and {option_for(kernel)} takes no such value. "
+            f"{advice} If it marks a missing value, name it in --missing."
+        )
+
+
+def check_rows(kernel: Any, block: Array, table: Table, span: slice) -> None:
+    """Refuse the rows of a batch whose distances would be 0 / 0."""
+    description = description_of(kernel)
+    if description.undefined_for_constant_rows:
+        wrong = np.ptp(block, axis=1) == 0
+        fault = "the same"
+    elif description.undefined_for_zero_rows:
+        wrong = ~block.any(axis=1)
+        fault = "0"
+    else:
+        return
+    if rows := (span.start + np.flatnonzero(wrong)).tolist():
+        raise UsageError(
+            f"In {table.place(*rows)} of {table.path} every feature is {fault}, and "
+            f"{option_for(kernel)} is not defined for such a row. Delete it, or choose another "
+            "distance."
+        )

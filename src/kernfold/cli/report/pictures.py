@@ -1,0 +1,254 @@
+"""The figures of `--plot` and `--report`: choosing the rows for `kernfold.plot` to draw."""
+
+import contextlib
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..._arrays import Array
+from ..._estimators.functions.explanation import Explanation, explain
+from ..._estimators.lda import LDA
+from ..._estimators.validation.kernel_arguments import is_precomputed
+from ...errors import KernfoldError
+from ...plot import (
+    BiplotDisplay,
+    ControlChartDisplay,
+    EmbeddingDisplay,
+    ImportanceDisplay,
+    SpectrumDisplay,
+    _models,
+)
+from ...plot._canvas import tidy
+from ...plot._marks import MOST_POINTS, Marks, marks_of
+from ..errors import UsageError
+from ..models import limits_of, method_of, without_feature_names
+from ..options.job import PlotOptions
+from ..prepare.features import FeatureReader
+from ..prepare.labels import Labels, class_name
+from .paths import file_name
+
+_MOST_CANDIDATES = 500_000
+"""The rows whose labels are looked at to choose a sample in which rare classes show."""
+
+_MOST_CELLS = 2**24
+"""The features of the drawn rows, which are held in memory: 128 MB."""
+
+_LARGE = (7.5, 5.2)
+"""The inches of a figure that fills the page's width."""
+
+_SMALL = (4.8, 3.8)
+"""The inches of a figure that stands beside another."""
+
+
+class _NothingToDrawError(UsageError):
+    """Stops --plot. The page goes without the figure."""
+
+
+@contextlib.contextmanager
+def figure(draft: Path | io.BytesIO, wanted: Path, size: tuple[float, float]) -> Iterator[Figure]:
+    """Yield a figure that needs no screen, and write it to `draft` in the format of `wanted`."""
+    made = Figure(figsize=size, layout="constrained")
+    yield made
+    made.savefig(draft, format=wanted.suffix[1:].lower(), dpi=130)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure that is yet to be drawn. A `warning` goes on it, and the `caption` on the page."""
+
+    caption: str
+    size: tuple[float, float]
+    draw: Callable[[Any], object]
+    warning: str = ""
+
+    def save(self, draft: Path | io.BytesIO, wanted: Path) -> None:
+        """Write it to `draft` in the format of `wanted`."""
+        with figure(draft, wanted, self.size) as made:
+            self.draw(made.add_subplot())
+            if self.warning:
+                made.supxlabel(self.warning, size="medium")
+
+    def svg(self) -> bytes:
+        """Return it as SVG."""
+        file = io.BytesIO()
+        self.save(file, Path("figure.svg"))
+        return file.getvalue()
+
+
+def _marks(labels: Labels | None, rows: Array) -> Marks:
+    """Colour some rows of the table by their labels."""
+    if labels is None:
+        return marks_of(None, len(rows))
+    if labels.classes is None:
+        return marks_of(labels.values[rows], len(rows), labels.name, "number")
+    names = np.array([*labels.classes, None], object)  # The code -1 stands for no label.
+    return marks_of(names[labels.values[rows]], len(rows), labels.name, "class")
+
+
+def _sample(
+    features: FeatureReader, labels: Labels | None, named_by: int | None
+) -> tuple[Array, Marks]:
+    """Return the features and the marks of the rows to draw, which are all of a small table's."""
+    n = features.table.n_rows
+    width = len(features.names)
+    rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_CANDIDATES), replace=False))
+    marks = _marks(labels, rows)
+    drawn = marks.sample(min(MOST_POINTS, max(_MOST_CELLS // width, 500)))
+    table = features.table
+    rows = rows[drawn]
+    blocks = []
+    texts = []
+    for span in table.batches("Drawing", width):
+        inside = rows[(span.start <= rows) & (rows < span.stop)] - span.start
+        blocks.append(features.read(span)[inside])
+        if named_by is not None:
+            texts += table.texts(span, [named_by])[inside, 0].tolist()
+    X = np.concatenate(blocks)
+    complete = ~np.isnan(X).any(axis=1)
+    if not complete.any():
+        raise _NothingToDrawError(
+            "Every row misses a feature, so --plot has nothing to draw. Leave it out."
+        )
+    marks = marks.take(drawn)
+    if named_by is not None:
+        marks = marks.named(
+            ["" if table.markers.is_missing(text) else class_name(text) for text in texts]
+        )
+    total = n if len(rows) < n else int(complete.sum())
+    return X[complete], replace(marks.take(complete), total=total)
+
+
+def _statistics(measures: list[Callable[[Array], Array]], features: FeatureReader) -> Array:
+    """Return each measure of each row, or NaN if the row misses a feature."""
+    values = np.full((len(measures), features.table.n_rows), np.nan)
+    for span in features.table.batches("Drawing"):
+        block = features.read(span)
+        complete = ~np.isnan(block).any(axis=1)
+        if complete.any():
+            values[:, span][:, complete] = [measure(block[complete]) for measure in measures]
+    return values
+
+
+@dataclass
+class Pictures:
+    """The figures of a model and a table.
+
+    Attributes
+    ----------
+    named_by : int or None
+        The position of --names.
+    found : Explanation or None
+        Of the fitted rows. Without it, the drawn rows are explained.
+    warning : str
+        What a figure of the rows must say.
+    """
+
+    model: Any
+    features: FeatureReader
+    labels: Labels | None
+    named_by: int | None
+    found: Explanation | None
+    options: PlotOptions
+    warning: str
+
+    @cached_property
+    def _drawn(self) -> tuple[Any, Array, Marks]:
+        """The model that has the axes, and the rows to draw."""
+        model = without_feature_names(self.model)
+        (X, marks) = _sample(self.features, self.labels, self.named_by)
+        if self.labels is None and method_of(model).classifies:
+            predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
+            marks = replace(predicted, total=marks.total, names=marks.names)
+        if not method_of(model).has_axes:
+            model = _lda_for_axes(X, marks)
+        return model, X, marks
+
+    @cached_property
+    def _explanation(self) -> Explanation | None:
+        model, X, _ = self._drawn
+        if self.found or len(X) < 3 or is_precomputed(self.features.kernel):
+            return self.found
+        return explain(model, X)
+
+    def of_rows(self) -> Picture:
+        """Return a detector's control chart, or else the rows on the model's axes."""
+        if method_of(self.model).detects_novelty:
+            return self._control_chart()
+        model = self._drawn[0]
+        options = self.options
+        options.check_axes(model.n_components_, "Choose others, or fit with a larger -k.")
+        title = f"{_models.title(model)} of {tidy(file_name(self.features.table.path), 30)}"
+        if not method_of(self.model).has_axes:
+            title = "The rows on LDA's axes, since QDA has none"
+        return self._embedding(options.title or title, options.biplot)
+
+    def _embedding(self, title: str, biplot: bool) -> Picture:
+        (model, X, marks) = self._drawn
+        options = self.options
+        display: Any = EmbeddingDisplay._of(
+            model, X, marks, title, options.components, options.ellipses
+        )
+        caption = "The rows' scores."
+        if marks.name:
+            caption = f"The rows' scores, coloured by {marks.name}."
+        if biplot:
+            found = self._explanation
+            if found is None:
+                raise UsageError("--biplot needs features, and at least 3 rows. Leave it out.")
+            display = BiplotDisplay(display, found.correlations, self.features.names)
+            caption += " An arrow gives a feature's correlations with them."
+        return Picture(caption, _LARGE, display.plot, self.warning)
+
+    def _control_chart(self) -> Picture:
+        for name, value in vars(self.options).items():
+            if value and name != "title":
+                raise UsageError(f"--{name} does not go with a detector's control chart.")
+        model = without_feature_names(self.model)
+        measures = {"error": model.reconstruction_error, "t2": model.hotelling_t2}
+        limits = limits_of(model)
+        first, *second = _statistics([measures[name] for name in limits], self.features)
+        statistic = next(iter(limits))
+        panel = {"t2": second[0], "t2_limit": limits["t2"]} if second else {}
+        display = ControlChartDisplay(first, limits[statistic], statistic=statistic, **panel)
+        display.title = self.options.title or display.title
+        return Picture("Each row in turn, against the detector's limit.", _LARGE, display.plot)
+
+    def for_page(self) -> list[Picture]:
+        """Return the rows, what moves their scores, and the variance along each component."""
+        try:
+            pictures = [self.of_rows()]
+        except _NothingToDrawError:
+            return []
+        if not method_of(self.model).has_axes:
+            return pictures
+        found = self._explanation
+        if found is not None and found.importances is not None:
+            bars = ImportanceDisplay(found.importances, self.features.names)
+            alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
+            size = _SMALL if hasattr(self.model, "eigenvalues_") else alone
+            caption = "Each feature's share of what moves the scores."
+            pictures.append(Picture(caption, size, bars.plot))
+        if hasattr(self.model, "eigenvalues_"):
+            spectrum = SpectrumDisplay(
+                self.model.eigenvalues_, self.model.explained_variance_ratio_
+            )
+            pictures.append(Picture("The components that were kept.", _SMALL, spectrum.plot))
+        return pictures
+
+
+def _lda_for_axes(X: Array, marks: Marks) -> LDA:
+    """Fit LDA to the drawn classes of at least two rows, for a model that has no axes."""
+    shared = np.bincount(marks.values)[marks.values] > 1
+    try:
+        return LDA().fit(X[shared], marks.values[shared])
+    except KernfoldError as error:
+        raise _NothingToDrawError(
+            "QDA has no axes, so --plot draws those of LDA, which needs a few rows in each of two "
+            "classes. Give more rows, or leave out --plot."
+        ) from error

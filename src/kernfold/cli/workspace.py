@@ -1,0 +1,191 @@
+"""The steps that kpca, lda and apply share: opening the table, and delivering the results."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, to_host
+from .._estimators.functions.explanation import Explanation
+from .._estimators.privacy import rows_held
+from .._estimators.validation.kernel_arguments import is_precomputed
+from .compute import Send, connect
+from .guards.identifiers import without_identifiers
+from .kernel_facts import description_of
+from .models import method_of, without_feature_names
+from .options.job import Job
+from .outputs import check_outputs, drafts
+from .prepare.columns import Finder, Roles, checked_roles, chosen_features, typed_names
+from .prepare.distances import square_roles
+from .prepare.features import FeatureReader, logical
+from .prepare.labels import Labels
+from .report.describe import report_rows_held
+from .report.report import Report
+from .tables import Table, open_table
+from .tables.writer import ResultWriter
+
+Results = dict[str, Array]
+"""The columns of the result, by name, for some complete rows."""
+
+Batch = tuple[slice, Array, Results]
+"""The span of a batch, which of its rows are complete, and the results of those."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """An open table, and the means to compute with it."""
+
+    job: Job
+    table: Table
+    send: Send
+    report: Report
+
+    def label(self) -> int | None:
+        """Return the position of --label."""
+        return self._column(self.job.choice.label, "--label")
+
+    def group(self) -> int | None:
+        """Return the position of --group."""
+        return self._column(self.job.choice.group, "--group")
+
+    def names(self) -> int | None:
+        """Return the position of --names."""
+        return self._column(self.job.outputs.plot_options.names, "--names")
+
+    def _column(self, text: str | None, flag: str) -> int | None:
+        return None if text is None else Finder(self.table).one(text, flag, self.report)
+
+    def roles(self, kernel: Any) -> Roles:
+        """Choose the columns for a fit."""
+        table = self.table
+        report = self.report
+        label = self.label()
+        choice = self.job.choice
+        names = self.names()
+        reserved = {label, self.group()}
+        if is_precomputed(kernel):
+            return square_roles(table, choice, label, report)
+        if choice.columns:
+            features = chosen_features(table, choice, reserved, report)
+            return checked_roles(table, features, table.textual(features), label, report)
+        reserved.add(names)
+        features = chosen_features(table, choice, reserved, report)
+        textual = []
+        if description_of(kernel).for_bits:
+            ignored = Finder(table).many(choice.ignore, "--ignore", report)
+            taken = {*reserved, *features, *ignored}
+            textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
+            features = sorted(features + textual)
+        # The search for identifiers reads numbers, so the columns are checked before it too.
+        checked_roles(table, features, textual, label, report)
+        features = without_identifiers(table, features, textual, report)
+        return checked_roles(table, features, textual, label, report)
+
+    def scored(
+        self, model: Any, features: FeatureReader, score: Callable[[Array], Results]
+    ) -> Iterator[Batch]:
+        """Pass over the table, and `score` the complete rows of each batch, which may be none."""
+        for span in self.table.batches("Scoring", result_width(model)):
+            block = features.read(span)
+            complete: Any = ~np.isnan(block).any(axis=1)
+            yield span, complete, score(block if complete.all() else block[complete])
+        features.warn_of_unseen(self.report)
+
+    def _pictures(
+        self,
+        model: Any,
+        features: FeatureReader,
+        labels: Labels | None,
+        found: Explanation | None,
+        caption: str,
+    ) -> Any:
+        from .report.pictures import Pictures  # Matplotlib takes a while to import.
+
+        options = self.job.outputs.plot_options
+        if options.title:
+            options = replace(options, title=self.job.command.without_folders(options.title))
+        return Pictures(model, features, labels, self.names(), found, options, caption)
+
+    def deliver(
+        self,
+        model: Any,
+        roles: Roles,
+        features: FeatureReader,
+        labels: Labels | None,
+        batches: Iterator[Batch],
+        found: Explanation | None = None,
+        caption: str = "",
+    ) -> None:
+        """Write the result, the plot, the page and the model: all of those asked for, or none."""
+        wanted = self.job.outputs
+        writer = None
+        if wanted.table:
+            writer = ResultWriter(self.table, roles.carried, wanted.table, self.report)
+            for batch in batches:
+                writer.add(*batch)
+        with drafts(wanted, self.report) as draft:
+            if draft.model:
+                model.save(draft.model, compact=wanted.compact)
+            if wanted.drawn:
+                pictures = self._pictures(model, features, labels, found, caption)
+            if draft.plot and wanted.plot:
+                pictures.of_rows().save(draft.plot, wanted.plot)
+            if draft.page:
+                from .report.page import write_page
+
+                write_page(draft.page, self.job, model, pictures.for_page(), self.report)
+            if writer and draft.table:
+                writer.finish(draft.table)
+        if wanted.model:
+            report_rows_held(model, rows_held(model, compact=wanted.compact), self.report)
+
+
+@contextlib.contextmanager
+def open_workspace(
+    job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
+) -> Iterator[Workspace]:
+    """Check what is quick to check, then open the table. Scratch files go when the block ends."""
+    check_outputs(job.outputs, job.reading.path, *other_inputs)
+    with (
+        tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
+        connect(job.compute) as send,
+        open_table(job.reading, Path(scratch), expected | typed_names(job.choice)) as table,
+    ):
+        # They may explain an error that comes before the columns are settled.
+        report.warn(*table.warnings)
+        yield Workspace(job, table, send, report)
+
+
+def axis_columns(model: Any, scores: Array) -> Results:
+    """Give each column of `scores` the name of its axis."""
+    return dict(zip(method_of(model).axis_names(scores.shape[1]), scores.T, strict=True))
+
+
+def result_width(model: Any) -> int:
+    """Return about how many values a model takes or gives for a row, whichever are more."""
+    given = len(getattr(model, "classes_", ())) + getattr(model, "n_components_", 0)
+    return max(given, model.n_features_in_)
+
+
+def results_of(model: Any, send: Send, block: Array) -> Results:
+    """Return the scores and the predictions that a fitted model gives to some rows."""
+    model = without_feature_names(model)
+    # A model refuses to work on no rows, but the columns must still have names and types.
+    rows = send(block if len(block) else np.zeros((1, block.shape[1])))
+    method = method_of(model)
+    results: Results = {}
+    if method.has_axes:
+        results |= axis_columns(model, to_host(model.transform(rows)))
+    if method.classifies:
+        probabilities = to_host(model.predict_proba(rows))
+        results["predicted"] = model.classes_[probabilities.argmax(axis=1)]
+        for name, column in zip(model.classes_, probabilities.T, strict=True):
+            results[f"p_{name}"] = column
+    if method.detects_novelty:
+        results["margin"] = to_host(model.decision_function(rows))
+        results["predicted"] = np.where(results["margin"] < 0, -1, 1)
+    return {name: column[: len(block)] for name, column in results.items()}
