@@ -21,8 +21,11 @@ def spectrum(X, weights, count, kernel, gamma):
     return linalg.eigvalsh(matrix, overwrite_a=True, driver="evd")[::-1][:count]
 
 
-def plant(seed, sizes=(1500, 2600)):
-    """Return a cloud with a few groups far from it, whose eigenvalues lie among those wanted."""
+def plant(seed, sizes=(1500, 2600), for_mixed=False):
+    """Return a cloud with a few groups far from it, whose eigenvalues lie among those wanted.
+
+    Mixed precision needs float64 rows, a tight `tol`, and groups near enough for float32 to serve.
+    """
     random = np.random.default_rng(seed)
     n, d = int(random.integers(*sizes)), int(random.choice([2, 3, 6, 12, 20]))
     kernel, count = random.choice(["rbf", "laplacian"], p=[0.8, 0.2]), int(random.integers(1, 17))
@@ -42,11 +45,17 @@ def plant(seed, sizes=(1500, 2600)):
         mass = masses[0 if tied else group]
         size = int(np.clip(mass, 1, n // 30)) if weights is None else int(random.integers(1, 4))
         members = [next(places) for _ in range(size)]
-        X[members] = X[members] * random.choice([0, 0.01]) - (group + 1) * 30 / gamma
+        offset = (group + 1) * 30 / gamma
+        if for_mixed:  # a few of the kernel's widths along one axis
+            distance = 4 / np.sqrt(gamma) if kernel == "rbf" else 8 / gamma
+            offset = np.eye(d)[group // 2 % d] * distance * (-1) ** group
+        X[members] = X[members] * random.choice([0, 0.01]) - offset
         if weights is not None:
             weights[members] = mass / size
     single = random.random() < 0.4
     tol = random.choice([None, None, 1e-2, 1e-3, 1e-4] + [1e-6, 1e-8] * (not single))
+    if for_mixed:
+        single, tol = False, 1e-10
     arguments = {"n_components": count, "kernel": str(kernel), "gamma": gamma, "tol": tol}
     arguments["memory_limit"] = random.choice([None, None, 4_000_000, 20_000_000])
     return Planted(X.astype("f4" if single else "f8"), weights, arguments)

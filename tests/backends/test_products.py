@@ -167,13 +167,15 @@ def test_features_and_their_moments(case):
         case.assert_close(found.first_values, K[:, 0])
         case.assert_close(found.squared_norms, (F**2).sum(axis=1))
 
-        for weights in (None, case.random.random(rows.size)):
+        rank = F.shape[1]
+        for weights, leading in [(None, rank), (case.random.random(rows.size), (rank + 2) // 3)]:
             counts = np.ones(rows.size) if weights is None else weights
-            found, moments = case.backend.feature_moments(rows, mapping, weights)
+            found, moments = case.backend.feature_moments(rows, mapping, weights, leading)
             case.assert_close(found.squared_norms, (F**2).sum(axis=1))
             case.assert_close(moments.count, counts.sum())
             case.assert_close(moments.sums, counts @ F)
-            case.assert_close(np.triu(moments.squares), np.triu((F.T * counts) @ F))
+            squares = np.triu((F.T * counts) @ F)
+            case.assert_close(np.triu(moments.squares)[:leading], squares[:leading])
 
 
 @pytest.mark.parametrize("setting", sorted(set(SETTINGS) - {"llvm, float32"}))

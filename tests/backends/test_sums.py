@@ -59,7 +59,7 @@ def test_triangular_features_and_their_moments(m, rank, d, weighted):
 
     weights = random.random(m) if weighted else None
     counts = np.ones(m) if weights is None else weights
-    _, moments = nystrom.moments(X, LlvmBackend(), weights)
+    _, moments = nystrom.moments(X, LlvmBackend(), weights, nystrom.rank)
     assert moments.count == pytest.approx(counts.sum(), rel=1e-14)
     assert_close(moments.sums, counts @ features)
     assert_close(np.triu(moments.squares), np.triu((features.T * counts) @ features))

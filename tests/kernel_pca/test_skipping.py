@@ -12,16 +12,15 @@ from kernfold import KernelPCA, KernelPCADetector
 
 
 @functools.cache
-def solved(seed):
-    problem = planted.plant(seed, sizes=(1000, 1300))
+def solved(seed, for_mixed):
+    problem = planted.plant(seed, sizes=(1000, 1300), for_mixed=for_mixed)
     return problem, planted.truth(problem)
 
 
 @pytest.mark.parametrize("route", ["preconditioned", "mixed", "kept"])
 def test_planted_eigenvalues_are_found(route, force):
     ran = force(route, expected=any)
-    more = {"tol": 1e-10} if route == "mixed" else {}  # A looser one needs no restart in float64.
-    trials = [planted.trial(*solved(seed), **more) for seed in range(24)]
+    trials = [planted.trial(*solved(seed, route == "mixed")) for seed in range(24)]
     assert ran.count(WORDS[route]) >= (12 if route == "mixed" else 20)
     assert max(error for _, error in trials) <= 1
 

@@ -164,9 +164,12 @@ class Backend(ABC):
         return Features(values[0], squared_norms(features.T), features.T)
 
     def feature_moments(
-        self, rows: Operand, mapping: TriangularMap, weights: Block | None
+        self, rows: Operand, mapping: TriangularMap, weights: Block | None, leading: int
     ) -> tuple[Features, Moments]:
-        """Return the features' norms, and their moments, of whose `squares` the upper half holds."""
+        """Return the features' norms, and their moments.
+
+        Of the moments' `squares`, only the first `leading` rows of the upper triangle need hold.
+        """
         found = self.features(rows, mapping, keep=True)
         return found, block_moments(found.features, weights)
 
@@ -200,7 +203,7 @@ class Backend(ABC):
         d = int(table.shape[1])
         if not sparse.issparse(table) or d <= MOST_FILLED:
             return d
-        # A cell has an index too, and a shift by another row or by the centre fills in as many again.
+        # A cell has an index too, and a shift by a row or by the centre fills in as many again.
         longest = int(np.diff(sparse.csr_array(table).indptr).max())
         return max(3 * longest, 1)
 

@@ -17,7 +17,7 @@ class Costs(NamedTuple):
     value: float
     """The cost of one kernel value."""
     fuses: bool = False
-    """Whether a tile is multiplied while it is in cache, which makes products with few rows cheap."""
+    """Whether a tile is multiplied while it is in cache, which makes small products cheap."""
     gains_in_single: bool = False
     """Whether products in float32 are about twice as quick."""
     skips_tiles: bool = False

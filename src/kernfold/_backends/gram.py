@@ -132,7 +132,7 @@ class TiledGram(BlockGram):
         n = rows.shape[0]
         side = tile_side(rows, options.memory_limit)
         if options.storage == "tiles kept":
-            # Tiles on the diagonal are kept whole, so large ones would take far more than half of K.
+            # Tiles on the diagonal are kept whole, so large ones would take far over half of K.
             side = min(side, max(n // 8, _HOST_TILE))
         pairs = triangle(n, side, options.split)
         size = sum((i.stop - i.start) * (j.stop - j.start) for i, j in pairs)

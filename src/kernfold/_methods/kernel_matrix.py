@@ -1,4 +1,4 @@
-"""The kernel matrix of a table, which is never formed, and what a look at a few rows tells of it."""
+"""The kernel matrix of a table, which is never formed, and what a few rows tell of it."""
 
 import math
 from typing import Any

@@ -20,7 +20,7 @@ SINGLE = 2.0**-24
 
 
 def of_stored_vectors(dtype: Any) -> float:
-    """Return what storing v adds to ‖Av − λv‖ / λ_max. It moves by a unit, and ‖A − λ‖ ≤ 2 λ_max."""
+    """Return what storing v adds to ‖Av − λv‖ / λ_max. v moves by a unit; ‖A − λ‖ ≤ 2 λ_max."""
     return 2 * SINGLE if dtype == np.float32 else 0.0
 
 
@@ -44,12 +44,12 @@ def of_single_values(squared_radius: float, cancellation: float) -> float:
 
 
 def of_scatter(trace: float, top: float = 0.0, cancellation: float = 0.0) -> float:
-    """Return the error of a scatter matrix, from its trace about the origin and λ_max (empirical)."""
+    """Return the error of a scatter, from its trace about the origin and λ_max (empirical)."""
     return top * 4 * UNIT * (64 + cancellation) + 8 * UNIT * trace
 
 
 def of_squared_length(magnitudes: Any, cancellation: float) -> Any:
-    """Return the error of a squared distance in feature space, from its terms' sizes (empirical)."""
+    """Return the error of a squared distance in feature space, by its terms (empirical)."""
     return 32 * UNIT * (1 + cancellation / 16) * magnitudes
 
 

@@ -99,7 +99,7 @@ class _Search:
         self._previous_residual = math.inf
 
     def run(self) -> Eigenpairs:
-        """Extend the space by one block of steps at a time, until the goal and the guard are met."""
+        """Extend the space by a block of steps at a time, until the goal and the guard are met."""
         space = self._space
         block = self._first_block()
         while True:
@@ -165,7 +165,7 @@ class _Search:
         return fresh
 
     def _has_new_direction(self, pairs: Eigenpairs) -> bool:
-        """Tell whether the pairs hold a direction, with a larger value, that earlier ones did not."""
+        """Tell whether the pairs hold a new direction, with a larger value than earlier ones."""
         count = self._goal.count
         overlaps = self._vectors.inner(self._earlier_vectors, pairs.vectors[:, :count])
         least_cosine = np.linalg.svd(overlaps, compute_uv=False)[-1]
@@ -200,7 +200,7 @@ class _Search:
         return "wait for the guard" if is_at_its_limit else "step"
 
     def _restart_exactly(self, pairs: Eigenpairs, residuals: Block) -> Block:
-        """Empty the space, and return its best vectors, one step further on, for an exact product."""
+        """Empty the space, and return its best vectors, one step on, for an exact product."""
         assert self._low is not None
         block = self._space.ritz_pairs(self._width).vectors
         steps = self._preconditioner.precondition(residuals, pairs.values, self._width)

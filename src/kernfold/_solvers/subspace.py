@@ -121,7 +121,7 @@ class Subspace:
         )
 
     def shifted_residuals(self, right_sides: Block, shift: float) -> tuple[Block, float]:
-        """Solve (shift − A) x = right_sides in the space, less the pairs that `ritz_pairs` last gave.
+        """Solve (shift − A) x = right_sides in the space, less the latest Ritz pairs.
 
         Return the part of the residuals that lies outside the space, and its rounding error.
         """

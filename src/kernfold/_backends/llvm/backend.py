@@ -156,14 +156,14 @@ class LlvmBackend(Backend):
         return Features(first_values, norms, kept)
 
     def feature_moments(
-        self, rows: Operand, mapping: TriangularMap, weights: Block | None
+        self, rows: Operand, mapping: TriangularMap, weights: Block | None, leading: int
     ) -> tuple[Features, Moments]:
         """Return the features' norms and moments. No more than a tile of features is ever held."""
         if not _fuses_features(mapping.landmarks, rows):
-            return super().feature_moments(rows, mapping, weights)
+            return super().feature_moments(rows, mapping, weights, leading)
         block = block_of(mapping.landmarks, rows)
         first_values, norms, squares = loops.features.summed(
-            block, rows.size, *_padded(mapping), weights
+            block, rows.size, *_padded(mapping), weights, height=leading + 1
         )
         end = mapping.landmarks.size
         moments = Moments(float(squares[0, 0]), squares[0, 1:end], squares[1:end, 1:end])

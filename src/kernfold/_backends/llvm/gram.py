@@ -1,4 +1,4 @@
-"""The symmetric product, from blocks of many tiles that one compiled loop computes and multiplies."""
+"""The symmetric product, from blocks of tiles that one compiled loop computes and multiplies."""
 
 from typing import Any
 
@@ -14,8 +14,9 @@ from .layout import DEEP, WIDTH, aligned, lines, rounded_up, tile_entries
 from .nearby import nearby
 from .packing import block_of
 
-_FEWEST_TILES = 6
-"""A block is up to so many tiles wide, or more in a long table: it must outweigh Python's share."""
+_FEWEST_TILES = 8
+"""A block is up to so many tiles wide, or more in a long table. It must outweigh Python's share of
+a task: with 6, a fit of 1,000 to 2,000 rows takes about a tenth longer."""
 
 _MOST_TILES = 16
 """With more tiles to its side, a block's rows and vectors would leave the second cache."""

@@ -151,7 +151,7 @@ class Jacobian:
         return scores, to_host(namespace(slopes).einsum("kmd,kmd->dk", slopes, slopes))
 
     def _add_strip(self, slopes: Block, rows: Operand, strip: Operand, axes: Block) -> Block:
-        """Add a strip of landmarks' share to the derivatives, and return its share of the scores."""
+        """Add a strip of landmarks' terms to the derivatives, and return those of the scores."""
         sides = zip(rows.parts or [rows], strip.parts or [strip], strict=True)
         tiles = [self.backend.tile(left, right) for left, right in sides]
         values, parts = part_tiles(rows.evaluator, rows.prepared, strip.prepared, tiles)

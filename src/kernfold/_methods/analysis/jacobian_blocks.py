@@ -48,7 +48,7 @@ class BlockSizes(NamedTuple):
 
     @property
     def has_whole_tiles(self) -> bool:
-        """Whether both sides are long enough for a backend to pad them within the memory allowed."""
+        """Whether both sides are long enough for a backend to pad them within the memory limit."""
         return min(self.block, self.strip) >= BLOCK_MULTIPLE
 
 

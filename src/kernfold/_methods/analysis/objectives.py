@@ -30,7 +30,7 @@ _MOST_STARTS = 2048
 """A search starts from the best of up to so many landmarks."""
 
 _FAINT = 0.01
-"""A search has run off if its image overlaps the target by less than this share of what is usual."""
+"""A search has run off if its image overlaps the target by less than this share of the usual."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Kernel PCA: the leading eigenpairs of the centred kernel matrix HKH, and a bound on their error."""
+"""Kernel PCA: the leading eigenpairs of the centred kernel matrix HKH, with an error bound."""

@@ -1,5 +1,6 @@
 """The terms of the bound on a residual. `_methods/rounding.py` has the allowances for rounding."""
 
+import math
 from typing import Any, NamedTuple
 
 from ..._arrays import Array
@@ -19,7 +20,8 @@ class ErrorBound(NamedTuple):
     input: float
     """Of the kernel's coordinates."""
     truncation: float = 0.0
-    """The trace of K less its Nyström approximation. That is semi-definite, so no norm is more."""
+    """The trace of K less its Nyström approximation, which is semi-definite and so has no larger
+    norm. It includes `of_late_features`."""
 
     def relative(self, top: float, dtype: Any) -> float:
         """Return the bound over λ_max, for eigenvectors that are stored as `dtype`."""
@@ -33,6 +35,22 @@ def negligible_value(tol: float, n: int) -> float:
     a twentieth of `tol`. The exponential of a kernel's formula goes no lower than 2e-22.
     """
     return max(min(tol, 1e-3) / (40 * n), 1e-21)
+
+
+def of_late_features(late_trace: float, values: Array) -> float:
+    """Bound the error of the eigenpairs of a scatter [A B; Bᵀ C], if C was taken as 0.
+
+    The whole is semi-definite, so with t = tr C, ‖C‖ ≤ t and ‖B‖² ≤ t λ_max. The Schur complement
+    at an eigenvalue λ is A + B (λ − C)⁻¹ Bᵀ, which C changes by at most λ_max t² / (λ (λ − t)).
+    No eigenvalue moves further than that. The late part of an axis is at most √(t λ_max) / λ long,
+    so a residual grows by at most t² √λ_max / λ^1.5, which is less still.
+    """
+    if not late_trace:
+        return 0.0
+    least = float(values[-1])
+    if least <= late_trace:
+        return math.inf
+    return float(values[0]) * (late_trace / least) * (late_trace / (least - late_trace))
 
 
 def residual_trace(trace: float, values: Array, total_distance: float, sampled: float) -> float:

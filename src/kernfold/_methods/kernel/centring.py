@@ -169,7 +169,7 @@ class Centring:
         return Goal(count, tol, most, absolute, relative, own_share=request.own_share)
 
     def solution(self, plan: Plan, pairs: Eigenpairs, goal: Goal, rows: Any) -> Solution:
-        """Turn the eigenpairs of the scaled matrix of some `rows` into a projection and its bound."""
+        """Turn the eigenpairs of the scaled matrix of `rows` into a projection and its bound."""
         assert self.row_means is not None
         problem = self._problem
         mean_norm = float(self.shares @ self.row_means)

@@ -56,8 +56,8 @@ class Request:
     def error_scales(self, values: Array) -> Array:
         """Return, for descending eigenvalues, the size that `tol` is a share of in each residual.
 
-        That is λ_max. Under rank="auto" it is `OWN_SCALE` times the pair's own eigenvalue if that is
-        less, but no residual need be smaller than an eigenvalue that counts as zero.
+        That is λ_max. Under rank="auto" it is `OWN_SCALE` times the pair's own eigenvalue if that
+        is less, but no residual need be smaller than an eigenvalue that counts as zero.
         """
         if self.rank != "auto":
             return np.full(len(values), values[0])

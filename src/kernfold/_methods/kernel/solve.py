@@ -1,4 +1,4 @@
-"""The one driver: it asks the planner for plans, and runs them in turn until one gives an answer."""
+"""The one driver: it asks the planner for plans, and runs them in turn until one answers."""
 
 from ..._messages import Argument, Message
 from ...errors import InvalidParameterError

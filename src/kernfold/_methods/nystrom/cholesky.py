@@ -84,6 +84,13 @@ class PivotedCholesky:
         """Return the pool's first `count` features, as a (count, m) array."""
         return self._factor[: min(count, self.rank)]
 
+    def rank_for(self, trace: float) -> int:
+        """Return how many of the pivots it took to bring the residual trace down to `trace`."""
+        factor = self._factor[: self.rank]
+        gains = np.einsum("ij,ij,j->i", factor, factor, self.weights)
+        traces_before = self.residual_trace + np.cumsum(gains[::-1])[::-1]
+        return int((traces_before > trace).sum())
+
     def features(self) -> NystromFeatures:
         """Return the features of the pivots so far."""
         if self._new_pivots:
@@ -92,7 +99,7 @@ class PivotedCholesky:
         return self._features
 
     def _with_pivots(self, old: NystromFeatures, pivots: Array) -> NystromFeatures:
-        """Extend the mix by the inverse of a block triangle: [A 0; B C]⁻¹ ends in [−C⁻¹BA⁻¹ C⁻¹]."""
+        """Extend the mix by block inversion: the last rows of [A 0; B C]⁻¹ are [−C⁻¹BA⁻¹ C⁻¹]."""
         lower = self._factor[: self.rank].take(pivots, axis=1).T
         inverse = triangular_inverse(lower[:, old.rank :])
         coupling = inverse @ lower[:, : old.rank]

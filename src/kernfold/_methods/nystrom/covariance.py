@@ -1,4 +1,4 @@
-"""The Nyström covariance: the scatter FᵀF of the centred features, whole or as an operator.
+"""The Nyström covariance: the scatter FᵀF of the centred features, as an operator.
 
 A product costs n r. With F = K(X, P) L⁻ᵀ, a pass computes each strip of K(X, P) once, multiplies it
 by L⁻ᵀV, and multiplies the result back by the same strip. Neither F nor FᵀF is ever formed. See
@@ -11,44 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, mirrored, to_device, to_host, zeros
+from ..._arrays import Array, Block, to_device, to_host, zeros
 from ..._backends.base import Backend
 from ..._backends.operands import Operand
 from ..._engines import Rows, rows_of
-from ..._moments.sums import Moments
-from ..._runtime import progress
 from ..kernel_matrix import KernelMatrix, check_finite
 from .features import NystromFeatures
 from .importance_sampling import PartialDraw, SamplingDesign, draw_from_block
 
 _MOST_STORED = 2**28
 """The bytes of values that are kept between passes. More would be a large part of most tables."""
-
-
-def _block_moments(
-    features: NystromFeatures, backend: Backend, block: Block, weights: Block | None
-) -> tuple[Moments, float]:
-    mapped, moments = features.moments(block, backend, weights)
-    residuals = abs(mapped.residual_diagonal)
-    if weights is None:
-        return moments, float(residuals.sum())
-    return moments, float(residuals @ to_device(weights, like=residuals))
-
-
-def _merged_moments(a: tuple[Moments, float], b: tuple[Moments, float]) -> tuple[Moments, float]:
-    return a[0].merge(b[0]), a[1] + b[1]
-
-
-def feature_moments(matrix: KernelMatrix, features: NystromFeatures) -> tuple[Moments, float]:
-    """Return the moments of all the rows' features, and the exact residual trace. It costs n r²."""
-    progress.describe(f"summing at rank {features.rank}")
-    backend = matrix.backend
-    rows = features.within(matrix.rows, backend, matrix.memory_limit)
-    step = features.summing_step(backend, matrix.n, matrix.memory_limit)
-    work = functools.partial(_block_moments, features, backend)
-    upper, residual_trace = rows.reduce(work, _merged_moments, matrix.weights, step=step)
-    matrix.entries += matrix.n * (features.rank + 2)
-    return Moments(upper.count, upper.sums, mirrored(upper.squares.T)), residual_trace
 
 
 def normal_pass(
@@ -186,7 +158,7 @@ class NystromCovariance:
         self._matrix.entries += n * (self.features.rank + 1)
 
     def _affine(self, axes: Array) -> tuple[Array, Array]:
-        """Return the W and the offset for which K W − offset is the centred features times `axes`."""
+        """Return W and the offset, so that K W − offset is the centred features times `axes`."""
         return self.features.mix.T @ axes, (self.features.origin + self.mean) @ axes
 
     def multiply(self, axes: Array) -> Array:

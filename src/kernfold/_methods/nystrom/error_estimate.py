@@ -28,7 +28,7 @@ from .features import NystromFeatures
 from .importance_sampling import Draw
 
 _EVEN_SHARE = 0.25
-"""The share of a thinned sample that goes by weight alone. A solver's own error lies on every row."""
+"""The share of a thinned sample that goes by weight alone. A solver's error lies on every row."""
 
 _STANDARD_ERRORS = 3.5
 """The margin on a norm starts with so many standard errors of its square."""
@@ -117,8 +117,8 @@ class ImportanceSample:
         residuals = self.weights * self.residual_diagonal
         shares = _shares(residuals)
         if vectors is not None:
-            # E is small between distant rows, so a vector that lives on a few rows has its E v there
-            # too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
+            # E is small between distant rows, so a vector that lives on a few rows has its E v
+            # there too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
             by_vector = _shares(residuals[:, None] * vectors**2)
             shares = (shares + _shares(by_vector.max(axis=1))) / 2
         return (1 - _EVEN_SHARE) * shares + _EVEN_SHARE * _shares(self.weights)

@@ -102,11 +102,11 @@ class NystromFeatures:
         return self._with_residuals(rows, backend.features(rows, self._mapping, keep))
 
     def moments(
-        self, block: Block, backend: Backend, weights: Block | None
+        self, block: Block, backend: Backend, weights: Block | None, leading: int
     ) -> tuple[Mapped, Moments]:
-        """Return what they miss of each row, and their moments as `Backend.feature_moments` does."""
+        """Return what they miss of each row, and their `Backend.feature_moments`."""
         rows = Operand(self.operand.evaluator, block)
-        found, moments = backend.feature_moments(rows, self._mapping, weights)
+        found, moments = backend.feature_moments(rows, self._mapping, weights, leading)
         return self._with_residuals(rows, found), moments
 
     def _with_residuals(self, rows: Operand, found: Features) -> Mapped:

@@ -30,7 +30,7 @@ within rounding of it, can then be drawn too."""
 
 
 class SamplingDesign(NamedTuple):
-    """How to draw. From the whole table, a probability is ``rate × weight × (distance + floor)``."""
+    """How to draw. In the whole table, a probability is ``rate × weight × (distance + floor)``."""
 
     rate: float
     floor: float
@@ -40,7 +40,7 @@ class SamplingDesign(NamedTuple):
 
 
 def distance_floor(mean_distance: float) -> float:
-    """Return the `floor` of a design, for rows at this mean squared distance from their landmarks."""
+    """Return a design's `floor`, for rows at this mean squared distance from their landmarks."""
     return max(mean_distance * _EVEN_SHARE, 1e-300)
 
 
@@ -102,10 +102,11 @@ class PartialDraw(NamedTuple):
         )
 
     def finished(self) -> Draw:
-        """Return the rows of both draws in the table's order, with their inclusion probabilities."""
+        """Return the rows of both draws in the table's order, with their probabilities."""
         earliest = self.from_cells
         is_next = _places_in_cells(earliest.cells) == self.per_cell
-        # A row is given if its clock is before the next row's. Its probability is its size times that.
+        # A row is given if its clock is before the next row's, which is the cell's deadline. Its
+        # probability is its size times that deadline.
         deadlines = np.full(int(earliest.cells.max()) + 1, np.inf)
         deadlines[earliest.cells[is_next]] = earliest.clocks[is_next]
         given = earliest.only(~is_next)

@@ -22,7 +22,8 @@ _LLOYD_STEPS = 2
 """Nor do more steps."""
 
 _LEAST_DISTANCE = 1e-4
-"""Squared distances below this may be float32's rounding. So smooth a kernel needs few landmarks."""
+"""Squared distances below this may be float32's rounding. Such a smooth kernel needs few
+landmarks anyway."""
 
 _AXES = 96
 """Wide rows find their nearest landmark along so many axes, which costs a fraction of all."""
@@ -32,7 +33,7 @@ _MOST_BLOCK_ROWS = 2048
 
 
 def suits(matrix: KernelMatrix) -> bool:
-    """Tell whether a mean of rows is as good a landmark as a row: it must be dense, and near them."""
+    """Tell whether a mean of rows is a good landmark: they must be dense, and it near them."""
     return matrix.evaluator.traits.stationary and not sparse.issparse(matrix.sample)
 
 

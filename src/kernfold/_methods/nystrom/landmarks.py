@@ -8,7 +8,7 @@ a table's tails. Where much is left, k-means refines them into means of rows, wh
 |---|---|
 | a residual trace | `rounds_to_trace`, and then `cholesky.features()` |
 | one rank | `of_rank`, or `grow_to_rank` for pivots alone |
-| the least rank that is good enough | `for_trial` at each rank, and `extended` if that falls short |
+| the least rank that is good enough | `for_trial` at each rank, then `extended` if need be |
 """
 
 import math
@@ -189,13 +189,13 @@ class LandmarkChooser:
                 return cholesky.residual_trace <= acceptable * math.sqrt(margin)
 
     def _cost_to_reach(self, trace: float) -> float:
-        """Return what it should cost to reach a trace, as the rank that costs as much from nothing."""
+        """Return the cost of reaching a trace, as the rank that would cost as much from nothing."""
         # The trend understates the pivots that are lacking, and those in hand are partly paid for.
         lacking = 1.3 * (self.trend.rank_for(trace) - self.cholesky.rank)
         return lacking + 0.6 * self.cholesky.rank
 
     def _screen_once(self) -> None:
-        """Screen some rows of the table, and then all if those were served far worse than the pool."""
+        """Screen some rows of the table, and then all if those fared far worse than the pool."""
         n = self._matrix.n
         surprise = self._pool.screen(_FIRST_SCREEN)
         # The less of the table that those rows cover, the more a surprise in them implies.
@@ -259,7 +259,7 @@ class LandmarkChooser:
     ) -> NystromFeatures:
         """Move pivots to the means of their rows, if the kernel suits and each has `fewest_rows`.
 
-        A caller who has no other use for the subsample can have just the rows fetched that it takes.
+        Without `from_subsample`, only the rows that k-means needs are fetched.
         """
         matrix = self._matrix
         has_rows = matrix.n >= fewest_rows * (pivots.rank + 1)

@@ -88,7 +88,7 @@ class Pool:
         self.history = [(0, self.cholesky.residual_trace)]
 
     def _room(self) -> int:
-        """Return how many rows the next draw may add: half of what the memory limit still allows."""
+        """Return how many rows the next draw may add: half of what memory still allows."""
         most = POOL_ROWS * most_landmarks(self._matrix.memory_limit, self._matrix.width)
         return (most - len(self._positions)) // 2
 

@@ -57,7 +57,7 @@ class Subsample:
         return rows_of(self._first(size), self._matrix.rows.n_jobs).unchecked()
 
     def beyond_the_trials(self, size: int) -> Block:
-        """Return `size` other rows than the trials'. Those would flatter landmarks made from them."""
+        """Return `size` rows that no trial uses, since it would flatter landmarks made of them."""
         return self._first(self.trial_size + size)[-size:]
 
     def fresh_rows(self, size: int) -> Block:

@@ -44,6 +44,8 @@ class _Moments(NamedTuple):
     unweighted: Any
     """The number of leading rows whose weight is 1."""
     squares: Any
+    height: Any
+    """The number of leading rows of `squares` to sum."""
 
 
 @on_demand
@@ -81,8 +83,8 @@ def _add_squares(weighted: bool) -> Function:
     """
     real = np.float64
     lanes = lanes_of(real)
-    code = Code(real, int, real, real)
-    features, size, root_weights, squares = code.arguments
+    code = Code(real, int, real, real, int)
+    features, size, root_weights, squares, height = code.arguments
     with code.loop(0, WIDTH, lanes) as j:
         roots = (root_weights + j).load(lanes)
         (features + j).store(roots)
@@ -93,9 +95,11 @@ def _add_squares(weighted: bool) -> Function:
 
     tile = Lines(features, code.whole(_PITCH))
     multiply = across(real, _AT_ONCE, WIDTH, _PITCH)
-    with code.loop(0, size, ROWS) as left, code.loop(0, left + ROWS, _AT_ONCE) as top:
-        sums = Lines(squares, size).at(top, left)
-        code.call(multiply, tile.at(left), ROWS, WIDTH, tile.at(top), sums)
+    with code.loop(0, size, ROWS) as left:
+        bottom = (left + ROWS).at_most(height)
+        with code.loop(0, bottom, _AT_ONCE) as top:
+            sums = Lines(squares, size).at(top, left)
+            code.call(multiply, tile.at(left), ROWS, WIDTH, tile.at(top), sums)
     return code.finish()
 
 
@@ -108,7 +112,8 @@ def _features(formula: Formula, sums_squares: bool) -> Function:
     real = np.float64
     lanes = lanes_of(real)
     result_kinds = _Results(Lines(real, int), real, real)
-    code = Code(formula.kinds, _Map(real, real), real, result_kinds, int, _Moments(real, int, real))
+    moment_kinds = _Moments(real, int, real, int)
+    code = Code(formula.kinds, _Map(real, real), real, result_kinds, int, moment_kinds)
     block, mapping, values, results, keep, moments = code.arguments
     size = block.left.size
     with code.loop(0, block.right.size, WIDTH) as j:
@@ -118,7 +123,8 @@ def _features(formula: Formula, sums_squares: bool) -> Function:
         features = results.features.at(0, j * keep)
         code.call(_mix(), features, mapping, size, values, results.norms + j)
         if sums_squares:
-            arguments = (features.start, size, moments.root_weights + j, moments.squares)
+            root_weights = moments.root_weights + j
+            arguments = (features.start, size, root_weights, moments.squares, moments.height)
             with code.when((j + WIDTH).compare("<=", moments.unweighted)):
                 code.call(_add_squares(weighted=False), *arguments)
             with code.when((j + WIDTH).compare(">", moments.unweighted)):
@@ -136,7 +142,7 @@ def _run(block: PackedBlock, mapping: _Map, keep: bool, moments: _Moments | None
     first_values, norms = aligned(2, columns, zeroed=True)
     results = _Results(Lines.of(features), first_values, norms)
     values = aligned(size, _PITCH)
-    unused = _Moments(norms, 0, norms)
+    unused = _Moments(norms, 0, norms, 0)
     loop = _features(block.formula, moments is not None)
     loop(block.operands, mapping, values, results, keep, moments or unused)
     return results
@@ -154,16 +160,16 @@ def mapped(
 
 
 def summed(
-    block: PackedBlock, m: int, mix: Array, origin: Array, weights: Array | None
+    block: PackedBlock, m: int, mix: Array, origin: Array, weights: Array | None, height: int
 ) -> tuple[Array, Array, Array]:
     """Do as `mapped` does, but return the weighted products of the features in their place.
 
-    Only the upper triangle of those holds. In it, feature 0 is taken as 1.
+    Only the first `height` rows of their upper triangle hold. Feature 0 is taken as 1.
     """
     size = block.operands.left.size
     root_weights = aligned(block.operands.right.size, zeroed=True)  # The padding has no weight.
     root_weights[:m] = 1 if weights is None else np.sqrt(weights)
     squares = aligned(size + _AT_ONCE - 1, size, zeroed=True)
-    moments = _Moments(root_weights, m if weights is None else 0, squares)
+    moments = _Moments(root_weights, m if weights is None else 0, squares, height)
     results = _run(block, _Map(mix, origin), False, moments)
     return results.first_values[:m], results.norms[:m], squares

@@ -172,7 +172,7 @@ class Formula(NamedTuple):
     cell_bits: int = 0
     """If it is not 0, the rows are integers of so many bits, and `maths.tally` gives their sum."""
     lists_bits: bool = False
-    """Whether the sides are `of_listed_bits`, whose sum is the count of the bits that they share."""
+    """Whether the sides are `of_listed_bits`, whose sum counts the bits that they share."""
     parts: tuple["Formula", ...] = ()
 
     @property

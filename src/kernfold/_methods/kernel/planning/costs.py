@@ -56,12 +56,12 @@ _NEAR_ROWS = 2500
 
 
 def product_entry(vectors: int) -> float:
-    """Return the cost of multiplying one value by so many vectors, on both sides of the diagonal."""
+    """Return the cost of multiplying one value and its mirror image by so many vectors."""
     return 0.12 + 0.088 * vectors
 
 
 def explicit_feature(count: float) -> float:
-    """Return the cost of one of a row's explicit features, with its share of the scatter: "poly"."""
+    """Return the cost of one explicit feature of a row, with its part of the scatter: "poly"."""
     return 3.0 + 0.032 * count
 
 
@@ -89,7 +89,7 @@ def pivots(n: int, value_cost: float, rank: int, passes: float) -> float:
 
 
 def _digits_per_product(sizes: ProblemSizes, rank: int) -> float:
-    """Return the digits that a product gains, with `rank` pivots to precondition it: "gamma=5.0"."""
+    """Return the digits that a product gains, if `rank` pivots precondition it: "gamma=5.0"."""
     # The flatness is the variance beyond the first pivots, over that of the wanted components. The
     # preconditioner's error is its mean missed eigenvalue, over the least that is wanted.
     if sizes.trend is not None and sizes.least_value > 0:

@@ -55,7 +55,7 @@ def _cost_of_products(
 
 
 def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0) -> Iterative:
-    """Price the iteration that `rank` pivots precondition, by default with a vector for each pair."""
+    """Price the iteration that `rank` pivots precondition. A block defaults to a vector a pair."""
     block = block or sizes.n_components
     products = costs.products(sizes, rank, block)
     capacity = _capacity(sizes, storage, rank, block)

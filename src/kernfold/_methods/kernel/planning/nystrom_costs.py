@@ -39,7 +39,7 @@ class NystromCosts(NamedTuple):
         return _TRIAL + choosing + PASSES * self._product(self.trial_rows + 8 * rank, rank)
 
     def solution(self, rank: int) -> float:
-        """Return the cost of solving on the table in the cheaper way, and of measuring the error."""
+        """Return the cost of solving on the table in the cheaper way, and measuring the error."""
         n = self.sizes.n
         products = 1.3 if self.sizes.stores_values else PASSES - 1
         by_iteration = products * self._product(n, rank)

@@ -138,7 +138,7 @@ def _for_all_components(sizes: ProblemSizes) -> list[Plan]:
 
 
 def _highest_rank(n: int, value_cost: float, budget: float, most: float) -> int:
-    """Return about the highest rank, up to `most`, at which the low-rank route keeps to a budget."""
+    """Return about the highest rank, up to `most`, at which the low-rank route is in budget."""
     rank = 0
     while True:
         higher = max(32, rank + rank // 8)

@@ -24,7 +24,7 @@ from .nystrom import solve_in_span
 from .trial import RankTrial, rank_trial
 
 _MORE_TO_PROVE = 2
-"""The whole table, with its tails, may take so many times the pivots that exhaust a sample of it."""
+"""The whole table, with its tails, may need this multiple of the pivots that exhaust a sample."""
 
 
 def auto_rank(problem: Problem, plan: AutoRank, sizes: ProblemSizes) -> Solution | None:

@@ -12,8 +12,9 @@ from ...._solvers.vectors import norms
 from ....kernels._evaluator import KernelEvaluator
 from ... import rounding
 from ...kernel_matrix import check_finite
+from ...nystrom.moments import FeatureMoments
 from ...projection import Projection
-from ..bounds import ErrorBound
+from ..bounds import ErrorBound, of_late_features
 from ..planning.plans import Explicit
 from ..problem import Problem, Solution
 
@@ -29,13 +30,13 @@ class PrincipalAxes(NamedTuple):
 
 
 def principal_axes(
-    problem: Problem, moments: Moments, residual_trace: float = 0, cancellation: float = 0
+    problem: Problem, summed: FeatureMoments, cancellation: float = 0
 ) -> PrincipalAxes:
-    """Return the PCA of features that leave this residual trace of the kernel."""
-    scatter = moments.scatter
-    check_finite(scatter, residual_trace)
-    trace = float(scatter.trace()) + residual_trace
-    uncentred_trace = float(moments.squares.trace())
+    """Return the PCA of some features, with a bound on its error as a kernel PCA."""
+    scatter = summed.moments.scatter
+    check_finite(scatter, summed.residual_trace)
+    trace = float(scatter.trace()) + summed.late_trace + summed.residual_trace
+    uncentred_trace = float(summed.moments.squares.trace()) + summed.late_trace
 
     values, axes = leading(scatter, problem.request.number, problem.rows.n_jobs)
     values = values[: problem.request.count_in(values, trace)]
@@ -49,7 +50,7 @@ def principal_axes(
         residual=top * relative_residuals.max(initial=0),
         rounding=rounding.of_scatter(uncentred_trace, top, cancellation),
         input=problem.coordinate_rounding(top),
-        truncation=residual_trace,
+        truncation=summed.residual_trace + of_late_features(summed.late_trace, values),
     )
     return PrincipalAxes(values, axes, bound, trace)
 
@@ -70,7 +71,7 @@ def explicit(problem: Problem, plan: Explicit) -> Solution:
     progress.expect(1.5)  # The scores follow.
     work = functools.partial(_block_moments, evaluator)
     moments = rows.reduce(work, Moments.merge, problem.weights, step=step)
-    values, axes, bound, trace = principal_axes(problem, moments)
+    values, axes, bound, trace = principal_axes(problem, FeatureMoments(moments))
     mean = moments.mean
     projection = Projection(
         evaluator.kernel, evaluator.centre, None, axes, mean @ axes, mean, float(mean @ mean)

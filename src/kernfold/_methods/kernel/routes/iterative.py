@@ -93,7 +93,7 @@ def _gram(
 
 
 def _low_precision_gram(problem: Problem, plan: Iterative, centring: Centring) -> Gram:
-    """Return the matrix in float32, of rows that are moved to their centre before they are rounded."""
+    """Return the matrix in float32, of rows that are centred before they are rounded."""
     d = problem.rows.shape[1]
     centred = problem.rows.rescaled(problem.evaluator.centre, np.ones(d))
     return _gram(problem, plan, centring, centred, np.zeros(d), np.float32)

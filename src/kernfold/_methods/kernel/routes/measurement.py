@@ -1,8 +1,8 @@
 """How far approximate eigenpairs are from those of HKH, measured on a few exact rows of K.
 
-Two things can be wrong. A vector v has a residual HKHv − λv, whose entries are worked out exactly at
-the rows of an importance sample, and give an estimate of its norm. And the true matrix may have an
-eigenvalue above the last one kept, which by Weyl's inequality is at most ‖E‖ above its
+Two things can be wrong. A vector v has a residual HKHv − λv, whose entries are worked out exactly
+at the rows of an importance sample, and give an estimate of its norm. And the true matrix may have
+an eigenvalue above the last one kept, which by Weyl's inequality is at most ‖E‖ above its
 approximation. The reported estimate is the larger of the two, with a margin.
 """
 

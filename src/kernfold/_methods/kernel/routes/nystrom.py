@@ -17,9 +17,10 @@ from ...._solvers.dense import leading
 from ...._solvers.eigen import Eigenpairs, Goal
 from ...._solvers.vectors import norms
 from ... import rounding
-from ...nystrom.covariance import NystromCovariance, feature_moments
+from ...nystrom.covariance import NystromCovariance
 from ...nystrom.error_estimate import ImportanceSample
 from ...nystrom.importance_sampling import SamplingDesign, distance_floor
+from ...nystrom.moments import feature_moments
 from ...nystrom.subsample import Subsample
 from .. import bounds
 from ..planning.nystrom_costs import PASSES, NystromCosts
@@ -116,7 +117,7 @@ def solve_in_span(
 
 
 def _drawing_covariance(problem: Problem, trial: RankTrial, aim: float) -> NystromCovariance:
-    """Return the table's covariance, set to draw from any group of rows whose eigenvalue matters."""
+    """Return the table's covariance, set to draw from any group whose eigenvalue matters."""
     values = trial.preconditioner.values[: trial.count]
     least_that_matters = max(values[-1] / 2, aim * problem.request.error_scales(values)[-1])
     # A group with an eigenvalue λ of E has at least λ of the distances, and so rate × λ draws.
@@ -138,7 +139,7 @@ def _summed(problem: Problem, covariance: NystromCovariance) -> _InSpan:
     """Sum the whole covariance, at a cost of n r², and hand it to LAPACK."""
     rank = covariance.features.rank
     covariance.multiply(np.empty((rank, 0)))  # This pass only draws the sample.
-    moments, residual_trace = feature_moments(problem, covariance.features)
+    moments, residual_trace, _ = feature_moments(problem, covariance.features, leading=rank)
     covariance.mean = moments.mean
     scatter = moments.scatter
     number = problem.request.number
@@ -175,7 +176,7 @@ def _goal(problem: Problem, trial: RankTrial, aim: float) -> Goal:
 def _iterated(
     problem: Problem, covariance: NystromCovariance, trial: RankTrial, aim: float
 ) -> _InSpan:
-    """Run Davidson's method, and take its last step without a product: the measurement checks it."""
+    """Run Davidson's method. Its last step takes no product, since the measurement checks it."""
     preconditioner = trial.preconditioner
     known = preconditioner.values
     goal = _goal(problem, trial, aim)

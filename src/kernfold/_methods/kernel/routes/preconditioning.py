@@ -53,7 +53,7 @@ def _centre_and_weight(problem: Problem, factor: Block, shares: Block, vectors: 
 def nystrom_preconditioner(
     problem: Problem, features: NystromFeatures, centring: Centring, vectors: Vectors
 ) -> Preconditioner:
-    """Return the approximation of what `centring.apply` multiplies by, with its factor in float32."""
+    """Return the approximation of the matrix of `centring.apply`, with its factor in float32."""
     progress.describe(f"preconditioner at rank {features.rank}")
     backend = problem.backend
     root = math.sqrt(centring.scale)

@@ -64,7 +64,7 @@ class RankTrial:
     """The mean squared distance, in feature space, from the nearest landmark."""
 
     def with_more_components(self) -> "RankTrial":
-        """Ask for more components, or for all that the landmarks have if the trial knows too few."""
+        """Ask for more components, or for all that there are if the trial knows too few."""
         count = self.count + 2 + self.count // 4
         is_known = count < len(self.preconditioner.values)
         return replace(self, count=count, error=self.error if is_known else math.inf)
