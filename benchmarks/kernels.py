@@ -18,7 +18,7 @@ from measure import describe_machine, in_new_process
 from scipy.linalg.blas import dsymv
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import chi2_kernel
+from sklearn.metrics.pairwise import chi2_kernel, rbf_kernel
 from threadpoolctl import threadpool_limits
 
 from kernfold import KernelPCA, kernels
@@ -75,6 +75,15 @@ def matern(X):
     return strip
 
 
+def composite(X):
+    first, second = matern(X[:, :10]), X[:, 10:]
+
+    def strip(rows, columns):
+        return 0.5 * first(rows, columns) + rbf_kernel(second[rows], second[columns], gamma=0.1)
+
+    return strip
+
+
 def tanimoto(X):
     X = X.astype(np.float32)  # which holds the counts exactly, and doubles the rate of BLAS
     sizes = X.sum(axis=1, dtype=float)
@@ -108,6 +117,11 @@ def bray_curtis(X):
 
 CASES = {
     "matern": (field, kernels.Matern(0.1), matern),
+    "composite": (
+        field,
+        0.5 * kernels.Matern(0.1).on(range(10)) + kernels.RBF(0.1).on(range(10, 20)),
+        composite,
+    ),
     "tanimoto": (fingerprints, kernels.Tanimoto(), tanimoto),
     "chi2": (histograms, kernels.ChiSquared(1.0), chi2),
     "braycurtis": (communities, kernels.Distance("braycurtis"), bray_curtis),

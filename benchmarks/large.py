@@ -69,7 +69,7 @@ def working_megabytes(model, X):
 
 
 def peers():
-    row("table", "s", "pivots", "estimate", "error", "MB", "peer's s", "its error", "ratio")
+    row("table", "s", "landmarks", "estimate", "error", "MB", "peer's s", "its error", "ratio")
     for name, (make, k, gamma, rank) in TABLES.items():
         X, model = make(), KernelPCA(k, gamma=gamma, rank="auto")
         seconds, scores = best_time(partial(model.fit_transform, X))
@@ -81,7 +81,7 @@ def peers():
 
 
 def growth():
-    row("rows of 12 columns, from a memory map", "s", "pivots", "estimate", "MB")
+    row("rows of 12 columns, from a memory map", "s", "landmarks", "estimate", "MB")
     with tempfile.TemporaryDirectory() as folder:
         X = np.lib.format.open_memmap(Path(folder, "X.npy"), "w+", float, (10**7, 12))
         for batch in gen_batches(len(X), 10**6):
@@ -94,7 +94,7 @@ def growth():
 
 
 def exact():
-    """Compare with the exact fit where pivots gain little, or are too many."""
+    """Compare with the exact fit where landmarks gain little, or are too many."""
     row("table", "rank", "s", "exact fit's s", "ratio", "route")
     for n in 5000, 30_000:
         flat = np.random.default_rng(0).standard_normal((n, 16))

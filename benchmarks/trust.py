@@ -65,13 +65,13 @@ def drawn_kernel(random, X):
 
 
 def drawn_tolerance(random, name, d):
-    """Return a tolerance, down to about the least that a thousand pivots reach."""
+    """Return a tolerance, down to about the least that a thousand landmarks reach."""
     digits = 2.7 if name == "laplacian" else 8 if d <= 3 else 4.3
     return 10 ** -random.uniform(2, digits)
 
 
 def outcomes(seed, make, size):
-    """Fit one table in eight ways, and yield an outcome for each fit that took pivots."""
+    """Fit one table in eight ways, and yield an outcome for each fit that took landmarks."""
     random = np.random.default_rng(seed)
     X, name, gamma, kernel = drawn_kernel(random, make(random, random.integers(*SIZES[size])))
     X = X.astype(random.choice(["f4", "f8", "f8"]))

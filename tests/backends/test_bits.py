@@ -34,7 +34,7 @@ def check(name, A, B, form=np.asarray):
     evaluator = KernelEvaluator(kernel, np.zeros(A.shape[1]))
     left, right = (Operand(evaluator, form(side)) for side in (A, B))
     assert_allclose(LlvmBackend().tile(left, right), formula(A, B), rtol=0, atol=1e-15)
-    return block_of(left, right).formula.lists_bits
+    return block_of(left, right).variant.lists_bits
 
 
 @each("name", ["tanimoto", "jaccard"])

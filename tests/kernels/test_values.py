@@ -40,7 +40,7 @@ def compiled(kernel, A, B):
         KernelEvaluator, "tile", side_effect=AssertionError("the loops did not run")
     ):
         values = LlvmBackend().tile(*sides)
-    return values + evaluator.offset, block_of(*sides).formula
+    return values + evaluator.offset, block_of(*sides).variant
 
 
 @each("form", [np.asarray, sparse.csr_matrix, np.ndarray.tolist])

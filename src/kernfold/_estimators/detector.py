@@ -96,7 +96,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     coef0 : float, default=1.0
     tol : float, optional
     rank : int or "auto", optional
-        Approximate from at most this many pivots, or with "auto" from as few as meet `tol`.
+        Approximate from at most this many landmarks, or with "auto" from as few as meet `tol`.
     memory_limit : int or str, optional
     n_jobs : int, optional
     verbose : bool, default=False

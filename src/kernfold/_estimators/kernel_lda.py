@@ -18,15 +18,15 @@ from .lda import LinearClassifier
 from .validation import inputs, kernel_arguments
 
 _OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
-"""LDA's attributes that say nothing without the basis of the pivots."""
+"""LDA's attributes that say nothing without the basis of the landmarks."""
 
 
 @exported_from("kernfold")
 class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassifier):
     """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
 
-    Each row gets coordinates in the span of the images of a few rows, the pivots, and LDA is
-    fitted to those. Pivots are added until they meet `tol` or number `rank`.
+    Each row gets coordinates in the span of the images of a few landmarks, and LDA is fitted
+    to those. Landmarks are added until they meet `tol` or number `rank`.
 
     Parameters
     ----------
@@ -45,9 +45,10 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
         frequencies.
     rank : int, default=None
-        The most pivots. None is 2,000, or as many as `memory_limit` has room for if that is fewer.
+        The most landmarks. None is 2,000, or as many as `memory_limit` has room for if that is
+        fewer.
     tol : float, default=1e-6
-        The share of the variance in feature space that the pivots may miss.
+        The share of the variance in feature space that the landmarks may miss.
     memory_limit : int or str, default=None
         Bytes, or text such as "2GB", that no matrix of the fit exceeds.
     min_class_size : int, default=2
@@ -72,8 +73,8 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         If the columns had names.
     solve_report_ : record
         Its `route` is "low rank, reached tol", "low rank, stopped at rank" or, for a `tol` that
-        float64 cannot meet, "low rank, stopped at rounding". `rank` counts the pivots, `residual`
-        is the share that they miss, and `passes` is the kernel values computed over n².
+        float64 cannot meet, "low rank, stopped at rounding". `rank` counts the landmarks,
+        `residual` is the share that they miss, and `passes` is the kernel values computed over n².
 
     References
     ----------
@@ -132,7 +133,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         self.n_jobs = n_jobs
 
     def _target_and_ridge(self) -> tuple[str, float]:
-        # The ridge depends on the pivots' basis, so with shrinkage it is made negligible.
+        # The ridge depends on the landmarks' basis, so with shrinkage it is made negligible.
         ridge = 1e-6 if self.shrinkage in (None, 0) else 1e-12
         return "identity", ridge
 
@@ -141,7 +142,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     ) -> tuple[NystromFeatures, SolveReport]:
         if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
-                'The pivots need rows of features, so kernel cannot be "precomputed". Give a '
+                'The landmarks need rows of features, so kernel cannot be "precomputed". Give a '
                 'callable, or fit LDA to the scores of KernelPCA(kernel="precomputed").',
                 "kernel",
             )
@@ -155,7 +156,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         return kernel_arguments.memory_limit(self.memory_limit)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the pivots, and fit LDA to the rows' coordinates in their span.
+        """Choose the landmarks, and fit LDA to the rows' coordinates in their span.
 
         Parameters
         ----------
@@ -173,7 +174,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         settings = self._settings()
         X, y, sample_weight = inputs.in_step(X, y, sample_weight)
         rows, columns = self._training_rows(X)
-        # The labels are checked first, since the search for pivots is slow.
+        # The labels are checked first, since the search for landmarks is slow.
         weights = inputs.weights(sample_weight, rows.shape[0])
         tally = self._tally(y, rows.shape[0], weights)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
@@ -190,7 +191,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         return self
 
     def _new_rows(self, X: Any) -> Rows:
-        if isinstance(X, Rows):  # the pivot features, from `leave_one_out_proba`
+        if isinstance(X, Rows):  # the landmark features, from `leave_one_out_proba`
             return X
         rows = super()._new_rows(X)
         return method.axis_rows(self._axes_, rows, self._memory_limit())
@@ -198,7 +199,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
 
-        The pivots, `gamma_`, the priors and the shrinkage stay as they were in the whole fit.
+        The landmarks, `gamma_`, the priors and the shrinkage stay as they were in the whole fit.
 
         Parameters
         ----------

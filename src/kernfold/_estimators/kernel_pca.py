@@ -64,9 +64,9 @@ class KernelPCA(
     max_iter : int, optional
         The most products with the matrix: by default 2,000, or for "power" 20,000 a component.
     rank : int or "auto", optional
-        Approximate from at most this many pivots, in time linear in n, whatever `eigen_solver`
+        Approximate from at most this many landmarks, in time linear in n, whatever `eigen_solver`
         is. The kernel must be positive semi-definite. "auto" meets `tol` in the least time: with
-        as few pivots as that takes, or by an exact route. The report gives the error.
+        as few landmarks as that takes, or by an exact route. The report gives the error.
     memory_limit : int or str, optional
         Bytes, or text such as "2GB", that no matrix of the fit exceeds, apart from a few blocks of
         n × `n_components` and a copy of X. By default half of what the process may use.
@@ -99,7 +99,7 @@ class KernelPCA(
     solve_report_ : record
         Its `route` in words; `residual`, a proved bound on the error; `estimate`, the error as
         measured, with a margin; `passes`, the kernel values computed over n²; and `rank`, the
-        pivots of the low-rank route or None.
+        landmarks of the low-rank route or None.
 
     References
     ----------

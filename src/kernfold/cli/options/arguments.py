@@ -87,7 +87,7 @@ def _of_distance(metric: str) -> dict[str, Any]:
 
 
 def _rank(text: str | None) -> int | str | None:
-    return count_or_word(text, "--rank", least=1, noun="pivots", other="auto")
+    return count_or_word(text, "--rank", least=1, noun="landmarks", other="auto")
 
 
 def kernel_pca_arguments(

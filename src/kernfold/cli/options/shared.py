@@ -160,7 +160,7 @@ def kernel_options(
         str | None,
         Option(
             metavar="N|auto",
-            help="Approximate the kernel matrix from at most N landmarks (pivots). This is much "
+            help="Approximate the kernel matrix from at most N landmarks. This is much "
             "faster on a long table. With auto, N is chosen for you.",
         ),
     ] = None,

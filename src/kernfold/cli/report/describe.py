@@ -38,10 +38,10 @@ def _describe_formula(model: Any, report: Report) -> None:
 
 def _describe_route(model: Any, report: Report) -> None:
     solved = model.solve_report_
-    pivots = f", {counted(solved.rank, 'pivot')}" if solved.rank else ""
-    report.say("route", f"{solved.route}{pivots}")
+    landmarks = f", {counted(solved.rank, 'landmark')}" if solved.rank else ""
+    report.say("route", f"{solved.route}{landmarks}")
     if method_of(model).classifies:
-        report.say("pivots miss", f"{solved.residual:.1e} of the variance in feature space")
+        report.say("landmarks miss", f"{solved.residual:.1e} of the variance in feature space")
     else:
         report.say("error bound", f"{solved.residual:.1e} of the largest eigenvalue, proved")
         if solved.estimate < solved.residual:

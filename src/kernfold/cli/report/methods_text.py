@@ -79,7 +79,7 @@ def _formula(model: Any, facts: dict[str, Any]) -> str:
 
 
 def _landmarks(model: Any) -> str:
-    """Say what the pivots of an approximate fit are, as far as the model's notes tell."""
+    """Say what the landmarks of an approximate fit are, as far as the model's notes tell."""
     count = model.solve_report_.rank
     moved = notes_of(model).get("landmarks_moved")
     if moved is None:

@@ -12,7 +12,7 @@ from ...._arrays import Array
 from ..layout import ROWS, WIDTH, aligned, pitch
 from .blocks import HEIGHT, PANEL, Lines, across, outer_sums
 from .code import Code, Function, lanes_of, on_demand
-from .tiles import Formula, PackedBlock, fill
+from .tiles import PackedBlock, Variant, fill
 from .values import Value
 
 _PITCH = WIDTH + 8
@@ -104,7 +104,7 @@ def _add_squares(weighted: bool) -> Function:
 
 
 @on_demand
-def _features(formula: Formula, sums_squares: bool) -> Function:
+def _features(variant: Variant, sums_squares: bool) -> Function:
     """Return the function that maps a block, and sums the features' products if it is asked to.
 
     Where its argument `keep` is 0, each tile's features overwrite the last tile's.
@@ -113,11 +113,11 @@ def _features(formula: Formula, sums_squares: bool) -> Function:
     lanes = lanes_of(real)
     result_kinds = _Results(Lines(real, int), real, real)
     moment_kinds = _Moments(real, int, real, int)
-    code = Code(formula.kinds, _Map(real, real), real, result_kinds, int, moment_kinds)
+    code = Code(variant.kinds, _Map(real, real), real, result_kinds, int, moment_kinds)
     block, mapping, values, results, keep, moments = code.arguments
     size = block.left.size
     with code.loop(0, block.right.size, WIDTH) as j:
-        code.call(fill(formula), Lines(values, _PITCH), block.part(0, size, j, WIDTH))
+        code.call(fill(variant), Lines(values, _PITCH), block.part(0, size, j, WIDTH))
         with code.loop(0, WIDTH, lanes) as i:
             (results.first_values + j + i).store((values + i).load(lanes))
         features = results.features.at(0, j * keep)
@@ -143,7 +143,7 @@ def _run(block: PackedBlock, mapping: _Map, keep: bool, moments: _Moments | None
     results = _Results(Lines.of(features), first_values, norms)
     values = aligned(size, _PITCH)
     unused = _Moments(norms, 0, norms, 0)
-    loop = _features(block.formula, moments is not None)
+    loop = _features(block.variant, moments is not None)
     loop(block.operands, mapping, values, results, keep, moments or unused)
     return results
 

@@ -21,7 +21,7 @@ from ...._arrays import Array
 from ..layout import ROWS, WIDTH, aligned, lines, pitch, rounded_up
 from .blocks import MOST_ACROSS, MOST_DOWN, PANEL, Lines, across, down, shares
 from .code import Code, Function, lanes_of, on_demand
-from .tiles import Formula, PackedBlock, fill
+from .tiles import PackedBlock, Variant, fill
 from .values import Value
 
 _STRIP_BYTES = 3 * 2**17
@@ -173,17 +173,17 @@ def _over_stored_strips(dtype: Any, multiply: Function) -> Function:
 
 
 @on_demand
-def _over_computed_strips(formula: Formula, multiply: Function) -> Function:
+def _over_computed_strips(variant: Variant, multiply: Function) -> Function:
     """Return the function that computes each strip of a block, and calls `multiply` on it.
 
     Its arguments are the block's operands, room for one strip, its height, and the `_Arrays`.
     """
-    code = Code(formula.kinds, Lines(formula.dtype, int), int, _Arrays.kinds(formula.dtype))
+    code = Code(variant.kinds, Lines(variant.dtype, int), int, _Arrays.kinds(variant.dtype))
     block, strip, height, arrays = code.arguments
     columns = block.right.size
     with code.loop(0, block.left.size, height) as top:
         strip_rows = (block.left.size - top).at_most(height)
-        code.call(fill(formula), strip, block.part(top, strip_rows, 0, columns))
+        code.call(fill(variant), strip, block.part(top, strip_rows, 0, columns))
         code.call(multiply, strip, top, strip_rows, columns, arrays)
     return code.finish()
 
@@ -191,7 +191,7 @@ def _over_computed_strips(formula: Formula, multiply: Function) -> Function:
 def _layout(block: PackedBlock | Array) -> tuple[Any, int, int]:
     """Return the type of a block's values, and its rows and columns with their padding."""
     if isinstance(block, PackedBlock):
-        return block.formula.dtype, block.operands.left.size, block.operands.right.size
+        return block.variant.dtype, block.operands.left.size, block.operands.right.size
     rows, columns = block.shape
     return block.dtype.type, rows // ROWS * ROWS, columns // WIDTH * WIDTH
 
@@ -216,11 +216,11 @@ def _run(block: PackedBlock | Array, multiply: Function, arrays: _Arrays) -> Non
     if not isinstance(block, PackedBlock):
         _over_stored_strips(dtype, multiply)(Lines.of(block), rows, columns, height, arrays)
         return
-    if block.formula.deep:  # each strip reads all the landmarks, which then outweigh its values
+    if block.variant.deep:  # each strip reads all the landmarks, which then outweigh its values
         height = _TALLEST
     height = min(height, rows)
     strip = Lines.of(aligned(height, pitch(columns), dtype=dtype))
-    _over_computed_strips(block.formula, multiply)(block.operands, strip, height, arrays)
+    _over_computed_strips(block.variant, multiply)(block.operands, strip, height, arrays)
 
 
 def products(

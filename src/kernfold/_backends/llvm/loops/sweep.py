@@ -23,7 +23,7 @@ from ...._arrays import Array
 from ..layout import CACHE_LINE, WIDTH, aligned, pitch, rounded_up
 from .blocks import MOST_ACROSS, MOST_DOWN, Lines, across, down, shares
 from .code import Code, Function, on_demand
-from .tiles import Formula, PackedBlock, fill
+from .tiles import PackedBlock, Variant, fill
 
 ONE_SIDED = 0
 """The kind of a block that has no mirror image."""
@@ -48,9 +48,9 @@ def _strip_height(dtype: Any) -> int:
     return _STRIP_BYTES // (WIDTH * np.dtype(dtype).itemsize)
 
 
-def _fill_height(formula: Formula) -> int:
+def _fill_height(variant: Variant) -> int:
     """Return the number of rows whose values are computed at a time."""
-    return _DEEP_HEIGHT if formula.deep else _strip_height(formula.dtype)
+    return _DEEP_HEIGHT if variant.deep else _strip_height(variant.dtype)
 
 
 @on_demand
@@ -95,7 +95,7 @@ def _multiply(dtype: Any, count: int, stored: bool) -> Function:
 
 
 @on_demand
-def _sweep(formula: Formula, count: int, compute: bool) -> Function:
+def _sweep(variant: Variant, count: int, compute: bool) -> Function:
     """Return the function that multiplies a whole block by `count` vectors.
 
     The function's arguments are:
@@ -106,14 +106,14 @@ def _sweep(formula: Formula, count: int, compute: bool) -> Function:
     - keep: 1 to lay all values one after another, and 0 to use the same memory again and again;
     - kind: `ONE_SIDED`, `OFF_DIAGONAL` or `DIAGONAL`.
     """
-    dtype = formula.dtype
+    dtype = variant.dtype
     vector_lines = Lines(dtype, int)
     sum_lines = Lines(np.float64, int)
-    code = Code(formula.kinds, vector_lines, vector_lines, sum_lines, sum_lines, dtype, int, int)
+    code = Code(variant.kinds, vector_lines, vector_lines, sum_lines, sum_lines, dtype, int, int)
     block, left_vectors, right_vectors, left_sums, right_sums, tiles, keep, kind = code.arguments
     multiply = _multiply(dtype, count, not compute)
     strip_height = _strip_height(dtype)
-    height = _fill_height(formula) if compute else strip_height
+    height = _fill_height(variant) if compute else strip_height
     rows = block.left.size
 
     cursor = [tiles]
@@ -126,7 +126,7 @@ def _sweep(formula: Formula, count: int, compute: bool) -> Function:
             bottom = (top + height).at_most(rows)
             if compute:
                 part = block.part(top, bottom - top, j, WIDTH)
-                code.call(fill(formula), Lines(values, WIDTH), part)
+                code.call(fill(variant), Lines(values, WIDTH), part)
             with code.loop(top, bottom, strip_height) as i:
                 strip = values + (i - top) * WIDTH
                 strip_rows = (bottom - i).at_most(strip_height)
@@ -166,7 +166,7 @@ def products(
     right_sums : ndarray
         ``left_vectors @ K``, likewise. For a diagonal block, the product is the sum of the two.
     """
-    formula = block.formula
+    variant = block.variant
     rows = block.operands.left.size
     columns = block.operands.right.size
     left_vectors, right_vectors = vectors
@@ -182,8 +182,8 @@ def products(
 
     tiles = kept
     if tiles is None:
-        tiles = aligned(_fill_height(formula), WIDTH, dtype=formula.dtype)
-    sweep = _sweep(formula, count, compute)
+        tiles = aligned(_fill_height(variant), WIDTH, dtype=variant.dtype)
+    sweep = _sweep(variant, count, compute)
     sweep(
         block.operands,
         Lines.of(left_vectors),

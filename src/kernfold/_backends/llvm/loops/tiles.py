@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...._arrays import Array, Block
-from ....kernels import _formula
-from ....kernels._formula import Expression
+from ....kernels._formula import Expression, Formula
 from ..layout import DEEP, ROWS, WIDTH, aligned, padded, pitch, rounded_up
 from . import maths, sparse_bits
 from .blocks import HEIGHT, PANEL, Lines, outer_sums, totals
@@ -159,7 +158,7 @@ class CompositeOperands(NamedTuple):
         return self._replace(left=_Extent(rows), right=_Extent(columns), parts=parts)
 
 
-class Formula(NamedTuple):
+class Variant(NamedTuple):
     """All that decides the instructions of a block's loop. Compiled loops are cached by it."""
 
     dtype: Any
@@ -173,7 +172,7 @@ class Formula(NamedTuple):
     """If it is not 0, the rows are integers of so many bits, and `maths.tally` gives their sum."""
     lists_bits: bool = False
     """Whether the sides are `of_listed_bits`, whose sum counts the bits that they share."""
-    parts: tuple["Formula", ...] = ()
+    parts: tuple["Variant", ...] = ()
 
     @property
     def kinds(self) -> Operands | CompositeOperands:
@@ -188,7 +187,7 @@ class Formula(NamedTuple):
 class PackedBlock(NamedTuple):
     """The block K(left, right), as every compiled loop takes it."""
 
-    formula: Formula
+    variant: Variant
     operands: Any
     """`Operands`, or `CompositeOperands`."""
 
@@ -198,14 +197,14 @@ class PackedBlock(NamedTuple):
         left: Side,
         right: Side,
         constants: Array,
-        formula: _formula.Formula,
+        formula: Formula,
         cell_bits: int,
         lists_bits: bool,
     ) -> "PackedBlock":
         """Pair two sides of the same features, under an elementary kernel's formula."""
         deep = left.d > DEEP and not lists_bits
         dtype = constants.dtype.type
-        loop = Formula(
+        loop = Variant(
             dtype, formula.profile, len(constants), deep, formula.term, cell_bits, lists_bits
         )
         return cls(loop, Operands(left, right, constants))
@@ -215,9 +214,9 @@ class PackedBlock(NamedTuple):
         cls, parts: list["PackedBlock"], constants: Array, combination: Expression
     ) -> "PackedBlock":
         """Join the float64 blocks of a composite kernel's parts, which are all of one shape."""
-        formulas = tuple(part.formula for part in parts)
-        deep = any(formula.deep for formula in formulas)
-        loop = Formula(np.float64, combination, len(constants), deep, parts=formulas)
+        variants = tuple(part.variant for part in parts)
+        deep = any(variant.deep for variant in variants)
+        loop = Variant(np.float64, combination, len(constants), deep, parts=variants)
         first = parts[0].operands
         operands = CompositeOperands(
             _Extent(first.left.size),
@@ -233,36 +232,36 @@ class PackedBlock(NamedTuple):
         rows = self.operands.left.size
         columns = self.operands.right.size
         if out is None:
-            out = aligned(rows, pitch(columns), dtype=self.formula.dtype)
+            out = aligned(rows, pitch(columns), dtype=self.variant.dtype)
         elif len(out) < rows or out.shape[1] < columns:
             raise ValueError("There is too little room for the block's values.")
-        fill(self.formula)(Lines.of(out), self.operands)
+        fill(self.variant)(Lines.of(out), self.operands)
         return out
 
 
 @on_demand
-def fill(formula: Formula) -> Function:
+def fill(variant: Variant) -> Function:
     """Return the function that writes a block's values into some lines."""
-    code = Code(Lines(formula.dtype, int), formula.kinds)
+    code = Code(Lines(variant.dtype, int), variant.kinds)
     out, operands = code.arguments
-    if formula.parts:
-        _write_composite(code, formula, out, operands)
-    elif formula.lists_bits:
-        _ElementaryLoop(code, formula, out, operands).write_for_listed_bits()
-    elif formula.deep:
-        _ElementaryLoop(code, formula, out, operands).write_for_deep_rows()
+    if variant.parts:
+        _write_composite(code, variant, out, operands)
+    elif variant.lists_bits:
+        _ElementaryLoop(code, variant, out, operands).write_for_listed_bits()
+    elif variant.deep:
+        _ElementaryLoop(code, variant, out, operands).write_for_deep_rows()
     else:
-        _ElementaryLoop(code, formula, out, operands).write_for_short_rows()
+        _ElementaryLoop(code, variant, out, operands).write_for_short_rows()
     return code.finish()
 
 
-def _spread_constants(formula: Formula, constants: Value, width: int) -> list[Value]:
-    return [(constants + at).spread(width) for at in range(formula.n_constants)]
+def _spread_constants(variant: Variant, constants: Value, width: int) -> list[Value]:
+    return [(constants + at).spread(width) for at in range(variant.n_constants)]
 
 
-def _write_composite(code: Code, formula: Formula, out: Lines, block: CompositeOperands) -> None:
+def _write_composite(code: Code, variant: Variant, out: Lines, block: CompositeOperands) -> None:
     """Have each part fill a small tile of its own, and combine those while they are in cache."""
-    width = PANEL * lanes_of(formula.dtype)
+    width = PANEL * lanes_of(variant.dtype)
     tiles = [
         Lines(block.scratch + number * _GROUP * WIDTH, WIDTH) for number in range(len(block.parts))
     ]
@@ -271,25 +270,25 @@ def _write_composite(code: Code, formula: Formula, out: Lines, block: CompositeO
         code.loop(0, block.left.size, _GROUP) as top,
     ):
         rows = (block.left.size - top).at_most(_GROUP)
-        for part, operands, tile in zip(formula.parts, block.parts, tiles, strict=True):
+        for part, operands, tile in zip(variant.parts, block.parts, tiles, strict=True):
             code.call(fill(part), tile, operands.part(top, rows, first, WIDTH))
         with code.loop(0, rows) as i, code.loop(0, WIDTH, width) as j:
             values = [(tile.start + i * WIDTH + j).load(width) for tile in tiles]
-            constants = _spread_constants(formula, block.constants, width)
-            combined = formula.profile.evaluate(maths, values, constants)
+            constants = _spread_constants(variant, block.constants, width)
+            combined = variant.profile.evaluate(maths, values, constants)
             out.at(top + i, first + j).start.store(combined)
 
 
 class _ElementaryLoop:
     """Writes the loop of one elementary kernel. `HEIGHT` rows meet one micro-panel at a time."""
 
-    def __init__(self, code: Code, formula: Formula, out: Lines, operands: Operands) -> None:
+    def __init__(self, code: Code, variant: Variant, out: Lines, operands: Operands) -> None:
         self._code = code
-        self._formula = formula
+        self._variant = variant
         self._out = out
         self._left, self._right, self._constants = operands
-        self._width = PANEL * lanes_of(formula.dtype)
-        self._zero = code.zeros(formula.dtype, PANEL)
+        self._width = PANEL * lanes_of(variant.dtype)
+        self._zero = code.zeros(variant.dtype, PANEL)
 
     def write_for_short_rows(self) -> None:
         """Keep each sum in registers, from its first term until its value is stored."""
@@ -305,7 +304,7 @@ class _ElementaryLoop:
     def write_for_deep_rows(self) -> None:
         """Sum a stretch of the features at a time into the output, and then apply the profile."""
         code = self._code
-        depth = _DEPTH_BYTES // np.dtype(self._formula.dtype).itemsize
+        depth = _DEPTH_BYTES // np.dtype(self._variant.dtype).itemsize
         with code.loop(0, self._left.size, _GROUP) as first:
             last = (first + _GROUP).at_most(self._left.size)
             with (
@@ -340,28 +339,28 @@ class _ElementaryLoop:
         def operands(feature: Value) -> tuple[list[Value], list[Value]]:
             return [row + feature for row in rows], [panel + feature * self._width]
 
-        assert self._formula.term is not None
-        term = self._formula.term.evaluate
-        if self._formula.cell_bits:
-            term, _ = maths.tally(self._formula.cell_bits)
+        assert self._variant.term is not None
+        term = self._variant.term.evaluate
+        if self._variant.cell_bits:
+            term, _ = maths.tally(self._variant.cell_bits)
         return outer_sums(
             self._code,
             sums,
             (start, stop, 1),
             operands,
             term=functools.partial(term, maths),
-            unrolled=_UNROLLED if self._formula.deep else 1,
+            unrolled=_UNROLLED if self._variant.deep else 1,
         )
 
     def _store_value(self, i: Value, j: Value, total: Value) -> None:
         """Apply the profile to the sums of row i with the micro-panel at column j."""
-        constants = _spread_constants(self._formula, self._constants, self._width)
+        constants = _spread_constants(self._variant, self._constants, self._width)
         u = (self._left.row_terms + i).spread(self._width)
         v = (self._right.row_terms + j).load(self._width)
-        if self._formula.cell_bits:
-            _, to_float = maths.tally(self._formula.cell_bits)
+        if self._variant.cell_bits:
+            _, to_float = maths.tally(self._variant.cell_bits)
             total = to_float(total, u, v, constants)
-        value = self._formula.profile.evaluate(maths, total, u, v, constants)
+        value = self._variant.profile.evaluate(maths, total, u, v, constants)
         self._out.at(i, j).start.store(value)
 
     def _replace_sums(self, top: Value, bottom: Value, first: Value | int, last: Value) -> None:
