@@ -6,9 +6,9 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kernfold._backends.llvm import loops as _jit
+from kernfold._backends.llvm import loops
 
-if platform.machine() not in ("aarch64", "arm64") or not _jit.available():
+if platform.machine() not in ("aarch64", "arm64") or not loops.available():
     sys.exit(f"These tests need the compiled loops on aarch64; this is {platform.machine()}.")
 settings.register_profile(
     "arm",
