@@ -62,6 +62,11 @@ SETTINGS = {
     "llvm, float32": (LlvmBackend(np.float32), np.asarray),
 }
 
+COMPILING = {"llvm", "llvm, float32"}
+"""The settings in which it is an error to leave a kernel to `KernelEvaluator.tile`."""
+
+IN_SINGLE = {name for name, (backend, _) in SETTINGS.items() if backend.dtype == np.float32}
+
 
 class Case:
     """One backend, one kernel and one kind of block."""
@@ -79,7 +84,9 @@ class Case:
         """Yield rows and landmarks of each shape as operands, and their true values."""
         for m, count in SHAPES:
             A, B = self.data[:m], self.data[-count:]
-            landmarks = B if self.form is tensor else self.form(B)  # They lie on the host.
+            landmarks = (
+                self.form(B) if self.form is sparse.csr_array else B
+            )  # They lie on the host.
             operands = Operand(self.evaluator, self.form(A)), Operand(self.evaluator, landmarks)
             yield *operands, self.matrix(A, B)
 
@@ -94,14 +101,14 @@ class Case:
         (setting, name)
         for name, (_, kernel, _) in KERNELS.items()
         for setting in SETTINGS
-        if setting != "llvm, float32" or kernel._traits.stationary
+        if setting not in IN_SINGLE or kernel._traits.stationary
     ],
     ids=" | ".join,
 )
 def case(request):
     """Yield a case. Where the loops should serve it, NumPy's evaluation of a tile is an error."""
     setting, name = request.param
-    if setting not in ("llvm", "llvm, float32") or name in NOT_COMPILED:
+    if setting not in COMPILING or name in NOT_COMPILED:
         yield Case(setting, name)
         return
     with (
@@ -178,7 +185,7 @@ def test_features_and_their_moments(case):
             case.assert_close(np.triu(moments.squares)[:leading], squares[:leading])
 
 
-@pytest.mark.parametrize("setting", sorted(set(SETTINGS) - {"llvm, float32"}))
+@pytest.mark.parametrize("setting", sorted(set(SETTINGS) - IN_SINGLE))
 @pytest.mark.parametrize("detail", ["pooled", "classes"])
 def test_class_moments(setting, detail):
     backend, form = SETTINGS[setting]

@@ -66,7 +66,7 @@ def test_a_plan_that_counts_on_pivots_waits_for_their_trend():
 
 
 @pytest.mark.parametrize("power", [0.4, 0.7, 1.0])
-def test_the_rank_of_a_smooth_decay_is_foreseen(power):
+def test_the_rank_of_a_smooth_decay_is_predicted(power):
     trend = PivotTrend(tuple((rank, math.exp(-(rank**power) / 3)) for rank in (0, 20, 40, 60)))
     assert trend.rank_for(math.exp(-(500**power) / 3)) == pytest.approx(500)
     assert trend.trace_at(500) == pytest.approx(math.exp(-(500**power) / 3), rel=1e-6, abs=0)
@@ -85,5 +85,5 @@ def test_default_fits_take_the_fast_paths():
         assert fused.called
         sweeps.reset_mock()
         KernelPCA(4, gamma=0.05).fit(X)
-        types = [call.args[0].formula.dtype for call in sweeps.call_args_list]
+        types = [call.args[0].variant.dtype for call in sweeps.call_args_list]
         assert types.count(np.float32) > types.count(np.float64) > 0

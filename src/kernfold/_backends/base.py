@@ -1,8 +1,10 @@
 """The protocol of a backend: a few named products with a kernel matrix, and what each costs.
 
-A backend must give `tile` and `costs`. Every other product is written here in terms of `tile`, and
-a backend overrides those that it can fuse. The names follow Falkon's: Meanti, Carratino, Rosasco
-and Rudi, "Kernel methods through the roof" (arXiv:2006.10350).
+A backend must give `tile` and `costs`. Every other product with the kernel is written here in terms
+of `tile`, and a backend overrides those that it can fuse. The names follow Falkon's: Meanti,
+Carratino, Rosasco and Rudi, "Kernel methods through the roof" (arXiv:2006.10350).
+
+K means the values of `KernelEvaluator.tile`, which lack any terms that centring would remove.
 """
 
 from abc import ABC, abstractmethod
@@ -66,13 +68,15 @@ class Backend(ABC):
     """A way to compute a kernel's values. It holds no data, and can be sent to another process.
 
     Each product takes one block of rows, and an engine's pass calls it for every block. Only
-    `symmetric_matvec` takes a whole table. Landmarks lie on the host, wherever the rows are.
+    `symmetric_matvec` takes a whole table. Landmarks lie on the host, wherever the rows are. A
+    backend for a device must take rows on the host too, since small samples of the table are kept
+    there. It can leave those to `KernelEvaluator.tile`.
 
     Attributes
     ----------
     dtype : type
-        The least precision in which `symmetric_matvec` and `normal_matvec` may compute values.
-        All else, and every sum across tiles, is in float64.
+        float32 permits `symmetric_matvec` and `normal_matvec` to compute their values in single
+        precision. All else, and every sum across tiles, is in float64.
     """
 
     dtype: Any = np.float64
@@ -81,15 +85,17 @@ class Backend(ABC):
     def tile(self, a: Operand, b: Operand) -> Block:
         """Return the block K(a, b), for rows on one device."""
 
-    def matvec(self, rows: Operand, landmarks: Operand, weights: Array, memory_limit: int) -> Block:
-        """Return K(rows, landmarks) @ weights."""
+    def matvec(
+        self, rows: Operand, landmarks: Operand, coefficients: Array, memory_limit: int
+    ) -> Block:
+        """Return K(rows, landmarks) @ coefficients."""
         landmarks = landmarks.to_device(rows.block)
-        weights = to_device(weights, like=rows.block)
+        coefficients = to_device(coefficients, like=rows.block)
         strip = max(tile_side(rows.block, memory_limit) ** 2 // rows.size, 1)
         if landmarks.size <= strip:
-            return self.tile(rows, landmarks) @ weights
+            return self.tile(rows, landmarks) @ coefficients
         cuts = spans(landmarks.size, strip)
-        return sum(self.tile(rows, landmarks.cut(cut)) @ weights[cut] for cut in cuts)
+        return sum(self.tile(rows, landmarks.cut(cut)) @ coefficients[cut] for cut in cuts)
 
     def symmetric_matvec(
         self, evaluator: KernelEvaluator, rows: Block, options: GramOptions, n_jobs: int | None
@@ -101,7 +107,7 @@ class Backend(ABC):
         self,
         rows: Operand,
         landmarks: Operand,
-        weights: Array | None = None,
+        coefficients: Array | None = None,
         offset: Array | None = None,
         *,
         row_weights: Block | None = None,
@@ -115,8 +121,8 @@ class Backend(ABC):
         ----------
         rows, landmarks : Operand
             Of m and L rows.
-        weights, offset : ndarray of shape (L, b) and (b,), optional
-            Without them there are no scores.
+        coefficients, offset : ndarray of shape (L, b) and (b,), optional
+            W and the offset. Without them there are no scores.
         row_weights : array of shape (m,), optional
             What multiplies each row's scores before Kᵀ does. Without them, Kᵀ S is left out.
         extra : array of shape (m, e), optional
@@ -127,16 +133,16 @@ class Backend(ABC):
         """
         values = self.tile(rows, landmarks.to_device(rows.block))
         xp = namespace(values)
-        if weights is None or offset is None:
+        if coefficients is None or offset is None:
             scores = values[:, :0]
         else:
-            scores = values @ to_device(weights, like=values) - to_device(offset, like=values)
+            scores = values @ to_device(coefficients, like=values) - to_device(offset, like=values)
 
-        coefficients = values[:, :0] if extra is None else to_device(extra, like=values)
+        columns = values[:, :0] if extra is None else to_device(extra, like=values)
         if row_weights is not None:
             weighted = scores * to_device(row_weights, like=values)[:, None]
-            coefficients = xp.concatenate([weighted, coefficients], axis=1)
-        product = to_host(values.T @ coefficients)
+            columns = xp.concatenate([weighted, columns], axis=1)
+        product = to_host(values.T @ columns)
 
         if not find_nearest:
             return NormalProduct(scores, product, None)
@@ -183,7 +189,8 @@ class Backend(ABC):
         """Return the rows that a block should have, in a pass of one product over `n` rows.
 
         A block must outweigh Python's share of it and the merging of its result, and still fit the
-        cache and the memory limit. No answer may depend on the number of threads.
+        cache and the memory limit. No answer may depend on the number of threads. It is for a
+        CPU: the engine of a GPU multiplies it by `_runtime.devices.block_scale`.
         """
         count = landmarks.size
         if product == "matvec":
@@ -198,7 +205,7 @@ class Backend(ABC):
         odd = max(fitting - 1, 0) | 1
         return BLOCK_MULTIPLE * min(odd, 7 if count <= 400 else 15)
 
-    def entries(self, evaluator: KernelEvaluator, table: Any) -> int:
+    def row_entries(self, evaluator: KernelEvaluator, table: Any) -> int:
         """Return the most float64 entries that one row of a table takes, on its way to a tile."""
         d = int(table.shape[1])
         if not sparse.issparse(table) or d <= MOST_FILLED:
@@ -224,7 +231,11 @@ class Backend(ABC):
         return replace(self, dtype=dtype)
 
     def in_single(self, sample: Operand) -> Self:
-        """Return the backend in float32 if its normal product gains by that, and else unchanged."""
+        """Return the backend in float32 if its normal product gains by that, and else unchanged.
+
+        The allowance for that rounding is measured on a subsample, with the host's backend. So a
+        device's backend may agree only if it rounds no worse than IEEE float32.
+        """
         return self
 
 

@@ -15,7 +15,8 @@ class Costs(NamedTuple):
     """All that the planner knows of a backend, for one kernel and one kind of rows."""
 
     value: float
-    """The cost of one kernel value."""
+    """The cost of one kernel value. A device gives its own time multiplied by `Rows.speed`, the
+    number of cores that it is taken to be worth."""
     fuses: bool = False
     """Whether a tile is multiplied while it is in cache, which makes small products cheap."""
     gains_in_single: bool = False

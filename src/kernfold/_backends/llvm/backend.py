@@ -70,11 +70,13 @@ class LlvmBackend(Backend):
             return a.evaluator.combine(lambda i: self.tile(a.parts[i], b.parts[i]))
         return a.evaluator.tile(a.prepared, b.prepared)
 
-    def matvec(self, rows: Operand, landmarks: Operand, weights: Array, memory_limit: int) -> Block:
-        """Return K(rows, landmarks) @ weights, a strip at a time while it is in cache."""
+    def matvec(
+        self, rows: Operand, landmarks: Operand, coefficients: Array, memory_limit: int
+    ) -> Block:
+        """Return K(rows, landmarks) @ coefficients, a strip at a time while it is in cache."""
         if not _compiles(rows, landmarks):
-            return super().matvec(rows, landmarks, weights, memory_limit)
-        vectors = lines(weights)
+            return super().matvec(rows, landmarks, coefficients, memory_limit)
+        vectors = lines(coefficients)
         block = block_of(landmarks, rows)
         _, sums = loops.sweep.products(block, (vectors, vectors), loops.sweep.ONE_SIDED)
         return sums[:, : rows.size].T
@@ -91,7 +93,7 @@ class LlvmBackend(Backend):
         self,
         rows: Operand,
         landmarks: Operand,
-        weights: Array | None = None,
+        coefficients: Array | None = None,
         offset: Array | None = None,
         *,
         row_weights: Block | None = None,
@@ -110,7 +112,7 @@ class LlvmBackend(Backend):
             return super().normal_matvec(
                 rows,
                 landmarks,
-                weights,
+                coefficients,
                 offset,
                 row_weights=row_weights,
                 extra=extra,
@@ -118,7 +120,7 @@ class LlvmBackend(Backend):
             )
         scores, product, least, cells = loops.normal.products(
             values,
-            np.empty((landmarks.size, 0)) if weights is None else weights,
+            np.empty((landmarks.size, 0)) if coefficients is None else coefficients,
             np.empty(0) if offset is None else offset,
             row_weights,
             np.empty((rows.size, 0)) if extra is None else extra,
@@ -195,11 +197,11 @@ class LlvmBackend(Backend):
             return rounded_up(max(min(enough_for_threads, most), 1), WIDTH)
         return super().block_rows(product, landmarks, n, memory_limit)
 
-    def entries(self, evaluator: KernelEvaluator, table: Any) -> int:
+    def row_entries(self, evaluator: KernelEvaluator, table: Any) -> int:
         """Return the entries of a row. On their way to the loops, bits take a byte each."""
         d = int(table.shape[1])
         as_bytes = d // 8 if evaluator.takes_bytes and d <= MOST_BITS else 0
-        return max(super().entries(evaluator, table), as_bytes)
+        return max(super().row_entries(evaluator, table), as_bytes)
 
     def rounding(self, sample: Operand, largest_row_term: float) -> float:
         """Return the error of a value. Rows of few features are subtracted, so nothing cancels."""

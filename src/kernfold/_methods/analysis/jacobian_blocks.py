@@ -74,7 +74,7 @@ def _sizes_within(
     evaluator = projection.evaluator
     basis, k = projection.weights.shape
     d = rows.shape[1]
-    stored = backend.entries(evaluator, rows.data) if rows.sparse else d
+    stored = backend.row_entries(evaluator, rows.data) if rows.sparse else d
     quarter = memory_limit // (4 * 8)
     sums = _SUMS * (k + 1) * d
     # No smaller block shrinks the sums. Where they crowd a task, there are fewer threads.
@@ -90,7 +90,7 @@ def _sizes_within(
     copies = 3 if evaluator.parts else 2
     derivatives = 0 if evaluator.traits.no_gradient else copies * k * d
     per_row = derivatives + _prepared_entries(evaluator, d, stored) + 3 * (stored + k)
-    landmark = backend.entries(evaluator, projection.landmarks)
+    landmark = backend.row_entries(evaluator, projection.landmarks)
     prepared = _prepared_entries(evaluator, d, landmark)
     per_landmark = prepared + 2 * landmark
     # Each part holds its values and two coefficients, and one of those is weighted by each axis.

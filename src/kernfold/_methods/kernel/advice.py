@@ -40,15 +40,15 @@ def _fills_memory(problem: Problem, solution: Solution) -> bool:
     return solution.rank is not None and solution.rank >= room
 
 
-def _check_rank(problem: Problem, solution: Solution, residual: float) -> None:
+def _check_rank(problem: Problem, solution: Solution, estimate: float) -> None:
     """Warn if memory held the landmarks back, or they fell short of the share of variance."""
     assert solution.rank is not None
     request = problem.request
     lacks_memory = request.rank == "auto"
-    if isinstance(request.rank, int) and solution.rank < request.rank and residual > request.tol:
+    if isinstance(request.rank, int) and solution.rank < request.rank and estimate > request.tol:
         lacks_memory = _fills_memory(problem, solution)
         if lacks_memory:
-            memory.warn_of_lower_rank(solution.rank, request.rank, residual)
+            memory.warn_of_lower_rank(solution.rank, request.rank, estimate)
 
     explained = float(solution.values.clip(0).sum()) / solution.trace if solution.trace > 0 else 1
     if request.share is not None and explained < request.share * (1 - 1e-9):
@@ -64,9 +64,9 @@ def _check_rank(problem: Problem, solution: Solution, residual: float) -> None:
         _warn(message, ConvergenceWarning)
 
 
-def _warn_of_residual(problem: Problem, solution: Solution, residual: float) -> None:
+def _warn_of_residual(problem: Problem, solution: Solution, estimate: float) -> None:
     request = problem.request
-    if residual > request.tol:
+    if estimate > request.tol:
         cause = "The solver reached a residual of {residual:.2e}, short of {asked}."
     else:
         cause = (
@@ -82,7 +82,7 @@ def _warn_of_residual(problem: Problem, solution: Solution, residual: float) -> 
     message = Message(
         cause,
         remedy,
-        residual=residual,
+        residual=estimate,
         excess=solution.excess,
         reached=solution.rank,
         asked=Argument.of("tol", request.tol, "g"),
@@ -91,15 +91,15 @@ def _warn_of_residual(problem: Problem, solution: Solution, residual: float) -> 
     _warn(message, ConvergenceWarning)
 
 
-def check_convergence(problem: Problem, solution: Solution, residual: float) -> None:
+def check_convergence(problem: Problem, solution: Solution, estimate: float) -> None:
     """Warn of a solution that is not all that was asked for. A given rank need not meet `tol`."""
     request = problem.request
     if request.rank is not None and solution.rank is not None:
-        _check_rank(problem, solution, residual)
+        _check_rank(problem, solution, estimate)
     if isinstance(request.rank, int):
         return
-    if not (residual <= request.tol and solution.excess <= 1):
-        _warn_of_residual(problem, solution, residual)
+    if not (estimate <= request.tol and solution.excess <= 1):
+        _warn_of_residual(problem, solution, estimate)
     elif not solution.complete:
         message = Message(
             "The solver ran out of products before it had shown that no eigenvalue is skipped.",

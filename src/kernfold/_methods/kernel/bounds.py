@@ -13,8 +13,9 @@ NEGLIGIBLE = 1e-12
 class ErrorBound(NamedTuple):
     """The terms of a bound on ‖HKHv − λv‖, which is their sum by the triangle inequality."""
 
-    residual: float
-    """As computed, with what low precision left in it, or the room for a skipped value if more."""
+    solver: float
+    """The residual that the solver left, with any error from low precision. If a skipped
+    eigenvalue could lie further above the last one than that, it is that distance."""
     rounding: float
     """Of the kernel's values, and of the sums over them."""
     input: float
@@ -53,10 +54,12 @@ def of_late_features(late_trace: float, values: Array) -> float:
     return float(values[0]) * (late_trace / least) * (late_trace / (least - late_trace))
 
 
-def residual_trace(trace: float, values: Array, total_distance: float, sampled: float) -> float:
+def residual_trace(
+    trace: float, values: Array, total_squared_distance: float, sampled: float
+) -> float:
     """Bound the trace that the landmarks miss, where no pass has summed it.
 
     They hold at least the `values` that were found, and miss no more of a row than its squared
     distance from one of them. Near float64's limit their rounding matters, which a sample shows.
     """
-    return max(min(trace - float(values.sum()), total_distance), 2 * sampled)
+    return max(min(trace - float(values.sum()), total_squared_distance), 2 * sampled)

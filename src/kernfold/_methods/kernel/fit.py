@@ -39,8 +39,10 @@ class SolveReport:
     rank : int or None
         That of the Nyström approximation, on the low-rank route.
     estimate : float
-        That residual as measured on exact rows of K, with a margin. Each eigenvalue is within this
-        share of λ_max of the true one. It is never above `residual`, and equals it on exact routes.
+        That residual as measured on some rows of K, with a margin, or how far an eigenvalue that
+        was missed could lie above the last one if that is more. Each eigenvalue should be within
+        this share of λ_max of the true one. It is a statistical estimate. It is never above
+        `residual`, and equals it on exact routes.
     """
 
     route: str

@@ -93,7 +93,7 @@ class Solution(NamedTuple):
     complete: bool = True
     """False if the iteration ended before it had shown that no eigenvalue is skipped."""
     estimate: float = math.inf
-    """The residual as it was measured on exact rows, with a margin, if the route did so."""
+    """The largest error that `routes/measurement.py` found, if the route measured any."""
     excess: float = 0.0
     """The most that a measured residual is, as a multiple of what the request allows it."""
 

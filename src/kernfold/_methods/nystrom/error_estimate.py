@@ -1,5 +1,7 @@
 """The error E = K − F Fᵀ of a Nyström approximation, measured on a few exact rows of K.
 
+"Exact" means rows of K itself and not of F Fᵀ. Their values may still be rounded to float32.
+
 For a vector v, the entry (E v)ᵢ is largest where the landmarks fit worst, so an even draw of rows
 reads too low. Since (E v)ᵢ² ≤ Eᵢᵢ vᵀEv, rows drawn in proportion to Eᵢᵢ give bounded terms. Sums
 over them are those of Horvitz and Thompson, J. Amer. Statist. Assoc. 47 (1952).
@@ -78,9 +80,9 @@ class ImportanceSample:
     ) -> "ImportanceSample":
         """Fetch the rows of a draw from the table, and work out their residual diagonal."""
         rows = table.take(draw.positions)
-        residuals = _mapped(matrix, features, rows, _residual_diagonal, width=None)
+        diagonal = _mapped(matrix, features, rows, _residual_diagonal, width=None)
         weights = draw.weights / draw.probabilities
-        return cls(matrix, features, rows, weights, draw.probabilities, residuals)
+        return cls(matrix, features, rows, weights, draw.probabilities, diagonal)
 
     def row_features(self) -> Array:
         """Return the rows' features, in float64."""
@@ -100,7 +102,7 @@ class ImportanceSample:
         if len(self.weights) <= size:
             return self
         probabilities = _inclusion_probabilities(self._importances(vectors), size)
-        # Systematic sampling, along the rows in order of their residuals.
+        # Systematic sampling, along the rows in order of their entries of E's diagonal.
         order = np.argsort(self.residual_diagonal)
         ends = np.floor(np.cumsum(probabilities[order]) + np.random.default_rng(seed).random())
         kept = np.sort(order[np.diff(ends, prepend=0) > 0][:size])
@@ -114,12 +116,12 @@ class ImportanceSample:
         )
 
     def _importances(self, vectors: Array | None) -> Array:
-        residuals = self.weights * self.residual_diagonal
-        shares = _shares(residuals)
+        missed_variances = self.weights * self.residual_diagonal
+        shares = _shares(missed_variances)
         if vectors is not None:
             # E is small between distant rows, so a vector that lives on a few rows has its E v
             # there too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
-            by_vector = _shares(residuals[:, None] * vectors**2)
+            by_vector = _shares(missed_variances[:, None] * vectors**2)
             shares = (shares + _shares(by_vector.max(axis=1))) / 2
         return (1 - _EVEN_SHARE) * shares + _EVEN_SHARE * _shares(self.weights)
 

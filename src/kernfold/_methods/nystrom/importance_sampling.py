@@ -1,10 +1,10 @@
 """The draw, in one pass over the table, of the rows on which the approximation's error is measured.
 
 The ideal draw goes by the variance that the landmarks miss of each row, but that costs r² a row.
-Its upper bound, the squared distance from the nearest landmark, comes with the pass. The bound is
-loose where landmarks are dense, and tight for a small group that has one to itself. Such a group
-would thus hardly ever be drawn from the table as a whole. So there are two draws, from the same
-variates:
+Its upper bound, the squared distance from the nearest landmark in feature space, comes with the
+pass, and is called the row's distance below. The bound is loose where landmarks are dense, and
+tight for a small group that has one to itself. Such a group would thus hardly ever be drawn from
+the table as a whole. So there are two draws, from the same variates:
 
 - Each row is drawn with a probability in proportion to its distance.
 - Each cell, the rows nearest to one landmark, gives a priority sample of a few rows, as in
@@ -39,9 +39,9 @@ class SamplingDesign(NamedTuple):
     seed: int
 
 
-def distance_floor(mean_distance: float) -> float:
+def distance_floor(mean_squared_distance: float) -> float:
     """Return a design's `floor`, for rows at this mean squared distance from their landmarks."""
-    return max(mean_distance * _EVEN_SHARE, 1e-300)
+    return max(mean_squared_distance * _EVEN_SHARE, 1e-300)
 
 
 class Draw(NamedTuple):
@@ -54,9 +54,9 @@ class Draw(NamedTuple):
     probabilities: Array
     """The probability of being drawn."""
     sizes: Array
-    """The weight times the distance."""
-    clocks: Array
-    """A uniform variate over the size. A cell gives the rows with the earliest clocks."""
+    """The weight times the squared distance."""
+    keys: Array
+    """A uniform variate over the size, which is one over the priority. Least keys are selected."""
 
     def only(self, which: Array) -> "Draw":
         """Return the rows that a mask or an index picks."""
@@ -74,9 +74,9 @@ def _places_in_cells(cells: Array) -> Array:
     return np.arange(len(cells)) - starts[cells]
 
 
-def _earliest(draw: Draw, count: int) -> Draw:
-    """Return the `count` earliest rows of each cell, sorted by cell and then by clock."""
-    order = np.argsort(draw.clocks)
+def _least_keys(draw: Draw, count: int) -> Draw:
+    """Return the `count` rows of each cell with the least keys, sorted by cell and by key."""
+    order = np.argsort(draw.keys)
     order = order[np.argsort(draw.cells[order], kind="stable")]
     return draw.only(order[_places_in_cells(draw.cells[order]) < count])
 
@@ -88,8 +88,8 @@ class PartialDraw(NamedTuple):
     from_table: tuple[Draw, ...]
     """The rows that were drawn by their distance alone, block by block."""
     from_cells: Draw
-    """The earliest rows of each cell: those that it gives, and the next."""
-    total_distance: float
+    """The rows of each cell with the least keys: those that are selected, and the next."""
+    total_squared_distance: float
     """The weighted sum of all the rows' squared distances, which bounds the residual trace."""
 
     def merge(self, other: "PartialDraw") -> "PartialDraw":
@@ -97,21 +97,22 @@ class PartialDraw(NamedTuple):
         return PartialDraw(
             self.per_cell,
             self.from_table + other.from_table,
-            _earliest(_joined(self.from_cells, other.from_cells), self.per_cell + 1),
-            self.total_distance + other.total_distance,
+            _least_keys(_joined(self.from_cells, other.from_cells), self.per_cell + 1),
+            self.total_squared_distance + other.total_squared_distance,
         )
 
     def finished(self) -> Draw:
         """Return the rows of both draws in the table's order, with their probabilities."""
-        earliest = self.from_cells
-        is_next = _places_in_cells(earliest.cells) == self.per_cell
-        # A row is given if its clock is before the next row's, which is the cell's deadline. Its
-        # probability is its size times that deadline.
-        deadlines = np.full(int(earliest.cells.max()) + 1, np.inf)
-        deadlines[earliest.cells[is_next]] = earliest.clocks[is_next]
-        given = earliest.only(~is_next)
-        probabilities = np.maximum(given.probabilities, given.sizes * deadlines[given.cells])
-        both = _joined(given._replace(probabilities=probabilities.clip(None, 1)), *self.from_table)
+        least = self.from_cells
+        is_next = _places_in_cells(least.cells) == self.per_cell
+        # A row is selected if its key is below the next row's, which is the cell's threshold. Its
+        # probability is its size times that threshold.
+        thresholds = np.full(int(least.cells.max()) + 1, np.inf)
+        thresholds[least.cells[is_next]] = least.keys[is_next]
+        selected = least.only(~is_next)
+        within_cell = selected.sizes * thresholds[selected.cells]
+        probabilities = np.maximum(selected.probabilities, within_cell).clip(None, 1)
+        both = _joined(selected._replace(probabilities=probabilities), *self.from_table)
         # Of a row that is in both draws, this keeps the cell's entry.
         return both.only(np.unique(both.positions, return_index=True)[1])
 
@@ -135,6 +136,6 @@ def draw_from_block(
     return PartialDraw(
         design.per_cell,
         (rows.only(np.flatnonzero(uniform < probabilities)),),
-        _earliest(rows, design.per_cell + 1),
+        _least_keys(rows, design.per_cell + 1),
         float(weights @ distances),
     )

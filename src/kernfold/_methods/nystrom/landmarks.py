@@ -45,10 +45,10 @@ _SCREENING_LEAD = 1e4
 few pivots is cheap. But the trace must by then be as many times below `TraceTarget.scale`."""
 
 _ROWS_PER_PIVOT = 5
-"""A pool with so many rows for each pivot foresees the table's residual trace."""
+"""A pool with so many rows for each pivot predicts the table's residual trace."""
 
 _FEWEST_ROWS_PER_PIVOT = 3
-"""So many are enough to choose pivots from, if their residual trace need not be foreseen."""
+"""So many are enough to choose pivots from, if their residual trace need not be predicted."""
 
 _SMALLEST_POOL = 1000
 """A pool of fewer rows would save no time that anyone notices."""
@@ -119,26 +119,26 @@ class LandmarkChooser:
         """Let go of the pool, which may take most of the memory limit. A later call starts anew."""
         self._started_pool = None
 
-    def _add_pivots(self, most_rank: int, target: float, foresees_trace: bool) -> bool:
+    def _add_pivots(self, most_rank: int, target: float, predicts_trace: bool) -> bool:
         """Add a batch of pivots. Return False if only rounding noise is left to pivot on."""
         self._pool.keep_rows_per_pivot(
-            _ROWS_PER_PIVOT if foresees_trace else _FEWEST_ROWS_PER_PIVOT
+            _ROWS_PER_PIVOT if predicts_trace else _FEWEST_ROWS_PER_PIVOT
         )
         cholesky = self.cholesky
         progress.describe(f"rank {cholesky.rank}")
-        has_grown = cholesky.add_batch(most_rank, target, self._greedy and foresees_trace)
+        has_grown = cholesky.add_batch(most_rank, target, self._greedy and predicts_trace)
         self._pool.history.append((cholesky.rank, cholesky.residual_trace))
         return has_grown
 
     def grow_to_rank(self, rank: int) -> None:
         """Add pivots up to `rank`, or until there is nothing left to gain."""
-        while self.cholesky.rank < rank and self._add_pivots(rank, 0.0, foresees_trace=False):
+        while self.cholesky.rank < rank and self._add_pivots(rank, 0.0, predicts_trace=False):
             pass
 
     def grow_to_trace(self, trace: float, most_rank: int) -> None:
         """Add pivots up to `most_rank`, until the pool's own residual trace is down to `trace`."""
         while self.cholesky.rank < most_rank and self.cholesky.residual_trace > trace:
-            if not self._add_pivots(most_rank, trace, foresees_trace=True):
+            if not self._add_pivots(most_rank, trace, predicts_trace=True):
                 break
 
     def rounds_to_trace(

@@ -1,7 +1,7 @@
 """The search for the least rank that meets a tolerance, and when to give it up.
 
 A caller tries landmarks of one rank after another on a subsample, and reports each trial's error.
-The error falls about as a power of the rank, from which this file foresees the rank to try next.
+The error falls about as a power of the rank, from which this file predicts the rank to try next.
 It touches no data, and does not know what the error is an error of.
 """
 
@@ -12,10 +12,10 @@ _AIM = 0.63
 """The share of the tolerance that a trial's error must reach. The rest is left for the trial's own
 noise, and for the margin of the measurement on the table."""
 
-_FEW = 400
+_SMALL_RANK = 400
 """Below this rank, more landmarks cost less than the exact rows that would narrow that margin."""
 
-_AIM_OF_FEW = 0.5
+_AIM_AT_SMALL_RANK = 0.5
 """So with few landmarks, a trial must reach this share."""
 
 _COSTLY_TRIAL = 0.25
@@ -115,10 +115,10 @@ class RankSearch:
     def next_rank(self) -> int:
         """Return the rank of the next trial."""
         rank, _ = self._trials[-1]
-        foreseen = self._foreseen_rank()
-        if foreseen > _LONGEST_LAST_STEP * rank:
+        predicted = self._predicted_rank()
+        if predicted > _LONGEST_LAST_STEP * rank:
             return self.rounded(_LONGEST_STEP * rank)
-        return self.rounded(max(foreseen, 1.1 * rank))
+        return self.rounded(max(predicted, 1.1 * rank))
 
     def is_worth_trying(self, rank: int) -> bool:
         """Tell whether to try `rank`, and not turn to the exact method."""
@@ -126,7 +126,7 @@ class RankSearch:
             return True
         if not self._trials:
             return False
-        needed = int(min(max(self._foreseen_rank(), rank), self._n))
+        needed = int(min(max(self._predicted_rank(), rank), self._n))
         # The trials on the way to that rank cost about half as much again as its own.
         return 1.5 * self.costs.trial(needed) + self.costs.solution(needed) < self._budget
 
@@ -145,8 +145,8 @@ class RankSearch:
     def _aim(self) -> float:
         """Return the error that a trial of about the last one's rank must reach."""
         rank, _ = self._trials[-1]
-        if rank < _FEW:
-            return _AIM_OF_FEW * self._tol
+        if rank < _SMALL_RANK:
+            return _AIM_AT_SMALL_RANK * self._tol
         is_costly = self.costs.trial(rank) > _COSTLY_TRIAL * self.costs.solution(rank)
         return (_AIM_IF_COSTLY if is_costly else _AIM) * self._tol
 
@@ -163,7 +163,7 @@ class RankSearch:
                 return min(max(power, _LEAST_POWER), _MOST_POWER)
         return _USUAL_POWER
 
-    def _foreseen_rank(self) -> float:
+    def _predicted_rank(self) -> float:
         """Return the rank at which a trial should reach its aim."""
         rank, error = self._trials[-1]
         if error == math.inf:

@@ -1,7 +1,7 @@
 """A subsample that stands in for the table while landmarks are placed and tried.
 
-The error of a set of landmarks barely depends on the number of rows. So it can be foreseen here, at
-a cost that does not grow with the table.
+The error of a set of landmarks barely depends on the number of rows. So it can be predicted here,
+at a cost that does not grow with the table.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..._engines import Rows, rows_of
 from ..kernel_matrix import KernelMatrix
 
 FEWEST_TRIAL_ROWS = 8000
-"""A trial on so many rows foresees the error to within about a tenth."""
+"""A trial on so many rows predicts the error to within about a tenth."""
 
 _MOST_TRIAL_ROWS = 40_000
 """More would hardly make a trial surer."""

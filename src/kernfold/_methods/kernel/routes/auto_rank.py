@@ -1,10 +1,11 @@
 """The route for ``rank="auto"``: as few landmarks as meet `tol`, on a subsample and then the table.
 
-1. Trials on a subsample raise the rank until one foresees an error well within `tol`.
+1. Trials on a subsample raise the rank until one predicts an error well within `tol`.
 2. The table is solved with that trial's landmarks, and the error is measured on exact rows of K.
-3. If it is too large, rows that it was measured on become landmarks too, and step 2 is repeated.
+3. If it is too large, rows that were drawn to measure it become landmarks too. One more trial gives
+   their preconditioner and their precision, and step 2 is repeated.
 
-At any point where an exact fit would now cost less, the route gives up.
+`RankSearch` says when to give up, because an exact fit would cost less than going on.
 """
 
 import math

@@ -47,7 +47,7 @@ def principal_axes(
     # Dividing first keeps the squares of a polynomial kernel's residuals in range.
     relative_residuals = norms((scatter @ axes - axes * values[:nonzero]) / (top or 1))
     bound = ErrorBound(
-        residual=top * relative_residuals.max(initial=0),
+        solver=top * relative_residuals.max(initial=0),
         rounding=rounding.of_scatter(uncentred_trace, top, cancellation),
         input=problem.coordinate_rounding(top),
         truncation=summed.residual_trace + of_late_features(summed.late_trace, values),

@@ -4,7 +4,7 @@ What the features miss of K is positive semi-definite. So its trace, which is su
 pass as their scatter, bounds the error of every eigenvalue and every residual.
 
 The features come in order of falling variance. Products of two late ones move the answer only to
-second order, so they are left out and bounded. That saves about a quarter of a long fit.
+second order, so they are left out and bounded. That saves about a fifth of a long fit.
 """
 
 import math

@@ -27,7 +27,10 @@ LEAST_VALUE = 1e-6
 """Below this share of λ_max, a pair of the iteration may be only rounding."""
 
 _EXACT_ROWS = 256
-"""The rows on which the residuals are measured. Below this rank, half as many are."""
+"""The rows on which the residuals are measured."""
+
+_SMALL_RANK = 256
+"""Below this rank, half as many are used, lest their pass cost more than one with the landmarks."""
 
 _MORE_EXACT_ROWS = 768
 """So many are tried if only the margin keeps the residuals from meeting `tol`."""
@@ -56,24 +59,27 @@ def measured(
     covariance: NystromCovariance,
     pairs: Eigenpairs,
     sample: ImportanceSample,
-    aim: float,
+    tolerance: float,
 ) -> Solution:
     """Return the solution with its scores, and with the estimate of its error.
 
-    `aim` is the share of its `Request.error_scales` that each residual may have.
+    The same pass gives the scatter of the scores. A Rayleigh–Ritz step on that improves the
+    eigenvalues and the axes, and it is the improved pairs that are measured and returned.
+
+    `tolerance` is the share of its `Request.error_scales` that each residual may have.
     """
     kept = solution.numerical_rank
-    least_allowed = aim * problem.request.error_scales(solution.values)[-1]
+    least_allowed = tolerance * problem.request.error_scales(solution.values)[-1]
     axes, rise_of_the_rest = _with_rivals(problem, solution, pairs, sample, least_allowed)
     scores = covariance.scores(axes, covariance.backend.dtype)
     if is_dask(scores):
         scores = scores.persist()
-    ritz = _measured_pairs(problem, covariance, sample, axes, scores, kept, aim)
+    ritz = _measured_pairs(problem, covariance, sample, axes, scores, kept, tolerance)
 
     # A rival matters only by how far its true eigenvalue may lie above the last one kept.
     rises = (ritz.residuals.with_margin + ritz.values - ritz.values[kept - 1])[kept:]
     errors = np.r_[ritz.residuals.with_margin[:kept], rises.max(initial=rise_of_the_rest)]
-    allowed = np.r_[aim * problem.request.error_scales(ritz.values[:kept]), least_allowed]
+    allowed = np.r_[tolerance * problem.request.error_scales(ritz.values[:kept]), least_allowed]
     rounding = solution.bound.rounding + solution.bound.input
     at_most = np.minimum(errors + rounding, sum(solution.bound))
     excess = at_most / np.maximum(allowed, _ROUNDINGS * rounding)
@@ -121,7 +127,7 @@ def _measured_pairs(
     axes: Array,
     scores: Any,
     kept: int,
-    aim: float,
+    tolerance: float,
 ) -> _RitzPairs:
     """Measure on a few exact rows, and on more if that may be enough to meet the tolerance."""
     sample_scores = covariance.scores_of(sample.rows, axes)
@@ -130,9 +136,9 @@ def _measured_pairs(
         few = sample.thinned(size, seed=size, vectors=sample_scores)
         return _ritz_pairs(problem, covariance, few, axes, scores)
 
-    is_low_rank = covariance.features.rank < _EXACT_ROWS
+    is_low_rank = covariance.features.rank < _SMALL_RANK
     ritz = on_exact_rows(_EXACT_ROWS // 2 if is_low_rank else _EXACT_ROWS)
-    allowed = aim * problem.request.error_scales(ritz.values[:kept])
+    allowed = tolerance * problem.request.error_scales(ritz.values[:kept])
     fails = (ritz.residuals.with_margin[:kept] > allowed).any()
     is_promising = (ritz.residuals.plain[:kept] < _PROMISING * allowed).all()
     if problem.request.rank == "auto" and fails and is_promising:

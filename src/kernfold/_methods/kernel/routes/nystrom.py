@@ -90,7 +90,7 @@ def solve_in_span(
     request = problem.request
     rank = trial.features.rank
     # At a given rank, nothing is gained by solving more finely than the landmarks' own error.
-    aim = request.tol if request.rank == "auto" else max(request.tol, min(trial.error, 0.1))
+    tolerance = request.tol if request.rank == "auto" else max(request.tol, min(trial.error, 0.1))
     costs = costs._replace(sizes=costs.sizes._replace(n_components=trial.count))
     sums_whole = proves_trace or math.isinf(trial.error) or costs.favours_summing(rank)
     if not sums_whole:
@@ -100,29 +100,33 @@ def solve_in_span(
 
     progress.describe(f"rank {rank}")
     progress.expect(PASSES)
-    covariance = _drawing_covariance(problem, trial, aim)
-    found = (
-        _summed(problem, covariance) if sums_whole else _iterated(problem, covariance, trial, aim)
-    )
+    covariance = _sampling_covariance(problem, trial, tolerance)
+    if sums_whole:
+        found = _summed(problem, covariance)
+    else:
+        found = _iterated(problem, covariance, trial, tolerance)
     with progress.part(0):
         draw = covariance.draw.finished()
         sample = ImportanceSample.of(problem, trial.features, problem.rows, draw)
 
     solution = _bounded(problem, plan, covariance, found, sample, trial.rounding)
     if solution.numerical_rank:
-        solution = measured(problem, solution, covariance, found.pairs, sample, aim)
+        solution = measured(problem, solution, covariance, found.pairs, sample, tolerance)
     wanted = 0 if request.share is None else request.share * solution.trace * (1 - 1e-9)
     lacks_variance = request.share is not None and solution.values.sum() < wanted
     return Attempt(solution, sample, bool(lacks_variance))
 
 
-def _drawing_covariance(problem: Problem, trial: RankTrial, aim: float) -> NystromCovariance:
-    """Return the table's covariance, set to draw from any group whose eigenvalue matters."""
+def _sampling_covariance(problem: Problem, trial: RankTrial, tolerance: float) -> NystromCovariance:
+    """Return the table's covariance, whose first product also draws the importance sample.
+
+    It draws enough rows to find any group whose eigenvalue of E would matter.
+    """
     values = trial.preconditioner.values[: trial.count]
-    least_that_matters = max(values[-1] / 2, aim * problem.request.error_scales(values)[-1])
+    least_that_matters = max(values[-1] / 2, tolerance * problem.request.error_scales(values)[-1])
     # A group with an eigenvalue λ of E has at least λ of the distances, and so rate × λ draws.
-    floor = distance_floor(trial.mean_distance)
-    draws_per_rate = problem.total_weight * (trial.mean_distance + floor)
+    floor = distance_floor(trial.mean_squared_distance)
+    draws_per_rate = problem.total_weight * (trial.mean_squared_distance + floor)
     rate = max(_FEWEST_DRAWN / draws_per_rate, _DRAWN_PER_GROUP / least_that_matters)
     most_drawn = problem.memory_limit / (128 * max(problem.width, 1))
     rate = min(rate, most_drawn / draws_per_rate)
@@ -156,30 +160,30 @@ def _count_above_a_gap(values: Array, count: int) -> int:
     return count + int(np.minimum(gaps, _WIDE_GAP).argmax())
 
 
-def _goal(problem: Problem, trial: RankTrial, aim: float) -> Goal:
+def _goal(problem: Problem, trial: RankTrial, tolerance: float) -> Goal:
     request = problem.request
     values = trial.preconditioner.values
     # A share of the variance needs one more pair, in case the table's differs from the trial's.
     count = _count_above_a_gap(values, trial.count if request.number else trial.count + 1)
-    tol = _ITERATION_SHARE * aim
+    iteration_tolerance = _ITERATION_SHARE * tolerance
     return Goal(
         count=count,
-        tol=tol,
+        tol=iteration_tolerance,
         max_products=request.max_iter or _MOST_PRODUCTS,
         absolute_rounding=max(trial.rounding, 64 * rounding.UNIT) * float(values[0]),
-        cluster_width=_CLUSTER * aim * request.error_scales(values[: trial.count])[-1],
+        cluster_width=_CLUSTER * tolerance * request.error_scales(values[: trial.count])[-1],
         stops_early=True,
-        own_share=dataclasses.replace(request, tol=tol).own_share,
+        own_share=dataclasses.replace(request, tol=iteration_tolerance).own_share,
     )
 
 
 def _iterated(
-    problem: Problem, covariance: NystromCovariance, trial: RankTrial, aim: float
+    problem: Problem, covariance: NystromCovariance, trial: RankTrial, tolerance: float
 ) -> _InSpan:
     """Run Davidson's method. Its last step takes no product, since the measurement checks it."""
     preconditioner = trial.preconditioner
     known = preconditioner.values
-    goal = _goal(problem, trial, aim)
+    goal = _goal(problem, trial, tolerance)
     close = int((known[: 2 * goal.count + 10] > _CLOSE * known[goal.count - 1]).sum())
     width = min(max(start_width(goal.count), close), len(known) - 1)
     pairs = davidson(covariance.multiply, preconditioner, goal, capacity=12 * width, width=width)
@@ -215,10 +219,10 @@ def _bounded(
     residual = found.residual or norms(pairs.residuals[:, :nonzero]).max(initial=0)
     residual_trace = found.residual_trace
     if residual_trace is None:
-        distance = covariance.draw.total_distance
+        distance = covariance.draw.total_squared_distance
         residual_trace = bounds.residual_trace(trace, pairs.values, distance, sample.residual_trace)
     bound = bounds.ErrorBound(
-        residual=residual,
+        solver=residual,
         rounding=allowance + relative_rounding * top,
         input=problem.coordinate_rounding(top),
         truncation=residual_trace,

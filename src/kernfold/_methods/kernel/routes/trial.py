@@ -23,7 +23,7 @@ from ..problem import Problem
 _DRAWN_ROWS = 768
 """The rows that a trial draws by their distance from the landmarks."""
 
-_EXACT_ROWS = 256
+_MEASURED_ROWS = 256
 """Those of them on which it measures its error."""
 
 _SURE_TO_SHOW = 20
@@ -35,7 +35,7 @@ _MOST_ROUNDING = 4e-6
 _LEAST_IN_SINGLE = 1e-4
 """Below this share of λ_max, float32 leaves a component too few digits."""
 
-_TAIL = 0.08
+_PRECONDITIONER_RATIO = 0.08
 """A step of Davidson's method lowers a residual by about the ratio of the preconditioner's last
 eigenvalue to the last one wanted. The preconditioner is lengthened until that ratio is so small."""
 
@@ -60,7 +60,7 @@ class RankTrial:
     landmarks are too few for the components."""
     rounding: float
     """What the backend's rounding adds to a residual, over λ_max."""
-    mean_distance: float
+    mean_squared_distance: float
     """The mean squared distance, in feature space, from the nearest landmark."""
 
     def with_more_components(self) -> "RankTrial":
@@ -84,13 +84,13 @@ def rank_trial(
     count: int,
     allow_single: bool = True,
 ) -> RankTrial:
-    """Solve for about `count` components on the subsample, and foresee their error on the table."""
+    """Solve for about `count` components on the subsample, and predict their error on the table."""
     table = subsample.table(subsample.trial_size)
     single_rounding = problem.single_rounding(features.landmarks)
     backend = backend_at_rank(problem, features.rank, allow_single and single_rounding < 1, True)
     in_single = backend.dtype == np.float32
 
-    covariance = _drawing_covariance(problem, features, backend, table)
+    covariance = _sampling_covariance(problem, features, backend, table)
     preconditioner, count, has_enough = _leading_pairs(problem, covariance, count)
     axes = preconditioner.eigenvectors(count)
     values = preconditioner.values[:count]
@@ -98,7 +98,7 @@ def rank_trial(
     to_the_table = problem.total_weight / table.shape[0]
     draw = covariance.draw.finished()
     draw = draw._replace(weights=draw.weights * to_the_table)
-    sample = ImportanceSample.of(problem, features, table, draw).thinned(_EXACT_ROWS)
+    sample = ImportanceSample.of(problem, features, table, draw).thinned(_MEASURED_ROWS)
     sample_features = sample.row_features()
 
     rounding = _measured_rounding(covariance, sample, sample_features, axes, values)
@@ -109,7 +109,7 @@ def rank_trial(
         if not _single_is_enough(problem, values, rounding):
             return rank_trial(problem, subsample, features, count, allow_single=False)
 
-    residuals = _foreseen_residuals(
+    residuals = _predicted_residuals(
         problem, covariance, table, sample, sample_features, axes, values
     )
     error = float((residuals / problem.request.error_scales(values)).max())
@@ -121,18 +121,18 @@ def rank_trial(
         count=count,
         error=error if has_enough else math.inf,
         rounding=rounding,
-        mean_distance=covariance.draw.total_distance / table.shape[0],
+        mean_squared_distance=covariance.draw.total_squared_distance / table.shape[0],
     )
 
 
-def _drawing_covariance(
+def _sampling_covariance(
     problem: Problem, features: NystromFeatures, backend: Backend, table: Rows
 ) -> NystromCovariance:
-    """Return the subsample's covariance, set to draw about `_DRAWN_ROWS` in its first product."""
+    """Return the subsample's covariance, whose first product also draws about `_DRAWN_ROWS`."""
     # A few rows give a guess at the mean feature, and at the mean distance from the landmarks.
     mean = features(table.data[:64], backend).mean(axis=0)
     evaluator = problem.evaluator_for_sums
-    few = Operand(evaluator, table.data[:_EXACT_ROWS])
+    few = Operand(evaluator, table.data[:_MEASURED_ROWS])
     landmarks = Operand(evaluator, features.landmarks)
     nearest = backend.normal_matvec(few, landmarks, find_nearest=True).nearest
     assert nearest is not None
@@ -189,7 +189,7 @@ def _single_is_enough(problem: Problem, values: Array, rounding: float) -> bool:
     return bool(is_small and values[-1] > _LEAST_IN_SINGLE * values[0])
 
 
-def _foreseen_residuals(
+def _predicted_residuals(
     problem: Problem,
     covariance: NystromCovariance,
     table: Rows,
@@ -201,8 +201,8 @@ def _foreseen_residuals(
     """Return ‖E v‖ over the whole table, for each approximate eigenvector v.
 
     The subsample's E v has sampling noise, which the table's will not have. So it is worked out
-    twice, from the even rows and from the odd. Their half sum holds the signal and the noise, and
-    their half difference as much noise alone.
+    twice, from the even rows and from the odd. The mean of the two estimates has the same
+    variance as half their difference, so subtracting that difference's square removes the noise.
     """
     count = len(values)
     vectors = covariance.scores(axes / np.sqrt(values))
@@ -217,7 +217,7 @@ def _foreseen_residuals(
     even, odd = np.hsplit((exact - approximate) / 2, 2)
     with_noise = sample.centred_norms(even + odd).plain ** 2
     noise = sample.centred_norms(even - odd).plain ** 2
-    # The difference is itself noisy, so it is not believed below a tenth.
+    # The subtraction is itself noisy, so it may remove at most nine tenths.
     return np.sqrt(np.maximum(with_noise - noise, with_noise / 10))
 
 
@@ -238,12 +238,16 @@ def with_better_preconditioner(
     least = pairs.values[: trial.count][-1]
     width = len(pairs.values)
     short = covariance_of(FEWEST_TRIAL_ROWS)
-    while pairs.values[-1] > _TAIL * least and width < min(features.rank, _LONGEST_PRECONDITIONER):
+    while pairs.values[-1] > _PRECONDITIONER_RATIO * least and width < min(
+        features.rank, _LONGEST_PRECONDITIONER
+    ):
         width = min(2 * width, features.rank)
         pairs = _sketched(short, np.eye(features.rank, width))
 
     # One product on a twelfth of the table, with the pairs that matter, costs a fraction of a pass.
-    wanted = max(int((pairs.values > _TAIL / 4 * least).sum()), start_width(trial.count) + 8)
+    wanted = max(
+        int((pairs.values > _PRECONDITIONER_RATIO / 4 * least).sum()), start_width(trial.count) + 8
+    )
     long = covariance_of(max(min(problem.n // 12, 60_000), subsample.trial_size))
     pairs = _sketched(long, pairs.eigenvectors(wanted))
     return replace(trial, preconditioner=pairs, mean=long.mean)
