@@ -80,3 +80,8 @@ def test_each_flag_in_the_table_is_an_option():
 def test_the_help_lists_every_kernel():
     (option,) = (option for option in options_of("kpca") if option.name == "kernel")
     assert set(kernfold.kernels._BY_NAME) - set(re.findall(r"\w+", option.help)) == {"precomputed"}
+
+
+def test_rows_too_close_for_the_default_gamma(cli):
+    np.savetxt("tiny.csv", 1e-200 * np.random.default_rng(0).random((20, 3)), delimiter=",")
+    assert "The default --gamma is 1 over" in cli.error("kpca tiny.csv --no-standardize")

@@ -128,7 +128,7 @@ def test_a_bad_argument_is_named_and_changes_nothing(argument, value):
 
 
 def test_rows_or_classes_that_cannot_be_told_apart():
-    with pytest.raises(kf.InvalidInputError, match="X varies"):
+    with pytest.raises(kf.InvalidInputError, match="features vary"):
         KDA(gamma=1.0).fit(np.ones((6, 2)), [0, 1] * 3)
     with pytest.raises(kf.ComputationError, match="same mean"):
         KDA().fit(np.tile(X[:5], (2, 1)), np.repeat([0, 1], 5))

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from .._arrays import Array
 
@@ -51,6 +52,17 @@ def of_scatter(trace: float, top: float = 0.0, cancellation: float = 0.0) -> flo
 def of_squared_length(magnitudes: Any, cancellation: float) -> Any:
     """Return the error of a squared distance in feature space, by its terms (empirical)."""
     return 32 * UNIT * (1 + cancellation / 16) * magnitudes
+
+
+def of_features(mix: Array, value_norms: Array, variances: Array, cancellation: float) -> float:
+    """Return what the rounding of the Nyström features F = K mixᵀ adds to a residual (empirical).
+
+    `value_norms` are the lengths of the columns of K, and `variances` the squared ones of F. Each
+    term of column j is rounded by a unit, and its error δⱼ changes F Fᵀ by about ‖δⱼ‖ ‖Fⱼ‖.
+    """
+    errors = np.linalg.norm(mix * (UNIT * value_norms), axis=1)
+    total = float(linalg.norm(errors * np.sqrt(variances), check_finite=False))
+    return 4 * (1 + cancellation / 16) * total
 
 
 def of_coordinates(input_error: float, total_weight: float, top: float) -> float:

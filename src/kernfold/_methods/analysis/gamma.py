@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
 from ..._engines import Rows
-from ..._messages import Argument, Message
+from ..._messages import Argument, Message, Wording
 from ...errors import InvalidInputError
 from ...kernels import _maths
 from ...kernels._base import Kernel
@@ -75,11 +75,13 @@ def default_gamma(kernel: Kernel, rows: Rows, weights: Array | None) -> float:
             spread += mean @ mean
         gamma = 1 / spread
     if not 0 < gamma < math.inf:
-        raise InvalidInputError(
-            "The default gamma is 1 over the spread of the rows, and that of X is too "
-            f"{'small' if gamma == math.inf else 'large'} for float64. Scale the features, for "
-            "instance by dividing X by its largest cell."
+        message = Message(
+            "The default {gamma} is 1 over the spread of the rows, which is too {size} for "
+            "float64.",
+            "Scale the features, for instance by dividing them all by the largest cell.",
+            size="small" if gamma == math.inf else "large",
         )
+        raise InvalidInputError(message)
     return float(gamma)
 
 
@@ -104,9 +106,10 @@ def scale_rule(rows: Rows, weights: Array | None) -> float:
     if not 0 < gamma < math.inf:
         cause = "has no variance" if square == 0 else "has a variance that float64 cannot hold"
         message = Message(
-            "{rule} divides by the variance of X, and X {cause}.",
+            "{rule} divides by the variance of {table}, and {table} {cause}.",
             "Check the data, or give {gamma} a number.",
             rule=Argument.of("gamma", "scale"),
+            table=Wording("X", "the table"),
             cause=cause,
         )
         raise InvalidInputError(message)

@@ -54,7 +54,7 @@ def _landmarks(
         features = chooser.cholesky.features()
         if not features.rank:
             raise InvalidInputError(
-                "The kernel cannot tell any of these rows apart. Check that X varies."
+                "The kernel cannot tell any of these rows apart. Check that the features vary."
             )
         is_at_most = features.rank >= most
         if is_at_most and chooser.cholesky.residual_trace > COARSE * variance:

@@ -14,7 +14,7 @@ from ..._backends.operands import Operand
 from ..._solvers.vectors import HostVectors
 from .. import rounding
 from ..kernel_matrix import KernelMatrix, check_finite
-from .features import NystromFeatures, triangular_inverse
+from .features import NystromFeatures, in_greedy_order, triangular_inverse
 from .memory import most_landmarks
 
 _DRAWN_IF_GREEDY = 3.0
@@ -57,12 +57,15 @@ class PivotedCholesky:
 
     def __init__(self, matrix: KernelMatrix, earlier: NystromFeatures | None = None) -> None:
         self._matrix = matrix
-        self._features = earlier or _anchor_alone(matrix)
-        self._new_pivots: list[int] = []  # The pool's rows that `_features` does not have yet.
-        self.rank = self._features.rank
+        self._start_from(earlier or _anchor_alone(matrix))
         self._random = np.random.default_rng(self.rank)
         self._vectors = HostVectors(matrix.rows.n_jobs)
 
+    def _start_from(self, features: NystromFeatures) -> None:
+        """Take on some landmarks, with an empty pool."""
+        self._features = features
+        self._new_pivots: list[int] = []  # The pool's rows that `_features` does not have yet.
+        self.rank = features.rank
         self._pool: Operand
         self._factor = np.empty((self.rank, 0))  # The pool's features, with a row for each pivot.
         self._anchor_values = np.empty(0)
@@ -86,10 +89,32 @@ class PivotedCholesky:
 
     def rank_for(self, trace: float) -> int:
         """Return how many of the pivots it took to bring the residual trace down to `trace`."""
-        factor = self._factor[: self.rank]
-        gains = np.einsum("ij,ij,j->i", factor, factor, self.weights)
-        traces_before = self.residual_trace + np.cumsum(gains[::-1])[::-1]
+        traces_before = self.residual_trace + np.cumsum(self._variances()[::-1])[::-1]
         return int((traces_before > trace).sum())
+
+    def _variances(self) -> Array:
+        """Return the pool's estimate of each feature's sum of squares over the table."""
+        return np.square(self._factor[: self.rank]) @ self.weights
+
+    def feature_rounding(self) -> float:
+        """Return the pool's estimate of what the rounding of the features adds to a residual."""
+        matrix = self._matrix
+        features = self.features()
+        values = matrix.backend.tile(features.operand, matrix.operand(matrix.sample))
+        matrix.entries += values.size
+        value_norms = np.abs(values).max(axis=1) * math.sqrt(matrix.total_weight)
+        return rounding.of_features(features.mix, value_norms, self._variances(), self.cancellation)
+
+    def reorder(self) -> None:
+        """Put the pivots in the order that magnifies rounding least, and work the pool out again.
+
+        An outlying row may become a pivot after its neighbours in the bulk lie close together. Its
+        feature then extrapolates from them, with huge coefficients that cancel.
+        """
+        features = in_greedy_order(self._matrix, self.features().landmarks, self.cancellation)
+        weights = self.weights
+        self._start_from(features)
+        self.add_rows(self._pool.block, weights)
 
     def features(self) -> NystromFeatures:
         """Return the features of the pivots so far."""

@@ -28,6 +28,10 @@ _LEAST_PIVOT = 1000
 """Each landmark's squared distance from the span of those before it must be so many times its
 rounding error. Otherwise L⁻¹ would magnify the noise in every row's features."""
 
+_LEAST_KEPT = 1 / 8
+"""When pivots are reordered, only those below this share of that error are dropped. The allowance
+is generous, and whatever is dropped adds to the residual trace."""
+
 
 class Mapped(NamedTuple):
     """What the features tell of each row of a block."""
@@ -144,23 +148,59 @@ def triangular_inverse(lower: Array) -> Array:
     return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
 
 
-def features_of(matrix: KernelMatrix, landmarks: Array) -> NystromFeatures | None:
-    """Return the features of any landmarks, or None if their images are all but dependent."""
+class _AnchoredMatrix(NamedTuple):
+    """The anchored kernel between the landmarks after the anchor."""
+
+    values: Array
+    from_anchor: Array
+    """k(x₀, p) − k(x₀, x₀), for each of those landmarks p."""
+    largest_row_term: float
+
+    def noise(self, cancellation: float) -> float:
+        """Return the rounding error of a squared distance between the landmarks' images."""
+        return float(rounding.of_squared_length(self.values.diagonal().max(), cancellation))
+
+
+def _anchored_matrix(matrix: KernelMatrix, landmarks: Block) -> _AnchoredMatrix:
     operand = matrix.operand(landmarks)
-    values = backend_for(len(landmarks) ** 2).tile(operand, operand)
+    values = backend_for(operand.size**2).tile(operand, operand)
     matrix.entries += values.size
     from_anchor = values[0, 1:] - values[0, 0]
     anchored = values[1:, 1:] - values[0, 1:]
     anchored -= from_anchor[:, None]
+    return _AnchoredMatrix(anchored, from_anchor, operand.prepared.largest_row_term)
 
-    cancellation = operand.prepared.largest_row_term
-    noise = rounding.of_squared_length(anchored.diagonal().max(), cancellation)
-    lower, failed = lapack.dpotrf(anchored.T, lower=1, overwrite_a=1)
-    if failed or not lower.diagonal().min() ** 2 > _LEAST_PIVOT * noise:
-        return None
+
+def _from_factor(
+    matrix: KernelMatrix, landmarks: Block, lower: Array, from_anchor: Array
+) -> NystromFeatures:
+    """Return the features of landmarks, from the Cholesky factor of their anchored matrix."""
     inverse = triangular_inverse(lower)
     mix = np.column_stack([-inverse.sum(axis=1), inverse])
     evaluator = matrix.evaluator
-    return NystromFeatures(
-        evaluator.kernel, evaluator.centre, landmarks, mix, inverse @ from_anchor
-    )
+    origin = inverse @ from_anchor
+    return NystromFeatures(evaluator.kernel, evaluator.centre, landmarks, mix, origin)
+
+
+def features_of(matrix: KernelMatrix, landmarks: Array) -> NystromFeatures | None:
+    """Return the features of any landmarks, or None if their images are all but dependent."""
+    anchored = _anchored_matrix(matrix, landmarks)
+    noise = anchored.noise(anchored.largest_row_term)
+    lower, failed = lapack.dpotrf(anchored.values.T, lower=1, overwrite_a=1)
+    if failed or not lower.diagonal().min() ** 2 > _LEAST_PIVOT * noise:
+        return None
+    return _from_factor(matrix, landmarks, lower, anchored.from_anchor)
+
+
+def in_greedy_order(matrix: KernelMatrix, landmarks: Block, cancellation: float) -> NystromFeatures:
+    """Return the features of landmarks, each taken as the furthest from the span of those before.
+
+    That is Cholesky's complete pivoting, which keeps L⁻¹ about as small as it can be. Landmarks
+    that add only rounding noise are left out.
+    """
+    anchored = _anchored_matrix(matrix, landmarks)
+    least_pivot = _LEAST_KEPT * anchored.noise(cancellation)
+    lower, order, rank, _ = lapack.dpstrf(anchored.values.T, tol=least_pivot, lower=1)
+    order = order[:rank] - 1  # LAPACK counts from 1.
+    ordered = landmarks[np.r_[0, order + 1]]
+    return _from_factor(matrix, ordered, lower[:rank, :rank], anchored.from_anchor[order])

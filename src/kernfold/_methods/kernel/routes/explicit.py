@@ -30,7 +30,7 @@ class PrincipalAxes(NamedTuple):
 
 
 def principal_axes(
-    problem: Problem, summed: FeatureMoments, cancellation: float = 0
+    problem: Problem, summed: FeatureMoments, cancellation: float = 0, feature_rounding: float = 0
 ) -> PrincipalAxes:
     """Return the PCA of some features, with a bound on its error as a kernel PCA."""
     scatter = summed.moments.scatter
@@ -48,7 +48,7 @@ def principal_axes(
     relative_residuals = norms((scatter @ axes - axes * values[:nonzero]) / (top or 1))
     bound = ErrorBound(
         solver=top * relative_residuals.max(initial=0),
-        rounding=rounding.of_scatter(uncentred_trace, top, cancellation),
+        rounding=rounding.of_scatter(uncentred_trace, top, cancellation) + feature_rounding,
         input=problem.coordinate_rounding(top),
         truncation=summed.residual_trace + of_late_features(summed.late_trace, values),
     )

@@ -21,6 +21,20 @@ from .explicit import PrincipalAxes, principal_axes
 _LATE_SHARE = 0.02
 """The share of the residual trace's aim that leaving out the late products should add."""
 
+_ROUNDING_SHARE = 0.01
+"""If the features' rounding would take more of `tol` than this, the pivots are reordered. The share
+is small because the scores of a small component magnify that rounding."""
+
+
+def _limit_rounding(problem: Problem, spectrum: PoolSpectrum) -> float:
+    """Reorder the pivots if they magnify rounding too much, and return what it then adds."""
+    cholesky = spectrum.chooser.cholesky
+    error = cholesky.feature_rounding()
+    if error <= _ROUNDING_SHARE * problem.request.tol * spectrum.values()[0]:
+        return error
+    cholesky.reorder()
+    return cholesky.feature_rounding()
+
 
 def _leading_count(spectrum: PoolSpectrum) -> int:
     """Return how many features must count as leading, by the pool's estimate of the bound."""
@@ -55,12 +69,13 @@ def low_rank(problem: Problem, plan: LowRank, spectrum: PoolSpectrum) -> Solutio
     for failures, is_promising in enumerate(rounds):
         if not is_promising:
             break
+        feature_rounding = _limit_rounding(problem, spectrum)
         features = chooser.cholesky.features()
         progress.expect(1.3)  # The scores follow.
         # Once the pool's estimates have failed, every product is summed.
         leading = features.rank if failures else _leading_count(spectrum)
         summed = feature_moments(problem, features, leading)
-        found = principal_axes(problem, summed, chooser.cholesky.cancellation)
+        found = principal_axes(problem, summed, chooser.cholesky.cancellation, feature_rounding)
         if _meets_tolerance(problem, found, chooser.trace_rounding):
             projection = features.projection(found.axes, summed.moments.mean)
             return Solution(
