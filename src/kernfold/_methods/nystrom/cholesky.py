@@ -68,6 +68,7 @@ class PivotedCholesky:
         self.rank = features.rank
         self._pool: Operand
         self._factor = np.empty((self.rank, 0))  # The pool's features, with a row for each pivot.
+        self._variances = np.zeros(self.rank)  # Its estimate of each one's sum of squares.
         self._anchor_values = np.empty(0)
         self._noise = np.empty(0)
         self.weights = np.empty(0)
@@ -89,12 +90,8 @@ class PivotedCholesky:
 
     def rank_for(self, trace: float) -> int:
         """Return how many of the pivots it took to bring the residual trace down to `trace`."""
-        traces_before = self.residual_trace + np.cumsum(self._variances()[::-1])[::-1]
+        traces_before = self.residual_trace + np.cumsum(self._variances[::-1])[::-1]
         return int((traces_before > trace).sum())
-
-    def _variances(self) -> Array:
-        """Return the pool's estimate of each feature's sum of squares over the table."""
-        return np.square(self._factor[: self.rank]) @ self.weights
 
     def feature_rounding(self) -> float:
         """Return the pool's estimate of what the rounding of the features adds to a residual."""
@@ -103,7 +100,7 @@ class PivotedCholesky:
         values = matrix.backend.tile(features.operand, matrix.operand(matrix.sample))
         matrix.entries += values.size
         value_norms = np.abs(values).max(axis=1) * math.sqrt(matrix.total_weight)
-        return rounding.of_features(features.mix, value_norms, self._variances(), self.cancellation)
+        return rounding.of_features(features.mix, value_norms, self._variances, self.cancellation)
 
     def reorder(self) -> None:
         """Put the pivots in the order that magnifies rounding least, and work the pool out again.
@@ -155,6 +152,7 @@ class PivotedCholesky:
         self._pool = matrix.operand(stacked(self._pool.block, block) if old_size else block)
         self._make_room(self.rank, old_size)
         self._factor[: self.rank, old_size:] = mapped.features.T
+        self._variances = np.square(self._factor[: self.rank]) @ weights
         self._anchor_values = np.append(self._anchor_values, mapped.anchor_values)
 
         diagonal = self._pool.cut(slice(old_size, None)).diagonal()
@@ -232,10 +230,12 @@ class PivotedCholesky:
         np.matmul(triangular_inverse(lower), residual, out=features)
 
         squares = np.square(features, out=residual)
-        falls_short = np.cumsum(squares @ self.weights) < self.residual_trace - target
+        variances = squares @ self.weights
+        falls_short = np.cumsum(variances) < self.residual_trace - target
         pivots = pivots[: int(falls_short.sum()) + 1]
         self._new_pivots += pivots.tolist()
         self.rank += len(pivots)
+        self._variances = np.append(self._variances, variances[: len(pivots)])
 
         self.residual_diagonal -= squares[: len(pivots)].sum(axis=0)
         self._matrix.check_declaration(_WEAKEST * float(self.residual_diagonal.min()))
