@@ -1,9 +1,9 @@
 """Threads that give the same bits however many there are, and the scope that they run in."""
 
+import contextlib
 import functools
 import itertools
 import math
-import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,13 +33,23 @@ _BEFORE_ALL_TASKS = -1
 """The task number under which Ctrl-C is recorded, so that it is raised in place of any error."""
 
 
+def _run_unless_claimed(job: Callable[[], None], claim: "threading.Lock") -> None:
+    """Run a job while holding its lock, unless the calling thread has taken that lock first."""
+    if claim.acquire(blocking=False):
+        try:
+            job()
+        finally:
+            claim.release()
+
+
 class _Helpers(threading.local):
     """The helper threads of one calling thread, which serve all the passes of one public call.
 
     Starting a thread takes as long as a pass over a small matrix, so a pass does not start its own.
 
-    Executors and futures take locks in Python, and Ctrl-C can leave those held. Their threads then
-    hang. So Ctrl-C is deferred while they are called, though never during a wait.
+    An executor takes locks in Python, and Ctrl-C can leave those held. Its threads then hang. So
+    Ctrl-C is deferred while it is called, though never during a wait. For the same reason a pass
+    waits on plain locks, and not on the futures.
     """
 
     def __init__(self) -> None:
@@ -55,24 +65,16 @@ class _Helpers(threading.local):
         if count < 2:
             job()
             return
-        try:
-            with ctrl_c_deferred():
-                if limit not in self._executors:
-                    self._executors[limit] = ThreadPoolExecutor(limit - 1, "kernfold")
-                futures = [self._executors[limit].submit(job) for _ in range(count - 1)]
-        except RuntimeError:
-            # An executor refuses work once the main thread has ended, or if no thread can start.
-            job()
-            self.dismiss()  # which waits for any helper that has begun
-            return
+        claims = [threading.Lock() for _ in range(count - 1)]
+        # An executor refuses work once the main thread has ended, or if no thread can start.
+        with contextlib.suppress(RuntimeError), ctrl_c_deferred():
+            if limit not in self._executors:
+                self._executors[limit] = ThreadPoolExecutor(limit - 1, "kernfold")
+            for claim in claims:
+                self._executors[limit].submit(_run_unless_claimed, job, claim)
         job()
-        ended: queue.SimpleQueue[object] = queue.SimpleQueue()
-        with ctrl_c_deferred():
-            for future in futures:
-                future.cancel()  # unless it has begun
-                future.add_done_callback(ended.put)
-        for _ in futures:
-            ended.get()
+        for claim in claims:
+            claim.acquire()
 
     def dismiss(self) -> None:
         """Let the helpers finish the job in hand, and end them."""
