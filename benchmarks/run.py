@@ -28,6 +28,7 @@ def kernel_pca_work(model, X):
     """Fit once more, and return the operations that the route needs: half for those in float32."""
     # Imported here, so that they do not count towards scikit-learn's memory.
     from kernfold._backends.llvm.gram import CompiledGram
+    from kernfold._methods.kernel.routes import low_rank
 
     n, d = X.shape
     products = []
@@ -39,11 +40,17 @@ def kernel_pca_work(model, X):
         products.append((gram.entries - before, vectors.shape[1], gram._dtype == np.float32))
         return images
 
-    with mock.patch.object(CompiledGram, "multiply", counted):
+    with (
+        mock.patch.object(CompiledGram, "multiply", counted),
+        mock.patch.object(low_rank, "feature_moments", wraps=low_rank.feature_moments) as summed,
+    ):
         report = model.fit(X).solve_report_
     value = 2 * d + EXPONENTIAL
-    # A row's features take r², and one triangle of their scatter as much.
-    operations = report.passes * n * n * value + 2 * n * (report.rank or 0) ** 2
+    operations = report.passes * n * n * value
+    for call in summed.call_args_list:
+        _, features, leading = call.args
+        # A row's features take r², and a triangle of their scatter as much, less its late block.
+        operations += n * (2 * features.rank**2 - (features.rank - leading) ** 2)
     for entries, width, single in products:
         operations += 2 * n * n * width - single * (n * n * width + entries * value / 2)
     return operations, X.nbytes
