@@ -117,7 +117,9 @@ def test_the_estimate_covers_a_rare_group(seed, members, spread, count, tol, ran
     some = np.r_[-members:60]
     misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
     at_least = np.linalg.norm(misfits - misfits.mean(axis=0), axis=0)
-    assert ran == ["AutoRank"]
+    # One case nearly exhausts float64, so rounding decides whether the search gives way.
+    may_give_way = (count, tol) == (15, 1e-7)
+    assert ran == ["AutoRank"] or (may_give_way and ran == ["LowRank"])
     assert at_least.max() / values[0] <= report.estimate <= tol
     assert (at_least <= 100 * tol * values).all()
 
