@@ -21,7 +21,10 @@ SINGLE = 2.0**-24
 
 
 def of_stored_vectors(dtype: Any) -> float:
-    """Return what storing v adds to ‖Av − λv‖ / λ_max. v moves by a unit; ‖A − λ‖ ≤ 2 λ_max."""
+    """Return what storing v adds to ‖Av − λv‖ / λ_max.
+
+    Rounding moves v by a unit in its last place, and ‖A − λ‖ is at most 2 λ_max.
+    """
     return 2 * SINGLE if dtype == np.float32 else 0.0
 
 
@@ -50,7 +53,10 @@ def of_scatter(trace: float, top: float = 0.0, cancellation: float = 0.0) -> flo
 
 
 def of_squared_length(magnitudes: Any, cancellation: float) -> Any:
-    """Return the error of a squared distance in feature space, by its terms (empirical)."""
+    """Return the error of a squared distance in feature space (empirical).
+
+    `magnitudes` is the sum of the sizes of its terms.
+    """
     return 32 * UNIT * (1 + cancellation / 16) * magnitudes
 
 

@@ -64,23 +64,23 @@ class Packed:
         self.evaluator = evaluator
         self.rows = rows
         self.dtype = dtype
-        self._sides: dict[tuple[bool, str | int], loops.tiles.Side] = {}
+        self._sides: dict[tuple[bool, str | int], loops.sides.Side] = {}
         self._cell_bits: int | None = None
 
-    def side(self, right: bool, form: str | int) -> "loops.tiles.Side":
+    def side(self, right: bool, form: str | int) -> "loops.sides.Side":
         """Return the rows as the right-hand side of a block, or as its left-hand side."""
         if (right, form) not in self._sides:
             self._sides[right, form] = self._laid_out(right, form)
         return self._sides[right, form]
 
-    def _laid_out(self, right: bool, form: str | int) -> "loops.tiles.Side":
+    def _laid_out(self, right: bool, form: str | int) -> "loops.sides.Side":
         rows = self.rows
         if form == _LISTED_BITS:
-            return loops.tiles.Side.of_listed_bits(rows.coords, rows.row_terms, right)
+            return loops.sides.Side.of_listed_bits(rows.coords, rows.row_terms, right)
         if form == _RAW:
-            return loops.tiles.Side.of(dense(rows.raw), None, right, self.dtype)
+            return loops.sides.Side.of(dense(rows.raw), None, right, self.dtype)
         numbers = _words(rows.coords, form) if isinstance(form, int) else dense(rows.coords)
-        return loops.tiles.Side.of(numbers, rows.row_terms, right, self.dtype)
+        return loops.sides.Side.of(numbers, rows.row_terms, right, self.dtype)
 
     def cell_bits(self) -> int:
         """Return the bits of the integers as which the kernel can take these rows, or else 0."""
@@ -129,7 +129,7 @@ def centred_in_single(operand: Operand) -> Packed:
     if key not in operand.layouts:
         evaluator = operand.evaluator
         block = operand.block if evaluator.expansion else dense(operand.prepared.coords)
-        coords, squares = loops.tiles.centred(block, evaluator.centre)
+        coords, squares = loops.sides.centred(block, evaluator.centre)
         rows = Prepared(coords, coords)
         if evaluator.expansion and not _takes_differences(operand):
             row_terms = evaluator.constants[0] * squares

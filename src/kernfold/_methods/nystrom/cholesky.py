@@ -109,9 +109,10 @@ class PivotedCholesky:
         feature then extrapolates from them, with huge coefficients that cancel.
         """
         features = in_greedy_order(self._matrix, self.features().landmarks, self.cancellation)
+        rows = self._pool.block
         weights = self.weights
         self._start_from(features)
-        self.add_rows(self._pool.block, weights)
+        self.add_rows(rows, weights)
 
     def features(self) -> NystromFeatures:
         """Return the features of the pivots so far."""

@@ -33,7 +33,10 @@ _MOST_BLOCK_ROWS = 2048
 
 
 def suits(matrix: KernelMatrix) -> bool:
-    """Tell whether a mean of rows is a good landmark: they must be dense, and it near them."""
+    """Tell whether means of rows make good landmarks.
+
+    The rows must be dense. The kernel must be stationary, so that a mean is like the rows near it.
+    """
     return matrix.evaluator.traits.stationary and not sparse.issparse(matrix.sample)
 
 

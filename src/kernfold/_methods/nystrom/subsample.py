@@ -57,7 +57,10 @@ class Subsample:
         return rows_of(self._first(size), self._matrix.rows.n_jobs).unchecked()
 
     def beyond_the_trials(self, size: int) -> Block:
-        """Return `size` rows that no trial uses, since it would flatter landmarks made of them."""
+        """Return `size` rows that no trial uses.
+
+        Landmarks look better than they are on the rows that they were made from.
+        """
         return self._first(self.trial_size + size)[-size:]
 
     def fresh_rows(self, size: int) -> Block:

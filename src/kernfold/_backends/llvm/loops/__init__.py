@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from ... import fallback
 
 if TYPE_CHECKING:
-    from . import features, maths, normal, scatter, sparse_bits, sweep, tiles
+    from . import features, maths, normal, scatter, sides, sparse_bits, sweep, tiles
 
-__all__ = ["features", "maths", "normal", "scatter", "sparse_bits", "sweep", "tiles"]
+__all__ = ["features", "maths", "normal", "scatter", "sides", "sparse_bits", "sweep", "tiles"]
 
 
 def available() -> bool:

@@ -55,7 +55,10 @@ def _cost_of_products(
 
 
 def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0) -> Iterative:
-    """Price the iteration that `rank` pivots precondition. A block defaults to a vector a pair."""
+    """Price the iteration that `rank` pivots precondition.
+
+    By default, a block has one vector for each component.
+    """
     block = block or sizes.n_components
     products = costs.products(sizes, rank, block)
     capacity = _capacity(sizes, storage, rank, block)
