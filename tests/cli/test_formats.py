@@ -61,6 +61,33 @@ def test_a_merged_label_holds_for_each_of_its_rows(cli, frame, same):
     assert "copy it into them" in cli.error("lda t.csv --label y")
 
 
+def test_an_open_document_spreadsheet_is_read(frame, same):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p>'
+        return f'<table:table-cell office:value-type="float" office:value="{value!r}">'
+
+    def row(values):
+        cells = "".join(cell(value) + "</table:table-cell>" for value in values)
+        return f"<table:table-row>{cells}</table:table-row>"
+
+    rows = "".join(map(row, [frame.columns, *frame.to_numpy(object).tolist()]))
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile("t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Data">{rows}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    same("lda t.ods --label y")
+
+
 @pytest.mark.parametrize("rows", [range(2, 62), [7, 9]])
 def test_formulas_with_no_stored_value_are_named(cli, frame, rows):
     book, sheet = sheet_of(frame)

@@ -57,12 +57,28 @@ def _fill_merged_cells(sheet: Any, rows: list[list[Any]]) -> None:
 
     A cell that is merged across columns is a title or a heading, and stays one cell.
     """
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, end) in merged:
         j = column - left
         if column == end and first >= top and rows and 0 <= j < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:
                 row[j] = rows[first - top][j]
+
+
+def _loaded(book: Any, name: str) -> Any:
+    """Return a sheet with its merged cells, which the library knows in every format but .ods."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
@@ -70,9 +86,9 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
     from python_calamine import SheetVisibleEnum
 
     if reading.sheet is not None:
-        return book.get_sheet_by_name(_sheet_named(reading.sheet, book.sheet_names)), []
+        return _loaded(book, _sheet_named(reading.sheet, book.sheet_names)), []
     if reading.usual_sheet in book.sheet_names:
-        return book.get_sheet_by_name(reading.usual_sheet), []
+        return _loaded(book, reading.usual_sheet), []
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if not names:
         raise UsageError(
@@ -81,7 +97,8 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
         )
     sheet = None
     rival = None
-    for candidate in map(book.get_sheet_by_name, names):
+    for name in names:
+        candidate = _loaded(book, name)
         rows = _rows_of_numbers(candidate, reading.path)
         if sheet is None and rows >= _FEWEST_ROWS:
             sheet = candidate
@@ -91,7 +108,7 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
         if sheet and rival:
             break
     if sheet is None or rival is None:
-        return sheet or rival or book.get_sheet_by_name(names[0]), []
+        return sheet or rival or _loaded(book, names[0]), []
     others = listed((shown(name) for name in names if name != sheet.name), 30)
     return sheet, [
         f"Sheet {shown(sheet.name)} was read, as the first that holds a table of numbers. The "
