@@ -69,11 +69,10 @@ def fitting(rows: Rows, size: int) -> Iterator[None]:
 
 
 class Classifier(ScoringClassifier, SavableEstimator):
-    """A classifier with a Gaussian model of each class.
+    """A classifier with a Gaussian model of each class. A subclass supplies `_solve`, or `fit`."""
 
-    A subclass supplies `_solve`. To classify features of the rows, it gives `_learn` a `MappedRows`
-    in its own `fit`, and returns one from `_new_rows`.
-    """
+    __metadata_request__fit: ClassVar = {"groups": True}
+    """Under scikit-learn's metadata routing, any groups reach `fit` without being asked for."""
 
     _one_unit: ClassVar[bool] = False
     """Whether the features that are classified share a unit, and so their rounding error."""
@@ -126,7 +125,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _limited_for_units(self, classes: Classes, settings: Settings, intensity: float) -> float:
         """Return a shrinkage, lowered if it would swamp the features in small units."""
-        if settings.target == "identity" and not self._one_unit:
+        if settings.target == "identity":
             return intensity_for_mixed_units(classes, intensity)
         return intensity
 
@@ -148,15 +147,16 @@ class Classifier(ScoringClassifier, SavableEstimator):
         }
 
     def _cross_validated(
-        self, X: Any, data: Labelled, settings: Settings, detail: Detail
+        self, X: Any, data: Labelled, groups: Array | None, settings: Settings, detail: Detail
     ) -> tuple[ClassStatistics, Array]:
         """Return the statistics, and the held-out accuracy of each shrinkage."""
         cv = folds.checked(self.cv)
         n = data.rows.shape[0]
         if isinstance(cv, int):
-            return cross_validation.on_folds(data, min(cv, n), settings, detail)
+            numbers = None if groups is None else folds.numbered(groups)
+            return cross_validation.on_folds(data, numbers, min(cv, n), settings, detail)
         table = data.rows.data if is_dask(X) else X  # whose length is known
-        splits = folds.splits(cv, n, table, to_host(data.labels))
+        splits = folds.splits(cv, n, table, to_host(data.labels), groups)
         return cross_validation.on_splits(data, splits, settings, detail)
 
     def _best_shrinkage(self, accuracies: Array, classes: Classes, settings: Settings) -> float:
@@ -168,7 +168,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
             return self._limited_for_units(classes, settings, best)
         return best
 
-    def _learn(self, X: Any, rows: Rows, tally: labels.Tally, settings: Settings) -> dict[str, Any]:
+    def _learn(
+        self, X: Any, rows: Rows, tally: labels.Tally, groups: Array | None, settings: Settings
+    ) -> dict[str, Any]:
         """Fit to the `rows` that were made of `X`, and return what to `_adopt`."""
         n, width = rows.shape
         names = tally.names
@@ -180,7 +182,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         learned: dict[str, Any] = {"classes_": names, "_class_rows_": tally.sizes}
         with fitting(rows, min(n, width)):
             if settings.shrinkage == "cv":
-                statistics, accuracies = self._cross_validated(X, data, settings, detail)
+                statistics, accuracies = self._cross_validated(X, data, groups, settings, detail)
                 classes = describe(statistics)
                 learned.update(cv_shrinkages_=GRID.copy(), cv_scores_=accuracies)
                 best = self._best_shrinkage(accuracies, classes, settings)
@@ -191,7 +193,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
             solved = self._solved(classes, names, settings, data)
         return {**learned, **solved, "_statistics_": statistics}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model, forgetting any earlier fit.
 
         Parameters
@@ -202,17 +204,21 @@ class Classifier(ScoringClassifier, SavableEstimator):
         sample_weight : array-like of shape (n,), default=None
             Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
             shares, and are scaled to average 1 over the rows that have any.
+        groups : array-like of shape (n,), default=None
+            The subject or batch of each row. The folds of ``shrinkage="cv"`` keep each whole, and
+            a splitter receives them.
 
         Returns
         -------
         self
         """
         settings = self._settings()
-        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
+        X, y, sample_weight, groups = inputs.in_step(X, y, sample_weight, groups)
         rows, columns = self._training_rows(X)
         weights = inputs.weights(sample_weight, rows.shape[0], y)
         tally = self._tally(y, rows.shape[0], weights)
-        self._adopt({**columns, **self._learn(X, rows, tally, settings)})
+        groups = folds.checked_groups(groups, rows.shape[0]) if settings.shrinkage == "cv" else None
+        self._adopt({**columns, **self._learn(X, rows, tally, groups, settings)})
         return self
 
     def discriminant_scores(self, X: Any) -> Any:

@@ -1,32 +1,39 @@
 """The `KernelDiscriminantAnalysis` estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from .. import _checks
+from .._arrays import Array, is_dask, to_host
 from .._engines import Rows
-from .._methods.discriminant import kernel as method
+from .._methods.discriminant.kernel import fit as method
+from .._methods.discriminant.kernel import leave_one_out
+from .._methods.discriminant.kernel.direct import feature_rows
+from .._methods.discriminant.kernel.grouping import Grouping, Split
+from .._methods.discriminant.kernel.model import Targets
+from .._methods.discriminant.kernel.request import Request
+from .._methods.discriminant.linear import refuse_collapsed
+from .._methods.discriminant.statistics import Labelled
 from .._methods.kernel.fit import SolveReport
 from .._methods.nystrom.features import NystromFeatures
-from .._methods.projection import Projection
+from .._methods.projection import Projection, projected_rows
+from .._runtime.progress import part, progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidParameterError
 from .base import exported_from
 from .lda import LinearClassifier
-from .validation import inputs, kernel_arguments
-
-_OF_PIVOT_FEATURES = ("coef_", "intercept_", "means_", "scalings_", "xbar_")
-"""LDA's attributes that say nothing without the basis of the landmarks."""
+from .validation import folds, inputs, kernel_arguments, labels
 
 
 @exported_from("kernfold")
 class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassifier):
-    """Linear discriminant analysis in a kernel's feature space, in time linear in the rows.
+    """Linear discriminant analysis in a kernel's feature space, which needs no tuning.
 
-    Each row gets coordinates in the span of the images of a few landmarks, and LDA is fitted
-    to those. Landmarks are added until they meet `tol` or number `rank`.
+    Gamma, the shrinkage and the number of landmarks are chosen on rows left out of the fit, unless
+    they are given. The probabilities are calibrated on the same rows. Time is linear in the rows.
 
     Parameters
     ----------
@@ -34,52 +41,64 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         The axes that `transform` returns: at most C − 1. None is all that have not collapsed.
     kernel : str, kernel object or callable, default="rbf"
         As for `KernelPCA`. It must be positive semi-definite, which few distances are, and cannot
-        be "precomputed".
-    gamma : float, "scale", "auto" or None, default="scale"
-        As for `KernelPCA`.
+        be "precomputed". A kernel object keeps its own gamma.
+    gamma : "search", float, "scale", "auto" or None, default="search"
+        "search" tries values from one that gives straight boundaries to one that isolates each
+        row. The others are as for `KernelPCA`.
     degree : int, default=3
     coef0 : float, default=1.0
-    shrinkage : None, float in [0, 1], "auto" or "cv", default="auto"
+    shrinkage : "cv", float in [0, 1], "auto" or None, default="cv"
         As for `LinearDiscriminantAnalysis`, towards the identity. More gives smoother boundaries.
+        "cv" chooses it on the rows left out.
     priors : array-like of shape (C,), mapping, Series or "equal", default=None
         In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
-        frequencies.
+        frequencies. They weigh the classes in the search, and move the calibrated probabilities by
+        Bayes' rule.
     rank : int, default=None
-        The most landmarks. None is 2,000, or as many as `memory_limit` has room for if that is
-        fewer.
-    tol : float, default=1e-6
-        The share of the variance in feature space that the landmarks may miss.
+        The number of landmarks, less one, unless fewer reach `tol`. None is as many as still gain
+        accuracy, and as `memory_limit` has room for.
+    tol : float, default=1e-12
+        No landmarks are added once they miss at most this share of the variance in feature space.
     memory_limit : int or str, default=None
         Bytes, or text such as "2GB", that no matrix of the fit exceeds.
     min_class_size : int, default=2
         The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
     cv : int, splitter or list of (train, test), default=5
-        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn,
-        and keeps the copies of a measured row together.
+        Which rows are left out together. With a number, a table of up to 1,500 rows leaves out each
+        row or group in turn, and a larger one holds out at most one part in so many. The copies of
+        a measured row stay together. Of given splits, a larger table uses one.
     n_jobs : int, default=None
         Threads. None is every core.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
 
     Attributes
     ----------
     classes_, priors_ : ndarray of shape (C,)
+    held_out_score_ : float
+        The accuracy on the rows left out. It is a little optimistic, since they chose the model.
+    gamma_ : float or None
+    shrinkage_ : float
+    cv_shrinkages_, cv_scores_ : ndarray of shape (s,)
+        With ``shrinkage="cv"``: each value that was tried, and its accuracy on the rows left out.
+        A large table tries them on its first few hundred landmarks.
     explained_variance_ratio_ : ndarray of shape (k,)
         Each axis's share of the between-class variance.
-    shrinkage_ : float
-    cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
-        With ``shrinkage="cv"``: each value that was tried, and its held-out accuracy.
-    gamma_ : float or None
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
         If the columns had names.
     solve_report_ : record
-        Its `route` is "low rank, reached tol", "low rank, stopped at rank" or, for a `tol` that
-        float64 cannot meet, "low rank, stopped at rounding". `rank` counts the landmarks,
-        `residual` is the share that they miss, and `passes` is the kernel values computed over n².
+        Its `route` says why the landmarks ended: "low rank, stopped gaining", "low rank, reached
+        tol", "low rank, stopped at rank" or, for a `tol` that float64 cannot meet, "low rank,
+        stopped at rounding". `rank` counts them, `residual` is the share of the variance that they
+        miss, and `passes` is the kernel values computed over n². On a large table that share is
+        estimated from a few hundred rows.
 
     References
     ----------
-    G. Baudat and F. Anouar, "Generalized discriminant analysis using a kernel approach", Neural
-    Computation 12 (2000).
+    T. Hastie, A. Buja and R. Tibshirani, "Penalized discriminant analysis", Annals of Statistics 23
+    (1995). G. Baudat and F. Anouar, "Generalized discriminant analysis using a kernel approach",
+    Neural Computation 12 (2000).
 
     Examples
     --------
@@ -89,15 +108,17 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     >>> model = KernelDiscriminantAnalysis().fit(X, y)
     >>> model.predict([[0.0, 1.0], [0.0, 0.4]])
     array([0, 1])
-    >>> model.solve_report_.route
-    'low rank, reached tol'
+    >>> round(model.held_out_score_, 2)
+    1.0
     """
 
     _schema = schema.KERNEL_DISCRIMINANT
     _one_unit = True
 
     _axes_: Projection
+    _targets_: Targets
     _pivots_: NystromFeatures
+    """In place of `_targets_`, a model of format 1 or 2 has these, and the moments of its features."""
     gamma_: float | None
     solve_report_: SolveReport
 
@@ -106,17 +127,18 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         n_components: int | None = None,
         *,
         kernel: Any = "rbf",
-        gamma: float | str | None = "scale",
+        gamma: float | str | None = "search",
         degree: int = 3,
         coef0: float = 1.0,
-        shrinkage: float | str | None = "auto",
+        shrinkage: float | str | None = "cv",
         priors: Any = None,
         rank: int | None = None,
-        tol: float = 1e-6,
+        tol: float = 1e-12,
         memory_limit: int | str | None = None,
         min_class_size: int = 2,
         cv: Any = 5,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -131,15 +153,16 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         self.min_class_size = min_class_size
         self.cv = cv
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _target_and_ridge(self) -> tuple[str, float]:
-        # The ridge depends on the landmarks' basis, so with shrinkage it is made negligible.
-        ridge = 1e-6 if self.shrinkage in (None, 0) else 1e-12
-        return "identity", ridge
+        return "identity", 0.0
 
-    def _features(
-        self, rows: Rows, weights: Any, names: Any
-    ) -> tuple[NystromFeatures, SolveReport]:
+    def _memory_limit(self) -> int:
+        return kernel_arguments.memory_limit(self.memory_limit)
+
+    def _request(self, data: Labelled, names: Any, shrinkage: Any, priors: Array) -> Request:
+        """Check the arguments that are particular to a kernel."""
         if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
                 'The landmarks need rows of features, so kernel cannot be "precomputed". Give a '
@@ -149,14 +172,28 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
         tol = _checks.positive("tol", self.tol)
         limit = self._memory_limit()
-        kernel = self._kernel(rows, weights, names)
-        return method.nystrom_features(rows, weights, kernel, rank, tol, limit)
+        searches = isinstance(self.gamma, str) and self.gamma == "search"
+        if isinstance(self.gamma, str) and self.gamma not in ("search", "scale", "auto"):
+            wanted = _checks.none_or('a number, "search", "scale" or "auto"', ", ")
+            raise _checks.refuse("gamma", self.gamma, wanted)
+        given = {"gamma": None} if searches else {}
+        kernel = self._kernel(data.rows, data.weights, names, **given)
+        searches = searches and isinstance(self.kernel, str) and hasattr(kernel, "gamma")
+        return Request(kernel, searches, shrinkage, priors, rank, tol, limit)
 
-    def _memory_limit(self) -> int:
-        return kernel_arguments.memory_limit(self.memory_limit)
+    def _grouping(self, X: Any, data: Labelled, groups: Any) -> Grouping:
+        cv = folds.checked(self.cv)
+        n = data.rows.shape[0]
+        groups = folds.checked_groups(groups, n)
+        numbers = None if groups is None else folds.numbered(groups)
+        if isinstance(cv, int):
+            return Grouping(cv, numbers)
+        table = data.rows.data if is_dask(X) else X  # whose length is known
+        splits = folds.splits(cv, n, table, data.labels, groups)
+        return Grouping(groups=numbers, splits=(Split.of_folds(n, *split) for split in splits))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the landmarks, and fit LDA to the rows' coordinates in their span.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose whatever was not given, calibrate the probabilities, and fit all the rows.
 
         Parameters
         ----------
@@ -166,40 +203,88 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         sample_weight : array-like of shape (n,), default=None
             Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
             shares, and are scaled to average 1 over the rows that have any.
+        groups : array-like of shape (n,), default=None
+            The subject or batch of each row. A group is left out as a whole, and a splitter
+            receives them. Without them, rows that resemble each other make the model too sure.
 
         Returns
         -------
         self
         """
         settings = self._settings()
-        X, y, sample_weight = inputs.in_step(X, y, sample_weight)
+        X, y, sample_weight, groups = inputs.in_step(X, y, sample_weight, groups)
         rows, columns = self._training_rows(X)
-        # The labels are checked first, since the search for landmarks is slow.
-        weights = inputs.weights(sample_weight, rows.shape[0])
-        tally = self._tally(y, rows.shape[0], weights)
-        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            nystrom, report = self._features(rows, tally.weights, columns.get("feature_names_in_"))
-        features = method.feature_rows(nystrom, rows, self._memory_limit())
-        learned = self._learn(X, features, tally, settings)
-        with one_blas_thread():
-            axes, model = method.on_axes(
-                learned["_model_"], nystrom, learned["xbar_"], learned["priors_"]
-            )
-        learned = {name: value for name, value in learned.items() if name not in _OF_PIVOT_FEATURES}
-        learned.update(_model_=model, _axes_=axes, _pivots_=nystrom, solve_report_=report)
-        self._adopt(columns | learned | {"gamma_": getattr(nystrom.kernel, "gamma", None)})
+        n = rows.shape[0]
+        tally = self._tally(y, n, inputs.weights(sample_weight, n))
+        settings = self._for_classes(settings, tally.names, width=n)
+        priors = tally.counts / tally.counts.sum() if settings.priors is None else settings.priors
+        weights = np.ones(n) if tally.weights is None else tally.weights
+        data = Labelled(rows, to_host(tally.codes), weights, len(tally.names))
+        grouping = self._grouping(X, data, groups)
+        with (
+            one_blas_thread(),
+            progress_bar("Kernel discriminant", bool(self.verbose)),
+            np.errstate(over="ignore", invalid="ignore", under="ignore"),
+        ):
+            with part(0):
+                names = columns.get("feature_names_in_")
+                request = self._request(data, names, settings.shrinkage, priors)
+            found = method.fit(data, grouping, request)
+
+        discriminant = found.discriminant
+        refuse_collapsed(settings.n_components, discriminant.separating)
+        count = settings.n_components or discriminant.separating
+        learned = {
+            "classes_": tally.names,
+            "priors_": priors.copy(),
+            "gamma_": getattr(discriminant.projection.kernel, "gamma", None),
+            "shrinkage_": found.shrinkage,
+            "held_out_score_": found.accuracy,
+            "explained_variance_ratio_": discriminant.classifier.shares[:count].copy(),
+            "n_components_": count,
+            "solve_report_": found.report,
+            "_axes_": discriminant.projection,
+            "_model_": discriminant.classifier,
+            "_targets_": discriminant.targets,
+            "_mean_landmarks_": found.means,
+            "_class_rows_": tally.sizes,
+            "_settings_": replace(settings, shrinkage=found.shrinkage),
+        }
+        if found.accuracies:
+            learned["cv_shrinkages_"] = np.array(list(found.accuracies))
+            learned["cv_scores_"] = np.array(list(found.accuracies.values()))
+        self._adopt(columns | learned)
         return self
 
     def _new_rows(self, X: Any) -> Rows:
         if isinstance(X, Rows):  # the landmark features, from `leave_one_out_proba`
             return X
         rows = super()._new_rows(X)
-        return method.axis_rows(self._axes_, rows, self._memory_limit())
+        return projected_rows(self._axes_, rows, self._memory_limit(), rows.dtype)
+
+    def predict(self, X: Any, rank: int | None = None) -> Any:
+        """Return each row's most probable class.
+
+        Parameters
+        ----------
+        X : array-like or sparse array of shape (m, d)
+        rank : int, default=None
+            Take the nearest class on this many leading axes alone, as LDA would. With all the axes,
+            the calibrated probabilities decide as usual.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        self._check_fitted()
+        takes_all = _checks.is_integer(rank) and rank == len(self._model_.shares)
+        return super().predict(X, None if takes_all else rank)
 
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
 
-        The landmarks, `gamma_`, the priors and the shrinkage stay as they were in the whole fit.
+        The landmarks, `gamma_`, the priors, the shrinkage and the calibration stay as they were in
+        the whole fit. It takes n × rank² operations.
 
         Parameters
         ----------
@@ -212,9 +297,15 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         ndarray of shape (n, C)
         """
         rows = super()._new_rows(X)
-        self._kept_statistics("leave_one_out_proba")
-        features = method.feature_rows(self._pivots_, rows, self._memory_limit())
-        return super().leave_one_out_proba(features, y)
+        limit = self._memory_limit()
+        if not hasattr(self, "_targets_"):
+            self._kept_statistics("leave_one_out_proba")
+            return super().leave_one_out_proba(feature_rows(self._pivots_, rows, limit), y)
+        tally = labels.tally(y, rows.shape[0])
+        codes = labels.look_up(labels.places(tally.names, self.classes_), to_host(tally.codes))
+        data = Labelled(rows, codes, None, len(self.classes_))
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
+            return leave_one_out.posteriors(data, self._axes_, self._model_, self._targets_, limit)
 
     def transform(self, X: Any) -> Any:
         """Project the rows' images on the discriminant axes.

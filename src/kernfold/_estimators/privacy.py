@@ -7,10 +7,10 @@ from scipy import sparse
 
 from .._arrays import Array
 from .._methods.discriminant import exposure
-from .._methods.discriminant import kernel as discriminant
 from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import describe
 from .._methods.discriminant.factors import would_fill_in
+from .._methods.discriminant.kernel import small_tables
 from .._methods.discriminant.statistics import KeptRows, detail_of
 from .._methods.nystrom.landmarks import FEWEST_ROWS_PER_MEAN
 from .._methods.projection import Projection
@@ -68,11 +68,14 @@ def _landmarks(projection: Projection, may_have_moved: bool) -> RowsHeld:
 
 
 def _rows_of_kernel_discriminant(model: Any) -> RowsHeld:
+    if hasattr(model, "_mean_landmarks_"):
+        return RowsHeld(len(model._axes_.mean) - model._mean_landmarks_, model._mean_landmarks_)
+    # A model of format 1 or 2 does not say, and moved its pivots by the rule of a small table.
     report = model.solve_report_
     n = np.sum(getattr(model, "_class_rows_", np.inf))
-    coarse = report.route.endswith("stopped at rank") and report.residual > discriminant.COARSE
+    coarse = report.route.endswith("stopped at rank") and report.residual > small_tables.COARSE
     return _landmarks(
-        model._axes_, coarse and (report.rank + 1) * discriminant.FEWEST_ROWS_PER_MEAN <= n
+        model._axes_, coarse and (report.rank + 1) * small_tables.FEWEST_ROWS_PER_MEAN <= n
     )
 
 

@@ -148,6 +148,18 @@ def find_copies(rows: Rows, weights: Any = None) -> Copies:
     return Copies(originals, count, chance_repeats)
 
 
+def repeats_among_counts(rows: Rows, counts: Array) -> tuple[Array, Array]:
+    """Compare rows that each stand for a positive count of rows, as if they were written out.
+
+    Return a number that equal rows share, and for each row whether its repeats are by chance.
+    """
+    _, firsts, kinds = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
+    sizes = np.bincount(kinds, counts.round().clip(1, 2**40)).astype(np.int64)
+    if sizes.max() == 1 or len(sizes) == 1:
+        return kinds, np.zeros(len(kinds), bool)
+    return kinds, _repeat_by_chance(rows, firsts, sizes)[kinds]
+
+
 def is_original(originals: Array) -> Array:
     """Mark the rows that are no copy of an earlier one."""
     return originals == np.arange(len(originals))

@@ -29,6 +29,12 @@ def dealt_in_turn(order: Array, originals: Array | None, count: int) -> Array:
     return folds if originals is None else folds[originals]
 
 
+def first_of_each(groups: Array) -> Array:
+    """Return the position of the first row of each row's group, for use as its `originals`."""
+    _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[numbers]
+
+
 def class_order(codes: Array) -> Array:
     """Return the positions of the rows class by class, and within a class in ascending order."""
     # NumPy sorts integers of one or two bytes by radix, in linear time.

@@ -15,6 +15,7 @@ from .._backends.fallback import with_fallback
 from .._backends.operands import Operand
 from .._engines import Rows, rows_of
 from .._engines.base import rows_per_block
+from .._engines.mapped import MappedRows
 from ..errors import ComputationError
 from ..kernels._base import Kernel
 from ..kernels._evaluator import KernelEvaluator
@@ -173,6 +174,14 @@ def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     backend = projection.backend(rows)
     work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
     return rows.map(work, step=projection.step(rows, memory_limit), width=len(projection.offset))
+
+
+def projected_rows(projection: Projection, rows: Rows, memory_limit: int, dtype: Any) -> Rows:
+    """Return the scores as a table that is never held whole. They must be in range for `dtype`."""
+    work = functools.partial(
+        block_scores, projection, projection.backend(rows), memory_limit, dtype
+    )
+    return MappedRows(rows, work, len(projection.offset), projection.step(rows, memory_limit))
 
 
 @with_fallback

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .folds import class_order
 
 
 def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Array:
@@ -14,6 +15,36 @@ def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Ar
         return np.sort(random.choice(n, min(size, n), replace=False))
     present = np.flatnonzero(weights)
     return np.sort(random.choice(present, min(size, len(present)), replace=False))
+
+
+def allotted(total: int, demands: Array, sizes: Array, least: int) -> Array:
+    """Share `total` places among strata in proportion to their `demands`, up to their `sizes`.
+
+    Each gets `least` first, as far as the places go. The rest go by Sainte-Laguë's rule.
+    """
+    most = np.minimum(sizes, total)
+    strata = np.repeat(np.arange(len(sizes)), most)
+    already = np.arange(len(strata)) - np.repeat(most.cumsum() - most, most)
+    turns = np.where(already < least, already - least, (already + 0.5) / demands[strata])
+    served = strata[np.argsort(turns, kind="stable")[:total]]
+    return np.bincount(served, minlength=len(sizes))
+
+
+def members_of(strata: Array) -> list[Array]:
+    """Return the ascending positions of each stratum's rows. The strata are numbered from 0."""
+    return np.split(class_order(strata), np.bincount(strata).cumsum()[:-1])
+
+
+def stratified_positions(strata: Array, size: int, least: int) -> Array:
+    """Return the ascending positions of up to `size` rows, with `least` of each stratum if it can."""
+    random = np.random.default_rng(0)
+    sizes = np.bincount(strata)
+    quotas = allotted(size, sizes, sizes, least)
+    drawn = [
+        random.choice(members, quota, replace=False)
+        for members, quota in zip(members_of(strata), quotas, strict=True)
+    ]
+    return np.sort(np.concatenate(drawn))
 
 
 def uniform_variates(seed: int, positions: Any) -> Array:

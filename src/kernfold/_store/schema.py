@@ -17,6 +17,7 @@ from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
 from .._methods.discriminant.factors import FactoredMoments
+from .._methods.discriminant.kernel.model import Targets
 from .._methods.discriminant.linear import Affine, LinearModel
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
 from .._methods.discriminant.statistics import KeptRows
@@ -169,6 +170,9 @@ KERNEL_DISCRIMINANT = _group(
     _SOLVED,
     expansion=_record(Projection, "_axes_", _BASIS),
     nystrom=_optional(_PIVOTS, bulky=True),
+    targets=_optional(_record(Targets, "_targets_", places="C a", counts="C", ridge=Real)),
+    mean_landmarks=Entry(Integral, "", ABSENT, "_mean_landmarks_"),
+    held_out_score_=_optional(Real),
 )
 
 _SPAN_MEANS = _group(counts="C", origins="C d", offsets="C d")

@@ -69,7 +69,7 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
     everything = pipelines.last_input(estimator, X)[0]
     axes = LinearDiscriminantAnalysis().fit(everything, y)
     scores = _inputs.columns(axes.transform(everything), "X")[:, :2]
-    copy = clone(model).fit(scores, labels._column(y, "y"))
+    copy = clone(model).fit(scores, labels.column(y, "y"))
     if not np.array_equal(copy.classes_, model.classes_):
         raise InvalidInputError(
             "To draw this model it is fitted again on two axes, which needs rows of each of its "

@@ -1,4 +1,4 @@
-"""The argument `cv`: a number of folds, one of scikit-learn's splitters, or a list of splits."""
+"""The arguments `groups` and `cv`: a number of folds, a splitter, or a list of splits."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from ... import _checks
 from ..._arrays import Array, to_host
-from ...errors import InvalidParameterError
+from ...errors import DimensionMismatchError, InvalidInputError, InvalidParameterError
+from . import labels
 
 
 def checked(cv: Any) -> Any:
@@ -21,6 +22,29 @@ def checked(cv: Any) -> Any:
     return cv
 
 
+def checked_groups(groups: Any, n: int) -> Array | None:
+    """Return the argument `groups` on the host, if it has one value for each of `n` rows."""
+    if groups is None:
+        return None
+    groups = labels.column(groups, "groups")
+    if len(groups) != n:
+        raise DimensionMismatchError(
+            f"X has {n} rows, but groups has {len(groups)} values. Give one for each row."
+        )
+    return groups
+
+
+def numbered(groups: Array) -> Array:
+    """Return the number of each row's group, unless there is only one."""
+    names, numbers = labels.distinct(groups, "groups")
+    if len(names) < 2:
+        raise InvalidInputError(
+            "All the rows are in one group, so none can be left out. Give rows of several groups, "
+            "or leave out the groups."
+        )
+    return numbers
+
+
 def _positions(rows: Any, every: Array) -> Array:
     """Return the positions that a list of row numbers, or a mask, picks from `every` position."""
     rows = np.asarray(to_host(rows))
@@ -29,7 +53,9 @@ def _positions(rows: Any, every: Array) -> Array:
     return every[rows] if len(rows) else every[:0]
 
 
-def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Array, Array]]:
+def splits(
+    cv: Any, n: int, X: Any, y: Array | None = None, groups: Array | None = None
+) -> Iterator[tuple[Array, Array]]:
     """Yield the rows to fit and those to test, for a splitter or splits of the `n` rows of `X`.
 
     Positions may come in any order and repeat, and the tests need not cover the rows.
@@ -37,7 +63,8 @@ def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Ar
     every = np.arange(n)
     tested = False
     try:
-        given = cv.split(X, y) if hasattr(cv, "split") else cv
+        options = {} if groups is None else {"groups": groups}
+        given = cv.split(X, y, **options) if hasattr(cv, "split") else cv
         for split in given:
             train, test = (_positions(rows, every) for rows in split)
             if not len(train):
@@ -50,6 +77,6 @@ def splits(cv: Any, n: int, X: Any, y: Array | None = None) -> Iterator[tuple[Ar
     except (IndexError, TypeError, ValueError) as error:
         raise InvalidParameterError(
             f"cv cannot split these {n:,} rows: {str(error).rstrip('.')}. Give splits of the same "
-            "rows that fit receives: for groups, cv=list(GroupKFold().split(X, y, groups)).",
+            "rows that fit receives. A splitter such as GroupKFold() needs fit(..., groups=groups).",
             "cv",
         ) from error

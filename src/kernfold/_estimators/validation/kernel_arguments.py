@@ -170,9 +170,11 @@ class KernelArguments(Estimator):
                     f"Give it to the kernel, or in a search use kernel__{name}."
                 )
 
-    def _kernel(self, rows: Rows, weights: Array | None, names: Any) -> kernels._Kernel:
+    def _kernel(
+        self, rows: Rows, weights: Array | None, names: Any, **instead: Any
+    ) -> kernels._Kernel:
         """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
-        given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")}
+        given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")} | instead
         if callable(self.kernel):
             self._warn_of_ignored(given)
         return kernel_of(self.kernel, **given, rows=rows, weights=weights, names=names)

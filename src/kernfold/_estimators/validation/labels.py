@@ -35,7 +35,8 @@ class Tally(NamedTuple):
     sizes: Array
 
 
-def _column(y: Any, name: str) -> Array:
+def column(y: Any, name: str) -> Array:
+    """Return one column of labels, on the host."""
     if y is None:
         raise InvalidInputError(
             "A classifier requires y to be passed, but the target y is None. Give each row a label."
@@ -103,7 +104,7 @@ def _numbered(labels: Array) -> tuple[Array, Array]:
     return classes, classes.searchsorted(labels)
 
 
-def _distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
+def distinct(labels: Array, name: str, first: int = 0) -> tuple[Array, Array]:
     """Do as `_numbered` does, and refuse missing labels. The rows count from number `first`."""
     try:
         classes, codes = _numbered(labels)
@@ -125,7 +126,7 @@ def _any_missing(classes: Array) -> bool:
 
 def declared(classes: Any) -> Array:
     """Return the sorted distinct labels of the argument `classes`."""
-    return _distinct(_column(classes, "classes"), "classes")[0]
+    return distinct(column(classes, "classes"), "classes")[0]
 
 
 def _totals(codes: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -139,9 +140,9 @@ def tally(y: Any, n: int, weights: Any = None) -> Tally:
     """Check the labels of `n` rows, and count the classes."""
     if is_dask(y):
         return _tally_lazily(y, n, weights)
-    labels = _column(y, "y")
+    labels = column(y, "y")
     _check_length(len(labels), n)
-    names, codes = _distinct(labels, "y")
+    names, codes = distinct(labels, "y")
     counts, sizes = _totals(codes, weights)
     if counts.all():
         return Tally(names, codes, weights, counts, sizes)
@@ -159,13 +160,13 @@ def _check_length(length: int, n: int) -> None:
 
 
 def _count(labels: Array, positions: range, weights: Array | None) -> tuple[Array, ...]:
-    classes, codes = _distinct(labels, "y", positions.start)
+    classes, codes = distinct(labels, "y", positions.start)
     return classes, *_totals(codes, weights)
 
 
 def _merge_counts(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
     labels, *totals = map(np.concatenate, zip(a, b, strict=True))
-    classes, codes = _distinct(labels, "y")
+    classes, codes = distinct(labels, "y")
     return classes, *(np.bincount(codes, total) for total in totals)
 
 
@@ -192,7 +193,7 @@ def union(first: Array, second: Array) -> Array:
     if not len(first) or not len(second):
         return first if len(first) else second
     # Going through objects makes numbers and text an error, where NumPy would make all text.
-    joined = _distinct(np.concatenate([first, second], dtype=object), "y and earlier batches")[0]
+    joined = distinct(np.concatenate([first, second], dtype=object), "y and earlier batches")[0]
     return joined.astype(np.result_type(first, second))
 
 

@@ -10,12 +10,11 @@ import numpy as np
 
 from ..._arrays import Array, Block, floats, to_device, to_host
 from ..._backends import class_moments
-from ..._engines import rows_of
 from ..._moments.by_class import picked
 from ..._moments.sums import ClassMoments, Detail
 from ...errors import InvalidParameterError
 from ..copies import find_copies
-from ..folds import dealt_by_class, splits_of
+from ..folds import dealt_by_class, first_of_each, splits_of
 from .classes import Settings
 from .scores import Scorer
 from .shrinkage_path import GRID, path_classifier
@@ -140,12 +139,14 @@ def _merge_folds(first: list[ClassMoments], second: list[ClassMoments]) -> list[
 
 
 def on_folds(
-    data: Labelled, count: int, settings: Settings, detail: Detail
+    data: Labelled, groups: Array | None, count: int, settings: Settings, detail: Detail
 ) -> tuple[ClassStatistics, Array]:
-    """Do as `on_splits` does, for `count` folds that keep the copies of a row together."""
-    # The caller's own rows are compared, since a kernel's features of equal rows may round apart.
-    copies = find_copies(rows_of(data.rows.data, data.rows.n_jobs), data.weights)
-    folds = dealt_by_class(data.labels, data.weights, count, copies.originals)
+    """Do as `on_splits` does, for `count` folds that keep groups, or else copies, together."""
+    if groups is None:
+        originals = find_copies(data.rows, data.weights).originals
+    else:
+        originals = first_of_each(groups)
+    folds = dealt_by_class(data.labels, data.weights, count, originals)
     if data.wide or count > _MOST_AT_ONCE:
         return on_splits(data, splits_of(to_host(folds), count), settings, detail)
 

@@ -12,7 +12,7 @@ from .classes import Classes, Settings
 from .covariance import Covariance, Root
 from .scores import log_of
 
-_COLLAPSED = 1e-10
+COLLAPSED = 1e-10
 """An axis has collapsed if the means spread along it by less than this share of their spread along
 the first axis, or of the spread within a class."""
 
@@ -168,6 +168,21 @@ def check_components(wanted: int | None, n_classes: int, width: int) -> None:
         )
 
 
+def refuse_collapsed(wanted: int | None, count: int) -> None:
+    """Refuse more axes than the `count` along which the class means differ."""
+    if wanted is not None and wanted > count:
+        raise ComputationError(
+            Message(
+                "{wanted} asks for an axis that has collapsed: the class means differ in only "
+                "{count} direction(s).",
+                "Ask for fewer, or use {none}.",
+                wanted=Argument.of("n_components", wanted),
+                count=count,
+                none=Argument.of("n_components", None),
+            )
+        )
+
+
 def right_sides(classes: Classes, priors: Array) -> Array:
     """Return the C + 1 rows to solve for: each class's mean less their centre, then the centre."""
     centre = classes.centre(priors)
@@ -214,17 +229,7 @@ def fit_linear(classes: Classes, settings: Settings) -> LinearModel:
 
     spreads, axes = between_axes(root, white[:-1], priors)
     spreads = spreads[: min(len(priors) - 1, root.rank)]
-    spreads = spreads[spreads > _COLLAPSED * spreads.max(initial=1)]
-    if wanted is not None and wanted > len(spreads):
-        raise ComputationError(
-            Message(
-                "{wanted} asks for an axis that has collapsed: the class means differ in only "
-                "{count} direction(s).",
-                "Ask for fewer, or use {none}.",
-                wanted=Argument.of("n_components", wanted),
-                count=len(spreads),
-                none=Argument.of("n_components", None),
-            )
-        )
+    spreads = spreads[spreads > COLLAPSED * spreads.max(initial=1)]
+    refuse_collapsed(wanted, len(spreads))
     shares = spreads**2 / (spreads @ spreads)
     return linear_model(classes, priors, solved, axes[:, : len(spreads)], shares)

@@ -192,14 +192,16 @@ def features_of(matrix: KernelMatrix, landmarks: Array) -> NystromFeatures | Non
     return _from_factor(matrix, landmarks, lower, anchored.from_anchor)
 
 
-def in_greedy_order(matrix: KernelMatrix, landmarks: Block, cancellation: float) -> NystromFeatures:
+def in_greedy_order(
+    matrix: KernelMatrix, landmarks: Block, cancellation: float, negligible: float = 0.0
+) -> NystromFeatures:
     """Return the features of landmarks, each taken as the furthest from the span of those before.
 
     That is Cholesky's complete pivoting, which keeps L⁻¹ about as small as it can be. Landmarks
-    that add only rounding noise are left out.
+    that add only rounding noise, or a squared distance that is `negligible`, are left out.
     """
     anchored = _anchored_matrix(matrix, landmarks)
-    least_pivot = _LEAST_KEPT * anchored.noise(cancellation)
+    least_pivot = max(_LEAST_KEPT * anchored.noise(cancellation), negligible)
     lower, order, rank, _ = lapack.dpstrf(anchored.values.T, tol=least_pivot, lower=1)
     order = order[:rank] - 1  # LAPACK counts from 1.
     ordered = landmarks[np.r_[0, order + 1]]

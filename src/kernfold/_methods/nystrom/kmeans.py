@@ -91,8 +91,13 @@ def _block_distances(backend: Backend, landmarks: Operand, block: Array) -> Arra
     return nearest.squared_distances
 
 
-def lloyd(matrix: KernelMatrix, landmarks: Array, rows: Array) -> Array:
-    """Return the landmarks after a few of Lloyd's steps on `rows`, in the space of the features."""
+def lloyd(
+    matrix: KernelMatrix, landmarks: Array, rows: Array, weights: Array | None = None
+) -> Array:
+    """Return the landmarks after a few of Lloyd's steps on `rows`, in the space of the features.
+
+    Any `weights` of the rows should be about 1 or more.
+    """
     centre = matrix.evaluator.centre
     table = rows_of(rows, matrix.rows.n_jobs).unchecked()
     step = int(np.clip(2**21 // len(landmarks), 256, _MOST_BLOCK_ROWS))
@@ -104,7 +109,7 @@ def lloyd(matrix: KernelMatrix, landmarks: Array, rows: Array) -> Array:
         projected = means / scale if axes is None else means @ axes / scale
         lifted = np.vstack([projected.T / scale, squared_norms(projected) / -2]).astype(np.float32)
         work = functools.partial(_cell_sums, lifted, axes, centre)
-        sums, counts = table.reduce(work, _added, step=step)
+        sums, counts = table.reduce(work, _added, weights, step=step)
         # Each mean counts as a row, so that one with an empty cell stays where it is.
         means = (sums + means) / (counts[:, None] + 1)
     return means + centre
@@ -123,9 +128,9 @@ def _added(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array
 
 
 def _cell_sums(
-    lifted: Array, axes: Array | None, centre: Array, block: Array
+    lifted: Array, axes: Array | None, centre: Array, block: Array, weights: Array | None
 ) -> tuple[Array, Array]:
-    """Return the sum about `centre`, and the number, of the rows that are nearest to each mean."""
+    """Return the sum about `centre`, and the weight, of the rows that are nearest to each mean."""
     m = len(block)
     n_means = lifted.shape[1]
     rows = np.empty(block.shape, np.float32)
@@ -135,5 +140,6 @@ def _cell_sums(
     # In pieces, the products are still in cache when their largest entries are looked for.
     pieces = np.array_split(projected, 16)
     cells = np.concatenate([(piece @ lifted).argmax(axis=1) for piece in pieces])
-    indicators = sparse.csc_array((np.ones(m, np.float32), cells, np.arange(m + 1)), (n_means, m))
-    return indicators @ rows, np.bincount(cells, minlength=n_means)
+    entries = np.ones(m, np.float32) if weights is None else weights.astype(np.float32)
+    indicators = sparse.csc_array((entries, cells, np.arange(m + 1)), (n_means, m))
+    return indicators @ rows, np.bincount(cells, entries, n_means)

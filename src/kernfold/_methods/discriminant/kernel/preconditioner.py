@@ -1,0 +1,120 @@
+"""The landmarks' own kernel matrix, and its factor, which stands in for the whole table.
+
+Each landmark is given the weight of the rows nearest to it. With these weights W, the normal
+equations of the regression are about K W K + λ K, where K is the landmarks' matrix. Falkon (Rudi,
+Carratino and Rosasco, arXiv:1705.10958) factors that with two Cholesky factorisations. Here it is
+replaced by (K + λ W⁻¹) W (K + λ W⁻¹), which takes one. The two differ only in directions that the
+ridge suppresses anyway.
+"""
+
+import contextlib
+import math
+
+import numpy as np
+from scipy import linalg
+
+from ...._arrays import Array, spans
+from ...._backends import backend_for
+from ...._backends.operands import Operand
+from ...._runtime.threads import in_order, lapack_threads
+from ....errors import ComputationError
+from ...kernel_matrix import KernelMatrix
+
+LEAST_SHIFT = {np.float32: 1e-4, np.float64: 1e-9}
+"""The diagonal gains at least this share of the largest variance. Both solves magnify the noise of
+a product along nearly dependent landmarks, by up to the inverse of its square."""
+
+_STRIP_ENTRIES = 2**20
+"""The matrix is computed in strips of about 8 MB, or less if the memory limit is low."""
+
+_MOST_TRIES = 4
+"""A factorisation that fails is tried again with a least shift that is 30 times larger."""
+
+
+def most_landmarks(memory_limit: int) -> int:
+    """Return how many landmarks have a matrix within half of the limit."""
+    return math.isqrt(memory_limit // 16)
+
+
+class Preconditioner:
+    """The kernel matrix of some landmarks about their weighted mean, factored after a shift.
+
+    Coefficients of the landmarks sum to 0 in each column, and so do the results of `solve`.
+
+    Attributes
+    ----------
+    shares : ndarray of shape (L,)
+        The weights over their sum.
+    with_mean : ndarray of shape (L,)
+        Each landmark's value with the mean.
+    """
+
+    def __init__(
+        self, matrix: KernelMatrix, landmarks: Operand, weights: Array, ridge: float, dtype: type
+    ) -> None:
+        self._weights = weights
+        self._n_jobs = matrix.rows.n_jobs
+        self.shares = weights / weights.sum()
+        self.with_mean = np.empty(landmarks.size)
+        # The factor takes the lower triangle of this array, and the matrix stays in the upper one.
+        self._both = np.empty((landmarks.size, landmarks.size), dtype, order="F")
+        self._diagonal = np.empty(landmarks.size)
+        least_shift = LEAST_SHIFT[dtype]
+        for _ in range(_MOST_TRIES):
+            self._fill(matrix, landmarks)
+            if self._factor(np.maximum(ridge / weights, least_shift * self._diagonal.max())):
+                return
+            least_shift *= 30
+        matrix.check_declaration(-math.inf)
+        raise ComputationError(
+            "The kernel's matrix of the landmarks is not positive semi-definite. Check that the "
+            "kernel is definite, and that its values keep six digits or more."
+        )
+
+    def _fill(self, matrix: KernelMatrix, landmarks: Operand) -> None:
+        backend = backend_for(landmarks.size**2)
+        entries = min(_STRIP_ENTRIES, matrix.memory_limit // 256)
+        strips = spans(landmarks.size, max(entries // landmarks.size // 64 * 64, 16))
+
+        def compute(strip: slice) -> None:
+            values = backend.tile(landmarks.cut(strip), landmarks)
+            self.with_mean[strip] = values @ self.shares
+            self._both.T[strip] = values
+
+        def centre(strip: slice) -> None:
+            self._both.T[strip] -= self.with_mean[strip, None] + from_mean
+
+        in_order(compute, strips, self._n_jobs, shown=False)
+        from_mean = self.with_mean - self.with_mean @ self.shares
+        in_order(centre, strips, self._n_jobs, shown=False)
+        self._diagonal[:] = self._both.diagonal()
+        matrix.entries += landmarks.size**2
+
+    def _factor(self, shifts: Array) -> bool:
+        np.fill_diagonal(self._both, self._diagonal + shifts)
+        (potrf,) = linalg.get_lapack_funcs(["potrf"], [self._both])
+        with self._threads():
+            _, failed = potrf(self._both, lower=True, overwrite_a=True, clean=False)
+        return not failed
+
+    def _threads(self) -> contextlib.AbstractContextManager[None]:
+        return lapack_threads(len(self._both), self._n_jobs)
+
+    def solve(self, columns: Array) -> Array:
+        """Return (K + λ W⁻¹)⁻¹ times the columns, less their weighted means."""
+        centred = (columns - self.shares @ columns).astype(self._both.dtype)
+        with self._threads():
+            solved = linalg.cho_solve((self._both, True), centred, check_finite=False).astype(float)
+        return solved - np.outer(self.shares, solved.sum(axis=0))
+
+    def __call__(self, gradients: Array) -> Array:
+        """Return about the inverse of the normal equations' matrix, times the gradients."""
+        return self.solve(self.solve(gradients) / self._weights[:, None])
+
+    def kernel_times(self, coefficients: Array) -> Array:
+        """Return K times the coefficients."""
+        (symm,) = linalg.get_blas_funcs(["symm"], [self._both])
+        with self._threads():
+            with_wrong_diagonal = symm(1.0, self._both, coefficients.astype(self._both.dtype))
+        correction = self._diagonal - self._both.diagonal()
+        return with_wrong_diagonal + correction[:, None] * coefficients

@@ -1,0 +1,175 @@
+"""The passes over a table that the iterative solver makes. Each costs n r, times the classes."""
+
+import functools
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._arrays import Array, Block, to_device, to_host
+from ...._backends import class_moments
+from ...._backends.base import Backend
+from ...._backends.operands import Operand
+from ...._moments.sums import ClassMoments
+from ...kernel_matrix import KernelMatrix, check_finite
+from ...nystrom.covariance import normal_pass
+from ..statistics import Labelled
+from .regression import squared_errors_of
+
+_STORED_SHARE = 4
+"""Values that are slow to compute are kept between passes, in up to this part of the limit."""
+
+
+class Survey(NamedTuple):
+    """What the first pass finds. Each has a row for each landmark, and a column for each class."""
+
+    class_sums: Array
+    """The weighted sum of the kernel's values with the class's rows."""
+    cells: Array
+    """The weight of the class's rows to which this landmark is the nearest."""
+
+    def merge(self, other: "Survey") -> "Survey":
+        """Return the survey of both sets of rows."""
+        return Survey(self.class_sums + other.class_sums, self.cells + other.cells)
+
+
+class Summary(NamedTuple):
+    """The class moments of the rows' values, and the values of the tested rows block by block."""
+
+    moments: ClassMoments
+    tested: list[Array]
+
+    def merge(self, other: "Summary") -> "Summary":
+        """Return the summary of both sets of rows."""
+        return Summary(self.moments.merge(other.moments), self.tested + other.tested)
+
+
+class _BlockWork(NamedTuple):
+    """The work on one block of each kind of pass. It is all that is sent to a cluster."""
+
+    backend: Backend
+    landmarks: Operand
+    store: Any
+    n_classes: int
+
+    def _normal_matvec(self, block: Block, positions: Any, *affine: Array, **options: Any) -> Any:
+        rows = Operand(self.landmarks.evaluator, block)
+        store = None if self.store is None else self.store.at(int(positions[0]))
+        return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
+
+    def survey(self, block: Block, positions: Any, labels: Block, weights: Block) -> Survey:
+        labels = to_host(labels)
+        weights = to_host(weights)
+        indicators = np.zeros((len(labels), self.n_classes))
+        indicators[np.arange(len(labels)), labels] = weights
+        found = self._normal_matvec(block, positions, extra=indicators, find_nearest=True)
+        cells = np.zeros((self.landmarks.size, self.n_classes))
+        np.add.at(cells, (found.nearest.cells, labels), weights)
+        return Survey(found.product, cells)
+
+    def multiply(
+        self, affine: tuple[Array, Array], block: Block, positions: Any, weights: Block
+    ) -> Array:
+        """Return Kᵀ D (K W − offset), and below it the sums of D (K W − offset)."""
+        weights = to_device(weights, like=block)
+        found = self._normal_matvec(block, positions, *affine, row_weights=weights)
+        return np.vstack([found.product, to_host(weights @ found.scores)])
+
+    def summary(
+        self,
+        affine: tuple[Array, Array],
+        block: Block,
+        positions: Any,
+        labels: Block,
+        weights: Block,
+        is_tested: Block,
+    ) -> Summary:
+        values = self._normal_matvec(block, positions, *affine).scores
+        moments = class_moments(values, labels, weights, self.n_classes, "pooled")
+        return Summary(moments, [to_host(values[to_device(is_tested, like=values)])])
+
+    def squared_errors(
+        self,
+        affine: tuple[Array, Array],
+        shares: Array,
+        block: Block,
+        positions: Any,
+        labels: Block,
+    ) -> Array:
+        values = self._normal_matvec(block, positions, *affine).scores
+        return squared_errors_of(shares, values, labels)
+
+
+class LandmarkProducts:
+    """Products with K(X, P), which is formed only if it is slow to compute and has room.
+
+    Attributes
+    ----------
+    landmarks : Operand
+    is_single : bool
+        Whether the kernel's values are computed in float32.
+    """
+
+    def __init__(
+        self, matrix: KernelMatrix, landmarks: Block, n_classes: int, allows_single: bool
+    ) -> None:
+        self.matrix = matrix
+        self.landmarks = Operand(matrix.evaluator_for_sums, landmarks)
+        self._backend = (
+            matrix.backend.in_single(self.landmarks) if allows_single else matrix.backend
+        )
+        self.is_single = self._backend.dtype == np.float32
+        self._n_classes = n_classes
+        self._rows, step = normal_pass(matrix, self._backend, self.landmarks, matrix.rows)
+        self._step = step
+        self._started: _BlockWork | None = None
+
+    @property
+    def _work(self) -> _BlockWork:
+        if self._started is None:
+            store = None
+            if self._rows.in_process:
+                room = self.matrix.memory_limit // _STORED_SHARE
+                store = self._backend.value_store(self.landmarks, self.matrix.n, room)
+            self._started = _BlockWork(self._backend, self.landmarks, store, self._n_classes)
+        return self._started
+
+    def release(self) -> None:
+        """Let go of any values that are kept."""
+        self._started = None
+
+    def _reduce(self, work: Any, merge: Any, *columns: Any) -> Any:
+        self.matrix.entries += self.matrix.n * self.landmarks.size
+        return self._rows.reduce(work, merge, self._rows.positions(), *columns, step=self._step)
+
+    def survey(self, data: Labelled) -> Survey:
+        """Sum the kernel's values by class, and weigh the rows nearest to each landmark."""
+        survey = self._reduce(self._work.survey, Survey.merge, data.labels, data.weights)
+        check_finite(survey.class_sums)
+        self._rows = self._rows.unchecked()  # This pass has found any NaN.
+        return survey
+
+    def multiply(self, data: Labelled, mean: Array, coefficients: Array) -> Array:
+        """Return the scatter of the kernel's values about their `mean`, times `coefficients`."""
+        work = functools.partial(self._work.multiply, (coefficients, mean @ coefficients))
+        sums = self._reduce(work, operator.add, data.weights)
+        return sums[:-1] - np.outer(mean, sums[-1])
+
+    def summary(self, data: Labelled, mean: Array, coefficients: Array, tested: Array) -> Summary:
+        """Summarise the rows' values, which are taken about the `mean` of the kernel's."""
+        is_tested = np.zeros(self.matrix.n, bool)
+        is_tested[tested] = True
+        work = functools.partial(self._work.summary, (coefficients, mean @ coefficients))
+        return self._reduce(work, Summary.merge, data.labels, data.weights, is_tested)
+
+    def squared_errors(
+        self, data: Labelled, mean: Array, coefficients: Array, shares: Array
+    ) -> Array:
+        """Return each row's squared distance from its fitted indicators."""
+        affine = (coefficients, mean @ coefficients)
+        work = functools.partial(self._work.squared_errors, affine, shares)
+        self.matrix.entries += self.matrix.n * self.landmarks.size
+        columns = (self._rows.positions(), data.labels)
+        return to_host(
+            self._rows.map(work, *columns, step=self._step, width=None, dtype=np.float64)
+        )

@@ -1,0 +1,49 @@
+"""The multiples of the default gamma with which a search starts.
+
+The loss can have a valley at either end of their range, as it has for spectra. So a search from
+one place is not enough.
+"""
+
+import math
+
+import numpy as np
+
+from ...kernel_matrix import KernelMatrix
+from ..statistics import Labelled
+from .request import Request
+
+LINEAR_LIMIT = 2.0**-16
+"""At this multiple, the RBF kernel is linear to five digits."""
+
+_WIDE = (LINEAR_LIMIT, 2.0**-8, 2.0**-4, 2.0**-2, 1.0)
+"""These are always tried."""
+
+_NARROWER = 4
+"""Beyond them, gamma grows by this factor until the rows are isolated."""
+
+_MOST_NARROWER = 16
+"""It grows at most so many times, which is enough where outliers have set the default."""
+
+_ISOLATED = 0.1
+"""Rows are isolated when a typical one has less than this value with its nearest neighbour."""
+
+
+def _are_isolated(matrix: KernelMatrix) -> bool:
+    rows = matrix.operand(matrix.rows.take(np.arange(matrix.n)))
+    less_one = matrix.backend.tile(matrix.operand(matrix.sample), rows)
+    nearest = np.where(less_one < -1e-9, less_one, -1).max(axis=1)  # Copies are passed over.
+    return bool(np.median(nearest) + 1 < _ISOLATED)
+
+
+def all_widths(sample: Labelled, request: Request) -> list[float]:
+    """Return rising multiples, from the linear limit to where a sample's rows are isolated."""
+    if not request.searches_gamma:
+        return [1.0]
+    multiples = list(_WIDE)
+    if not request.kernel._traits.stationary:
+        return [*multiples, _NARROWER]
+    while multiples[-1] < math.pow(_NARROWER, _MOST_NARROWER):
+        if _are_isolated(request.matrix(sample.rows, sample.weights, multiples[-1])):
+            break
+        multiples.append(multiples[-1] * _NARROWER)
+    return multiples
