@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
@@ -11,7 +11,7 @@ from sklearn.base import OutlierMixin
 from .. import _checks
 from .._arrays import Array, is_dask, to_host
 from .._methods.analysis import monitor, novelty
-from .._methods.folds import consecutive_runs, splits_of
+from .._methods.folds import consecutive_runs, dealt_in_turn, first_of_each, splits_of
 from .._methods.kernel import fit as method
 from .._methods.projection import Projection
 from .._runtime.progress import part, progress_bar
@@ -37,9 +37,18 @@ def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
     return splits_of(consecutive_runs(n, count), count)
 
 
-def _given_splits(cv: Any, n: int, X: Any, y: Any, cover: bool) -> list[tuple[Array, Array]]:
+def _folds_of_groups(count: int, groups: Array) -> list[tuple[Array, Array]]:
+    """Deal the groups to `count` folds, in the order in which they first occur."""
+    originals = first_of_each(folds.numbered(groups))
+    numbers = dealt_in_turn(np.arange(len(groups)), originals, count)
+    return list(splits_of(numbers, int(numbers.max()) + 1))
+
+
+def _given_splits(
+    cv: Any, n: int, X: Any, y: Any, groups: Array | None, cover: bool
+) -> list[tuple[Array, Array]]:
     """Return the caller's splits. With `cover`, they must test every row."""
-    splits = list(folds.splits(cv, n, X, to_host(y)))
+    splits = list(folds.splits(cv, n, X, to_host(y), groups))
     for train, test in splits:
         has_one_row = train.min() == train.max()
         if has_one_row or np.isin(test, train).any():
@@ -130,6 +139,8 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     """
 
     _schema = schema.DETECTOR
+    __metadata_request__fit: ClassVar = {"groups": True}
+    """Under scikit-learn's metadata routing, any groups reach `fit` without being asked for."""
 
     _model_: Projection
     _spread_: float
@@ -183,7 +194,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         shared = self._defaults().keys() & KernelPCA._defaults().keys()
         return KernelPCA(**{name: getattr(self, name) for name in shared})
 
-    def _fit(self, X: Any, y: Any, judge: bool = False) -> Any:
+    def _fit(self, X: Any, y: Any, groups: Any, judge: bool = False) -> Any:
         """Fit. With `judge`, return `predict` for each row by the fits that left it out."""
         cv = folds.checked(self.cv)
         statistic = _checks.choice("statistic", self.statistic, monitor.STATISTICS)
@@ -193,13 +204,16 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         with one_blas_thread(), progress_bar("Novelty detector", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             n = rows.shape[0]
+            groups = folds.checked_groups(groups, n)
+            if isinstance(cv, int) and groups is not None:
+                cv = _folds_of_groups(cv, groups)
             splits: Iterable[tuple[Array, Array]]
             if isinstance(cv, int):
                 splits = _runs(cv, n)
                 count = cv
             else:
                 table = rows.data if is_dask(X) else X  # whose length is known
-                splits = _given_splits(cv, n, table, y, cover=judge)
+                splits = _given_splits(cv, n, table, y, groups, cover=judge)
                 count = len(splits)
             kernel = self._kernel(rows, None, columns.get("feature_names_in_"))
             request = self._kernel_pca()._request(rows, kernel, n)
@@ -231,7 +245,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         self._adopt(columns | learned)
         return rows.placed(_signs(held_out.alarms(limits))) if judge else None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Find the components of normal rows, and the limit.
 
         Parameters
@@ -240,6 +254,9 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
             Normal rows only: in time order if they have one, and otherwise shuffled.
         y : array-like of shape (n,), optional
             Only passed to a splitter.
+        groups : array-like of shape (n,), optional
+            The batch or subject of each row. Each is left out as a whole, and a splitter receives
+            them.
 
         Returns
         -------
@@ -247,11 +264,11 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         """
         # The caller's own splits refer to the rows in the order given, which must then not vary.
         if _checks.is_integer(self.cv):
-            (X,) = inputs.in_step(X)
-        self._fit(X, y)
+            X, groups = inputs.in_step(X, groups)
+        self._fit(X, y, groups)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> Any:
+    def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         """Fit, and judge each row by the fit that left it out: +1 if normal, and −1 for an alarm.
 
         ``fit(X).predict(X)`` misses outliers, since they shape the components. The limit comes from
@@ -260,14 +277,14 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         Parameters
         ----------
         X : array-like or sparse array of shape (n, d)
-        y : array-like of shape (n,), optional
+        y, groups : array-like of shape (n,), optional
             As for `fit`.
 
         Returns
         -------
         array of shape (n,)
         """
-        return self._fit(X, y, judge=True)
+        return self._fit(X, y, groups, judge=True)
 
     def _watched(self) -> str:
         """Return `statistic`, if the fit set its limits."""

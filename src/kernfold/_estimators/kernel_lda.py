@@ -283,8 +283,10 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
 
-        The landmarks, `gamma_`, the priors, the shrinkage and the calibration stay as they were in
-        the whole fit. It takes n × rank² operations.
+        `gamma_`, the priors, the shrinkage and the calibration stay as they were in the whole fit.
+        So do the landmarks of a table of up to 1,500 rows. Those of a larger one have seen the
+        labels, so as many are placed without them, which errs on the low side. It takes
+        n × rank² operations.
 
         Parameters
         ----------

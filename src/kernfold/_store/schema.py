@@ -163,6 +163,7 @@ _LINEAR = _group(_linear("d"), means_="C d", coef_="C d", intercept_="C")
 LDA = _group(_classifier("d", "g"), _LINEAR, _AXES, xbar_="d", scalings_="d k")
 
 _PIVOTS = _record(NystromFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
+_TARGETS = _group(places="C a", counts="C", ridge=Real, landmarks_by_class=bool)
 KERNEL_DISCRIMINANT = _group(
     _classifier("r", "g"),
     _linear("a"),
@@ -170,7 +171,7 @@ KERNEL_DISCRIMINANT = _group(
     _SOLVED,
     expansion=_record(Projection, "_axes_", _BASIS),
     nystrom=_optional(_PIVOTS, bulky=True),
-    targets=_optional(_record(Targets, "_targets_", places="C a", counts="C", ridge=Real)),
+    targets=_optional(_record(Targets, "_targets_", _TARGETS)),
     mean_landmarks=Entry(Integral, "", ABSENT, "_mean_landmarks_"),
     held_out_score_=_optional(Real),
 )

@@ -19,6 +19,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from ...._arrays import Array
+from ..linear import Affine
 from ..scores import log_of
 from .regression import IndicatorFit
 
@@ -63,12 +64,33 @@ class Score(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """The log posteriors under the classes' own shares, as ``values @ slopes + bias``."""
+    """The numbers that turn a fit's values into log posteriors under the classes' own shares.
 
-    slopes: Array
+    They also serve a like fit to more rows. That has other axes, so LDA's term is not kept as a
+    matrix, but as what each axis in turn does to rows left out.
+
+    Attributes
+    ----------
+    indicator_weights, bias : ndarray of shape (C,)
+        The terms of the indicators and of the shares, together.
+    gaussian_weight : float
+    reach : ndarray of shape (axes,)
+        How far from the middle the rows left out lie, as a share of how far the fitted rows do.
+    variances : ndarray of shape (axes,)
+        Their variance within the classes, as a multiple of the fitted rows' shrunk one.
+    """
+
+    indicator_weights: Array
     bias: Array
-    indicator_weight: float = 0.0
-    """The part of `slopes` that is a multiple of the identity."""
+    gaussian_weight: float
+    reach: Array
+    variances: Array
+
+    def of(self, fit: IndicatorFit) -> Affine:
+        """Return the scores as a function of a fit's values."""
+        gaussian = _gaussian_term(fit, self.reach, self.variances)
+        slopes = np.diag(self.indicator_weights) + self.gaussian_weight * gaussian.weights
+        return Affine(None, slopes, self.bias + self.gaussian_weight * gaussian.bias)
 
 
 class _Rows(NamedTuple):
@@ -83,9 +105,9 @@ class _Rows(NamedTuple):
         known = tests.is_known
         return cls(values[known], tests.labels[known], tests.weights[known])
 
-    def scores(self, calibration: Calibration) -> Array:
+    def scores(self, scorer: Affine) -> Array:
         """Return the scores, with a row for each class."""
-        return calibration.slopes.T @ self.values.T + calibration.bias[:, None]
+        return scorer.weights.T @ self.values.T + scorer.bias[:, None]
 
     def outcomes(self) -> Array:
         """Return the weight that each row gives to each class, with a row for each class.
@@ -103,34 +125,35 @@ class _Rows(NamedTuple):
         return outcomes
 
 
-def _indicator_term(fit: IndicatorFit) -> Calibration:
-    """Return the fitted indicators, stretched to undo their shrinkage on the fitted rows."""
+def _stretch(fit: IndicatorFit) -> float:
+    """Return the factor that undoes the shrinkage of the fitted rows' indicators."""
     shares = fit.shares
     explained = shares @ fit.means.diagonal() / (1 - shares @ shares)
-    stretch = 1 / explained if explained > 0 else 1.0
-    return Calibration(stretch * np.eye(len(shares)), shares, stretch)
+    return float(1 / explained) if explained > 0 else 1.0
 
 
-def _gaussian_term(fit: IndicatorFit, rows: _Rows) -> Calibration:
-    """Return LDA's scores, with each axis scaled as it is for the rows left out.
-
-    Those lie nearer to the middle than the fitted rows of their class do, and spread more widely.
-    """
-    axes = fit.canonical_axes()
-    centroids = fit.means @ axes
+def _reach_and_variances(fit: IndicatorFit, rows: _Rows) -> tuple[Array, Array]:
+    """Regress the places of the rows left out on those of their classes, axis by axis."""
+    axes = fit.canonical_axes
     places = rows.values @ axes
-    expected = centroids[rows.labels]
+    expected = (fit.means @ axes)[rows.labels]
     shares = rows.weights / rows.weights.sum()
     sizes = shares @ expected**2
     sizes[sizes == 0] = 1
     reach = (shares @ (places * expected) / sizes).clip(0)
-
     # Each variance also has what one more row would add if it lay at the middle.
     variances = shares @ (places - reach * expected) ** 2 + reach**2 * sizes / rows.weights.sum()
     variances[variances == 0] = 1
-    centroids = centroids * reach
-    slopes = axes @ (centroids / variances).T
-    return Calibration(slopes, -np.vecdot(centroids, centroids / variances) / 2)
+    return reach, variances
+
+
+def _gaussian_term(fit: IndicatorFit, reach: Array, variances: Array) -> Affine:
+    """Return LDA's scores, with each axis scaled as it is for the rows left out."""
+    axes = fit.canonical_axes[:, : len(reach)]
+    count = axes.shape[1]
+    centroids = fit.means @ axes * reach[:count]
+    slopes = centroids / variances[:count]
+    return Affine(None, axes @ slopes.T, -np.vecdot(centroids, slopes) / 2)
 
 
 def _log_posteriors(scores: Array) -> Array:
@@ -182,14 +205,17 @@ def _best_weights(terms: Array, rows: _Rows) -> Array:
 def calibrated(fit: IndicatorFit, values: Array, tests: Tests) -> Calibration:
     """Calibrate a fit on the `values` of rows left out."""
     rows = _Rows.of(values, tests)
-    n_classes = len(fit.counts)
-    terms = [
-        _indicator_term(fit),
-        _gaussian_term(fit, rows),
-        Calibration(np.zeros((n_classes, n_classes)), np.log(fit.shares)),
-    ]
-    mix = _best_weights(np.array([rows.scores(term) for term in terms]), rows)
-    return Calibration(*(np.tensordot(mix, part, 1) for part in zip(*terms, strict=True)))
+    stretch = _stretch(fit)
+    reach, variances = _reach_and_variances(fit, rows)
+    log_shares = np.log(fit.shares)
+    terms = np.empty((3, len(log_shares), len(rows.labels)))
+    terms[0] = (stretch * rows.values + fit.shares).T
+    terms[1] = rows.scores(_gaussian_term(fit, reach, variances))
+    terms[2] = log_shares[:, None]
+    of_indicators, of_gaussian, of_shares = _best_weights(terms, rows)
+    indicator_weights = np.full(len(log_shares), of_indicators * stretch)
+    bias = of_indicators * fit.shares + of_shares * log_shares
+    return Calibration(indicator_weights, bias, of_gaussian, reach, variances)
 
 
 def refined_by_class(
@@ -203,9 +229,9 @@ def refined_by_class(
     n_classes = len(fit.counts)
     if rows.weights.sum() < _ROWS_TO_REFINE * n_classes:
         return calibration
-    scores = rows.scores(calibration)
+    scores = rows.scores(calibration.of(fit))
     outcomes = rows.outcomes()
-    slope_unit = _SLOPE_DEVIATION * calibration.indicator_weight
+    slope_unit = _SLOPE_DEVIATION * calibration.indicator_weights.min()
     indicators = slope_unit * (rows.values + fit.shares).T
 
     def objective(changes: Array) -> tuple[float, Array]:
@@ -221,13 +247,15 @@ def refined_by_class(
     changes = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     of_slopes = slope_unit * changes[:n_classes]
     of_bias = of_slopes * fit.shares + _BIAS_DEVIATION * changes[n_classes:]
-    return Calibration(calibration.slopes + np.diag(of_slopes), calibration.bias + of_bias)
+    return calibration._replace(
+        indicator_weights=calibration.indicator_weights + of_slopes, bias=calibration.bias + of_bias
+    )
 
 
-def score_of(calibration: Calibration, odds: Array, values: Array, tests: Tests) -> Score:
-    """Score a calibration on the rows left out. `odds` are the priors over the classes' shares."""
+def score_of(scorer: Affine, odds: Array, values: Array, tests: Tests) -> Score:
+    """Score a calibrated fit on the rows left out. `odds` are the priors over the shares."""
     rows = _Rows.of(values, tests)
-    scores = rows.scores(calibration) + log_of(odds)[:, None]
+    scores = rows.scores(scorer) + log_of(odds)[:, None]
     accuracy = rows.weights @ (scores.argmax(axis=0) == rows.labels) / tests.weights.sum()
     chances = np.exp(_log_posteriors(scores)[rows.labels, np.arange(len(rows.labels))])
     surprises = -np.log(_LEAST_CHANCE + (1 - _LEAST_CHANCE) * chances)

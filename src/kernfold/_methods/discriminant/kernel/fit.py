@@ -137,7 +137,10 @@ def fit(table: Labelled, grouping: Grouping, request: Request) -> Fit:
     found = _search(with_a_weight(table), grouping, request)
     trial = found.trial
     regression = found.regression
-    discriminant = discriminant_of(regression, found.fit, trial.calibration, request.priors)
+    by_class = regression.matrix.n > small_tables.MOST_ROWS
+    discriminant = discriminant_of(
+        regression, found.fit, trial.calibration, request.priors, by_class
+    )
     _warn_of_arguments(found, request)
 
     missed = found.missed_share

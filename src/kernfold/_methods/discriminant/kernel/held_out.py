@@ -1,7 +1,6 @@
 """The rows of a large table on which the search fits, and those that it holds out."""
 
 import itertools
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -49,12 +48,15 @@ class HeldOut:
         Ascending positions in `data`.
     weights : ndarray
         Those that its rows have in the whole table.
+    groups : ndarray or None
+        Those of its rows.
     """
 
     data: Labelled
     tested: Array
     tests: Tests
     weights: Array
+    groups: Array | None
 
 
 def _tuning_positions(table: Labelled, rank: int | None, most_fetched: int) -> Array:
@@ -90,7 +92,8 @@ def _one_fold(labels: Array, units: Array, share: float) -> Split:
     is_held = np.zeros(len(firsts), bool)
     for members in members_of(strata):
         if len(members) > 1:
-            is_held[random.choice(members, math.ceil(share * len(members)), replace=False)] = True
+            count = max(round(share * len(members)), 1)
+            is_held[random.choice(members, count, replace=False)] = True
     held = np.flatnonzero(is_held[units])
     return Split(held, held)
 
@@ -145,4 +148,6 @@ def held_out_of(table: Labelled, grouping: Grouping, request: Request, width: fl
     of_tests = _balanced(labels[tested], weights[tested], shares)
     of_tests *= independent_rows(of_tests) / of_tests.sum()
     tests = Tests(labels[tested], of_tests, np.ones(len(tested), bool))
-    return HeldOut(Labelled(rows, labels, fitted, table.n_classes), tested, tests, weights)
+    return HeldOut(
+        Labelled(rows, labels, fitted, table.n_classes), tested, tests, weights, grouping.groups
+    )

@@ -13,15 +13,17 @@ from ...._arrays import Array
 from ...._runtime import progress
 from ...nystrom.strata import Landmarks, within_strata
 from ..statistics import Labelled
-from . import preconditioner, solvers
+from . import solvers
 from .direct import DirectRegression
 from .held_out import HeldOut
 from .iterative import IterativeRegression
+from .preconditioner import LEAST_SHIFT, most_landmarks
 from .regression import IndicatorFit, Regression
 from .request import Request
 from .samples import part_of, probe_of, sample_positions
+from .small_tables import worth_trying
 from .trials import GAMMA_STEP, Judge, LineSearch, Trial
-from .widths import LINEAR_LIMIT, all_widths
+from .widths import LINEAR_LIMIT, all_widths, swept
 
 _GROWTH = 3
 """Each round has so many times the landmarks of the last, apart from one for each class. All the
@@ -29,6 +31,9 @@ rounds before the last then cost about half as much as it does."""
 
 _FIRST_LANDMARKS = solvers.MOST_DIRECT // _GROWTH
 """The first round is cheap enough to try every width, and the second still takes every ridge."""
+
+_MANY_CLASSES = 200
+"""With more, the first round is no longer cheap. A sample of the classes then picks its widths."""
 
 _WORTH = 3e-6
 """Each further landmark must promise to lower the loss by this much. That is about a tenth of a
@@ -59,7 +64,7 @@ class LargeSearch:
         self._request = request
         self._judge = Judge(request, held_out.tests)
         self._matrix = request.matrix(self._data.rows, None, 1)
-        self._room = max(preconditioner.most_landmarks(request.memory_limit), 2)
+        self._room = max(most_landmarks(request.memory_limit), 2)
         self._most = self._room if request.rank is None else min(request.rank + 1, self._room)
         self._fitted_rows = np.count_nonzero(self._data.weights)
         self._count = 0
@@ -84,10 +89,7 @@ class LargeSearch:
 
     def _ridge(self, data: Labelled, mean_scatter: float) -> float:
         shrinkage = self._request.shrinkage
-        grows = data is self._data
-        return solvers.inherited_ridge(
-            self._best, shrinkage, mean_scatter, data.weights.sum(), grows
-        )
+        return solvers.inherited_ridge(self._best, shrinkage, mean_scatter, data.weights.sum())
 
     def _trial(self, landmarks: Landmarks, multiple: float) -> Trial:
         regression = self._solved(self._data, landmarks, multiple, self._held_out.tested)
@@ -105,7 +107,7 @@ class LargeSearch:
             landmarks = within_strata(self._matrix, self._data.labels, importance, count)
         is_direct = solvers.is_direct(count, self._data.n_classes, self._matrix)
         progress.expect((len(multiples) + 1) * _PASSES_PER_TRIAL[is_direct])
-        return LineSearch(functools.partial(self._trial, landmarks), *multiples)
+        return swept(functools.partial(self._trial, landmarks), multiples)
 
     def _importance(self, weights: Array) -> Array:
         """Return how much each row needs a landmark near it."""
@@ -142,7 +144,10 @@ class LargeSearch:
         data = self._data
         most = min(self._most, self._fitted_rows, solvers.room_for_direct(self._matrix))
         self._count = min(_FIRST_LANDMARKS + data.n_classes, most)
-        multiples = all_widths(part_of(data, sample_positions(data))[0], self._request)
+        if data.n_classes > _MANY_CLASSES:
+            multiples = worth_trying(data, self._held_out.groups, self._request)
+        else:
+            multiples = all_widths(part_of(data, sample_positions(data))[0], self._request)
         with progress.part(0.15):
             self._search = self._round(self._count, data.weights, multiples)
         ending = self._add_landmarks()
@@ -150,7 +155,7 @@ class LargeSearch:
 
     def _add_landmarks(self) -> str:
         gain = None
-        while self.missed_share(self._best.regression) > self._request.tol:
+        while not self._has_reached_tol():
             count = self._next_count()
             if count <= self._count:
                 return "stopped at rank"
@@ -168,6 +173,13 @@ class LargeSearch:
             self._search = search
             self._count = count
         return "reached tol"
+
+    def _has_reached_tol(self) -> bool:
+        regression = self._best.regression
+        tol = self._request.tol
+        # The iterative solver's estimate is never much below its least shift.
+        can_tell = isinstance(regression, DirectRegression) or tol > min(LEAST_SHIFT.values())
+        return can_tell and self.missed_share(regression) <= tol
 
     def missed_share(self, regression: Regression) -> float:
         """Estimate the share of the variance in feature space that some landmarks miss."""

@@ -14,6 +14,7 @@ from ...._backends.fallback import with_fallback
 from ....errors import InvalidInputError
 from ...kernel_matrix import KernelMatrix
 from ...nystrom import memory
+from ...nystrom.strata import within_strata
 from ...projection import Projection
 from .. import scores
 from ..linear import Affine, LinearModel
@@ -59,7 +60,7 @@ def posteriors(
     targets: Targets,
     memory_limit: int,
 ) -> Any:
-    """Return the (n, C) posteriors. The landmarks, the ridge and the calibration are held fixed."""
+    """Return the (n, C) posteriors. The kernel, the ridge and the calibration are held fixed."""
     counts = np.bincount(data.labels, minlength=data.n_classes)
     if np.abs(counts - targets.counts).max() > 1e-6:
         raise InvalidInputError(
@@ -69,7 +70,14 @@ def posteriors(
         )
     matrix = KernelMatrix(data.rows, None, projection.kernel, memory_limit)
     memory.check_rank(len(projection.mean) - 1, matrix.n, memory_limit, matrix.width)
-    features = features_at(matrix, projection.landmarks, tol=0)
+    landmarks = projection.landmarks
+    if targets.landmarks_by_class:
+        # Each is a mean of rows of one class, and would give away the class of a row that it holds.
+        one_stratum = np.zeros(matrix.n, np.uint8)
+        landmarks = within_strata(
+            matrix, one_stratum, np.ones(matrix.n), len(projection.mean)
+        ).points
+    features = features_at(matrix, landmarks, tol=0)
     regression = DirectRegression(matrix, data, features, 0, NO_ROWS)
     whiten, slopes = regression.whitened(targets.ridge)
     classify = functools.partial(_on_targets, targets.places, classifier)

@@ -25,11 +25,14 @@ class Targets:
         What it aims at for the rows of each class. These are Hastie's optimal scores.
     counts : ndarray of shape (C,)
         The weight of each class.
+    landmarks_by_class : bool
+        Whether the labels have had a say in where the landmarks lie.
     """
 
     places: Array
     counts: Array
     ridge: float
+    landmarks_by_class: bool
 
 
 class Discriminant(NamedTuple):
@@ -57,7 +60,7 @@ def _axes(fit: IndicatorFit, priors: Array, scale: float) -> tuple[Array, Array,
 
     The covariance within the classes is `scale` times the fit's `scatter`.
     """
-    axes = fit.canonical_axes() / np.sqrt(scale)
+    axes = fit.canonical_axes / np.sqrt(scale * fit.counts.sum())
     spreads = np.sqrt(fit.shares @ (fit.means @ axes) ** 2)
     axes = axes[:, spreads > COLLAPSED * spreads.max(initial=1)]
 
@@ -75,7 +78,11 @@ def _axes(fit: IndicatorFit, priors: Array, scale: float) -> tuple[Array, Array,
 
 
 def discriminant_of(
-    regression: Regression, fit: IndicatorFit, calibration: Calibration, priors: Array
+    regression: Regression,
+    fit: IndicatorFit,
+    calibration: Calibration,
+    priors: Array,
+    by_class: bool,
 ) -> Discriminant:
     """Put the model together. The `calibration` may be of a like fit to fewer rows."""
     freedom = fit.counts.sum() - len(fit.counts)
@@ -87,12 +94,11 @@ def discriminant_of(
 
     # The axes are orthonormal under the covariance, which therefore leads back to the values.
     to_values = axes.T @ fit.scatter * scale
-    bias = (
-        centre @ calibration.slopes + calibration.bias + log_of(priors / fit.shares)
-    )  # Bayes' rule
+    of_values = calibration.of(fit)
+    bias = centre @ of_values.weights + of_values.bias + log_of(priors / fit.shares)  # Bayes' rule
     count = len(shares)
     classifier = LinearModel(
-        scores=Affine(None, to_values @ calibration.slopes, bias),
+        scores=Affine(None, to_values @ of_values.weights, bias),
         common=Affine(None, np.zeros((count, 1)), np.zeros(1)),
         axes=Affine(None, np.eye(count), np.zeros(count)),
         centroids=(fit.means - centre) @ axes,
@@ -100,5 +106,5 @@ def discriminant_of(
         deviations=np.ones(count),
     )
     places = (np.eye(len(priors)) - fit.shares - centre) @ axes
-    targets = Targets(places, fit.counts, float(fit.ridge))
+    targets = Targets(places, fit.counts, float(fit.ridge), by_class)
     return Discriminant(projection, classifier, separating, targets)

@@ -4,8 +4,9 @@ The *values* of a row are its fitted indicators less the classes' shares, so the
 regression has a free intercept, and its penalty is the squared length in feature space.
 """
 
+import functools
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _MOST_SHRINKAGE = 1 - 1e-9
 """A shrinkage of 1 would be an infinite ridge. This one gives the same axes to nine digits."""
 
 
-class IndicatorFit(NamedTuple):
+@dataclass(frozen=True)
+class IndicatorFit:
     """The regression under one ridge."""
 
     ridge: float
@@ -42,10 +44,11 @@ class IndicatorFit(NamedTuple):
         """Each class's share of the weight."""
         return self.counts / self.counts.sum()
 
+    @functools.cached_property
     def canonical_axes(self) -> Array:
-        """Return the directions among the values that best separate the classes, as columns.
+        """The directions among the values that best separate the classes, as columns.
 
-        They are in falling order, and along them `scatter` is the identity.
+        They are in falling order. Along them, `scatter` over the total weight is the identity.
         """
         # The total is whitened first. Unlike `scatter`, it is small only where nothing varies.
         total = self.scatter + self.means.T @ (self.counts[:, None] * self.means)
@@ -57,7 +60,7 @@ class IndicatorFit(NamedTuple):
 
         within, turn = np.linalg.eigh(whitening.T @ self.scatter @ whitening)
         axes = whitening @ turn / np.sqrt(within.clip(np.finfo(float).eps))
-        return axes[:, : len(self.counts) - 1]
+        return axes[:, : len(self.counts) - 1] * np.sqrt(self.counts.sum())
 
 
 class Regression(ABC):

@@ -18,7 +18,7 @@ from .left_out import Omissions, omissions_of
 from .request import Request
 from .samples import SAMPLE_ROWS, part_of, sample_positions
 from .trials import GAMMA_STEP, Judge, LineSearch, Trial
-from .widths import LINEAR_LIMIT, all_widths
+from .widths import LINEAR_LIMIT, all_widths, swept
 
 MOST_ROWS = 1500
 """A table is small up to so many rows. One trial then takes up to a second."""
@@ -67,10 +67,10 @@ def _trial(data: Labelled, judge: Judge, multiple: float) -> Trial:
 
 def _search_among(data: Labelled, judge: Judge, multiples: list[float]) -> LineSearch:
     progress.expect(len(multiples) + 2)
-    return LineSearch(functools.partial(_trial, data, judge), *multiples)
+    return swept(functools.partial(_trial, data, judge), multiples)
 
 
-def _worth_trying(data: Labelled, groups: Array | None, request: Request) -> list[float]:
+def worth_trying(data: Labelled, groups: Array | None, request: Request) -> list[float]:
     """Return the multiples of gamma that all the rows should try, judging by a sample."""
     if data.rows.shape[0] <= SAMPLE_ROWS or not request.searches_gamma:
         return all_widths(data, request)
@@ -93,7 +93,7 @@ def best_trial(
 ) -> Trial:
     """Return the best fit to a table on the host."""
     judge = Judge(request, omissions.tests, omissions)
-    search = _search_among(data, judge, _worth_trying(data, groups, request))
+    search = _search_among(data, judge, worth_trying(data, groups, request))
     if request.searches_gamma and search.place != LINEAR_LIMIT:
         search.climb(GAMMA_STEP, 1 / GAMMA_STEP)
     return judge.refined(search.best)

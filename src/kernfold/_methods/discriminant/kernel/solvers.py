@@ -18,10 +18,6 @@ iterative one does for two ridges."""
 _DIRECT_PER_CLASS = 16
 """A step costs n r for each class. So with many classes, the direct solver goes further."""
 
-_NEARLY_BEST = 1.01
-"""More landmarks take the largest ridge whose loss was within this factor of the best. They need
-more smoothing, and a larger ridge takes fewer steps."""
-
 NO_ROWS: Array = np.empty(0, int)
 
 
@@ -52,7 +48,7 @@ def mean_scatter_of(matrix: KernelMatrix, data: Labelled, total_weight: float, r
 
 
 def inherited_ridge(
-    trial: Trial, shrinkage: float | str, mean_scatter: float, total_weight: float, grows: bool
+    trial: Trial, shrinkage: float | str, mean_scatter: float, total_weight: float
 ) -> float:
     """Return the ridge that carries a trial's smoothing over to more rows, or to more landmarks.
 
@@ -63,8 +59,4 @@ def inherited_ridge(
         return ridge_of(shrinkage, mean_scatter)
     if shrinkage == "auto":
         return ridge_of(trial.regression.shrinkage_of(trial.fit.ridge), mean_scatter)
-    if not grows:
-        return trial.fit.ridge * total_weight / trial.fit.counts.sum()
-    least = min(score.loss for score in trial.path.values())
-    good = [ridge for ridge, score in trial.path.items() if score.loss <= _NEARLY_BEST * least]
-    return max(good) * total_weight
+    return trial.fit.ridge * total_weight / trial.fit.counts.sum()

@@ -60,13 +60,11 @@ class LineSearch:
         The loss at each number that was tried.
     """
 
-    def __init__(self, trial_at: Callable[[float], Trial], first: float, *others: float) -> None:
+    def __init__(self, trial_at: Callable[[float], Trial], first: float) -> None:
         self._trial_at = trial_at
         self.place = first
         self.best = trial_at(first)
         self.losses = {first: self.best.loss}
-        for place in others:
-            self.offer(place)
 
     def offer(self, place: float) -> bool:
         """Try a number, and tell whether it is the new best."""
@@ -117,7 +115,7 @@ class Judge(NamedTuple):
         fit = regression.fit(ridge)
         values = self._left_out(regression, fit.ridge, fit.tested_values)
         calibration = calibrated(fit, values, self.tests)
-        score = score_of(calibration, self.request.priors / fit.shares, values, self.tests)
+        score = score_of(calibration.of(fit), self.request.priors / fit.shares, values, self.tests)
         return Trial(regression, fit, calibration, score, path={})
 
     def refined(self, trial: Trial) -> Trial:
@@ -125,7 +123,7 @@ class Judge(NamedTuple):
         fit = trial.fit
         values = self._left_out(trial.regression, fit.ridge, fit.tested_values)
         calibration = refined_by_class(trial.calibration, fit, values, self.tests)
-        score = score_of(calibration, self.request.priors / fit.shares, values, self.tests)
+        score = score_of(calibration.of(fit), self.request.priors / fit.shares, values, self.tests)
         return trial._replace(calibration=calibration, score=score)
 
     def directly(self, regression: DirectRegression) -> Trial:

@@ -4,13 +4,16 @@ The loss can have a valley at either end of their range, as it has for spectra. 
 one place is not enough.
 """
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ...kernel_matrix import KernelMatrix
 from ..statistics import Labelled
 from .request import Request
+from .trials import LineSearch, Trial
 
 LINEAR_LIMIT = 2.0**-16
 """At this multiple, the RBF kernel is linear to five digits."""
@@ -26,6 +29,9 @@ _MOST_NARROWER = 16
 
 _ISOLATED = 0.1
 """Rows are isolated when a typical one has less than this value with its nearest neighbour."""
+
+_TOO_NARROW = 1.25
+"""Once the loss is rising and is so many times the best, no narrower kernel recovers."""
 
 
 def _are_isolated(matrix: KernelMatrix) -> bool:
@@ -47,3 +53,14 @@ def all_widths(sample: Labelled, request: Request) -> list[float]:
             break
         multiples.append(multiples[-1] * _NARROWER)
     return multiples
+
+
+def swept(trial_at: Callable[[float], Trial], multiples: list[float]) -> LineSearch:
+    """Try rising multiples, until one beyond the default is plainly too narrow."""
+    search = LineSearch(trial_at, multiples[0])
+    for wider, multiple in itertools.pairwise(multiples):
+        search.offer(multiple)
+        loss = search.losses[multiple]
+        if multiple > 1 and loss > max(_TOO_NARROW * search.best.loss, search.losses[wider]):
+            break
+    return search
