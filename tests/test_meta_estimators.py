@@ -85,17 +85,36 @@ TARGETS = {
     "SelfTrainingClassifier": np.where(np.arange(450) % 4, Y, -1),
 }
 
+
+def linear_discriminant():
+    return KernelDiscriminantAnalysis(kernel="linear", shrinkage=1e-12)
+
+
+class PlainDiscriminant(sklearn.base.ClassifierMixin, sklearn.base.BaseEstimator):
+    """The kernel discriminant's numbers, which no peer has, behind scikit-learn's bare protocol."""
+
+    def fit(self, X, y):
+        self.model_ = linear_discriminant().fit(X, y)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X)
+
+    def decision_function(self, X):
+        return self.model_.decision_function(X)
+
+
 # Each with its peer, and how far their outputs may differ: ours divide by n − C, and not by n.
 SAME = 1e-6 if parse_version(sklearn.__version__).release >= (1, 9) else 0.03
 CLASSIFIERS = {
     "lda": (LDA, peers.LinearDiscriminantAnalysis, 0.03),
     # The peer's decision_function keeps the term that all classes share, and calibration sees it.
     "qda": (lambda: QDA(centered=False), peers.QuadraticDiscriminantAnalysis, 0.03),
-    "kernel": (
-        lambda: KernelDiscriminantAnalysis(kernel="linear", shrinkage=1e-12),
-        peers.LinearDiscriminantAnalysis,
-        0.03,
-    ),
+    "kernel": (linear_discriminant, PlainDiscriminant, 1e-9),
     "compat-lda": (compat.LinearDiscriminantAnalysis, peers.LinearDiscriminantAnalysis, SAME),
     "compat-qda": (compat.QuadraticDiscriminantAnalysis, peers.QuadraticDiscriminantAnalysis, SAME),
 }

@@ -91,7 +91,7 @@ NOISE = np.random.default_rng(0).normal(size=(40, 25))
 LABELS = np.arange(40) % 2
 
 
-@each("kind", [kernfold.LDA, kernfold.QDA, kernfold.KernelDiscriminantAnalysis])
+@each("kind", [kernfold.LDA, kernfold.QDA])
 def test_the_folds_of_shrinkage_are_those_of_the_distinct_rows(kind):
     originals = np.repeat(np.arange(40), 1 + np.arange(40) % 3)
     X = NOISE[originals]

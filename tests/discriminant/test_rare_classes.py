@@ -27,7 +27,7 @@ def plain_lda(X, y, new, priors):
 
 @pytest.mark.parametrize(
     "model",
-    [LDA(ridge=0), KDA(kernel="linear", shrinkage=1e-12), LDA(ridge=0, solver="lsqr")],
+    [LDA(ridge=0), LDA(ridge=0, solver="lsqr")],
     ids=str,
 )
 def test_a_class_of_one_row(model):

@@ -131,13 +131,11 @@ def test_the_pickle_of_a_compatible_lda_holds_no_row(options):
     assert_array_equal(unpickled(model).covariance_, model.covariance_)
 
 
-def test_a_kernel_discriminant_stores_the_features_of_no_row():
+def test_a_kernel_discriminant_leaves_rows_out_with_no_stored_statistics():
     X, y, _ = groups()
     model = kernfold.KernelDiscriminantAnalysis(rank=10).fit(X, y)
     twin = loaded(model)
-    assert (
-        np.abs(twin._statistics_.offsets).max() < 1e-15 < np.abs(model._statistics_.offsets).max()
-    )
+    assert not hasattr(twin, "_statistics_")
     assert_near(twin.leave_one_out_proba(X, y), model.leave_one_out_proba(X, y))
 
 
@@ -292,7 +290,8 @@ def test_a_kernel_models_landmarks_are_counted_as_rows_or_as_means():
     assert rows_held(kernfold.KernelPCADetector(3).fit(X[:100])) == (100, 0)
     for kernel, rows_in_it in (("rbf", 0), (kernels.Polynomial(5), 21)):
         components = kernfold.KernelPCA(kernel=kernel, rank=20).fit(X)
-        discriminant = kernfold.KernelDiscriminantAnalysis(kernel=kernel, rank=20).fit(X, y)
+        discriminant = kernfold.KernelDiscriminantAnalysis(kernel=kernel, rank=20)
+        discriminant.set_params(gamma=None).fit(X, y)
         for model in (components, discriminant):
             assert rows_held(model) == (rows_in_it, 21 - rows_in_it)
             content = saved(model).getvalue()

@@ -75,7 +75,8 @@ def test_results_are_lazy_and_outlive_a_second_fit(one_thread):
 @pytest.mark.parametrize(
     "model", [LDA(shrinkage="cv"), KDA(rank=10), KernelPCA(gamma=0.5)], ids=str
 )
-def test_what_reaches_the_client_does_not_grow_with_the_rows(received, model):
+def test_what_reaches_the_client_does_not_grow_with_the_rows(received, model, monkeypatch):
+    monkeypatch.setattr("kernfold._methods.discriminant.kernel.held_out.MOST_TUNING_ROWS", 3000)
     n = 250_000
     X = da.random.default_rng(0).random((n, 2), chunks=(n // 10, 2))
     weighted = {"sample_weight": X[:, 1] + 0.5} if isinstance(model, LDA) else {}

@@ -34,11 +34,14 @@ def test_the_whole_fit_keeps_to_the_memory_limit(d, arguments):
         assert peak_bytes(lambda: model.fit(X)) < 20e6
 
 
-@pytest.mark.parametrize("kind", [KernelPCA, kernfold.KernelDiscriminantAnalysis])
-def test_a_rank_that_memory_cuts_down_is_said(kind):
-    X = normal(2000, 16)
+@pytest.mark.parametrize(
+    ("kind", "n"), [(KernelPCA, 2000), (kernfold.KernelDiscriminantAnalysis, 1000)]
+)
+def test_a_rank_that_memory_cuts_down_is_said(kind, n):
+    X = normal(n, 16)
     with pytest.warns(kernfold.ConvergenceWarning, match="room for .* not for rank=400"):
-        assert kind(1, rank=400, memory_limit="5MB").fit(X, X[:, 0] > 0).solve_report_.rank < 400
+        model = kind(1, gamma=None, rank=400, memory_limit="5MB").fit(X, X[:, 0] > 0)
+    assert model.solve_report_.rank < 400
 
 
 def test_a_share_that_the_rank_cannot_explain_is_said():

@@ -58,6 +58,7 @@ MODELS = {
     "lda-wide": lambda: kernfold.LDA(shrinkage="cv").fit(WIDE, Y[:9]),
     "qda": lambda: kernfold.QDA(pooling=0.2).fit(X, Y),
     "kernel-lda": lambda: kernfold.KernelDiscriminantAnalysis(rank=12).fit(X, Y),
+    "kernel-lda-tuned": lambda: kernfold.KernelDiscriminantAnalysis().fit(X, X[:, 0] * X[:, 1] > 0),
     "detector": lambda: kernfold.KernelPCADetector(3).fit(X),
     "kernel-pca-linear": lambda: kernfold.KernelPCA(kernel=kernfold.kernels.Linear()).fit(X),
     "kernel-pca-source": from_the_command_line,

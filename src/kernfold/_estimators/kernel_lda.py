@@ -1,6 +1,6 @@
 """The `KernelDiscriminantAnalysis` estimator."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +8,15 @@ import numpy as np
 from .. import _checks
 from .._arrays import Array, is_dask, to_host
 from .._engines import Rows
+from .._methods.analysis.gamma import default_gamma
 from .._methods.discriminant.kernel import fit as method
 from .._methods.discriminant.kernel import leave_one_out
 from .._methods.discriminant.kernel.direct import feature_rows
 from .._methods.discriminant.kernel.grouping import Grouping, Split
 from .._methods.discriminant.kernel.model import Targets
 from .._methods.discriminant.kernel.request import Request
+from .._methods.discriminant.kernel.table import Table
 from .._methods.discriminant.linear import refuse_collapsed
-from .._methods.discriminant.statistics import Labelled
 from .._methods.kernel.fit import SolveReport
 from .._methods.nystrom.features import NystromFeatures
 from .._methods.projection import Projection, projected_rows
@@ -23,9 +24,21 @@ from .._runtime.progress import part, progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidParameterError
+from ..kernels._base import Kernel
 from .base import exported_from
 from .lda import LinearClassifier
 from .validation import folds, inputs, kernel_arguments, labels
+
+
+@dataclass(frozen=True)
+class SearchedKernel:
+    """A kernel object whose gamma is left to the search, as the command line's --nu needs."""
+
+    kernel: Kernel
+
+    def at_default_gamma(self, data: Table) -> Kernel:
+        """Return the kernel with the gamma about which the search goes."""
+        return self.kernel._replaced("gamma", default_gamma(self.kernel, data.rows, data.weights))
 
 
 @exported_from("kernfold")
@@ -118,7 +131,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     _axes_: Projection
     _targets_: Targets
     _pivots_: NystromFeatures
-    """In place of `_targets_`, a model of format 1 or 2 has these, and the moments of its features."""
+    """A model that was never calibrated has these and their moments, in place of `_targets_`."""
     gamma_: float | None
     solve_report_: SolveReport
 
@@ -161,7 +174,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     def _memory_limit(self) -> int:
         return kernel_arguments.memory_limit(self.memory_limit)
 
-    def _request(self, data: Labelled, names: Any, shrinkage: Any, priors: Array) -> Request:
+    def _request(self, data: Table, names: Any, shrinkage: Any, priors: Array) -> Request:
         """Check the arguments that are particular to a kernel."""
         if kernel_arguments.is_precomputed(self.kernel):
             raise InvalidParameterError(
@@ -176,12 +189,15 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         if isinstance(self.gamma, str) and self.gamma not in ("search", "scale", "auto"):
             wanted = _checks.none_or('a number, "search", "scale" or "auto"', ", ")
             raise _checks.refuse("gamma", self.gamma, wanted)
+        if isinstance(self.kernel, SearchedKernel):
+            kernel = self.kernel.at_default_gamma(data)
+            return Request(kernel, True, shrinkage, priors, rank, tol, limit)
         given = {"gamma": None} if searches else {}
         kernel = self._kernel(data.rows, data.weights, names, **given)
         searches = searches and isinstance(self.kernel, str) and hasattr(kernel, "gamma")
         return Request(kernel, searches, shrinkage, priors, rank, tol, limit)
 
-    def _grouping(self, X: Any, data: Labelled, groups: Any) -> Grouping:
+    def _grouping(self, X: Any, data: Table, groups: Any) -> Grouping:
         cv = folds.checked(self.cv)
         n = data.rows.shape[0]
         groups = folds.checked_groups(groups, n)
@@ -189,7 +205,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         if isinstance(cv, int):
             return Grouping(cv, numbers)
         table = data.rows.data if is_dask(X) else X  # whose length is known
-        splits = folds.splits(cv, n, table, data.labels, groups)
+        splits = folds.splits(cv, n, table, to_host(data.labels), groups)
         return Grouping(groups=numbers, splits=(Split.of_folds(n, *split) for split in splits))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -218,8 +234,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         tally = self._tally(y, n, inputs.weights(sample_weight, n))
         settings = self._for_classes(settings, tally.names, width=n)
         priors = tally.counts / tally.counts.sum() if settings.priors is None else settings.priors
-        weights = np.ones(n) if tally.weights is None else tally.weights
-        data = Labelled(rows, to_host(tally.codes), weights, len(tally.names))
+        data = Table(rows, tally.codes, tally.weights, len(tally.names), tally.counts, tally.sizes)
         grouping = self._grouping(X, data, groups)
         with (
             one_blas_thread(),
@@ -304,8 +319,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
             self._kept_statistics("leave_one_out_proba")
             return super().leave_one_out_proba(feature_rows(self._pivots_, rows, limit), y)
         tally = labels.tally(y, rows.shape[0])
-        codes = labels.look_up(labels.places(tally.names, self.classes_), to_host(tally.codes))
-        data = Labelled(rows, codes, None, len(self.classes_))
+        places = labels.places(tally.names, self.classes_)
+        counts = np.bincount(places, tally.counts, len(self.classes_))
+        data = Table(rows, labels.look_up(places, tally.codes), None, len(counts), counts, counts)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
             return leave_one_out.posteriors(data, self._axes_, self._model_, self._targets_, limit)
 

@@ -70,7 +70,7 @@ def _landmarks(projection: Projection, may_have_moved: bool) -> RowsHeld:
 def _rows_of_kernel_discriminant(model: Any) -> RowsHeld:
     if hasattr(model, "_mean_landmarks_"):
         return RowsHeld(len(model._axes_.mean) - model._mean_landmarks_, model._mean_landmarks_)
-    # A model of format 1 or 2 does not say, and moved its pivots by the rule of a small table.
+    # A model that was never calibrated moved its pivots by the rule of a small table.
     report = model.solve_report_
     n = np.sum(getattr(model, "_class_rows_", np.inf))
     coarse = report.route.endswith("stopped at rank") and report.residual > small_tables.COARSE

@@ -36,7 +36,7 @@ def members_of(strata: Array) -> list[Array]:
 
 
 def stratified_positions(strata: Array, size: int, least: int) -> Array:
-    """Return the ascending positions of up to `size` rows, with `least` of each stratum if it can."""
+    """Return the ascending positions of up to `size` rows, shared out as by `allotted`."""
     random = np.random.default_rng(0)
     sizes = np.bincount(strata)
     quotas = allotted(size, sizes, sizes, least)

@@ -88,6 +88,14 @@ def describe(text: str) -> None:
         stretch.bar.set_postfix_str(text, refresh=False)
 
 
+def title(text: str) -> None:
+    """Give the bar another title, for a new stage of the work."""
+    stretch = _stretch.get()
+    if stretch is not None:
+        stretch.bar.set_description_str(text, refresh=False)
+        describe("")
+
+
 def start_pass(steps: int) -> Callable[[], object]:
     """Start a pass of so many steps, and return the function that counts one."""
     stretch = _stretch.get()

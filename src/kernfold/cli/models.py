@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import kernels
 from .._estimators.functions.loading import load
+from .._estimators.kernel_lda import SearchedKernel
 
 
 class Method(NamedTuple):
@@ -129,6 +130,20 @@ def gamma_rule(model: Any) -> str | None:
     if model.gamma is None:
         return FROM_SPREAD
     return model.gamma if isinstance(model.gamma, str) else None
+
+
+def tuned_arguments(model: Any) -> list[str]:
+    """Name what a kernel discriminant chose on rows left out."""
+    if not hasattr(model, "held_out_score_"):
+        return []
+    is_named = isinstance(model.kernel, str) and model.gamma == "search"
+    searches_gamma = is_named or isinstance(model.kernel, SearchedKernel)
+    chosen = {
+        "gamma": model.gamma_ is not None and (searches_gamma or gamma_rule(model) == "search"),
+        "shrinkage": model.shrinkage == "cv",
+        "landmarks": model.rank is None and model._targets_.landmarks_by_class,
+    }
+    return [name for name, is_chosen in chosen.items() if is_chosen]
 
 
 def limits_of(detector: Any) -> dict[str, float]:

@@ -137,7 +137,8 @@ class Workspace:
             if draft.page:
                 from .report.page import write_page
 
-                write_page(draft.page, self.job, model, pictures.for_page(), self.report)
+                figures = pictures.for_page(self.report.facts)
+                write_page(draft.page, self.job, model, figures, self.report)
             if writer and draft.table:
                 writer.finish(draft.table)
         if wanted.model:

@@ -77,6 +77,6 @@ def splits(
     except (IndexError, TypeError, ValueError) as error:
         raise InvalidParameterError(
             f"cv cannot split these {n:,} rows: {str(error).rstrip('.')}. Give splits of the same "
-            "rows that fit receives. A splitter such as GroupKFold() needs fit(..., groups=groups).",
+            "rows that fit receives. A splitter for groups needs fit(..., groups=groups).",
             "cv",
         ) from error

@@ -160,7 +160,8 @@ def lda(
         Option(
             metavar="VALUE",
             help="Regularise the covariance, which helps when there are few rows for each feature: "
-            "a weight from 0 to 1, auto (Ledoit and Wolf's rule), cv (cross-validation) or none.",
+            "a weight from 0 to 1, auto (Ledoit and Wolf's rule), cv (cross-validation) or none. "
+            "The default is none, or cv with --kernel.",
         ),
     ] = None,
     shrinkage_target: Annotated[

@@ -14,7 +14,7 @@ from ..._runtime.progress import progress_bar
 from ..errors import UsageError
 from ..options.job import Job, PlotOptions
 from ..prepare.distances import faults_located
-from ..prepare.kernel import chosen_kernel, estimator_arguments, standardizes
+from ..prepare.kernel import chosen_kernel, kernel_pca_arguments, standardizes
 from ..prepare.labels import read_colours
 from ..prepare.training import Training, gather
 from ..report.describe import describe
@@ -69,7 +69,7 @@ def _fit(work: Workspace, training: Training, arguments: dict[str, Any]) -> tupl
     wanted = arguments["n_components"]
     # A share of the variance gives no count until after the fit, so a search then keeps two.
     search_components = wanted if isinstance(wanted, int) else 2
-    model = KernelPCA(**estimator_arguments(arguments, training, search_components, work.report))
+    model = KernelPCA(**kernel_pca_arguments(arguments, training, search_components, work.report))
     # On disk, the scores leave room for saving the model, which has as many eigenvectors.
     spool = Spool()
     spool.add(to_host(model.fit_transform(work.send(training.X))))

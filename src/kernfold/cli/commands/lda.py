@@ -8,7 +8,8 @@ import numpy as np
 
 import kernfold
 
-from ..._runtime.progress import progress_bar
+from ..._estimators.kernel_lda import SearchedKernel
+from ..._runtime.progress import part, progress_bar, title
 from ..errors import UsageError
 from ..guards.reach import measure_reach
 from ..guards.separation import may_overfit, warn_of_constants, warn_of_overfit
@@ -16,21 +17,25 @@ from ..models import method_of
 from ..options.job import Job
 from ..prepare.classes import classes_to_fit
 from ..prepare.columns import Roles
-from ..prepare.kernel import chosen_kernel, estimator_arguments, standardizes
+from ..prepare.kernel import chosen_kernel, kernel_discriminant_arguments, standardizes
 from ..prepare.labels import MOST_CLASSES, Labels, read_classes
 from ..prepare.training import Training, gather
 from ..report.describe import describe
 from ..report.findings import loadings
+from ..report.reliability import report_reliability
 from ..report.report import Report
 from ..validation.accuracy import HeldOutPredictions, report_accuracy
 from ..validation.groups import find_linked_rows, report_linked_rows
-from ..validation.refit import LabelledRows, best_classes, fitted
+from ..validation.refit import LabelledRows, fitted, predictions
 from ..validation.validate import choose_scheme, validate, with_held_out
 from ..words import shown
 from ..workspace import Workspace, open_workspace, results_of
 
 _MOST_ROWS_TO_RESCORE = 2000
 """Enough to measure the accuracy on the fitted rows within about a point."""
+
+_EXPLAINING = 0.3
+"""For the progress bar, explaining a model counts as this share of a fit."""
 
 
 def run(
@@ -60,25 +65,31 @@ def run(
             len(classes) - 1, "There is one fewer than the classes."
         )
 
+        is_explained = kernel is not None or (not quadratic and job.outputs.explained)
         with progress_bar("Fitting", sys.stderr.isatty()):
-            unfitted = _estimator(arguments, quadratic, training, sample, len(classes), report)
-            model = fitted(unfitted, work.send, classes, sample)
-            tested = validate(work, model, training, sample, counts, scheme)
+            unfitted = _estimator(arguments, quadratic, training, len(classes))
+            with part(1 / (len(scheme.folds) + 1 + is_explained * _EXPLAINING)):
+                model = fitted(unfitted, work.send, classes, sample)
+            with part(len(scheme.folds) / (len(scheme.folds) + is_explained * _EXPLAINING or 1)):
+                tested = validate(work, model, training, sample, counts, scheme)
+            title("Explaining")
+            found = kernfold.explain(model, work.send(sample.X)) if is_explained else None
+        if isinstance(getattr(model, "kernel", None), SearchedKernel):
+            model.kernel = model._axes_.kernel
         caption = "" if tested is None else _check_overfit(work, model, sample, tested)
         # The centre of a class of one row is that row, which the notes must not hold.
         if job.outputs.model and counts.min() > 1:
             reach = measure_reach(sample.X, y, counts, training.two_valued)
             training.source.notes["reach"] = vars(reach)
-        found = None
-        if kernel is not None or (not quadratic and job.outputs.explained):
-            found = kernfold.explain(model, work.send(sample.X))
         training.annotate(model)
 
         describe(model, report, sample, counts)
         if found is not None and kernel is not None:
             loadings(model, found, features.names, report)
         if tested is not None:
-            report_accuracy(tested.matrix, tested.scheme, classes, report)
+            report_accuracy(tested.matrix, tested.scheme, classes, report, tested.independent_rows)
+            if kernel is not None:
+                report_reliability(tested.reliability, report)
             report_linked_rows(linked, report)
         batches = work.scored(model, features, functools.partial(results_of, model, work.send))
         if cv is not None or linked.groups is not None:
@@ -103,20 +114,13 @@ def _read_labels(work: Workspace, roles: Roles) -> Labels:
 
 
 def _estimator(
-    arguments: dict[str, Any],
-    quadratic: bool,
-    training: Training,
-    sample: LabelledRows,
-    n_classes: int,
-    report: Report,
+    arguments: dict[str, Any], quadratic: bool, training: Training, n_classes: int
 ) -> Any:
-    """Return the unfitted model, after any search for gamma."""
+    """Return the unfitted model."""
     if arguments.get("priors") == ["equal"]:
         arguments = arguments | {"priors": [1] * n_classes}
-    # Classes that only a kernel can separate seldom lie along the first few components.
-    search_components = min(4 * n_classes, 40, len(sample.y) // 4 + 1)
-    arguments = estimator_arguments(arguments, training, search_components, report, sample.groups)
     if "kernel" in arguments:
+        arguments = kernel_discriminant_arguments(arguments, training)
         return kernfold.KernelDiscriminantAnalysis(**arguments)
     if quadratic:
         return kernfold.QDA(**arguments)
@@ -134,7 +138,7 @@ def _check_overfit(
     if not may_overfit((n, d), covariances, has_kernel):
         return ""
     some = sample.only(slice(None, None, n // _MOST_ROWS_TO_RESCORE + 1))
-    seen = np.mean(best_classes(model, work.send, some.X) == some.y)
+    seen = np.mean(predictions(model, work.send, some.X).classes == some.y)
     shrunk = bool(model.shrinkage)
     plotted = work.job.outputs.drawn
     caption = warn_of_overfit(

@@ -134,7 +134,8 @@ def kernel_options(
         Option(
             metavar="VALUE",
             help="The kernel's coefficient: a number, the rule scale or auto, or search to try a "
-            "range of values. By default it is set from the spread of the rows.",
+            "range of values. By default lda searches, and kpca sets it from the spread of the "
+            "rows.",
         ),
     ] = None,
     degree: Annotated[

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ... import kernels
-from ..._arrays import Array
 from ..._engines import rows_of
+from ..._estimators.kernel_lda import SearchedKernel
 from ..._estimators.validation.kernel_arguments import kernel_of
 from ...errors import InvalidParameterError
 from ..errors import UsageError
@@ -12,7 +12,7 @@ from ..kernel_facts import description_of, option_for
 from ..models import FROM_SPREAD
 from ..report.report import Report
 from ..words import shown
-from .gamma_search import searched_gamma
+from .gamma_search import check_has_gamma, searched_gamma
 from .training import Training
 
 
@@ -55,28 +55,47 @@ def _usual_gamma(kernel: Any, training: Training) -> str | None:
     return "scale" if training.source.shift is not None or kernel == "poly" else None
 
 
-def estimator_arguments(
-    arguments: dict[str, Any],
-    training: Training,
-    n_components: int,
-    report: Report,
-    groups: Array | None = None,
-) -> dict[str, Any]:
-    """Return the estimator's arguments. A search for gamma keeps `n_components` in each trial."""
+def _with_gamma(arguments: dict[str, Any], training: Training, gamma: Any) -> dict[str, Any]:
+    """Return an estimator's arguments, with a number or a rule for gamma."""
     kernel = chosen_kernel(arguments)
-    gamma = arguments.get("gamma")
     rest = {k: v for k, v in arguments.items() if k not in ("kernel", "gamma", "nu", "distance")}
-    if kernel is None:
-        return rest
     if "distance" in arguments:
         return rest | {"kernel": kernel}
-    if gamma is None:
-        gamma = _usual_gamma(kernel, training)
-    if not isinstance(gamma, int | float):
-        training.source.notes["gamma_rule"] = gamma or FROM_SPREAD
-    if gamma == "search":
-        gamma = searched_gamma(training, kernel, n_components, report, groups)
     if isinstance(kernel, str):
         return rest | {"kernel": kernel, "gamma": gamma}
+    if gamma == "search":
+        return rest | {"kernel": SearchedKernel(kernel)}
     named: Any = kernel_of("matern", gamma, None, None, rows_of(training.X), None)
     return rest | {"kernel": kernels.Matern(named.gamma, kernel.nu)}
+
+
+def _note_rule(gamma: Any, training: Training) -> None:
+    if not isinstance(gamma, int | float):
+        training.source.notes["gamma_rule"] = gamma or FROM_SPREAD
+
+
+def kernel_pca_arguments(
+    arguments: dict[str, Any], training: Training, n_components: int, report: Report
+) -> dict[str, Any]:
+    """Return those of kernel PCA. A search for gamma keeps `n_components` in each trial."""
+    if "distance" in arguments:
+        return _with_gamma(arguments, training, None)
+    kernel = chosen_kernel(arguments)
+    gamma = arguments.get("gamma")
+    if gamma is None:
+        gamma = _usual_gamma(kernel, training)
+    _note_rule(gamma, training)
+    if gamma == "search":
+        gamma = searched_gamma(training, kernel, n_components, report)
+    return _with_gamma(arguments, training, gamma)
+
+
+def kernel_discriminant_arguments(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
+    """Return those of the kernel discriminant, which searches for gamma unless it is given."""
+    gamma = arguments.get("gamma")
+    if gamma == "search":
+        check_has_gamma(chosen_kernel(arguments))
+    if gamma is None:
+        gamma = "search"
+    _note_rule(gamma, training)
+    return _with_gamma(arguments, training, gamma)

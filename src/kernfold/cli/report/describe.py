@@ -6,7 +6,15 @@ from ... import kernels
 from ..._arrays import Array
 from ..._estimators.privacy import RowsHeld
 from ..kernel_facts import lacks_gamma
-from ..models import STATISTICS, feature_names, gamma_rule, limits_of, method_of, notes_of
+from ..models import (
+    STATISTICS,
+    feature_names,
+    gamma_rule,
+    limits_of,
+    method_of,
+    notes_of,
+    tuned_arguments,
+)
 from ..validation.refit import LabelledRows
 from ..words import counted
 from . import findings
@@ -61,6 +69,9 @@ def _describe_classifier(
         towards = f", towards the {target}" if model.shrinkage_ else ""
         report.say("shrinkage", f"{model.shrinkage_:.4g}{rule}{towards}")
         report.record(shrinkage_target=target)
+    if tuned := tuned_arguments(model):
+        report.say("chosen", f"{', '.join(tuned)}, on rows left out of the fit")
+        report.record(chosen=tuned)
     summary = model.summary() if hasattr(model, "summary") else None
     if summary is not None:
         findings.wilks(summary, report)

@@ -8,7 +8,15 @@ import numpy as np
 from ... import __version__, kernels
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..kernel_facts import description_of, lacks_gamma
-from ..models import FROM_SPREAD, STATISTICS, gamma_rule, limits_of, method_of, notes_of
+from ..models import (
+    FROM_SPREAD,
+    STATISTICS,
+    gamma_rule,
+    limits_of,
+    method_of,
+    notes_of,
+    tuned_arguments,
+)
 from ..words import counted
 
 _GAMMA_RULES = {
@@ -57,6 +65,8 @@ def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
 def _rule_of_gamma(model: Any, facts: dict[str, Any]) -> str | None:
     if search := facts.get("gamma_search"):
         return f"the best of {len(search['gammas'])} values by {search['criterion']}"
+    if "gamma" in tuned_arguments(model):
+        return "chosen by the log-loss of rows left out"
     rule = gamma_rule(model)
     if rule == FROM_SPREAD:
         return f"one over {description_of(model.kernel).spread}"
@@ -97,10 +107,14 @@ def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
         yield f"The kernel was {_formula(model, facts)}."
     if method_of(model).classifies:
         landmarks = _landmarks(model)
-        if notes_of(model).get("landmarks_moved") == 0:
+        if hasattr(model, "_targets_") and model._targets_.landmarks_by_class:
+            landmarks += ", placed within each class and most densely where an earlier fit erred"
+        elif notes_of(model).get("landmarks_moved") == 0:
             landmarks += ", chosen by randomly pivoted Cholesky factorisation"
         yield f"Its feature space was approximated by the span of {landmarks}."
         yield f"That missed a share of {solved.residual:.1e} of the variance."
+        if hasattr(model, "held_out_score_"):
+            yield "The probabilities were calibrated on rows left out of the fit."
         return
     if solved.rank and getattr(model, "rank", None) is not None:
         yield f"The kernel matrix was approximated by Nyström's method from {_landmarks(model)}."
@@ -113,6 +127,9 @@ def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
 def _accuracy(facts: dict[str, Any]) -> Iterator[str]:
     rows = counted(facts["rows_tested"], "row")
     yield f"The accuracy was {facts['accuracy']:.1%} on {rows} {facts['validation']}."
+    if "accuracy_interval" in facts:
+        low, high = facts["accuracy_interval"]
+        yield f"Its 95% interval, by Wilson's method, was {low:.1%} to {high:.1%}."
     if copies := facts.get("copies"):
         yield (
             f"The features of {counted(copies, 'row')} repeated those of another, and no such row "
@@ -121,10 +138,12 @@ def _accuracy(facts: dict[str, Any]) -> Iterator[str]:
     if facts.get("closed_form"):
         yield (
             "Single rows were left out in closed form, with the priors and any shrinkage, "
-            "standardisation and landmarks of the whole fit."
+            "standardisation and kernel of the whole fit."
         )
-    if "gamma_search" in facts:
-        yield "The search for γ had seen those rows, which can raise the figure."
+    if "chosen" in facts and facts.get("closed_form"):
+        yield "The tuning had seen those rows, which can raise the figure."
+    elif "chosen" in facts:
+        yield "Each of those fits was tuned anew, without the rows that tested it."
 
 
 def _discriminant(model: Any, facts: dict[str, Any]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import contextlib
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from ..options.job import PlotOptions
 from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name
 from .paths import file_name
+from .reliability import draw_reliability
 
 _MOST_CANDIDATES = 500_000
 """The rows whose labels are looked at to choose a sample in which rare classes show."""
@@ -219,8 +220,8 @@ class Pictures:
         display.title = self.options.title or display.title
         return Picture("Each row in turn, against the detector's limit.", _LARGE, display.plot)
 
-    def for_page(self) -> list[Picture]:
-        """Return the rows, what moves their scores, and the variance along each component."""
+    def for_page(self, facts: dict[str, Any]) -> list[Picture]:
+        """Return the rows, what moves their scores, and any spectrum or reliability diagram."""
         try:
             pictures = [self.of_rows()]
         except _NothingToDrawError:
@@ -231,7 +232,8 @@ class Pictures:
         if found is not None and found.importances is not None:
             bars = ImportanceDisplay(found.importances, self.features.names)
             alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
-            size = _SMALL if hasattr(self.model, "eigenvalues_") else alone
+            has_neighbour = hasattr(self.model, "eigenvalues_") or "reliability" in facts
+            size = _SMALL if has_neighbour else alone
             caption = "Each feature's share of what moves the scores."
             pictures.append(Picture(caption, size, bars.plot))
         if hasattr(self.model, "eigenvalues_"):
@@ -239,7 +241,19 @@ class Pictures:
                 self.model.eigenvalues_, self.model.explained_variance_ratio_
             )
             pictures.append(Picture("The components that were kept.", _SMALL, spectrum.plot))
+        if "reliability" in facts:
+            pictures.append(of_reliability(facts["reliability"]))
         return pictures
+
+
+def of_reliability(facts: dict[str, Array]) -> Picture:
+    """Return the reliability diagram of the rows held out."""
+    caption = (
+        "The rows held out, grouped by the probability of their predicted class. The "
+        "probabilities can be believed if the dots lie on the diagonal. A larger dot has more "
+        "rows, and its line is a 95% interval."
+    )
+    return Picture(caption, _SMALL, partial(draw_reliability, facts))
 
 
 def _lda_for_axes(X: Array, marks: Marks) -> LDA:

@@ -87,7 +87,7 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
 
     if reading.sheet is not None:
         return _loaded(book, _sheet_named(reading.sheet, book.sheet_names)), []
-    if reading.usual_sheet in book.sheet_names:
+    if reading.usual_sheet is not None and reading.usual_sheet in book.sheet_names:
         return _loaded(book, reading.usual_sheet), []
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if not names:

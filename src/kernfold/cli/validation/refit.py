@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ..._arrays import Array, spans, to_host
 from ...errors import InvalidInputError
 from ..compute import Send, on_host
+from ..models import method_of
 from ..prepare.features import centres, filled
 from ..prepare.profile import Profile
 from ..scratch import Spool
@@ -89,26 +90,36 @@ class Preparation:
         return spool.finish()
 
 
+def _has_a_class_in_two_groups(y: Array, groups: Array) -> bool:
+    a_group_of_each = np.zeros(int(y.max()) + 1, groups.dtype)
+    a_group_of_each[y] = groups
+    return bool((groups != a_group_of_each[y]).any())
+
+
 def fitted(unfitted: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
     """Fit a copy of `unfitted`. Its own folds, if it has any, keep the groups whole."""
     model = clone(unfitted)
     X = sample.X
     y = sample.y
-    if model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
+    options = {}
+    if method_of(model).has_kernel:
+        if sample.groups is not None and _has_a_class_in_two_groups(y, sample.groups):
+            options["groups"] = sample.groups
+    elif model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
         every = np.arange(len(y))
         splits = [
             (np.delete(every, np.r_[fold, copies_outside(fold, sample.originals)]), fold)
             for fold in group_folds(y, sample.groups, FOLDS)
         ]
         model.cv = [(train, test) for train, test in splits if len(train)] or unfitted.cv
-    _fit(model, send, classes, X, y)
+    _fit(model, send, classes, X, y, **options)
     model.cv = unfitted.cv  # The splits are as long as the table, and of no use in a saved model.
     return model
 
 
-def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
+def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array, **options: Any) -> None:
     if len(y) <= ROWS_AT_ONCE // 16:  # So few labels take little memory even as text.
-        model.fit(send(X), classes[y])
+        model.fit(send(X), classes[y], **options)
         return
     # Many labels go as numbers, and very many in parts, since a fit holds its labels in memory.
     in_parts = send is on_host and hasattr(model, "partial_fit") and model.shrinkage != "cv"
@@ -116,14 +127,28 @@ def _fit(model: Any, send: Send, classes: Array, X: Array, y: Array) -> None:
         for part in spans(len(y), ROWS_AT_ONCE):
             model.partial_fit(X[part], y[part])
     else:
-        model.fit(send(X), y)
+        model.fit(send(X), y, **options)
     model.classes_ = classes[model.classes_]
 
 
-def best_classes(model: Any, send: Send, X: Array) -> Array:
-    """Return the place among the model's classes of each row's most probable one."""
+class Predictions(NamedTuple):
+    """For each row, the place of its most probable class, and that probability."""
+
+    classes: Array
+    confidences: Array
+
+    @classmethod
+    def of(cls, probabilities: Any) -> "Predictions":
+        """Return those of a model's (m, C) probabilities."""
+        probabilities = to_host(probabilities)
+        return cls(probabilities.argmax(axis=1), probabilities.max(axis=1))
+
+
+def predictions(model: Any, send: Send, X: Array) -> Predictions:
+    """Return a model's predictions, a part of the rows at a time."""
     parts = spans(len(X), ROWS_AT_ONCE // len(model.classes_) + 1)
-    return np.concatenate([to_host(model.predict_proba(send(X[p]))).argmax(axis=1) for p in parts])
+    found = [Predictions.of(model.predict_proba(send(X[part]))) for part in parts]
+    return Predictions(*map(np.concatenate, zip(*found, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -151,7 +176,7 @@ class Refitter:
             excluded = np.union1d(excluded, np.setdiff1d(np.flatnonzero(absent[y]), fold))
         return excluded, absent
 
-    def without(self, fold: Array) -> tuple[Array, Array, Array, Array]:
+    def without(self, fold: Array) -> tuple[Array, Array, Predictions, Array]:
         """Return a fold's rows, their classes, their predictions, and the classes not fitted."""
         sample = self.sample
         excluded, absent = self._not_fitted(fold)
@@ -165,8 +190,9 @@ class Refitter:
             X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
             ready = replace(sample, X=X)
             model = fitted(unfitted, self.send, np.arange(len(self.counts)), ready.only(slice(cut)))
-            predicted = model.classes_[best_classes(model, self.send, X[cut:])]
+            places, confidences = predictions(model, self.send, X[cut:])
             tested = ~np.isin(sample.rows[cut:], excluded_rows)
             rows = sample.rows[cut:][tested]
             actual = sample.y[cut:][tested]
-        return rows, actual, predicted[tested], np.flatnonzero(absent)
+        predicted = Predictions(model.classes_[places[tested]], confidences[tested])
+        return rows, actual, predicted, np.flatnonzero(absent)

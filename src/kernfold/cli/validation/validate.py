@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..._arrays import Array, to_host
+from ..._arrays import Array
 from ...errors import ComputationError
-from ..models import method_of
+from ..models import method_of, tuned_arguments
 from ..prepare.training import Training
 from ..words import counted
 from ..workspace import Batch, Workspace
@@ -24,7 +24,7 @@ from .folds import (
     usual_scheme,
     with_copies,
 )
-from .refit import LabelledRows, Preparation, Refitter
+from .refit import LabelledRows, Predictions, Preparation, Refitter
 
 _ONE_BY_ONE = "one row at a time"
 
@@ -42,6 +42,10 @@ A limit on those refits keeps the time linear in the rows.
 
 _MOST_KERNEL_REFITS_FOR_COPIES = 20
 """A kernel's fits cost more. Each of 20 is still fitted to 95% of the rows that have copies."""
+
+_MOST_TUNED_REFITS = 200
+"""The closed form keeps a gamma and a shrinkage that the row helped to choose. On noise that adds
+about 1 / √n to the accuracy. Up to so many rows, a search for each takes under a minute."""
 
 
 def choose_scheme(
@@ -105,6 +109,12 @@ def _flaw_of_closed_form(model: Any, counts: Array) -> str | None:
             return "for QDA with a class of two rows"
         if not model.pooling:
             degrees_of_freedom = counts.min() - 1
+    if (
+        method.has_kernel
+        and n <= _MOST_TUNED_REFITS
+        and {"gamma", "shrinkage"} & {*tuned_arguments(model)}
+    ):
+        return "for a kernel that is tuned on so few rows"
     # The closed form keeps each feature's variance from the whole fit, which has seen the row and
     # its label. Those variances are the target of diagonal shrinkage, and the ridge of a singular
     # covariance. In either case noise is classified better than by chance.
@@ -142,7 +152,7 @@ def validate(
     if scheme.closed_form:
         try:
             probabilities = model.leave_one_out_proba(work.send(sample.X), model.classes_[sample.y])
-            by_formula = to_host(probabilities).argmax(axis=1)
+            by_formula = Predictions.of(probabilities)
         except ComputationError:
             scheme = _refitting_all(sample, "has no closed form here without --shrinkage")
     if scheme.closed_form and sample.originals is not None:

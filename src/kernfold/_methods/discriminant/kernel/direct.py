@@ -23,9 +23,9 @@ from ...projection import Projection, projected_rows
 from ..classes import describe
 from ..ledoit_wolf import pooled_intensity
 from ..linear import Affine
-from ..statistics import Labelled, moments_of
+from ..statistics import moments_of
 from .regression import IndicatorFit, Regression, squared_errors_of
-from .samples import with_a_weight
+from .table import Table
 
 _LEAST_RIDGE = 1e-12
 """A ridge is at least this share of the largest eigenvalue, which keeps four digits of a leverage's
@@ -82,7 +82,7 @@ class DirectRegression(Regression):
     def __init__(
         self,
         matrix: KernelMatrix,
-        data: Labelled,
+        data: Table,
         features: NystromFeatures,
         means: int,
         tested: Array,
@@ -104,16 +104,16 @@ class DirectRegression(Regression):
         if len(tested) == matrix.n:
             self._fitted = replace(data, rows=rows_of(of_tested, data.rows.n_jobs))
         elif len(tested):
-            self._fitted = with_a_weight(self._fitted)
+            self._fitted = self._fitted.with_a_weight()
         matrix.entries += matrix.n * (self.rank + 1)
 
         self._moments = moments_of(self._fitted, "pooled")
         self._counts = self._moments.counts
         self._within = self._moments.scatter[0]
         check_finite(self._within)
-        means = self._moments.origins + self._moments.offsets
-        self._mean = self._counts @ means / self._counts.sum()
-        gaps = means - self._mean
+        centroids = self._moments.origins + self._moments.offsets
+        self._mean = self._counts @ centroids / self._counts.sum()
+        gaps = centroids - self._mean
         total = self._within + gaps.T @ (self._counts[:, None] * gaps)
         with lapack_threads(self.rank, data.rows.n_jobs):
             eigenvalues, self._eigenvectors = np.linalg.eigh(total)
@@ -150,7 +150,7 @@ class DirectRegression(Regression):
         return self._eigenvectors @ self._turned_coefficients(ridge)
 
     def whitened(self, ridge: float) -> tuple[Affine, Array]:
-        """Return the map that whitens features under a ridge, and the coefficients of its result."""
+        """Return the map that whitens features under a ridge, and the coefficients after it."""
         roots = np.sqrt(self.gains(ridge))
         whiten = Affine(self._mean, self._eigenvectors * roots, np.zeros(self.rank))
         return whiten, self._turned_coefficients(ridge) / roots[:, None]

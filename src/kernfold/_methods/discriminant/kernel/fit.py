@@ -14,7 +14,6 @@ from ....errors import ConvergenceWarning, _warn
 from ...bandwidth import check_bandwidth
 from ...kernel.fit import SolveReport
 from ...nystrom import memory
-from ..statistics import Labelled
 from . import small_tables, solvers
 from .grouping import Grouping
 from .held_out import HeldOut, held_out_of
@@ -24,7 +23,7 @@ from .left_out import Omissions, omissions_of
 from .model import Discriminant, discriminant_of
 from .regression import IndicatorFit, Regression
 from .request import Request
-from .samples import part_of, with_a_weight
+from .table import Table
 from .trials import Trial
 
 _USELESS = 0.9
@@ -68,7 +67,7 @@ class _Found(NamedTuple):
 
 @with_fallback
 def _on_small_table(
-    data: Labelled, omissions: Omissions, groups: Array | None, request: Request
+    data: Table, omissions: Omissions, groups: Array | None, request: Request
 ) -> _Found:
     trial = small_tables.best_trial(data, omissions, groups, request)
     regression = trial.regression
@@ -79,7 +78,7 @@ def _on_small_table(
 
 
 @with_fallback
-def _on_large_table(table: Labelled, held_out: HeldOut, request: Request) -> _Found:
+def _on_large_table(table: Table, held_out: HeldOut, request: Request) -> _Found:
     search = LargeSearch(held_out, request)
     tuning = _TUNING_COST * held_out.data.rows.shape[0]
     with progress.part(tuning / (tuning + table.rows.shape[0])):
@@ -88,7 +87,7 @@ def _on_large_table(table: Labelled, held_out: HeldOut, request: Request) -> _Fo
     return _Found(trial, regression, fit, ending, search.missed_share(regression))
 
 
-def _search(table: Labelled, grouping: Grouping, request: Request) -> _Found:
+def _search(table: Table, grouping: Grouping, request: Request) -> _Found:
     """Divide the rows, which reads any splits once and for all, and search."""
     n = table.rows.shape[0]
     width = with_fallback(request.matrix)(table.rows, table.weights, 1).width
@@ -98,7 +97,7 @@ def _search(table: Labelled, grouping: Grouping, request: Request) -> _Found:
         with progress.part(0):
             held_out = held_out_of(table, grouping, request, width)
         return _on_large_table(table, held_out, request)
-    data, _ = part_of(table, np.arange(n))
+    data, _ = table.fetched(np.arange(n))
     with progress.part(0):
         omissions = omissions_of(data, grouping)
     if omissions is None:
@@ -130,11 +129,11 @@ def _warn_of_arguments(found: _Found, request: Request) -> None:
         _warn(message, ConvergenceWarning)
 
 
-def fit(table: Labelled, grouping: Grouping, request: Request) -> Fit:
-    """Fit to a table whose labels and weights are on the host."""
-    if not table.weights.all():
+def fit(table: Table, grouping: Grouping, request: Request) -> Fit:
+    """Fit a kernel discriminant. Any weights of the table are on the host."""
+    if table.weights is not None and not table.weights.all():
         grouping = grouping.among(np.flatnonzero(table.weights))
-    found = _search(with_a_weight(table), grouping, request)
+    found = _search(table.with_a_weight(), grouping, request)
     trial = found.trial
     regression = found.regression
     by_class = regression.matrix.n > small_tables.MOST_ROWS
@@ -150,9 +149,10 @@ def fit(table: Labelled, grouping: Grouping, request: Request) -> Fit:
         regression.shrinkage_of(ridge * found.fit.counts.sum()): score.accuracy
         for ridge, score in sorted(trial.path.items())
     }
+    given = request.shrinkage
     return Fit(
         discriminant,
-        regression.shrinkage_of(found.fit.ridge),
+        regression.shrinkage_of(found.fit.ridge) if isinstance(given, str) else given,
         trial.score.accuracy,
         accuracies,
         regression.landmarks.means,

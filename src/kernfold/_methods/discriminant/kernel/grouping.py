@@ -11,7 +11,7 @@ from ....errors import InvalidInputError, InvalidParameterError
 
 
 class Split(NamedTuple):
-    """The positions of the rows that one fit omits, and of those among them that it is tested on."""
+    """The positions of the rows that one fit omits, and of those among them that test it."""
 
     omitted: Array
     tested: Array

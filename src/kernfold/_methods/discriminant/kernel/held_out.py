@@ -7,15 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...._arrays import Array
-from ...._engines import rows_of
 from ...copies import find_copies
 from ...nystrom import memory
-from ...sampling import members_of, stratified_positions
-from ..statistics import Labelled
+from ...sampling import members_of
 from .calibration import Tests
 from .grouping import Grouping, Split, independent_rows
 from .request import Request
 from .solvers import MOST_DIRECT
+from .table import Table
 
 MOST_TUNING_ROWS = 100_000
 """The search uses at most so many rows, so that its time does not grow with the table."""
@@ -24,7 +23,7 @@ _ROWS_PER_LANDMARK = 8
 """It uses more if a rank was given, and that would leave fewer rows than this for each landmark."""
 
 _FEWEST_OF_A_CLASS = 50
-"""A rare class has at least so many of those rows, or all of its own."""
+"""A rare class has about so many of those rows, or all of its own."""
 
 _MOST_TESTED = 10_000
 """So many rows measure an accuracy of 90% within 0.3 points."""
@@ -42,7 +41,7 @@ class HeldOut:
 
     Attributes
     ----------
-    data : Labelled
+    data : Table
         A row held out has the weight 0. The others give each class its share of the whole table.
     tested : ndarray of shape (m,)
         Ascending positions in `data`.
@@ -52,21 +51,18 @@ class HeldOut:
         Those of its rows.
     """
 
-    data: Labelled
+    data: Table
     tested: Array
     tests: Tests
     weights: Array
     groups: Array | None
 
 
-def _tuning_positions(table: Labelled, rank: int | None, most_fetched: int) -> Array:
+def _tuning_rows(table: Table, rank: int | None, most_fetched: int) -> tuple[Table, Array]:
     size = max(MOST_TUNING_ROWS, _ROWS_PER_LANDMARK * (rank or 0))
-    if not table.rows.in_process:  # They will be fetched.
-        size = min(size, max(most_fetched, 4 * table.n_classes))
-    if table.rows.shape[0] <= size:
-        return np.arange(table.rows.shape[0])
-    least = min(_FEWEST_OF_A_CLASS, size // (2 * table.n_classes))
-    return stratified_positions(table.labels, size, least)
+    if not table.rows.in_process:
+        size = min(size, most_fetched)
+    return table.drawn(max(size, 2 * _FEWEST_OF_A_CLASS * table.n_classes), _FEWEST_OF_A_CLASS)
 
 
 def _one_of(splits: Iterable[Split], n: int, wanted: int) -> Split:
@@ -94,6 +90,10 @@ def _one_fold(labels: Array, units: Array, share: float) -> Split:
         if len(members) > 1:
             count = max(round(share * len(members)), 1)
             is_held[random.choice(members, count, replace=False)] = True
+    if not is_held.any():  # Then take the first unit with a class that another unit has too.
+        of_class = np.zeros(len(np.bincount(labels)), int)
+        of_class[labels] = units
+        is_held[units[units != of_class[labels]][:1]] = True
     held = np.flatnonzero(is_held[units])
     return Split(held, held)
 
@@ -103,18 +103,13 @@ def _balanced(labels: Array, weights: Array, wanted: Array) -> Array:
     return weights * wanted[labels] / np.bincount(labels, weights)[labels]
 
 
-def held_out_of(table: Labelled, grouping: Grouping, request: Request, width: float) -> HeldOut:
+def held_out_of(table: Table, grouping: Grouping, request: Request, width: float) -> HeldOut:
     """Divide a table, whose rows each store about `width` numbers."""
     room = request.memory_limit / 4
-    positions = _tuning_positions(table, request.rank, most_fetched=int(room / 8 / max(width, 1)))
+    data, positions = _tuning_rows(table, request.rank, int(room / 8 / max(width, 1)))
     n = len(positions)
-    rows = table.rows
-    if not rows.in_process:
-        rows = rows_of(rows.take(positions), rows.n_jobs)
-    elif n < rows.shape[0]:
-        rows = rows.subset(positions)
-    labels = table.labels[positions]
-    weights = table.weights[positions]
+    labels = data.labels
+    weights = data.weights
     grouping = grouping.among(positions)
 
     most_tested = min(_MOST_TESTED, _MOST_TESTED_VALUES // table.n_classes)
@@ -126,7 +121,7 @@ def held_out_of(table: Labelled, grouping: Grouping, request: Request, width: fl
     if grouping.splits is not None:
         split = _one_of(grouping.splits, n, wanted=min(most_tested, n // 10))
     else:
-        units = find_copies(rows).originals if grouping.groups is None else grouping.groups
+        units = find_copies(data.rows).originals if grouping.groups is None else grouping.groups
         share = min(1 / grouping.folds, most_tested / n)
         split = _one_fold(labels, np.arange(n) if units is None else units, share)
         if not len(split.tested) and not grouping.is_given:  # The rows of each class are alike.
@@ -142,12 +137,15 @@ def held_out_of(table: Labelled, grouping: Grouping, request: Request, width: fl
     if len(tested) > 2 * most_tested:
         tested = np.sort(np.random.default_rng(0).choice(tested, most_tested, replace=False))
 
-    counts = np.bincount(table.labels, table.weights)
-    shares = counts / counts.sum()
+    shares = table.counts / table.total_weight
     fitted = _balanced(labels, weights * is_fitted, shares * weights[is_fitted].sum())
     of_tests = _balanced(labels[tested], weights[tested], shares)
     of_tests *= independent_rows(of_tests) / of_tests.sum()
     tests = Tests(labels[tested], of_tests, np.ones(len(tested), bool))
     return HeldOut(
-        Labelled(rows, labels, fitted, table.n_classes), tested, tests, weights, grouping.groups
+        Table.of(data.rows, labels, fitted, table.n_classes),
+        tested,
+        tests,
+        weights,
+        grouping.groups,
     )

@@ -10,10 +10,10 @@ from ...._backends.operands import Operand
 from ...kernel_matrix import KernelMatrix
 from ...nystrom.strata import Landmarks
 from ...projection import Projection
-from ..statistics import Labelled
 from .preconditioner import LEAST_SHIFT, Preconditioner
 from .products import LandmarkProducts
 from .regression import IndicatorFit, Regression
+from .table import Table
 
 _NEGLIGIBLE_GAIN = 1e-3
 """The iteration ends when a step lowers the penalised squared error by less than this share, on
@@ -23,7 +23,7 @@ _NEGLIGIBLE_ERROR = 1e-3
 """A gain is measured against an error of at least this share of the indicator's variance."""
 
 MOST_STEPS = 40
-"""Five to ten are usual. More are needed only under a ridge so small that it hardly smooths the fit."""
+"""Five to ten are usual. Only a ridge that hardly smooths the fit needs more."""
 
 _MOST_SINGLE_ROUNDING = 1e-5
 """Values in float32 must be as exact as this, a tenth of the preconditioner's least shift."""
@@ -34,6 +34,11 @@ def _suits_single(matrix: KernelMatrix, landmarks: Block, ridge_per_row: float) 
     shift = ridge_per_row * landmarks.shape[0]
     is_shifted_enough = shift >= LEAST_SHIFT[np.float32] / 3 * matrix.sample_variance
     return is_shifted_enough and matrix.single_rounding(landmarks) <= _MOST_SINGLE_ROUNDING
+
+
+def _dots(first: Array, second: Array) -> Array:
+    """Return the dot product of each pair of columns."""
+    return np.einsum("ij,ij->j", first, second)
 
 
 def _quotients(numerators: Array, denominators: Array) -> Array:
@@ -64,7 +69,7 @@ class IterativeRegression(Regression):
     def __init__(
         self,
         matrix: KernelMatrix,
-        data: Labelled,
+        data: Table,
         landmarks: Landmarks,
         tested: Array,
         mean_scatter: float,
@@ -74,13 +79,13 @@ class IterativeRegression(Regression):
         self.landmarks = landmarks
         self.rank = landmarks.points.shape[0] - 1
         self.has_converged = True
-        allows_single = _suits_single(matrix, landmarks.points, ridge / data.weights.sum())
+        allows_single = _suits_single(matrix, landmarks.points, ridge / data.total_weight)
         self._products = LandmarkProducts(matrix, landmarks.points, data.n_classes, allows_single)
         self._last_coefficients: Array | None = None
         self._factored: Preconditioner | None = None
         self._take_on(data, tested, mean_scatter, ridge)
 
-    def _take_on(self, data: Labelled, tested: Array, mean_scatter: float, ridge: float) -> None:
+    def _take_on(self, data: Table, tested: Array, mean_scatter: float, ridge: float) -> None:
         self.data = data
         self.mean_scatter = mean_scatter
         self._tested = tested
@@ -90,13 +95,13 @@ class IterativeRegression(Regression):
         self._mean = survey.class_sums.sum(axis=1) / self._counts.sum()
         self._right_side = survey.class_sums - np.outer(self._mean, self._counts)
         # A landmark that is nearest to no row still stands for a fraction of one.
-        lightest = data.weights[data.weights > 0].min() / 2
+        lightest = survey.cells[survey.cells > 0].min() / 2
         self._cell_weights = survey.cells.sum(axis=1).clip(lightest)
         self._cell_classes = survey.cells / self._cell_weights[:, None]
 
-    def reweighted(self, data: Labelled) -> "IterativeRegression":
+    def reweighted(self, data: Table) -> "IterativeRegression":
         """Return the regression of the same rows under like weights, which can share its arrays."""
-        growth = data.weights.sum() / self.data.weights.sum()
+        growth = data.total_weight / self.data.total_weight
         twin = copy.copy(self)
         twin._take_on(
             data, np.empty(0, int), growth * self.mean_scatter, growth * self._usual_ridge
@@ -136,8 +141,8 @@ class IterativeRegression(Regression):
         if start is None:
             start = self._preconditioner.solve(self._cell_classes)
         image = self._normal_matrix_times(start, ridge)
-        slopes = np.vecdot(self._right_side, start, axis=0)
-        lengths = _quotients(slopes, np.vecdot(start, image, axis=0))
+        slopes = _dots(self._right_side, start)
+        lengths = _quotients(slopes, _dots(start, image))
         coefficients = lengths * start
         residual = self._right_side - lengths * image
         variances = self._counts * (1 - self._counts / self._counts.sum())
@@ -148,13 +153,13 @@ class IterativeRegression(Regression):
         self.has_converged = False
         for _ in range(MOST_STEPS):
             preconditioned = self._preconditioner(residual)
-            sizes = np.vecdot(residual, preconditioned, axis=0)
+            sizes = _dots(residual, preconditioned)
             direction = preconditioned + _quotients(sizes, last_sizes) * direction
             last_sizes = sizes
 
             image = self._normal_matrix_times(direction, ridge)
-            slopes = np.vecdot(residual, direction, axis=0)
-            lengths = _quotients(slopes, np.vecdot(direction, image, axis=0))
+            slopes = _dots(residual, direction)
+            lengths = _quotients(slopes, _dots(direction, image))
             coefficients += lengths * direction
             residual -= lengths * image
 
@@ -174,7 +179,7 @@ class IterativeRegression(Regression):
         penalty = coefficients.T @ self._preconditioner.kernel_times(coefficients)
         scatter = moments.scatter[0] + ridge * (penalty + penalty.T) / 2
         means = moments.origins + moments.offsets
-        values = np.concatenate(summary.tested)
+        values = np.concatenate([means[:0], *summary.tested])
         return IndicatorFit(ridge, coefficients, self._counts, means, scatter, values)
 
     def projection(self, fit: IndicatorFit, axes: Array) -> Projection:
@@ -203,6 +208,6 @@ class IterativeRegression(Regression):
         diagonal = rows.diagonal() + landmarks.evaluator.has_constant
         lengths = diagonal - 2 * factor.shares @ values + factor.shares @ factor.with_mean
         values = values - factor.with_mean[:, None]
-        explained = np.vecdot(values, factor.solve(values), axis=0)
+        explained = _dots(values, factor.solve(values))
         total = lengths.sum()
         return float(np.clip(1 - explained.sum() / total, 0, 1)) if total > 0 else 0.0

@@ -12,7 +12,6 @@ import numpy as np
 from ...._arrays import Array
 from ...._runtime import progress
 from ...nystrom.strata import Landmarks, within_strata
-from ..statistics import Labelled
 from . import solvers
 from .direct import DirectRegression
 from .held_out import HeldOut
@@ -20,8 +19,9 @@ from .iterative import IterativeRegression
 from .preconditioner import LEAST_SHIFT, most_landmarks
 from .regression import IndicatorFit, Regression
 from .request import Request
-from .samples import part_of, probe_of, sample_positions
+from .samples import probe_of, sample_positions
 from .small_tables import worth_trying
+from .table import Table
 from .trials import GAMMA_STEP, Judge, LineSearch, Trial
 from .widths import LINEAR_LIMIT, all_widths, swept
 
@@ -66,7 +66,7 @@ class LargeSearch:
         self._matrix = request.matrix(self._data.rows, None, 1)
         self._room = max(most_landmarks(request.memory_limit), 2)
         self._most = self._room if request.rank is None else min(request.rank + 1, self._room)
-        self._fitted_rows = np.count_nonzero(self._data.weights)
+        self._fitted_rows = int(self._data.sizes.sum())
         self._count = 0
         self._search: LineSearch
 
@@ -75,7 +75,7 @@ class LargeSearch:
         return self._search.best
 
     def _solved(
-        self, data: Labelled, landmarks: Landmarks, multiple: float, tested: Array
+        self, data: Table, landmarks: Landmarks, multiple: float, tested: Array
     ) -> Regression:
         """Return the regression of some rows, by the solver that suits the landmarks."""
         matrix = self._request.matrix(data.rows, None, multiple)
@@ -83,13 +83,13 @@ class LargeSearch:
         if solvers.is_direct(count, data.n_classes, matrix):
             features = solvers.features_at(matrix, landmarks.points, self._request.tol)
             return DirectRegression(matrix, data, features, landmarks.means, tested)
-        mean_scatter = solvers.mean_scatter_of(matrix, self._data, data.weights.sum(), count - 1)
+        mean_scatter = solvers.mean_scatter_of(matrix, self._data, data.total_weight, count - 1)
         ridge = self._ridge(data, mean_scatter)
         return IterativeRegression(matrix, data, landmarks, tested, mean_scatter, ridge)
 
-    def _ridge(self, data: Labelled, mean_scatter: float) -> float:
+    def _ridge(self, data: Table, mean_scatter: float) -> float:
         shrinkage = self._request.shrinkage
-        return solvers.inherited_ridge(self._best, shrinkage, mean_scatter, data.weights.sum())
+        return solvers.inherited_ridge(self._best, shrinkage, mean_scatter, data.total_weight)
 
     def _trial(self, landmarks: Landmarks, multiple: float) -> Trial:
         regression = self._solved(self._data, landmarks, multiple, self._held_out.tested)
@@ -147,7 +147,7 @@ class LargeSearch:
         if data.n_classes > _MANY_CLASSES:
             multiples = worth_trying(data, self._held_out.groups, self._request)
         else:
-            multiples = all_widths(part_of(data, sample_positions(data))[0], self._request)
+            multiples = all_widths(data.fetched(sample_positions(data))[0], self._request)
         with progress.part(0.15):
             self._search = self._round(self._count, data.weights, multiples)
         ending = self._add_landmarks()
@@ -197,7 +197,7 @@ class LargeSearch:
         with progress.part(0):
             return within_strata(self._matrix, self._data.labels, importance, count)
 
-    def fit_to(self, table: Labelled) -> tuple[Regression, IndicatorFit]:
+    def fit_to(self, table: Table) -> tuple[Regression, IndicatorFit]:
         """Fit all the rows, with the best trial's gamma, smoothing and number of landmarks."""
         progress.describe("fitting all the rows")
         earlier = self._best.regression

@@ -5,6 +5,7 @@ The regression is solved again by the direct solver, whose leverages give the re
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,17 @@ from ....errors import InvalidInputError
 from ...kernel_matrix import KernelMatrix
 from ...nystrom import memory
 from ...nystrom.strata import within_strata
-from ...projection import Projection
+from ...projection import Projection, projected_rows
 from .. import scores
 from ..linear import Affine, LinearModel
-from ..statistics import Labelled
+from ..statistics import moments_of
 from .direct import DirectRegression, feature_rows
 from .model import Targets
 from .solvers import NO_ROWS, features_at
+from .table import Table
+
+_CENTROID_SLACK = 1e-3
+"""A large table's centroids may come from values in float32, and keep about four digits."""
 
 
 def _block_scores(
@@ -32,7 +37,7 @@ def _block_scores(
     features: Block,
     labels: Block,
 ) -> Block:
-    """Return the scores of some rows. `slopes` lead from their whitened features to their values."""
+    """Return some rows' scores. `slopes` lead from their whitened features to their values."""
     white = whiten(features)
     n = counts.sum()
     leverages = to_host(squared_norms(white)) + 1 / n
@@ -52,22 +57,34 @@ def _on_targets(targets: Array, classifier: LinearModel, indicators: Array) -> A
     return classifier.scores(indicators @ targets)
 
 
+def _check_training_rows(
+    data: Table, projection: Projection, classifier: LinearModel, targets: Targets, limit: int
+) -> None:
+    """Refuse rows whose classes have other counts or centroids than the fit's."""
+    are_alike = np.abs(data.counts - targets.counts).max() <= 1e-6
+    if are_alike:
+        places = projected_rows(projection, data.rows, limit, np.float64)
+        moments = moments_of(replace(data, rows=places), "pooled")
+        gaps = moments.origins + moments.offsets - classifier.centroids
+        are_alike = np.abs(gaps).max() <= _CENTROID_SLACK * np.abs(classifier.centroids).max()
+    if not are_alike:
+        raise InvalidInputError(
+            "leave_one_out_proba needs exactly the rows and labels that the model was fitted to, "
+            "but these have other class counts or means. For new rows use predict_proba. After a "
+            "fit with sample_weight, give each row as many times as its weight."
+        )
+
+
 @with_fallback
 def posteriors(
-    data: Labelled,
+    data: Table,
     projection: Projection,
     classifier: LinearModel,
     targets: Targets,
     memory_limit: int,
 ) -> Any:
     """Return the (n, C) posteriors. The kernel, the ridge and the calibration are held fixed."""
-    counts = np.bincount(data.labels, minlength=data.n_classes)
-    if np.abs(counts - targets.counts).max() > 1e-6:
-        raise InvalidInputError(
-            "leave_one_out_proba needs exactly the rows and labels that the model was fitted to, "
-            "but these have other class counts. For new rows use predict_proba. After a fit with "
-            "sample_weight, give each row as many times as its weight."
-        )
+    _check_training_rows(data, projection, classifier, targets, memory_limit)
     matrix = KernelMatrix(data.rows, None, projection.kernel, memory_limit)
     memory.check_rank(len(projection.mean) - 1, matrix.n, memory_limit, matrix.width)
     landmarks = projection.landmarks
@@ -81,6 +98,6 @@ def posteriors(
     regression = DirectRegression(matrix, data, features, 0, NO_ROWS)
     whiten, slopes = regression.whitened(targets.ridge)
     classify = functools.partial(_on_targets, targets.places, classifier)
-    work = functools.partial(_block_scores, whiten, slopes, counts, classify)
+    work = functools.partial(_block_scores, whiten, slopes, data.counts, classify)
     table = feature_rows(features, data.rows, memory_limit)
     return scores.apply(table, work, data.n_classes, scores.softmax, (data.labels,))

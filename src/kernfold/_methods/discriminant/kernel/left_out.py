@@ -12,10 +12,10 @@ import numpy as np
 from ...._arrays import Array
 from ...copies import repeats_among_counts
 from ...sampling import members_of
-from ..statistics import Labelled
 from .calibration import Tests
 from .direct import DirectRegression
 from .grouping import Grouping, Split
+from .table import Table
 
 _SAME_WEIGHT = 1e-9
 """A class has lost all its rows if less than this share of its weight is left."""
@@ -46,7 +46,7 @@ class Omissions:
     def values(self, regression: DirectRegression, ridge: float, fitted: Array) -> Array:
         """Return the tested rows' values without them, given all the rows' `fitted` values."""
         data = regression.data
-        counts = np.bincount(data.labels, data.weights, data.n_classes)
+        counts = data.counts
         indicators = np.eye(data.n_classes)[data.labels]
         misses = indicators - counts / counts.sum() - fitted
         gains = regression.gains(ridge)
@@ -64,7 +64,7 @@ class Omissions:
         return np.concatenate(found)[self.is_tested] - self.other_shares
 
 
-def _sets_to_leave_out(data: Labelled, grouping: Grouping) -> tuple[list[Split], Array, float]:
+def _sets_to_leave_out(data: Table, grouping: Grouping) -> tuple[list[Split], Array, float]:
     """Return the sets, the weight that each row takes along, and the number of independent rows."""
     weights = data.weights
     kinds, by_chance = repeats_among_counts(data.rows, weights)
@@ -87,13 +87,14 @@ def _sets_to_leave_out(data: Labelled, grouping: Grouping) -> tuple[list[Split],
     return [Split(rows, rows) for rows in sets], removed, size
 
 
-def omissions_of(data: Labelled, grouping: Grouping) -> Omissions | None:
+def omissions_of(data: Table, grouping: Grouping) -> Omissions | None:
     """Leave out each of the splits, or else each group, or else each row with its copies.
 
     Return None if that leaves no row to test whose class stays in the fit.
     """
     sets, removed, size = _sets_to_leave_out(data, grouping)
-    sets = [split for split in sets if removed[split.omitted].sum() < data.weights.sum() * 0.999999]
+    most_removed = (1 - _SAME_WEIGHT) * data.total_weight
+    sets = [split for split in sets if removed[split.omitted].sum() < most_removed]
     if not sets:
         return None
     sets.sort(key=lambda split: len(split.omitted))
@@ -105,7 +106,7 @@ def omissions_of(data: Labelled, grouping: Grouping) -> Omissions | None:
     if grouping.splits is not None:
         is_tested = np.concatenate([np.isin(*split) for split in sets])
 
-    counts = np.bincount(data.labels, data.weights, data.n_classes)
+    counts = data.counts
     remaining = np.tile(counts, (len(sets), 1))
     np.subtract.at(remaining, (owners, data.labels[rows]), removed[rows])
     remaining = remaining[owners[is_tested]]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._arrays import Array
-from ...._messages import Argument, Message
 from ....errors import ComputationError
 from ...projection import Projection
 from ..linear import COLLAPSED, Affine, LinearModel

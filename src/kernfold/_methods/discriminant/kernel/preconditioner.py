@@ -9,6 +9,7 @@ ridge suppresses anyway.
 
 import contextlib
 import math
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -20,7 +21,7 @@ from ...._runtime.threads import in_order, lapack_threads
 from ....errors import ComputationError
 from ...kernel_matrix import KernelMatrix
 
-LEAST_SHIFT = {np.float32: 1e-4, np.float64: 1e-9}
+LEAST_SHIFT: dict[Any, float] = {np.float32: 1e-4, np.float64: 1e-9}
 """The diagonal gains at least this share of the largest variance. Both solves magnify the noise of
 a product along nearly dependent landmarks, by up to the inverse of its square."""
 

@@ -13,8 +13,8 @@ from ...._backends.operands import Operand
 from ...._moments.sums import ClassMoments
 from ...kernel_matrix import KernelMatrix, check_finite
 from ...nystrom.covariance import normal_pass
-from ..statistics import Labelled
 from .regression import squared_errors_of
+from .table import Table
 
 _STORED_SHARE = 4
 """Values that are slow to compute are kept between passes, in up to this part of the limit."""
@@ -57,9 +57,9 @@ class _BlockWork(NamedTuple):
         store = None if self.store is None else self.store.at(int(positions[0]))
         return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
 
-    def survey(self, block: Block, positions: Any, labels: Block, weights: Block) -> Survey:
+    def survey(self, block: Block, positions: Any, labels: Block, weights: Block | None) -> Survey:
         labels = to_host(labels)
-        weights = to_host(weights)
+        weights = 1.0 if weights is None else to_host(weights)
         indicators = np.zeros((len(labels), self.n_classes))
         indicators[np.arange(len(labels)), labels] = weights
         found = self._normal_matvec(block, positions, extra=indicators, find_nearest=True)
@@ -68,10 +68,10 @@ class _BlockWork(NamedTuple):
         return Survey(found.product, cells)
 
     def multiply(
-        self, affine: tuple[Array, Array], block: Block, positions: Any, weights: Block
+        self, affine: tuple[Array, Array], block: Block, positions: Any, weights: Block | None
     ) -> Array:
         """Return Kᵀ D (K W − offset), and below it the sums of D (K W − offset)."""
-        weights = to_device(weights, like=block)
+        weights = to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
         found = self._normal_matvec(block, positions, *affine, row_weights=weights)
         return np.vstack([found.product, to_host(weights @ found.scores)])
 
@@ -81,11 +81,13 @@ class _BlockWork(NamedTuple):
         block: Block,
         positions: Any,
         labels: Block,
-        weights: Block,
-        is_tested: Block,
+        weights: Block | None,
+        is_tested: Block | None,
     ) -> Summary:
         values = self._normal_matvec(block, positions, *affine).scores
         moments = class_moments(values, labels, weights, self.n_classes, "pooled")
+        if is_tested is None:
+            return Summary(moments, [])
         return Summary(moments, [to_host(values[to_device(is_tested, like=values)])])
 
     def squared_errors(
@@ -142,29 +144,29 @@ class LandmarkProducts:
         self.matrix.entries += self.matrix.n * self.landmarks.size
         return self._rows.reduce(work, merge, self._rows.positions(), *columns, step=self._step)
 
-    def survey(self, data: Labelled) -> Survey:
+    def survey(self, data: Table) -> Survey:
         """Sum the kernel's values by class, and weigh the rows nearest to each landmark."""
         survey = self._reduce(self._work.survey, Survey.merge, data.labels, data.weights)
         check_finite(survey.class_sums)
         self._rows = self._rows.unchecked()  # This pass has found any NaN.
         return survey
 
-    def multiply(self, data: Labelled, mean: Array, coefficients: Array) -> Array:
+    def multiply(self, data: Table, mean: Array, coefficients: Array) -> Array:
         """Return the scatter of the kernel's values about their `mean`, times `coefficients`."""
         work = functools.partial(self._work.multiply, (coefficients, mean @ coefficients))
         sums = self._reduce(work, operator.add, data.weights)
         return sums[:-1] - np.outer(mean, sums[-1])
 
-    def summary(self, data: Labelled, mean: Array, coefficients: Array, tested: Array) -> Summary:
+    def summary(self, data: Table, mean: Array, coefficients: Array, tested: Array) -> Summary:
         """Summarise the rows' values, which are taken about the `mean` of the kernel's."""
-        is_tested = np.zeros(self.matrix.n, bool)
-        is_tested[tested] = True
+        is_tested = None
+        if len(tested):
+            is_tested = np.zeros(self.matrix.n, bool)
+            is_tested[tested] = True
         work = functools.partial(self._work.summary, (coefficients, mean @ coefficients))
         return self._reduce(work, Summary.merge, data.labels, data.weights, is_tested)
 
-    def squared_errors(
-        self, data: Labelled, mean: Array, coefficients: Array, shares: Array
-    ) -> Array:
+    def squared_errors(self, data: Table, mean: Array, coefficients: Array, shares: Array) -> Array:
         """Return each row's squared distance from its fitted indicators."""
         affine = (coefficients, mean @ coefficients)
         work = functools.partial(self._work.squared_errors, affine, shares)

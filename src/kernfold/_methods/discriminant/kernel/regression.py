@@ -14,7 +14,7 @@ from ...._arrays import Array, Block, to_host
 from ...kernel_matrix import KernelMatrix
 from ...nystrom.strata import Landmarks
 from ...projection import Projection
-from ..statistics import Labelled
+from .table import Table
 
 _LEAST_SPREAD = 1e-10
 """Along a direction with less of the values' variance than this, there is only their rounding."""
@@ -69,8 +69,8 @@ class Regression(ABC):
     Attributes
     ----------
     matrix : KernelMatrix
-    data : Labelled
-        The matrix's rows, with labels and weights on the host. A row held out has the weight 0.
+    data : Table
+        The matrix's rows. A row held out has the weight 0.
     landmarks : Landmarks
     rank : int
         The number of landmarks that count, less one.
@@ -79,7 +79,7 @@ class Regression(ABC):
     """
 
     matrix: KernelMatrix
-    data: Labelled
+    data: Table
     landmarks: Landmarks
     rank: int
     mean_scatter: float

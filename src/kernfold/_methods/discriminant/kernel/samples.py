@@ -1,4 +1,4 @@
-"""Small tables that are drawn from a large one."""
+"""Small tables that are drawn from the one that a search works on."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ...._arrays import Array
 from ...._engines import rows_of
 from ...kernel_matrix import KernelMatrix
 from ...sampling import members_of, sampled_positions, stratified_positions
-from ..statistics import Labelled
+from .table import Table
 
 SAMPLE_ROWS = 400
 """Every width of the kernel can be tried on so many rows within half a second."""
@@ -27,31 +27,15 @@ _LEAST_WITHIN = 1e-12
 """The variance within the classes counts as at least this share of the whole."""
 
 
-def with_a_weight(data: Labelled) -> Labelled:
-    """Return the table of the rows that have a weight, left where they are."""
-    if data.weights.all():
-        return data
-    kept = np.flatnonzero(data.weights)
-    return Labelled(data.rows.subset(kept), data.labels[kept], data.weights[kept], data.n_classes)
-
-
-def part_of(data: Labelled, positions: Array) -> tuple[Labelled, Array]:
-    """Return the rows at some positions, and the former number of each of their classes."""
-    classes, labels = np.unique(data.labels[positions], return_inverse=True)
-    rows = rows_of(data.rows.take(positions), data.rows.n_jobs)
-    return Labelled(rows, labels, data.weights[positions], len(classes)), classes
-
-
-def sample_positions(data: Labelled) -> Array:
+def sample_positions(data: Table) -> Array:
     """Return the positions of up to `SAMPLE_ROWS` rows that have a weight."""
-    sizes = np.bincount(data.labels, data.weights > 0)
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]
+    largest = np.argsort(-data.sizes, kind="stable")[:_MOST_CLASSES]
     offered = np.flatnonzero(np.isin(data.labels, largest) & (data.weights > 0))
     _, strata = np.unique(data.labels[offered], return_inverse=True)
     return offered[stratified_positions(strata, SAMPLE_ROWS, _FEWEST_OF_A_CLASS)]
 
 
-def probe_of(matrix: KernelMatrix, data: Labelled) -> KernelMatrix:
+def probe_of(matrix: KernelMatrix, data: Table) -> KernelMatrix:
     """Return the matrix of a few of the rows in `data`, under the same kernel."""
     size = min(_PROBE_ROWS, max(int(np.sqrt(matrix.memory_limit)) // 16, 16))
     positions = sampled_positions(data.rows.shape[0], data.weights, size, seed=1)
@@ -59,12 +43,12 @@ def probe_of(matrix: KernelMatrix, data: Labelled) -> KernelMatrix:
     return KernelMatrix(rows, data.weights[positions], matrix.evaluator.kernel, matrix.memory_limit)
 
 
-def within_class_variance(matrix: KernelMatrix, data: Labelled) -> float:
+def within_class_variance(matrix: KernelMatrix, data: Table) -> float:
     """Estimate the mean squared distance of a row's image from the mean image of its class.
 
     That is half of the mean squared distance between two rows of a class.
     """
-    sample, _ = part_of(data, sample_positions(data))
+    sample, _ = data.fetched(sample_positions(data))
     variances = []
     weights = []
     for members in members_of(sample.labels):

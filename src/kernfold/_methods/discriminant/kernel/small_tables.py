@@ -11,12 +11,12 @@ from ...kernel_matrix import KernelMatrix
 from ...nystrom.error_estimate import exact_traces
 from ...nystrom.features import NystromFeatures
 from ...nystrom.landmarks import LandmarkChooser, TraceTarget
-from ..statistics import Labelled
 from .direct import DirectRegression
 from .grouping import Grouping
 from .left_out import Omissions, omissions_of
 from .request import Request
-from .samples import SAMPLE_ROWS, part_of, sample_positions
+from .samples import SAMPLE_ROWS, sample_positions
+from .table import Table
 from .trials import GAMMA_STEP, Judge, LineSearch, Trial
 from .widths import LINEAR_LIMIT, all_widths, swept
 
@@ -55,7 +55,7 @@ def _pivots(matrix: KernelMatrix, request: Request) -> tuple[NystromFeatures, in
     return moved, 0 if moved is features else moved.rank + 1
 
 
-def _trial(data: Labelled, judge: Judge, multiple: float) -> Trial:
+def _trial(data: Table, judge: Judge, multiple: float) -> Trial:
     count_trial = progress.start_pass(1)
     with progress.part(0):
         matrix = judge.request.matrix(data.rows, data.weights, multiple)
@@ -65,17 +65,17 @@ def _trial(data: Labelled, judge: Judge, multiple: float) -> Trial:
     return trial
 
 
-def _search_among(data: Labelled, judge: Judge, multiples: list[float]) -> LineSearch:
+def _search_among(data: Table, judge: Judge, multiples: list[float]) -> LineSearch:
     progress.expect(len(multiples) + 2)
     return swept(functools.partial(_trial, data, judge), multiples)
 
 
-def worth_trying(data: Labelled, groups: Array | None, request: Request) -> list[float]:
+def worth_trying(data: Table, groups: Array | None, request: Request) -> list[float]:
     """Return the multiples of gamma that all the rows should try, judging by a sample."""
     if data.rows.shape[0] <= SAMPLE_ROWS or not request.searches_gamma:
         return all_widths(data, request)
     positions = sample_positions(data)
-    sample, classes = part_of(data, positions)
+    sample, classes = data.fetched(positions)
     multiples = all_widths(sample, request)
     omissions = omissions_of(sample, Grouping(groups=groups).among(positions))
     priors = request.priors[classes]
@@ -88,9 +88,7 @@ def worth_trying(data: Labelled, groups: Array | None, request: Request) -> list
     return [search.place, max(search.largest_within(_NEARLY_BEST), 1.0)]
 
 
-def best_trial(
-    data: Labelled, omissions: Omissions, groups: Array | None, request: Request
-) -> Trial:
+def best_trial(data: Table, omissions: Omissions, groups: Array | None, request: Request) -> Trial:
     """Return the best fit to a table on the host."""
     judge = Judge(request, omissions.tests, omissions)
     search = _search_among(data, judge, worth_trying(data, groups, request))

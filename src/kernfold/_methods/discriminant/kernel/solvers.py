@@ -6,9 +6,9 @@ from ...._arrays import Array, Block
 from ...kernel_matrix import KernelMatrix
 from ...nystrom import memory
 from ...nystrom.features import NystromFeatures, in_greedy_order
-from ..statistics import Labelled
 from .regression import ridge_of
 from .samples import within_class_variance
+from .table import Table
 from .trials import Trial
 
 MOST_DIRECT = 600
@@ -41,7 +41,7 @@ def features_at(matrix: KernelMatrix, landmarks: Block, tol: float) -> NystromFe
     return in_greedy_order(matrix, landmarks, cancellation, negligible)
 
 
-def mean_scatter_of(matrix: KernelMatrix, data: Labelled, total_weight: float, rank: int) -> float:
+def mean_scatter_of(matrix: KernelMatrix, data: Table, total_weight: float, rank: int) -> float:
     """Estimate `Regression.mean_scatter` from a few rows, as if the landmarks missed nothing."""
     rank = min(rank, matrix.evaluator.kernel._feature_count(data.rows.shape[1]))
     return total_weight * within_class_variance(matrix, data) / rank

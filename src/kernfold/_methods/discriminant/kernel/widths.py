@@ -11,8 +11,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ...kernel_matrix import KernelMatrix
-from ..statistics import Labelled
 from .request import Request
+from .table import Table
 from .trials import LineSearch, Trial
 
 LINEAR_LIMIT = 2.0**-16
@@ -41,7 +41,7 @@ def _are_isolated(matrix: KernelMatrix) -> bool:
     return bool(np.median(nearest) + 1 < _ISOLATED)
 
 
-def all_widths(sample: Labelled, request: Request) -> list[float]:
+def all_widths(sample: Table, request: Request) -> list[float]:
     """Return rising multiples, from the linear limit to where a sample's rows are isolated."""
     if not request.searches_gamma:
         return [1.0]
