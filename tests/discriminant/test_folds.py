@@ -54,7 +54,7 @@ def test_the_curve_is_that_of_refitting(kind, d, cv):
 
 
 def test_the_kernel_discriminant_takes_splits_and_saves_them(tmp_path):
-    splitter = ms.PredefinedSplit(np.argmax([np.isin(range(len(Y)), t) for _, t in dealt(Y, 3)], 0))
+    splitter = ms.PredefinedSplit(np.argmax([test for _, test in dealt(Y, 3)], 0))
     by_splitter, by_list = (
         KernelDiscriminantAnalysis(cv=cv).fit(X, Y) for cv in (splitter, dealt(Y, 3))
     )

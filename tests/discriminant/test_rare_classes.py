@@ -1,5 +1,7 @@
 """Classes with few rows, little weight or none yet, and priors by label."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,7 +53,7 @@ def test_a_larger_least_size_counts_rows_or_weight():
     assert_near(LDA(min_class_size=31).fit(X, Y, 2).means_, class_means(X, Y))
 
 
-@pytest.mark.parametrize("kind", [LDA, QDA, KDA])
+@pytest.mark.parametrize("kind", [LDA, QDA, functools.partial(KDA, gamma=None)])
 def test_weights_that_sum_to_one_are_shares(kind):
     weights = np.arange(110) % 4
     shares = (weights / weights.sum()).astype(np.float32)

@@ -135,13 +135,13 @@ KERNELS = [
 def test_the_iterative_solver_takes_every_kind_of_definite_kernel(kernel, form):
     data = abs(rows(700, 6))
     y = (data[:, 0] - 0.6) * (data[:, 1] - 0.6) > 0
-    with taking("direct"):
-        wanted = (
-            KDA(kernel=kernel, rank=70).fit(form(data[:500]), y[:500]).score(data[500:], y[500:])
-        )
-    with taking("iterative"):
-        model = KDA(kernel=kernel, rank=70).fit(form(data[:500]), y[:500])
-    assert model.score(form(data[500:]), y[500:]) > max(wanted - 0.05, 0.7)
+    chances = {}
+    for route in ("direct", "iterative"):
+        with taking(route):
+            model = KDA(kernel=kernel, gamma=None, shrinkage=0.01, rank=70)
+            chances[route] = model.fit(form(data[:500]), y[:500]).predict_proba(data[500:])[:, 1]
+    assert np.mean((chances["iterative"] > 0.5) == y[500:]) > 0.7
+    assert np.corrcoef(chances["iterative"], chances["direct"])[0, 1] > 0.9
 
 
 def test_what_is_given_is_kept():

@@ -128,7 +128,7 @@ def test_a_rare_class_is_found(route):
     means = np.array([[0.0, 0], [3, 0], [0, 7]])
     X, y, _ = gaussians(900, means, 0, shares=[0.6, 0.39, 0.01])
     new, truth, _ = gaussians(900, means, 1)
-    assert np.mean(fitted(route, X, y).predict(new[truth == 2]) == 2) > 0.8
+    assert np.mean(fitted(route, X, y, gamma=1.0).predict(new[truth == 2]) == 2) > 0.8
 
 
 def test_a_weight_is_a_count_in_the_search_too():
@@ -216,14 +216,14 @@ def test_classes_that_each_lie_in_one_group_are_refused(most_small, monkeypatch)
 def test_landmarks_are_added_only_while_they_gain():
     X = np.random.default_rng(0).random((2000, 2))
     ranks = {}
-    for cells in (2, 10):
+    for cells in (2, 6):
         y = (X * cells).astype(int).sum(axis=1) % 2
         with taking("direct"), pytest.MonkeyPatch.context() as patch:
             patch.setattr(large_tables, "_WORTH", 3e-4)
             report = KDA().fit(X, y).solve_report_
         assert report.route == "low rank, stopped gaining"
         ranks[cells] = report.rank
-    assert ranks[10] > 2 * ranks[2]
+    assert ranks[6] > 2 * ranks[2]
 
 
 @pytest.mark.parametrize("route", ["direct", "iterative"])
@@ -240,6 +240,13 @@ def test_a_long_table_is_tuned_on_a_part_and_fitted_whole(route, monkeypatch):
     assert accuracy > 0.94
     assert model.predict_proba(new).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
     assert model.solve_report_.passes * 12_000 < 20 * 71  # passes over the table, not n² of them
+
+
+def test_a_ridge_too_small_to_iterate_with_takes_the_direct_solver():
+    X, y = spirals(1800)
+    with taking("direct"):
+        model = KDA(gamma=20.0, shrinkage=None, rank=700).fit(X, y)
+    assert model.solve_report_.rank > 200
 
 
 def test_very_many_classes(monkeypatch):

@@ -7,6 +7,10 @@ import numpy as np
 from .._arrays import Array
 from .folds import class_order
 
+UNUSUAL_SEED = 0x6B65726E
+"""A draw must not share its stream with the user's simulation, which often starts from 0. It would
+then take the rows with the least of some value."""
+
 
 def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Array:
     """Return the ascending positions of up to `size` distinct rows that have a weight."""
@@ -37,7 +41,7 @@ def members_of(strata: Array) -> list[Array]:
 
 def stratified_positions(strata: Array, size: int, least: int) -> Array:
     """Return the ascending positions of up to `size` rows, shared out as by `allotted`."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(UNUSUAL_SEED)
     sizes = np.bincount(strata)
     quotas = allotted(size, sizes, sizes, least)
     drawn = [

@@ -8,7 +8,7 @@ from ..._arrays import Array, Block, stacked
 from ..._engines import rows_of
 from ..copies import fingerprints
 from ..kernel_matrix import KernelMatrix
-from ..sampling import allotted, members_of
+from ..sampling import UNUSUAL_SEED, allotted, members_of
 from . import kmeans
 
 _FEWEST_IN_A_STRATUM = 10
@@ -32,7 +32,7 @@ def within_strata(matrix: KernelMatrix, strata: Array, importance: Array, count:
     They are distinct rows of a positive importance, which k-means moves within their stratum if
     the kernel suits it.
     """
-    random = np.random.default_rng(count)
+    random = np.random.default_rng(UNUSUAL_SEED + count)
     members = [rows[importance[rows] > 0] for rows in members_of(strata)]
     sizes = np.array([len(rows) for rows in members])
     least = min(_FEWEST_IN_A_STRATUM, max(count // (2 * len(sizes)), 1))

@@ -74,10 +74,8 @@ class Calibration(NamedTuple):
     indicator_weights, bias : ndarray of shape (C,)
         The terms of the indicators and of the shares, together.
     gaussian_weight : float
-    reach : ndarray of shape (axes,)
-        How far from the middle the rows left out lie, as a share of how far the fitted rows do.
-    variances : ndarray of shape (axes,)
-        Their variance within the classes, as a multiple of the fitted rows' shrunk one.
+    reach, variances : ndarray of shape (axes,)
+        The spread of those rows' classes along the axis, and their variance within the classes.
     """
 
     indicator_weights: Array
@@ -132,28 +130,39 @@ def _stretch(fit: IndicatorFit) -> float:
     return float(1 / explained) if explained > 0 else 1.0
 
 
+def _unit_columns(columns: Array, shares: Array) -> Array:
+    """Scale each column, which has an entry for each class, to a variance of 1 among the rows."""
+    deviations = np.sqrt(shares @ (columns - shares @ columns) ** 2)
+    return columns / np.where(deviations > 0, deviations, np.inf)
+
+
+def _axes_and_centroids(fit: IndicatorFit) -> tuple[Array, Array]:
+    """Return both on scales that do not depend on how closely the fit follows its own rows."""
+    axes = _unit_columns(fit.canonical_axes, fit.shares)
+    return axes, _unit_columns(fit.means @ axes, fit.shares)
+
+
 def _reach_and_variances(fit: IndicatorFit, rows: _Rows) -> tuple[Array, Array]:
-    """Regress the places of the rows left out on those of their classes, axis by axis."""
-    axes = fit.canonical_axes
+    """Regress the places of the rows left out on their classes' centroids, axis by axis."""
+    axes, centroids = _axes_and_centroids(fit)
     places = rows.values @ axes
-    expected = (fit.means @ axes)[rows.labels]
+    expected = centroids[rows.labels]
     shares = rows.weights / rows.weights.sum()
-    sizes = shares @ expected**2
-    sizes[sizes == 0] = 1
-    reach = (shares @ (places * expected) / sizes).clip(0)
+    one_row = 1 / rows.weights.sum()
+    reach = (shares @ (places * expected) / np.maximum(shares @ expected**2, one_row)).clip(0)
     # Each variance also has what one more row would add if it lay at the middle.
-    variances = shares @ (places - reach * expected) ** 2 + reach**2 * sizes / rows.weights.sum()
+    variances = shares @ (places - reach * expected) ** 2 + reach**2 * one_row
     variances[variances == 0] = 1
     return reach, variances
 
 
 def _gaussian_term(fit: IndicatorFit, reach: Array, variances: Array) -> Affine:
     """Return LDA's scores, with each axis scaled as it is for the rows left out."""
-    axes = fit.canonical_axes[:, : len(reach)]
-    count = axes.shape[1]
-    centroids = fit.means @ axes * reach[:count]
+    axes, centroids = _axes_and_centroids(fit)
+    count = min(axes.shape[1], len(reach))
+    centroids = centroids[:, :count] * reach[:count]
     slopes = centroids / variances[:count]
-    return Affine(None, axes @ slopes.T, -np.vecdot(centroids, slopes) / 2)
+    return Affine(None, axes[:, :count] @ slopes.T, -np.vecdot(centroids, slopes) / 2)
 
 
 def _log_posteriors(scores: Array) -> Array:

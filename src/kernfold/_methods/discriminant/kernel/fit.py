@@ -62,6 +62,7 @@ class _Found(NamedTuple):
     regression: Regression
     fit: IndicatorFit
     ending: str
+    """Why the landmarks ended, unless they turn out to have reached `tol`."""
     missed_share: float
 
 

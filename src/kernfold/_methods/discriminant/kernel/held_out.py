@@ -9,7 +9,7 @@ import numpy as np
 from ...._arrays import Array
 from ...copies import find_copies
 from ...nystrom import memory
-from ...sampling import members_of
+from ...sampling import UNUSUAL_SEED, members_of
 from .calibration import Tests
 from .grouping import Grouping, Split, independent_rows
 from .request import Request
@@ -84,7 +84,7 @@ def _one_fold(labels: Array, units: Array, share: float) -> Split:
     _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
     strata = labels[firsts].astype(int)
     strata[units[labels != strata[units]]] = labels.max() + 1
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(UNUSUAL_SEED)
     is_held = np.zeros(len(firsts), bool)
     for members in members_of(strata):
         if len(members) > 1:
@@ -135,7 +135,9 @@ def held_out_of(table: Table, grouping: Grouping, request: Request, width: float
     if not len(tested):
         raise grouping.refusal()
     if len(tested) > 2 * most_tested:
-        tested = np.sort(np.random.default_rng(0).choice(tested, most_tested, replace=False))
+        tested = np.sort(
+            np.random.default_rng(UNUSUAL_SEED).choice(tested, most_tested, replace=False)
+        )
 
     shares = table.counts / table.total_weight
     fitted = _balanced(labels, weights * is_fitted, shares * weights[is_fitted].sum())

@@ -42,14 +42,17 @@ point of accuracy for each thousand."""
 _NEXT_GAIN = 0.5
 """A round promises this share of the last one's gain. On real tables it brings 0.2 to 0.7."""
 
-_NEARLY_BEST = 1.1
+_NEARLY_BEST = 1.05
 """More landmarks bear a narrower kernel. So they try one whose loss was this near the best."""
 
 _STEEP = 2 / 3
 """They also try one if they have left less than this share of the loss."""
 
 _EVEN_SHARE = 0.2
-"""Every row's importance gains this share of the mean error, so that no region goes bare."""
+"""Every row's importance gains this share of the mean squared error, so no region goes bare."""
+
+_LEAST_EMPHASIS = 0.2
+"""The priors weigh that importance too. But even a class with none must be told from the others."""
 
 _PASSES_PER_TRIAL = {True: 2, False: 9}
 """The usual passes of the direct solver, and of the iterative one, for the progress bar."""
@@ -80,12 +83,13 @@ class LargeSearch:
         """Return the regression of some rows, by the solver that suits the landmarks."""
         matrix = self._request.matrix(data.rows, None, multiple)
         count = landmarks.points.shape[0]
-        if solvers.is_direct(count, data.n_classes, matrix):
-            features = solvers.features_at(matrix, landmarks.points, self._request.tol)
-            return DirectRegression(matrix, data, features, landmarks.means, tested)
-        mean_scatter = solvers.mean_scatter_of(matrix, self._data, data.total_weight, count - 1)
-        ridge = self._ridge(data, mean_scatter)
-        return IterativeRegression(matrix, data, landmarks, tested, mean_scatter, ridge)
+        if not solvers.is_direct(count, data.n_classes, matrix):
+            mean_scatter = solvers.mean_scatter_of(matrix, self._data, data.total_weight, count - 1)
+            ridge = self._ridge(data, mean_scatter)
+            if not solvers.is_too_stiff(count, ridge / data.total_weight, matrix):
+                return IterativeRegression(matrix, data, landmarks, tested, mean_scatter, ridge)
+        features = solvers.features_at(matrix, landmarks.points, self._request.tol)
+        return DirectRegression(matrix, data, features, landmarks.means, tested)
 
     def _ridge(self, data: Table, mean_scatter: float) -> float:
         shrinkage = self._request.shrinkage
@@ -112,9 +116,9 @@ class LargeSearch:
     def _importance(self, weights: Array) -> Array:
         """Return how much each row needs a landmark near it."""
         with progress.part(0):
-            errors = np.sqrt(self._best.regression.squared_errors(self._best.fit))
+            errors = self._best.regression.squared_errors(self._best.fit)
         mean_error = np.average(errors, weights=weights) or 1
-        emphasis = np.sqrt(self._request.priors / self._best.fit.shares).clip(_EVEN_SHARE)
+        emphasis = np.sqrt(self._request.priors / self._best.fit.shares).clip(_LEAST_EMPHASIS)
         return weights * emphasis[self._data.labels] * (errors + _EVEN_SHARE * mean_error)
 
     def _next_count(self) -> int:
@@ -155,10 +159,9 @@ class LargeSearch:
 
     def _add_landmarks(self) -> str:
         gain = None
-        while not self._has_reached_tol():
-            count = self._next_count()
-            if count <= self._count:
-                return "stopped at rank"
+        while (count := self._next_count()) > self._count:
+            if self._has_reached_tol():
+                return "stopped gaining"
             price = -math.inf if self._request.rank else _WORTH * (count - self._count)
             at_stake = self._best.loss if gain is None else min(gain, self._best.loss)
             if _NEXT_GAIN * at_stake * math.log(count / self._count, _GROWTH) < price:
@@ -172,7 +175,7 @@ class LargeSearch:
             gain = self._best.loss - search.best.loss
             self._search = search
             self._count = count
-        return "reached tol"
+        return "stopped at rank"
 
     def _has_reached_tol(self) -> bool:
         regression = self._best.regression

@@ -18,6 +18,9 @@ iterative one does for two ridges."""
 _DIRECT_PER_CLASS = 16
 """A step costs n r for each class. So with many classes, the direct solver goes further."""
 
+_LEAST_SHIFT = 1e-7
+"""Under a ridge that gives the preconditioner a smaller shift, the iteration would crawl."""
+
 NO_ROWS: Array = np.empty(0, int)
 
 
@@ -30,6 +33,12 @@ def is_direct(count: int, n_classes: int, matrix: KernelMatrix) -> bool:
     """Tell whether so many landmarks take the direct solver."""
     is_cheaper = count <= max(MOST_DIRECT + n_classes, _DIRECT_PER_CLASS * n_classes)
     return is_cheaper and count <= room_for_direct(matrix)
+
+
+def is_too_stiff(count: int, ridge_per_row: float, matrix: KernelMatrix) -> bool:
+    """Tell whether a ridge is so small that the direct solver should take over, if it has room."""
+    is_small = ridge_per_row * count < _LEAST_SHIFT * matrix.sample_variance
+    return is_small and count <= room_for_direct(matrix)
 
 
 def features_at(matrix: KernelMatrix, landmarks: Block, tol: float) -> NystromFeatures:

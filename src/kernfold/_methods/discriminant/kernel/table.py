@@ -9,7 +9,7 @@ import numpy as np
 
 from ...._arrays import Array, Block, to_host
 from ...._engines import Rows, rows_of
-from ...sampling import allotted, uniform_variates
+from ...sampling import UNUSUAL_SEED, allotted, uniform_variates
 from ..statistics import Labelled
 
 
@@ -93,5 +93,5 @@ class _Draw(NamedTuple):
 def _draw(chances: Array, _block: Block, positions: Any, labels: Block) -> list[_Draw]:
     """Draw each row with the chance of its class."""
     labels = to_host(labels)
-    chosen = np.flatnonzero(uniform_variates(0, positions) < chances[labels])
+    chosen = np.flatnonzero(uniform_variates(UNUSUAL_SEED, positions) < chances[labels])
     return [_Draw(int(positions[0]) + chosen, labels[chosen])]

@@ -18,8 +18,9 @@ from .trials import LineSearch, Trial
 LINEAR_LIMIT = 2.0**-16
 """At this multiple, the RBF kernel is linear to five digits."""
 
-_WIDE = (LINEAR_LIMIT, 2.0**-8, 2.0**-4, 2.0**-2, 1.0)
-"""These are always tried."""
+_WIDE = (2.0**-8, LINEAR_LIMIT, 2.0**-4, 2.0**-2, 1.0)
+"""These are always tried. The limit comes second, and so must be better than the first to be taken:
+it can imitate the first, but only with a tiny ridge and few correct digits."""
 
 _NARROWER = 4
 """Beyond them, gamma grows by this factor until the rows are isolated."""
@@ -42,7 +43,7 @@ def _are_isolated(matrix: KernelMatrix) -> bool:
 
 
 def all_widths(sample: Table, request: Request) -> list[float]:
-    """Return rising multiples, from the linear limit to where a sample's rows are isolated."""
+    """Return multiples from the linear limit to where a sample's rows are isolated."""
     if not request.searches_gamma:
         return [1.0]
     multiples = list(_WIDE)
@@ -56,7 +57,7 @@ def all_widths(sample: Table, request: Request) -> list[float]:
 
 
 def swept(trial_at: Callable[[float], Trial], multiples: list[float]) -> LineSearch:
-    """Try rising multiples, until one beyond the default is plainly too narrow."""
+    """Try multiples in turn, until one beyond the default is plainly too narrow."""
     search = LineSearch(trial_at, multiples[0])
     for wider, multiple in itertools.pairwise(multiples):
         search.offer(multiple)
