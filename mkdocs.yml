@@ -7,6 +7,7 @@ nav:
   - kernels.md
   - explaining.md
   - discriminant.md
+  - kernel-discriminant.md
   - kernel-methods.md
   - command-line.md
   - tables.md

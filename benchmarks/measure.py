@@ -35,7 +35,7 @@ def best_times(*works, rounds=5):
     return times.min(axis=0)
 
 
-def _peak_bytes():
+def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
@@ -43,7 +43,7 @@ def _peak_bytes():
 
 def _with_peak(function, arguments):
     warnings.simplefilter("ignore")
-    return function(*arguments), _peak_bytes()
+    return function(*arguments), peak_bytes()
 
 
 def in_new_process(function, *arguments):

@@ -16,7 +16,7 @@ def spirals(count, seed):
 
 
 (X, y), (X_test, y_test) = spirals(600, seed=0), spirals(1500, seed=1)
-models = {"LDA": LDA(), "Kernel LDA": KernelDiscriminantAnalysis(gamma=8)}
+models = {"LDA": LDA(), "Kernel LDA": KernelDiscriminantAnalysis()}
 accuracy = {name: model.fit(X, y).score(X_test, y_test) for name, model in models.items()}
 
 figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")

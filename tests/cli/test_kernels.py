@@ -59,7 +59,7 @@ def test_scores_are_the_naive_ones_and_apply_repeats_them(cli, counts, options, 
 def test_a_search_keeps_nu(cli, frame):
     report = cli.report("lda t.csv --label y --kernel matern --nu 2.5 --gamma search --save m")
     assert kernfold.load("m").kernel == kernfold.kernels.Matern(report["gamma"], 2.5)
-    assert report["gamma"] in report["gamma_search"]["gammas"] and report["accuracy"] > 0.7
+    assert "gamma" in report["chosen"] and report["accuracy"] > 0.7
 
 
 def test_fingerprints_draw_no_warning_and_may_be_logical(cli):

@@ -9,6 +9,7 @@ import naive_gaussians
 import naive_kernels
 import numpy as np
 import pytest
+from discriminant_routes import spirals, taking
 from engine_inputs import to_numpy
 from forcing import approximating
 from naive_gaussians import assert_near, groups
@@ -232,6 +233,19 @@ def test_kernel_discriminants_with_weights_and_leaving_out(engine):
     X, y = X.repeat(counts, axis=0), y.repeat(counts)
     expected = plain.leave_one_out_proba(X, y)
     assert_near(fetched(engine, model.leave_one_out_proba(engine(X), engine(y))), expected, 1e-6)
+
+
+@pytest.mark.parametrize("route", ["direct", "iterative"])
+def test_a_kernel_discriminant_on_a_large_table(engine, route, monkeypatch):
+    monkeypatch.setattr("kernfold._methods.discriminant.kernel.held_out.MOST_TUNING_ROWS", 400)
+    X, y = spirals(600)
+    with taking(route):
+        model = KernelDiscriminantAnalysis(rank=40).fit(engine(X), engine(y))
+        plain = KernelDiscriminantAnalysis(rank=40).fit(X, y)
+    assert model.gamma_ == pytest.approx(plain.gamma_)
+    assert_near(fetched(engine, model.predict_proba(engine(X))), plain.predict_proba(X), 1e-5)
+    expected = plain.leave_one_out_proba(X, y)
+    assert_near(fetched(engine, model.leave_one_out_proba(engine(X), engine(y))), expected, 1e-5)
 
 
 def test_pre_images_after_the_iterative_route(engine):

@@ -1,4 +1,4 @@
-"""The one chooser of landmarks, which every method that needs some asks.
+"""The chooser of landmarks that serve all the rows alike. `strata.py` has those that do not.
 
 Landmarks start as the pivots of a randomly pivoted Cholesky factorisation, which are rows of the
 table. Pivots are the best landmarks where little of the trace is left, since the error then lies in
