@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from measure import peak_bytes, describe_machine, in_new_process
+from measure import describe_machine, in_new_process, peak_bytes
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeClassifier

@@ -205,9 +205,11 @@ def test_a_bad_argument_is_named_and_changes_nothing(argument, value):
     assert_array_equal(model.transform(NEW), before)
 
 
-def test_rows_or_classes_that_cannot_be_told_apart():
-    with pytest.raises(kf.InvalidInputError, match="features vary"):
-        KDA(gamma=1.0).fit(np.ones((6, 2)), [0, 1] * 3)
+def test_rows_or_classes_that_cannot_be_told_apart(capfd):
+    for n in (6, 1600):
+        with pytest.raises(kf.InvalidInputError, match="features vary"):
+            KDA(gamma=1.0).fit(np.ones((n, 2)), np.arange(n) % 2)
+    assert capfd.readouterr() == ("", "")
     with pytest.raises(kf.ComputationError, match="same mean"):
         KDA().fit(np.tile(X[:5], (2, 1)), np.repeat([0, 1], 5))
 

@@ -1,5 +1,7 @@
 """Each solver and closed form, against the formulas on the whole kernel matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from discriminant_routes import taking
@@ -16,7 +18,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import kernfold as kf
 from kernfold import kernels
 from kernfold._engines import rows_of
-from kernfold._methods.discriminant.kernel import iterative, solvers
+from kernfold._methods.discriminant.kernel import evidence, iterative, solvers
 from kernfold._methods.discriminant.kernel.direct import DirectRegression
 from kernfold._methods.discriminant.kernel.grouping import Grouping, Split
 from kernfold._methods.discriminant.kernel.left_out import omissions_of
@@ -86,7 +88,7 @@ def test_the_iterative_solver_gives_them_too():
     # It estimates the mean variance, towards which it shrinks, from the rows that it tunes on.
     old, _ = coordinates(lambda A, B: rbf_kernel(A, B, gamma=0.5))
     scatter = sum(np.var(old[label == Y], axis=0).mean() * np.sum(label == Y) for label in range(3))
-    ridge = model._targets_.ridge
+    ridge = model._recipe_.ridge
     assert ridge == pytest.approx(scatter / 9, rel=0.1)
     shrinkage = ridge / (ridge + scatter)
     places, shares = fishers_axes(
@@ -189,14 +191,52 @@ def test_rows_left_out_in_closed_form_equal_refits(seed, leaving, ridge):
     assert_allclose(np.sort(found, axis=0), np.sort(np.vstack(wanted), axis=0), atol=1e-6)
 
 
-def test_leave_one_out_gives_the_calibrated_values_of_refits():
+def lda_scores(old, labels, weights, ridge, new):
+    """Return Gaussian scores without the priors, for the scatter plus a ridge, about their mean."""
+    counts = np.bincount(labels, weights)
+    means = np.eye(3)[labels].T * weights @ old / counts[:, None]
+    gaps = old - means[labels]
+    slopes = np.linalg.solve(gaps.T * weights @ gaps + ridge * np.eye(old.shape[1]), means.T)
+    scores = new @ slopes - np.vecdot(means, slopes.T) / 2
+    return scores - scores.mean(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("size", [0, 1, 7])
+def test_the_slopes_and_thresholds_are_lda_without_a_set_of_rows(size, monkeypatch):
+    monkeypatch.setattr(evidence, "_BLANK_SHARE", 0)
+    old, _ = coordinates(lambda A, B: rbf_kernel(A, B, gamma=0.5))
+    weights = 0.5 + np.arange(60) % 4 / 4
+    regression = regression_of(Table.of(rows_of(X), Y, weights, 3), "direct", X, 0.3)
+    fit = regression.fit(0.3)
+    terms = evidence.GaussianTerms(fit)
+    found = terms.of_new_rows(fit.tested_values[:7])
+    if size:
+        features = regression.turned_features[:size]
+        leverages = features * regression.gains(0.3) @ features.T + 1 / weights.sum()
+        parts = (np.eye(3)[Y[:size]], fit.tested_values[:size], leverages, weights[:size])
+        found = terms.without(evidence.LeftOutSets(*(part[None] for part in parts)))
+    scores = (found.slopes + found.thresholds) / terms._missed / weights[size:].sum()
+    wanted = lda_scores(old[size:], Y[size:], weights[size:], 0.3, old[: size or 7])
+    assert_allclose(scores - scores.mean(axis=1, keepdims=True), wanted, atol=1e-9)
+
+
+def test_leave_one_out_gives_the_calibrated_scores_of_refits(monkeypatch):
+    monkeypatch.setattr(evidence, "_BLANK_SHARE", 0)
     model = KDA(gamma=0.5, shrinkage=0.1, priors="equal").fit(X, Y)
     K = rbf_kernel(X, gamma=0.5)
-    ridge = model._targets_.ridge
-    # The log posteriors are an affine function of the values, which the whole fit reveals.
-    whole = np.c_[ridge_values(K, Y, np.ones(60), ridge, K), np.ones(60)]
-    calibration = np.linalg.lstsq(whole, model.decision_function(X), rcond=1e-10)[0]
-    left_out = np.vstack([ridge_values(K, Y, 1 - np.eye(60)[i], ridge, K[[i]]) for i in range(60)])
-    wanted = special.softmax(np.c_[left_out, np.ones(60)] @ calibration, axis=1)
+    old, _ = coordinates(lambda A, B: rbf_kernel(A, B, gamma=0.5))
+    ridge = model._recipe_.ridge
+    calibration = replace(model._recipe_.calibration, of_slopes=0.3, of_thresholds=0.3)
+    is_right = model.leave_one_out_proba(X, Y).argmax(axis=1) == Y
+    assert model.held_out_score_ == pytest.approx(is_right.mean())
+
+    model._recipe_ = replace(model._recipe_, calibration=calibration)
+    counts = np.bincount(Y)
+    misses = np.eye(3)[Y] - counts / 60 - ridge_values(K, Y, np.ones(60), ridge, K)
+    missed = np.sum(np.diag(np.eye(3)[Y].T @ misses) / counts) / 2
+    wanted = np.empty((60, 3))
+    for row, others in enumerate(1 - np.eye(60)):
+        wanted[row] = calibration.of_values * ridge_values(K, Y, others, ridge, K[[row]])
+        wanted[row] += 0.3 * missed * 59 * lda_scores(old, Y, others, ridge, old[[row]])[0]
+    wanted = special.softmax(wanted + calibration.bias - np.log(counts), axis=1)
     assert_allclose(model.leave_one_out_proba(X, Y), wanted, atol=1e-8)
-    assert model.held_out_score_ == pytest.approx(np.mean(wanted.argmax(axis=1) == Y))

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import log_loss
 
 import kernfold as kf
-from kernfold._methods.discriminant.kernel import held_out, large_tables, small_tables
+from kernfold._methods.discriminant.kernel import held_out, large_tables
 
 KDA = kf.KernelDiscriminantAnalysis
 each_route = pytest.mark.parametrize("route", ROUTES)
@@ -53,6 +53,17 @@ def test_classes_in_a_row_get_nearly_their_true_posteriors(route):
     for kernel in ("rbf", "linear"):
         chances = fitted(route, X, y, kernel=kernel).predict_proba(new)
         assert log_loss(truth, chances) < log_loss(truth, best) + 0.05
+
+
+@pytest.mark.parametrize("rank", [1, None])
+def test_a_calibration_serves_the_last_fit_where_the_classes_lie_in_a_row(rank):
+    means = np.outer(np.arange(10), [1.5, 0, 0, 0])
+    X, y, _ = gaussians(2000, means, 0)
+    new, truth, _ = gaussians(3000, means, 1)
+    model = KDA(kernel="linear", rank=rank).fit(X, y)
+    accuracy = model.score(new, truth)
+    assert model.predict_proba(new).max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+    assert rank or accuracy > kf.LDA().fit(X, y).score(new, truth) - 0.02
 
 
 def test_a_calibration_serves_the_last_fit_where_the_classes_outnumber_the_features():
@@ -203,14 +214,69 @@ def test_any_splitter_serves(route, cv):
     assert model.score(*spirals(900, seed=1)) > 0.93 and model.held_out_score_ > 0.7
 
 
-@pytest.mark.parametrize("most_small", [0, 1500])
-def test_classes_that_each_lie_in_one_group_are_refused(most_small, monkeypatch):
-    monkeypatch.setattr(small_tables, "MOST_ROWS", most_small)
-    X, y = spirals(90)
-    with pytest.raises(kf.InvalidInputError, match="each class lies in one group"):
-        KDA().fit(X, y, groups=y)
-    one_class_in_two = np.where(np.arange(90) % 6 == 0, 1, y)
-    assert KDA(gamma=3.0).fit(X, y, groups=one_class_in_two).classes_.tolist() == [0, 1, 2]
+@pytest.mark.parametrize("route", ["small", "direct"])
+@pytest.mark.parametrize("case", ["sorted", "confined", "lopsided", "few to fit"])
+def test_a_grouping_that_cannot_test_every_class_is_said_and_spoils_nothing(route, case):
+    means = np.array([[0.0, 0], [2, 0], [4, 0]])
+    X, y, _ = gaussians(390, means, 0)
+    X, y = X[y.argsort()], np.sort(y)
+    every = np.arange(390)
+    arguments = {
+        "sorted": {"cv": [(every[80:], every[:80])]},
+        "confined": {"groups": np.where(y == 0, every % 10, 10 + y)},
+        "lopsided": {"groups": np.r_[1, 2, np.zeros(388)]},
+        "few to fit": {"cv": [(every[::40], np.delete(every, every[::40]))]},
+    }[case]
+    with pytest.warns(UserWarning, match="left out singly"):
+        model = fitted(route, X, y, gamma=0.1, **arguments)
+    new, truth, best = gaussians(3000, means, 1)
+    assert log_loss(truth, model.predict_proba(new)) < log_loss(truth, best) + 0.07
+
+
+@pytest.mark.parametrize("route", ["small", "direct"])
+@pytest.mark.parametrize("by", ["groups", "splitter"])
+def test_copies_stay_out_of_the_fit_under_any_grouping(route, by):
+    X, y, _ = gaussians(120, np.zeros((2, 5)), 0)
+    groups = {"groups": np.arange(360) // 10}
+    arguments = groups if by == "groups" else {"cv": ms.KFold(5, shuffle=True, random_state=0)}
+    assert fitted(route, np.tile(X, (3, 1)), np.tile(y, 3), **arguments).held_out_score_ < 0.7
+
+
+@pytest.mark.parametrize("shrinkage", [1e-4, 0.999])
+def test_halves_calibrate_the_whole_fit(shrinkage):
+    means = np.array([[0.0, 0, 0], [1.5, 0, 0], [0, 1.5, 0]])
+    X, y, _ = gaussians(400, means, 0)
+    new, truth, _ = gaussians(3000, means, 1)
+    model = KDA(gamma=0.02, shrinkage=shrinkage).fit(X, y, groups=np.arange(400) % 2)
+    confidence = model.predict_proba(new).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(new, truth), abs=0.045)
+
+
+@pytest.mark.parametrize(("n", "n_classes"), [(60, 20), (240, 40)])
+def test_noise_in_many_small_classes_is_not_learned(n, n_classes):
+    X = np.random.default_rng(0).normal(size=(n, 10))
+    y = np.arange(n) % n_classes
+    model = KDA().fit(X, y)
+    assert model.held_out_score_ < 3 / n_classes
+    assert np.mean(model.leave_one_out_proba(X, y).argmax(axis=1) == y) < 3 / n_classes
+
+
+@pytest.mark.parametrize("route", ["small", "direct"])
+def test_a_few_heavy_rows_do_not_decide_the_search(route):
+    X, y = spirals(390, noise=0.07)
+    weights = np.r_[1e4, 3e3, np.ones(388)]
+    assert fitted(route, X, y, sample_weight=weights).score(*spirals(900, 1, 0.07)) > 0.9
+
+
+def test_a_prior_for_one_class_alone():
+    X, y = spirals(60)
+    assert (KDA(priors=[0, 1, 0]).fit(X, y).predict(X) == 1).all()
+
+
+def test_a_column_that_drowns_the_others_is_said():
+    X, y, _ = gaussians(60, np.eye(3), 0)
+    with pytest.warns(UserWarning, match="Standardise"):
+        KDA().fit(X * [1, 1, 1e8], y)
 
 
 def test_landmarks_are_added_only_while_they_gain():
@@ -233,7 +299,7 @@ def test_a_long_table_is_tuned_on_a_part_and_fitted_whole(route, monkeypatch):
     X[:12] = X[:12] / 30 + 1.3
     y[:12] = 3
     model = fitted(route, X, y, rank=70)
-    assert_allclose(model._targets_.counts, np.bincount(y))
+    assert_allclose(model._recipe_.counts, np.bincount(y))
     assert (model.predict(X[:12]) == 3).all()
     new, truth = spirals(4000, seed=1, noise=0.07)
     accuracy = model.score(new, truth)

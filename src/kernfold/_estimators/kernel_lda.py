@@ -13,7 +13,7 @@ from .._methods.discriminant.kernel import fit as method
 from .._methods.discriminant.kernel import leave_one_out
 from .._methods.discriminant.kernel.direct import feature_rows
 from .._methods.discriminant.kernel.grouping import Grouping, Split
-from .._methods.discriminant.kernel.model import Targets
+from .._methods.discriminant.kernel.leave_one_out import Recipe
 from .._methods.discriminant.kernel.request import Request
 from .._methods.discriminant.kernel.table import Table
 from .._methods.discriminant.linear import refuse_collapsed
@@ -79,7 +79,8 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     cv : int, splitter or list of (train, test), default=5
         Which rows are left out together. With a number, a table of up to 1,500 rows leaves out each
         row or group in turn, and a larger one holds out at most one part in so many. The copies of
-        a measured row stay together. Of given splits, a larger table uses one.
+        a measured row stay together. Of given splits, a larger table uses one, or joins
+        several if they are small.
     n_jobs : int, default=None
         Threads. None is every core.
     verbose : bool, default=False
@@ -89,7 +90,8 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     ----------
     classes_, priors_ : ndarray of shape (C,)
     held_out_score_ : float
-        The accuracy on the rows left out. It is a little optimistic, since they chose the model.
+        The accuracy of `predict` on the rows left out, with the classes in their own proportions.
+        It is a little optimistic, since those rows chose the model.
     gamma_ : float or None
     shrinkage_ : float
     cv_shrinkages_, cv_scores_ : ndarray of shape (s,)
@@ -103,9 +105,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     solve_report_ : record
         Its `route` says why the landmarks ended: "low rank, stopped gaining", "low rank, reached
         tol", "low rank, stopped at rank" or, for a `tol` that float64 cannot meet, "low rank,
-        stopped at rounding". `rank` counts them, `residual` is the share of the variance that they
-        miss, and `passes` is the kernel values computed over n². On a large table that share is
-        estimated from a few hundred rows.
+        stopped at rounding". `rank` is their number less one, `residual` is the share of the
+        variance that they miss, and `passes` is the kernel values computed over n². On a large
+        table that share is estimated from a few hundred rows.
 
     References
     ----------
@@ -129,9 +131,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     _one_unit = True
 
     _axes_: Projection
-    _targets_: Targets
+    _recipe_: Recipe
     _pivots_: NystromFeatures
-    """A model that was never calibrated has these and their moments, in place of `_targets_`."""
+    """A model that was never calibrated has these and their moments, in place of `_recipe_`."""
     gamma_: float | None
     solve_report_: SolveReport
 
@@ -260,7 +262,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
             "solve_report_": found.report,
             "_axes_": discriminant.projection,
             "_model_": discriminant.classifier,
-            "_targets_": discriminant.targets,
+            "_recipe_": found.recipe,
             "_mean_landmarks_": found.means,
             "_class_rows_": tally.sizes,
             "_settings_": replace(settings, shrinkage=found.shrinkage),
@@ -315,7 +317,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         """
         rows = super()._new_rows(X)
         limit = self._memory_limit()
-        if not hasattr(self, "_targets_"):
+        if not hasattr(self, "_recipe_"):
             self._kept_statistics("leave_one_out_proba")
             return super().leave_one_out_proba(feature_rows(self._pivots_, rows, limit), y)
         tally = labels.tally(y, rows.shape[0])
@@ -323,7 +325,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         counts = np.bincount(places, tally.counts, len(self.classes_))
         data = Table(rows, labels.look_up(places, tally.codes), None, len(counts), counts, counts)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            return leave_one_out.posteriors(data, self._axes_, self._model_, self._targets_, limit)
+            return leave_one_out.posteriors(
+                data, self._axes_, self._model_, self._recipe_, self.priors_, limit
+            )
 
     def transform(self, X: Any) -> Any:
         """Project the rows' images on the discriminant axes.

@@ -17,7 +17,8 @@ from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
 from .._methods.discriminant.factors import FactoredMoments
-from .._methods.discriminant.kernel.model import Targets
+from .._methods.discriminant.kernel.calibration import Calibration
+from .._methods.discriminant.kernel.leave_one_out import Recipe
 from .._methods.discriminant.linear import Affine, LinearModel
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
 from .._methods.discriminant.statistics import KeptRows
@@ -163,7 +164,8 @@ _LINEAR = _group(_linear("d"), means_="C d", coef_="C d", intercept_="C")
 LDA = _group(_classifier("d", "g"), _LINEAR, _AXES, xbar_="d", scalings_="d k")
 
 _PIVOTS = _record(NystromFeatures, "_pivots_", _KERNEL, landmarks="L d", mix="r L", origin="r")
-_TARGETS = _group(places="C a", counts="C", ridge=Real, landmarks_by_class=bool)
+_CALIBRATION = _record(Calibration, of_values="C", bias="C", of_slopes=Real, of_thresholds=Real)
+_RECIPE = _group(counts="C", ridge=Real, calibration=_CALIBRATION, landmarks_by_class=bool)
 KERNEL_DISCRIMINANT = _group(
     _classifier("r", "g"),
     _linear("a"),
@@ -171,7 +173,7 @@ KERNEL_DISCRIMINANT = _group(
     _SOLVED,
     expansion=_record(Projection, "_axes_", _BASIS),
     nystrom=_optional(_PIVOTS, bulky=True),
-    targets=_optional(_record(Targets, "_targets_", _TARGETS)),
+    recipe=_optional(_record(Recipe, "_recipe_", _RECIPE)),
     mean_landmarks=Entry(Integral, "", ABSENT, "_mean_landmarks_"),
     held_out_score_=_optional(Real),
 )

@@ -141,7 +141,7 @@ def tuned_arguments(model: Any) -> list[str]:
     chosen = {
         "gamma": model.gamma_ is not None and (searches_gamma or gamma_rule(model) == "search"),
         "shrinkage": model.shrinkage == "cv",
-        "landmarks": model.rank is None and model._targets_.landmarks_by_class,
+        "landmarks": model.rank is None and model._recipe_.landmarks_by_class,
     }
     return [name for name, is_chosen in chosen.items() if is_chosen]
 

@@ -145,6 +145,8 @@ class NystromFeatures:
 
 def triangular_inverse(lower: Array) -> Array:
     """Return the inverse of a matrix's lower triangle."""
+    if not len(lower):  # LAPACK would print a complaint.
+        return lower
     return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
 
 

@@ -88,9 +88,9 @@ def run(
             loadings(model, found, features.names, report)
         if tested is not None:
             report_accuracy(tested.matrix, tested.scheme, classes, report, tested.independent_rows)
-            if kernel is not None:
-                report_reliability(tested.reliability, report)
             report_linked_rows(linked, report)
+            if kernel is not None:
+                report_reliability(tested.reliability, model.priors is not None, report)
         batches = work.scored(model, features, functools.partial(results_of, model, work.send))
         if cv is not None or linked.groups is not None:
             batches = with_held_out(batches, tested, classes)

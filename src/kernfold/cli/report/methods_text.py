@@ -107,7 +107,7 @@ def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
         yield f"The kernel was {_formula(model, facts)}."
     if method_of(model).classifies:
         landmarks = _landmarks(model)
-        if hasattr(model, "_targets_") and model._targets_.landmarks_by_class:
+        if hasattr(model, "_recipe_") and model._recipe_.landmarks_by_class:
             landmarks += ", placed within each class and most densely where an earlier fit erred"
         elif notes_of(model).get("landmarks_moved") == 0:
             landmarks += ", chosen by randomly pivoted Cholesky factorisation"

@@ -34,7 +34,7 @@ class Reliability:
             total += np.bincount(bins, values, len(total))
 
 
-def report_reliability(reliability: Reliability, report: Report) -> None:
+def report_reliability(reliability: Reliability, has_priors: bool, report: Report) -> None:
     """Add the table of the bins that have rows. The page draws it too."""
     used = np.flatnonzero(reliability.sums[0])
     rows, stated, right = reliability.sums[:, used]
@@ -45,6 +45,8 @@ def report_reliability(reliability: Reliability, report: Report) -> None:
     columns += [Column("mean", facts["probability"], ".1%")]
     columns += [Column("right", facts["accuracy"], ".1%")]
     note = "the predicted class's probability can be believed if the last two columns agree"
+    if has_priors:
+        note = "the last two columns can agree only if the classes occur as often as --priors says"
     report.table(ReportTable("Reliability", note, "probability", names, columns, whole=True))
 
 

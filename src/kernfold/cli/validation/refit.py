@@ -1,6 +1,7 @@
 """Fitting a classifier: to all the training rows, and without each fold in turn."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._arrays import Array, spans, to_host
+from ..._methods.discriminant.kernel.grouping import UNTESTED
 from ...errors import InvalidInputError
 from ..compute import Send, on_host
 from ..models import method_of
@@ -90,12 +92,6 @@ class Preparation:
         return spool.finish()
 
 
-def _has_a_class_in_two_groups(y: Array, groups: Array) -> bool:
-    a_group_of_each = np.zeros(int(y.max()) + 1, groups.dtype)
-    a_group_of_each[y] = groups
-    return bool((groups != a_group_of_each[y]).any())
-
-
 def fitted(unfitted: Any, send: Send, classes: Array, sample: LabelledRows) -> Any:
     """Fit a copy of `unfitted`. Its own folds, if it has any, keep the groups whole."""
     model = clone(unfitted)
@@ -103,7 +99,7 @@ def fitted(unfitted: Any, send: Send, classes: Array, sample: LabelledRows) -> A
     y = sample.y
     options = {}
     if method_of(model).has_kernel:
-        if sample.groups is not None and _has_a_class_in_two_groups(y, sample.groups):
+        if sample.groups is not None and np.ptp(sample.groups):
             options["groups"] = sample.groups
     elif model.shrinkage == "cv" and sample.groups is not None and np.ptp(sample.groups):
         every = np.arange(len(y))
@@ -189,7 +185,11 @@ class Refitter:
                 raise InvalidInputError("Every row is held out, or is a copy of one that is.")
             X = sample.X if self.prepare is None else self.prepare(sample.X, cut)
             ready = replace(sample, X=X)
-            model = fitted(unfitted, self.send, np.arange(len(self.counts)), ready.only(slice(cut)))
+            classes = np.arange(len(self.counts))
+            with warnings.catch_warnings():
+                # That a fold's own groups are too few would be untrue of the user's table.
+                warnings.filterwarnings("ignore", UNTESTED)
+                model = fitted(unfitted, self.send, classes, ready.only(slice(cut)))
             places, confidences = predictions(model, self.send, X[cut:])
             tested = ~np.isin(sample.rows[cut:], excluded_rows)
             rows = sample.rows[cut:][tested]

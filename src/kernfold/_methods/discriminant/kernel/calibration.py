@@ -1,18 +1,19 @@
 """Probabilities from the values of rows left out of the regression, and how good they are.
 
-A class's score is a sum of three terms, whose weights have the greatest likelihood on those rows.
-This is temperature scaling (Guo and others, arXiv:1706.04599) with three temperatures.
+A class's score is a sum of four terms, whose weights have the greatest likelihood on those rows.
+This is temperature scaling (Guo and others, arXiv:1706.04599) with four temperatures.
 
 | term | serves |
 |---|---|
 | the fitted indicator | a flexible fit, whose indicators are near 0 or 1 |
-| LDA's score on the canonical axes | a stiff fit, in which a class between two others is masked |
+| LDA's slope, and its threshold | a stiff fit, in which a class between two others is masked |
 | the logarithm of the class's share | a fit that has found little |
 
 No weight may be negative. A fit without a row leans a little away from that row's class, and a
 negative weight would turn this into a classifier that seems perfect.
 """
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,17 +22,18 @@ from scipy import linalg, optimize
 from ...._arrays import Array
 from ..linear import Affine
 from ..scores import log_of
+from .evidence import Evidence, GaussianTerms
 from .regression import IndicatorFit
 
-_LEAST_WEIGHTS = np.array([1e-3, 0.0, 0.0])
+_LEAST_WEIGHTS = np.array([1e-3, 0.0, 0.0, 0.0])
 """The indicators always count a little, so that they decide between classes of equal shares."""
 
-_PRIOR_MEANS = np.array([0.0, 0.0, 1.0])
-_PRIOR_DEVIATIONS = np.array([20.0, 2.0, 1.0])
+_PRIOR_MEANS = np.array([0.0, 0.0, 0.0, 1.0])
+_PRIOR_DEVIATIONS = np.array([20.0, 20.0, 20.0, 1.0])
 """A wide Gaussian prior. It settles any weight that the rows leave open."""
 
 _MOST_NEWTON_STEPS = 50
-_NEGLIGIBLE_GAIN = 1e-11
+_NEWTON_TOLERANCE = 1e-11
 """Newton's method ends when it gains less than this for each row, usually within ten steps."""
 
 _LEAST_CHANCE = 0.01
@@ -63,49 +65,51 @@ class Score(NamedTuple):
     accuracy: float
 
 
-class Calibration(NamedTuple):
-    """The numbers that turn a fit's values into log posteriors under the classes' own shares.
+@dataclass(frozen=True)
+class Calibration:
+    """The weights that turn `Evidence` into log posteriors, under the classes' own shares.
 
-    They also serve a like fit to more rows. That has other axes, so LDA's term is not kept as a
-    matrix, but as what each axis in turn does to rows left out.
+    They also serve a like fit to more rows.
 
     Attributes
     ----------
-    indicator_weights, bias : ndarray of shape (C,)
+    of_values, bias : ndarray of shape (C,)
         The terms of the indicators and of the shares, together.
-    gaussian_weight : float
-    reach, variances : ndarray of shape (axes,)
-        The spread of those rows' classes along the axis, and their variance within the classes.
+    of_slopes, of_thresholds : float
     """
 
-    indicator_weights: Array
+    of_values: Array
     bias: Array
-    gaussian_weight: float
-    reach: Array
-    variances: Array
+    of_slopes: float
+    of_thresholds: float
 
-    def of(self, fit: IndicatorFit) -> Affine:
-        """Return the scores as a function of a fit's values."""
-        gaussian = _gaussian_term(fit, self.reach, self.variances)
-        slopes = np.diag(self.indicator_weights) + self.gaussian_weight * gaussian.weights
-        return Affine(None, slopes, self.bias + self.gaussian_weight * gaussian.bias)
+    def scores(self, evidence: Evidence) -> Array:
+        """Return the scores, with a row for each of the evidence's."""
+        of_lda = self.of_slopes * evidence.slopes + self.of_thresholds * evidence.thresholds
+        return self.of_values * evidence.values + self.bias + of_lda
+
+    def of_new_rows(self, fit: IndicatorFit) -> Affine:
+        """Return the scores of rows that a fit has not seen, as a function of their values."""
+        slopes, thresholds = GaussianTerms(fit).of_whole_fit()
+        weights = np.diag(self.of_values) + self.of_slopes * slopes
+        return Affine(None, weights, self.bias + self.of_thresholds * thresholds)
 
 
 class _Rows(NamedTuple):
     """The tested rows whose class is known to the fit."""
 
-    values: Array
+    evidence: Evidence
     labels: Array
     weights: Array
 
     @classmethod
-    def of(cls, values: Array, tests: Tests) -> "_Rows":
+    def of(cls, evidence: Evidence, tests: Tests) -> "_Rows":
         known = tests.is_known
-        return cls(values[known], tests.labels[known], tests.weights[known])
+        return cls(evidence.of_rows(known), tests.labels[known], tests.weights[known])
 
-    def scores(self, scorer: Affine) -> Array:
+    def scores(self, calibration: Calibration) -> Array:
         """Return the scores, with a row for each class."""
-        return scorer.weights.T @ self.values.T + scorer.bias[:, None]
+        return np.ascontiguousarray(calibration.scores(self.evidence).T)
 
     def outcomes(self) -> Array:
         """Return the weight that each row gives to each class, with a row for each class.
@@ -114,10 +118,10 @@ class _Rows(NamedTuple):
         that were all classified rightly still leave room for a mistake.
         """
         rows = np.arange(len(self.labels))
-        of_others = self.values.copy()
+        of_others = self.evidence.values.copy()
         of_others[rows, self.labels] = -np.inf
         doubt = 1 / (self.weights.sum() + 2)
-        outcomes = np.zeros(self.values.shape[::-1])
+        outcomes = np.zeros(of_others.shape[::-1])
         outcomes[self.labels, rows] = (1 - doubt) * self.weights
         outcomes[of_others.argmax(axis=1), rows] = doubt * self.weights
         return outcomes
@@ -130,41 +134,6 @@ def _stretch(fit: IndicatorFit) -> float:
     return float(1 / explained) if explained > 0 else 1.0
 
 
-def _unit_columns(columns: Array, shares: Array) -> Array:
-    """Scale each column, which has an entry for each class, to a variance of 1 among the rows."""
-    deviations = np.sqrt(shares @ (columns - shares @ columns) ** 2)
-    return columns / np.where(deviations > 0, deviations, np.inf)
-
-
-def _axes_and_centroids(fit: IndicatorFit) -> tuple[Array, Array]:
-    """Return both on scales that do not depend on how closely the fit follows its own rows."""
-    axes = _unit_columns(fit.canonical_axes, fit.shares)
-    return axes, _unit_columns(fit.means @ axes, fit.shares)
-
-
-def _reach_and_variances(fit: IndicatorFit, rows: _Rows) -> tuple[Array, Array]:
-    """Regress the places of the rows left out on their classes' centroids, axis by axis."""
-    axes, centroids = _axes_and_centroids(fit)
-    places = rows.values @ axes
-    expected = centroids[rows.labels]
-    shares = rows.weights / rows.weights.sum()
-    one_row = 1 / rows.weights.sum()
-    reach = (shares @ (places * expected) / np.maximum(shares @ expected**2, one_row)).clip(0)
-    # Each variance also has what one more row would add if it lay at the middle.
-    variances = shares @ (places - reach * expected) ** 2 + reach**2 * one_row
-    variances[variances == 0] = 1
-    return reach, variances
-
-
-def _gaussian_term(fit: IndicatorFit, reach: Array, variances: Array) -> Affine:
-    """Return LDA's scores, with each axis scaled as it is for the rows left out."""
-    axes, centroids = _axes_and_centroids(fit)
-    count = min(axes.shape[1], len(reach))
-    centroids = centroids[:, :count] * reach[:count]
-    slopes = centroids / variances[:count]
-    return Affine(None, axes[:, :count] @ slopes.T, -np.vecdot(centroids, slopes) / 2)
-
-
 def _log_posteriors(scores: Array) -> Array:
     """Normalise scores that have a row for each class."""
     gaps = scores - scores.max(axis=0)
@@ -172,17 +141,19 @@ def _log_posteriors(scores: Array) -> Array:
 
 
 def _best_weights(terms: Array, rows: _Rows) -> Array:
-    """Return the weights of the (3, C, m) `terms`, by Newton's method within their bounds."""
+    """Return the weights of the (4, C, m) `terms`, by Newton's method within their bounds."""
+    # What all the classes of a row share changes nothing, but would cost digits.
+    terms = terms - terms.mean(axis=1, keepdims=True)
     outcomes = rows.outcomes()
     observed = np.tensordot(terms, outcomes, 2)
     precisions = _PRIOR_DEVIATIONS**-2
-    negligible = _NEGLIGIBLE_GAIN * rows.weights.sum()
+    negligible = _NEWTON_TOLERANCE * rows.weights.sum()
 
     def objective(mix: Array) -> tuple[float, Array]:
         logs = _log_posteriors(np.tensordot(mix, terms, 1))
         return precisions @ (mix - _PRIOR_MEANS) ** 2 / 2 - np.vdot(logs, outcomes), logs
 
-    mix = np.array([2.0, 0.1, 0.5])
+    mix = np.array([2.0, 0.0, 0.0, 0.5])
     value, logs = objective(mix)
     for _ in range(_MOST_NEWTON_STEPS):
         chances = np.exp(logs)
@@ -211,37 +182,40 @@ def _best_weights(terms: Array, rows: _Rows) -> Array:
     return mix
 
 
-def calibrated(fit: IndicatorFit, values: Array, tests: Tests) -> Calibration:
-    """Calibrate a fit on the `values` of rows left out."""
-    rows = _Rows.of(values, tests)
+def calibrated(fit: IndicatorFit, evidence: Evidence, tests: Tests) -> Calibration:
+    """Calibrate a fit on the evidence of rows left out."""
+    rows = _Rows.of(evidence, tests)
     stretch = _stretch(fit)
-    reach, variances = _reach_and_variances(fit, rows)
     log_shares = np.log(fit.shares)
-    terms = np.empty((3, len(log_shares), len(rows.labels)))
-    terms[0] = (stretch * rows.values + fit.shares).T
-    terms[1] = rows.scores(_gaussian_term(fit, reach, variances))
-    terms[2] = log_shares[:, None]
-    of_indicators, of_gaussian, of_shares = _best_weights(terms, rows)
-    indicator_weights = np.full(len(log_shares), of_indicators * stretch)
-    bias = of_indicators * fit.shares + of_shares * log_shares
-    return Calibration(indicator_weights, bias, of_gaussian, reach, variances)
+    terms = np.empty((4, len(log_shares), len(rows.labels)))
+    for term, part in zip(terms, rows.evidence, strict=False):
+        term[:] = stretch * part.T
+    terms[0] += fit.shares[:, None]
+    terms[3] = log_shares[:, None]
+    of_indicators, of_slopes, of_thresholds, of_shares = _best_weights(terms, rows).tolist()
+    return Calibration(
+        of_values=np.full(len(log_shares), stretch * of_indicators),
+        bias=of_indicators * fit.shares + of_shares * log_shares,
+        of_slopes=stretch * of_slopes,
+        of_thresholds=stretch * of_thresholds,
+    )
 
 
 def refined_by_class(
-    calibration: Calibration, fit: IndicatorFit, values: Array, tests: Tests
+    calibration: Calibration, fit: IndicatorFit, evidence: Evidence, tests: Tests
 ) -> Calibration:
     """Let each class adjust the weight of its own indicator, and its bias, if the rows are enough.
 
     This is Guo's vector scaling. It gains most for a rare class, whose indicator falls short of 1.
     """
-    rows = _Rows.of(values, tests)
+    rows = _Rows.of(evidence, tests)
     n_classes = len(fit.counts)
     if rows.weights.sum() < _ROWS_TO_REFINE * n_classes:
         return calibration
-    scores = rows.scores(calibration.of(fit))
+    scores = rows.scores(calibration)
     outcomes = rows.outcomes()
-    slope_unit = _SLOPE_DEVIATION * calibration.indicator_weights.min()
-    indicators = slope_unit * (rows.values + fit.shares).T
+    slope_unit = _SLOPE_DEVIATION * calibration.of_values.min()
+    indicators = slope_unit * (rows.evidence.values + fit.shares).T
 
     def objective(changes: Array) -> tuple[float, Array]:
         of_slopes, of_bias = changes.reshape(2, n_classes, 1)
@@ -256,15 +230,15 @@ def refined_by_class(
     changes = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     of_slopes = slope_unit * changes[:n_classes]
     of_bias = of_slopes * fit.shares + _BIAS_DEVIATION * changes[n_classes:]
-    return calibration._replace(
-        indicator_weights=calibration.indicator_weights + of_slopes, bias=calibration.bias + of_bias
+    return replace(
+        calibration, of_values=calibration.of_values + of_slopes, bias=calibration.bias + of_bias
     )
 
 
-def score_of(scorer: Affine, odds: Array, values: Array, tests: Tests) -> Score:
+def score_of(calibration: Calibration, odds: Array, evidence: Evidence, tests: Tests) -> Score:
     """Score a calibrated fit on the rows left out. `odds` are the priors over the shares."""
-    rows = _Rows.of(values, tests)
-    scores = rows.scores(scorer) + log_of(odds)[:, None]
+    rows = _Rows.of(evidence, tests)
+    scores = rows.scores(calibration) + log_of(odds)[:, None]
     accuracy = rows.weights @ (scores.argmax(axis=0) == rows.labels) / tests.weights.sum()
     chances = np.exp(_log_posteriors(scores)[rows.labels, np.arange(len(rows.labels))])
     surprises = -np.log(_LEAST_CHANCE + (1 - _LEAST_CHANCE) * chances)

@@ -9,12 +9,12 @@ import numpy as np
 from ...._arrays import Array
 from ...copies import find_copies
 from ...nystrom import memory
-from ...sampling import UNUSUAL_SEED, members_of
+from ...sampling import UNUSUAL_SEED, members_of, stratified_positions
 from .calibration import Tests
-from .grouping import Grouping, Split, independent_rows
+from .grouping import MOST_OMITTED, Grouping, Split, balanced, lack_tests, tempered
 from .request import Request
 from .solvers import MOST_DIRECT
-from .table import Table
+from .table import NO_ROWS, Table
 
 MOST_TUNING_ROWS = 100_000
 """The search uses at most so many rows, so that its time does not grow with the table."""
@@ -22,7 +22,7 @@ MOST_TUNING_ROWS = 100_000
 _ROWS_PER_LANDMARK = 8
 """It uses more if a rank was given, and that would leave fewer rows than this for each landmark."""
 
-_FEWEST_OF_A_CLASS = 50
+_TUNING_ROWS_OF_A_CLASS = 50
 """A rare class has about so many of those rows, or all of its own."""
 
 _MOST_TESTED = 10_000
@@ -32,7 +32,7 @@ _MOST_TESTED_VALUES = 2**21
 """Calibration takes a few dozen passes over the tested rows' values, one for each class."""
 
 _SPLITS_COMPARED = 10
-"""Of so many of the user's splits, the one that fits the most rows is taken."""
+"""Of so many of the user's splits, the one that tests most classes and fits most rows is taken."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class HeldOut:
         Those that its rows have in the whole table.
     groups : ndarray or None
         Those of its rows.
+    against_grouping : ndarray of shape (C,)
+        Which classes the user's grouping could not test, so that their rows are held out singly.
     """
 
     data: Table
@@ -56,58 +58,85 @@ class HeldOut:
     tests: Tests
     weights: Array
     groups: Array | None
+    against_grouping: Array
 
 
 def _tuning_rows(table: Table, rank: int | None, most_fetched: int) -> tuple[Table, Array]:
     size = max(MOST_TUNING_ROWS, _ROWS_PER_LANDMARK * (rank or 0))
     if not table.rows.in_process:
         size = min(size, most_fetched)
-    return table.drawn(max(size, 2 * _FEWEST_OF_A_CLASS * table.n_classes), _FEWEST_OF_A_CLASS)
+    return table.drawn(
+        max(size, 2 * _TUNING_ROWS_OF_A_CLASS * table.n_classes), _TUNING_ROWS_OF_A_CLASS
+    )
 
 
-def _one_of(splits: Iterable[Split], n: int, wanted: int) -> Split:
-    """Return one of the user's splits, joined with others if it tests under `wanted` rows."""
-    remaining = iter(splits)
-    first = sorted(itertools.islice(remaining, _SPLITS_COMPARED), key=lambda s: len(s.omitted))
-    omitted = tested = np.empty(0, int)
+def _one_of(splits: Iterable[Split], labels: Array, units: Array, wanted: int) -> Split:
+    """Return the best of the user's first splits, joined with others if it tests too few rows."""
+
+    def faults(split: Split) -> tuple[int, int]:
+        return lack_tests(labels[split.tested], np.bincount(labels)).sum(), len(split.omitted)
+
+    most_omitted = MOST_OMITTED * len(labels)
+    remaining = (split.with_copies(units) for split in splits)
+    first = sorted(itertools.islice(remaining, _SPLITS_COMPARED), key=faults)
+    omitted = tested = NO_ROWS
     for split in itertools.chain(first, remaining):
         joined = np.union1d(omitted, split.omitted)
-        if len(tested) >= wanted or (len(tested) and len(joined) > n / 2):
+        if len(joined) <= most_omitted:
+            omitted = joined
+            tested = np.union1d(tested, split.tested)
+        if len(tested) >= wanted:
             break
-        omitted = joined
-        tested = np.union1d(tested, split.tested)
     return Split(omitted, tested)
 
 
-def _one_fold(labels: Array, units: Array, share: float) -> Split:
-    """Hold out a share of the units of each class, and of those that have several classes."""
-    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+def _one_fold(labels: Array, groups: Array, share: float) -> Array:
+    """Return the rows of a share of each class's groups, and of the groups with several classes."""
+    _, firsts, numbers, sizes = np.unique(groups, True, True, True)
     strata = labels[firsts].astype(int)
-    strata[units[labels != strata[units]]] = labels.max() + 1
+    strata[numbers[labels != strata[numbers]]] = labels.max() + 1
     random = np.random.default_rng(UNUSUAL_SEED)
     is_held = np.zeros(len(firsts), bool)
     for members in members_of(strata):
-        if len(members) > 1:
-            count = max(round(share * len(members)), 1)
-            is_held[random.choice(members, count, replace=False)] = True
-    if not is_held.any():  # Then take the first unit with a class that another unit has too.
-        of_class = np.zeros(len(np.bincount(labels)), int)
-        of_class[labels] = units
-        is_held[units[units != of_class[labels]][:1]] = True
-    held = np.flatnonzero(is_held[units])
-    return Split(held, held)
+        if len(members) < 2:
+            continue
+        # In a random order, but with any group that holds most of the stratum at the end.
+        members = random.permutation(members)
+        members = members[np.argsort(sizes[members] > sizes[members].sum() / 2, kind="stable")]
+        taken = sizes[members].cumsum()
+        count = np.abs(taken[:-1] - share * taken[-1]).argmin() + 1
+        is_held[members[:count]] = True
+    return np.flatnonzero(is_held[numbers])
 
 
-def _balanced(labels: Array, weights: Array, wanted: Array) -> Array:
-    """Scale the weights of each class, so that they sum to what is wanted."""
-    return weights * wanted[labels] / np.bincount(labels, weights)[labels]
+def _split(data: Table, grouping: Grouping, most_tested: int) -> tuple[Split, Array]:
+    """Return the rows to hold out, and which classes are tested against the user's grouping."""
+    labels = data.labels
+    n = len(labels)
+    units = find_copies(data.rows).originals
+    if units is None or len(np.unique(units * data.n_classes + labels)) == data.n_classes:
+        units = np.arange(n)  # If the rows of each class are all alike, only repeats can be tested.
+    share = min(1 / grouping.folds, most_tested / n)
+    split = Split(NO_ROWS, NO_ROWS)
+    if grouping.splits is not None:
+        split = _one_of(grouping.splits, labels, units, wanted=min(most_tested, n // 10))
+    elif grouping.groups is not None:
+        held = _one_fold(labels, grouping.groups, share)
+        split = _one_of([Split(held, held)], labels, units, wanted=1)
+
+    # A class that would lose all its rows, or have too few tested, is held out row by row.
+    singly = lack_tests(labels[split.tested], data.sizes)
+    singly |= np.bincount(labels[split.omitted], minlength=data.n_classes) == data.sizes
+    held = _one_fold(labels, units, share)
+    held = held[singly[labels[held]]]
+    joined = (np.union1d(rows[~singly[labels[rows]]], held) for rows in split)
+    return Split(*joined), singly & grouping.is_given
 
 
 def held_out_of(table: Table, grouping: Grouping, request: Request, width: float) -> HeldOut:
     """Divide a table, whose rows each store about `width` numbers."""
     room = request.memory_limit / 4
     data, positions = _tuning_rows(table, request.rank, int(room / 8 / max(width, 1)))
-    n = len(positions)
     labels = data.labels
     weights = data.weights
     grouping = grouping.among(positions)
@@ -118,36 +147,24 @@ def held_out_of(table: Table, grouping: Grouping, request: Request, width: float
     )
     with_room = int(room / 16 / most_landmarks)  # The direct solver holds their features twice.
     most_tested = max(min(most_tested, with_room), 2 * table.n_classes)
-    if grouping.splits is not None:
-        split = _one_of(grouping.splits, n, wanted=min(most_tested, n // 10))
-    else:
-        units = find_copies(data.rows).originals if grouping.groups is None else grouping.groups
-        share = min(1 / grouping.folds, most_tested / n)
-        split = _one_fold(labels, np.arange(n) if units is None else units, share)
-        if not len(split.tested) and not grouping.is_given:  # The rows of each class are alike.
-            split = _one_fold(labels, np.arange(n), share)
-
-    # A class that would lose all its rows keeps them, and is not tested.
-    is_fitted = np.ones(n, bool)
+    split, against_grouping = _split(data, grouping, most_tested)
+    is_fitted = np.ones(len(labels), bool)
     is_fitted[split.omitted] = False
-    is_fitted |= np.bincount(labels, is_fitted)[labels] == 0
+    is_fitted |= np.bincount(labels, is_fitted)[labels] == 0  # Every class must be fitted.
     tested = split.tested[~is_fitted[split.tested]]
-    if not len(tested):
-        raise grouping.refusal()
     if len(tested) > 2 * most_tested:
-        tested = np.sort(
-            np.random.default_rng(UNUSUAL_SEED).choice(tested, most_tested, replace=False)
-        )
+        tested = tested[stratified_positions(labels[tested], most_tested, least=1)]
 
     shares = table.counts / table.total_weight
-    fitted = _balanced(labels, weights * is_fitted, shares * weights[is_fitted].sum())
-    of_tests = _balanced(labels[tested], weights[tested], shares)
-    of_tests *= independent_rows(of_tests) / of_tests.sum()
-    tests = Tests(labels[tested], of_tests, np.ones(len(tested), bool))
+    fitted = balanced(labels, weights * is_fitted, shares * weights[is_fitted].sum())
+    tested_shares = shares * np.bincount(labels, tempered(weights)) / data.counts
+    of_tests = balanced(labels[tested], tempered(weights[tested]), tested_shares)
+    of_tests *= of_tests.sum() / (of_tests @ of_tests)  # to sum to Kish's effective number of rows
     return HeldOut(
         Table.of(data.rows, labels, fitted, table.n_classes),
         tested,
-        tests,
+        Tests(labels[tested], of_tests, np.ones(len(tested), bool)),
         weights,
         grouping.groups,
+        against_grouping,
     )

@@ -13,11 +13,11 @@ from ...projection import Projection
 from .preconditioner import LEAST_SHIFT, Preconditioner
 from .products import LandmarkProducts
 from .regression import IndicatorFit, Regression
-from .table import Table
+from .table import NO_ROWS, Table
 
-_NEGLIGIBLE_GAIN = 1e-3
+_NEGLIGIBLE_GAIN = 2e-3
 """The iteration ends when a step lowers the penalised squared error by less than this share, on
-average over the classes. The error on new rows has by then settled within about 0.2%."""
+average over the classes. The error on new rows has by then settled within about 1%."""
 
 _NEGLIGIBLE_ERROR = 1e-3
 """A gain is measured against an error of at least this share of the indicator's variance."""
@@ -103,9 +103,7 @@ class IterativeRegression(Regression):
         """Return the regression of the same rows under like weights, which can share its arrays."""
         growth = data.total_weight / self.data.total_weight
         twin = copy.copy(self)
-        twin._take_on(
-            data, np.empty(0, int), growth * self.mean_scatter, growth * self._usual_ridge
-        )
+        twin._take_on(data, NO_ROWS, growth * self.mean_scatter, growth * self._usual_ridge)
         return twin
 
     def start_from(self, fit: IndicatorFit) -> None:

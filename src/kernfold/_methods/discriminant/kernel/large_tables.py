@@ -5,6 +5,7 @@ last fit was wrong, which is worth about twice as many on letters, postal digits
 """
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -16,14 +17,14 @@ from . import solvers
 from .direct import DirectRegression
 from .held_out import HeldOut
 from .iterative import IterativeRegression
-from .preconditioner import LEAST_SHIFT, most_landmarks
+from .preconditioner import LEAST_SHIFT, room_for_factor
 from .regression import IndicatorFit, Regression
 from .request import Request
 from .samples import probe_of, sample_positions
 from .small_tables import worth_trying
-from .table import Table
-from .trials import GAMMA_STEP, Judge, LineSearch, Trial
-from .widths import LINEAR_LIMIT, all_widths, swept
+from .table import NO_ROWS, Table
+from .trials import Judge, LineSearch, Trial
+from .widths import GAMMA_STEP, all_widths, refine, swept
 
 _GROWTH = 3
 """Each round has so many times the landmarks of the last, apart from one for each class. All the
@@ -48,6 +49,9 @@ _NEARLY_BEST = 1.05
 _STEEP = 2 / 3
 """They also try one if they have left less than this share of the loss."""
 
+_RIDGE_STEP = 10
+"""The iterative solver tries ridges this far apart, since each costs a few passes."""
+
 _EVEN_SHARE = 0.2
 """Every row's importance gains this share of the mean squared error, so no region goes bare."""
 
@@ -67,7 +71,7 @@ class LargeSearch:
         self._request = request
         self._judge = Judge(request, held_out.tests)
         self._matrix = request.matrix(self._data.rows, None, 1)
-        self._room = max(most_landmarks(request.memory_limit), 2)
+        self._room = max(room_for_factor(request.memory_limit), 2)
         self._most = self._room if request.rank is None else min(request.rank + 1, self._room)
         self._fitted_rows = int(self._data.sizes.sum())
         self._count = 0
@@ -99,10 +103,16 @@ class LargeSearch:
         regression = self._solved(self._data, landmarks, multiple, self._held_out.tested)
         if isinstance(regression, DirectRegression):
             return self._judge.directly(regression)
-        trial = self._judge.at_ridge(regression, self._ridge(self._data, regression.mean_scatter))
+        ridge = self._ridge(self._data, regression.mean_scatter)
+        trial = self._judge.at_ridge(regression, ridge)
+        # More landmarks that gain nothing are fitting the noise, which a larger ridge may stop.
+        is_overfit = trial.loss > self._best.loss and multiple == self._search.place
+        if is_overfit and self._request.shrinkage == "cv":
+            smoother = self._judge.best_ridge(regression, _RIDGE_STEP * ridge, _RIDGE_STEP)
+            trial = min(trial, smoother, key=lambda one: one.loss)
         if regression.rank > self._room / 2:  # The next trial would have no room beside this one.
             regression.release()
-        return trial._replace(path=self._best.path)
+        return trial._replace(path=self._best.path | trial.path)
 
     def _round(self, count: int, importance: Array, multiples: list[float]) -> LineSearch:
         """Choose so many landmarks, and try some multiples of gamma on them."""
@@ -137,8 +147,7 @@ class LargeSearch:
         search = self._round(count, importance, [last.place])
         if is_second:
             search.offer(narrowest)
-            if search.place != LINEAR_LIMIT:
-                search.climb(GAMMA_STEP, 1 / GAMMA_STEP)
+            refine(search)
         elif narrowest > last.place or search.best.loss < _STEEP * last.best.loss:
             search.climb(GAMMA_STEP)
         return search
@@ -158,24 +167,29 @@ class LargeSearch:
         return self._judge.refined(self._best), ending
 
     def _add_landmarks(self) -> str:
-        gain = None
-        while (count := self._next_count()) > self._count:
-            if self._has_reached_tol():
-                return "stopped gaining"
+        """Go on to the next round for as long as it promises to be worth its landmarks."""
+        last_gain = math.inf
+        for number in itertools.count(2):
+            count = self._next_count()
+            if count <= self._count:
+                return "stopped at rank"
+            # A rank that was given is reached at any price.
             price = -math.inf if self._request.rank else _WORTH * (count - self._count)
-            at_stake = self._best.loss if gain is None else min(gain, self._best.loss)
-            if _NEXT_GAIN * at_stake * math.log(count / self._count, _GROWTH) < price:
-                return "stopped gaining"
+            rounds = math.log(count / self._count, _GROWTH)  # The last round may be a short one.
+            promise = _NEXT_GAIN * min(last_gain, self._best.loss) * rounds
+            if promise < price or self._has_reached_tol():
+                break
 
-            with progress.part(0.2 if gain is None else 0.45):
-                search = self._next_round(count, is_second=gain is None)
-            # Now that they are paid for, the landmarks stay even for a part of their price.
-            if gain is not None and self._best.loss - search.best.loss < price / _GROWTH:
-                return "stopped gaining"
-            gain = self._best.loss - search.best.loss
+            with progress.part(0.2 if number == 2 else 0.45):
+                search = self._next_round(count, is_second=number == 2)
+            last_gain = self._best.loss - search.best.loss
+            # Once they are paid for, the landmarks stay even for a part of their price. The second
+            # round's always do: they are few, and the first that go where they are needed.
+            if last_gain < price / _GROWTH and number > 2:
+                break
             self._search = search
             self._count = count
-        return "stopped at rank"
+        return "stopped gaining"
 
     def _has_reached_tol(self) -> bool:
         regression = self._best.regression
@@ -212,7 +226,7 @@ class LargeSearch:
             regression = earlier.reweighted(table)
         else:
             earlier.release()
-            regression = self._solved(table, landmarks, self._search.place, solvers.NO_ROWS)
+            regression = self._solved(table, landmarks, self._search.place, NO_ROWS)
         if goes_on and isinstance(regression, IterativeRegression):
             regression.start_from(self._best.fit)
         return regression, regression.fit(self._ridge(table, regression.mean_scatter))

@@ -1,9 +1,4 @@
-"""The values of a small table's rows under the fits that leave them out, in closed form.
-
-Let H be the matrix of leverages between the rows of a set, and u their weights. If the whole fit
-misses their indicators by e, the fit without them misses by (I − H diag(u))⁻¹ e. See Cook and
-Weisberg, Residuals and Influence in Regression (1982), chapter 3.
-"""
+"""The sets of a small table's rows that are left out, each in turn and in closed form."""
 
 from dataclasses import dataclass
 
@@ -14,11 +9,16 @@ from ...copies import repeats_among_counts
 from ...sampling import members_of
 from .calibration import Tests
 from .direct import DirectRegression
-from .grouping import Grouping, Split
-from .table import Table
+from .evidence import Evidence, GaussianTerms, LeftOutSets
+from .grouping import MOST_OMITTED, Grouping, Split, balanced, lack_tests, tempered
+from .regression import IndicatorFit
+from .table import NO_ROWS, Table
 
-_SAME_WEIGHT = 1e-9
+_NOTHING_LEFT = 1e-9
 """A class has lost all its rows if less than this share of its weight is left."""
+
+_LARGE_SET = 0.05
+"""Without more than this share of the rows, a fit's values shrink by enough to be corrected."""
 
 
 @dataclass(frozen=True)
@@ -30,92 +30,146 @@ class Omissions:
     batches : list of ndarray of shape (sets, size)
         The positions of the rows of all the sets that have one size.
     removed : ndarray of shape (n,)
-        The weight that a row takes with it. That is all of it, unless it counts repeats by chance.
+        The weight that a row takes with it.
     is_tested : ndarray of bool
         For each entry of the batches in turn, whether that row is tested.
-    other_shares : ndarray of shape (m, C)
-        For each test, the classes' shares of the rows that remain.
+    against_grouping : ndarray of shape (C,)
+        Which classes the user's grouping could not test, so that their rows are left out singly.
     """
 
     batches: list[Array]
     removed: Array
     is_tested: Array
-    other_shares: Array
     tests: Tests
+    against_grouping: Array
 
-    def values(self, regression: DirectRegression, ridge: float, fitted: Array) -> Array:
-        """Return the tested rows' values without them, given all the rows' `fitted` values."""
+    def _sets(self, regression: DirectRegression, ridge: float, values: Array) -> list[LeftOutSets]:
         data = regression.data
-        counts = data.counts
         indicators = np.eye(data.n_classes)[data.labels]
-        misses = indicators - counts / counts.sum() - fitted
         gains = regression.gains(ridge)
         found = []
-        for sets in self.batches:
-            features = regression.turned_features[sets]
-            if sets.shape[1] == 1:
-                leverages = features**2 @ gains + 1 / counts.sum()
-                larger_misses = misses[sets] / (1 - leverages * self.removed[sets])[..., None]
-            else:
-                leverages = (features * gains) @ features.mT + 1 / counts.sum()
-                remaining = np.eye(sets.shape[1]) - leverages * self.removed[sets][:, None, :]
-                larger_misses = np.linalg.solve(remaining, misses[sets])
-            found.append((indicators[sets] - larger_misses).reshape(-1, data.n_classes))
-        return np.concatenate(found)[self.is_tested] - self.other_shares
+        for rows in self.batches:
+            features = regression.turned_features[rows]
+            leverages = (features * gains) @ features.mT + 1 / data.total_weight
+            found.append(LeftOutSets(indicators[rows], values[rows], leverages, self.removed[rows]))
+        return found
+
+    def values(self, regression: DirectRegression, ridge: float, values: Array) -> Array:
+        """Return the tested rows' values without them, given the `values` of the whole fit."""
+        counts = regression.data.counts
+        found = (sets.values_without(counts) for sets in self._sets(regression, ridge, values))
+        return np.vstack([part.reshape(-1, len(counts)) for part in found])[self.is_tested]
+
+    def evidence(self, regression: DirectRegression, fit: IndicatorFit) -> Evidence:
+        """Return that of the tested rows, each under the fit without its set."""
+        terms = GaussianTerms(fit)
+        found = []
+        for sets in self._sets(regression, fit.ridge, fit.tested_values):
+            evidence = terms.without(sets)
+            stretches = _stretches(sets, fit).repeat(sets.weights.shape[1])[:, None]
+            found.append([stretches * part for part in evidence])
+        return Evidence(*map(np.vstack, zip(*found, strict=True))).of_rows(self.is_tested)
 
 
-def _sets_to_leave_out(data: Table, grouping: Grouping) -> tuple[list[Split], Array, float]:
-    """Return the sets, the weight that each row takes along, and the number of independent rows."""
-    weights = data.weights
-    kinds, by_chance = repeats_among_counts(data.rows, weights)
+def _stretches(sets: LeftOutSets, fit: IndicatorFit) -> Array:
+    """Return how many times larger the whole fit's values are than those without each set.
+
+    Fewer rows are shrunk more by the same ridge. A calibration on them would make up for that, and
+    so make the whole fit too sure.
+    """
+    is_large = sets.weights.sum(axis=1) > _LARGE_SET * fit.counts.sum()
+    if not is_large.any():
+        return np.ones(len(is_large))
+    misses = sets.misses(fit.counts)
+    unexplained = np.einsum("gsc,gsc->g", misses, np.linalg.solve(sets.inverse_weighting(), misses))
+    left = sets.counts_left(fit.counts)
+    scatter = fit.counts @ (1 - fit.shares)
+    scatter_left = left.sum(axis=1) - np.vecdot(left, left) / left.sum(axis=1)
+    explained = fit.counts @ fit.means.diagonal()
+    explained_left = explained + unexplained - (scatter - scatter_left)
+    can_tell = is_large & (explained_left > 0)
+    ratios = explained / scatter * scatter_left / np.where(can_tell, explained_left, 1)
+    return np.where(can_tell, ratios.clip(1, 1 / (1 - MOST_OMITTED)), 1)
+
+
+def _units(data: Table) -> tuple[Array, Array]:
+    """Return a number that the copies of a row share, and the weight that each row takes along.
+
+    A measured row goes whole, with its copies. Where the features are so coarse that rows repeat
+    by chance, a weight counts separate observations, and only one of them goes.
+    """
+    kinds, by_chance = repeats_among_counts(data.rows, data.weights)
     # If the rows of each class are all alike, only their repeats can be left out.
     by_chance |= len(np.unique(kinds * data.n_classes + data.labels)) == data.n_classes
-    removed = np.where(by_chance, weights.clip(None, 1), weights)
-    # This is Kish's effective size, with the copies of a row as one row.
-    of_copies = np.bincount(kinds, np.where(by_chance, 0, weights))
-    squares = of_copies @ of_copies + weights[by_chance] @ removed[by_chance]
-    size = weights.sum() ** 2 / squares
-
-    if grouping.splits is not None:
-        return [split for split in grouping.splits if len(split.tested)], weights, size
-    if grouping.groups is not None:
-        units = grouping.groups
-        removed = weights
-    else:
-        units = np.where(by_chance, len(kinds) + np.arange(len(kinds)), kinds)
-    sets = members_of(np.unique(units, return_inverse=True)[1])
-    return [Split(rows, rows) for rows in sets], removed, size
+    units = np.where(by_chance, len(kinds) + np.arange(len(kinds)), kinds)
+    removed = np.where(by_chance, data.weights.clip(None, 1), data.weights)
+    return np.unique(units, return_inverse=True)[1], removed
 
 
-def omissions_of(data: Table, grouping: Grouping) -> Omissions | None:
-    """Leave out each of the splits, or else each group, or else each row with its copies.
+def _is_known(split: Split, data: Table, removed: Array) -> Array:
+    """Tell for each tested row whether the fit keeps some of its class."""
+    lost = np.bincount(data.labels[split.omitted], removed[split.omitted], data.n_classes)
+    return (lost < (1 - _NOTHING_LEFT) * data.counts)[data.labels[split.tested]]
 
-    Return None if that leaves no row to test whose class stays in the fit.
-    """
-    sets, removed, size = _sets_to_leave_out(data, grouping)
-    most_removed = (1 - _SAME_WEIGHT) * data.total_weight
-    sets = [split for split in sets if removed[split.omitted].sum() < most_removed]
-    if not sets:
-        return None
+
+def _given_splits(data: Table, grouping: Grouping, units: Array) -> list[Split]:
+    """Return the user's splits, or one for each group, but for any that omit too much."""
+    splits = grouping.splits
+    if splits is None:
+        assert grouping.groups is not None
+        splits = (Split(rows, rows) for rows in members_of(grouping.groups))
+    splits = [split.with_copies(units) for split in splits if len(split.tested)]
+    shares = 1 / np.bincount(units)[units] / (units.max() + 1)  # Copies count as one row.
+    return [split for split in splits if shares[split.omitted].sum() <= MOST_OMITTED]
+
+
+def _sets_to_leave_out(
+    data: Table, grouping: Grouping, units: Array, removed: Array
+) -> tuple[list[Split], Array]:
+    """Also return which classes are tested against the grouping."""
+    singly = np.ones(data.n_classes, bool)
+    sets = []
+    if grouping.is_given:
+        sets = _given_splits(data, grouping, units)
+        known = [split.tested[_is_known(split, data, removed)] for split in sets]
+        distinct = np.unique(units * data.n_classes + data.labels, return_index=True)[1]
+        distinct_known = distinct[
+            np.isin(units[distinct], units[np.concatenate([NO_ROWS, *known])])
+        ]
+        singly = lack_tests(data.labels[distinct_known], np.bincount(data.labels[distinct]))
+        sets = [Split(omitted, tested[~singly[data.labels[tested]]]) for omitted, tested in sets]
+    sets += [Split(rows, rows[singly[data.labels[rows]]]) for rows in members_of(units)]
+    return [split for split in sets if len(split.tested)], singly & grouping.is_given
+
+
+def _test_weights(data: Table, units: Array, removed: Array) -> Array:
+    """Return each row's weight as a test. They sum to Kish's effective number of rows."""
+    of_units = np.bincount(units, removed)
+    lowering = (tempered(of_units) / of_units)[units]
+    weights = data.weights * lowering
+    return weights * weights.sum() / (weights @ (of_units[units] * lowering))
+
+
+def omissions_of(data: Table, grouping: Grouping) -> Omissions:
+    """Leave out each of the splits, or else each group, or else each row with its copies."""
+    units, removed = _units(data)
+    weights = _test_weights(data, units, removed)
+    if grouping.is_given:
+        removed = data.weights  # The user's sets take their rows whole.
+    sets, against_grouping = _sets_to_leave_out(data, grouping, units, removed)
     sets.sort(key=lambda split: len(split.omitted))
-    sizes = np.array([len(split.omitted) for split in sets])
-    rows = np.concatenate([split.omitted for split in sets])
-    owners = np.repeat(np.arange(len(sets)), sizes)
-    batches = [rows[sizes[owners] == count].reshape(-1, count) for count in np.unique(sizes)]
-    is_tested = np.ones(len(rows), bool)
-    if grouping.splits is not None:
-        is_tested = np.concatenate([np.isin(*split) for split in sets])
+    batches = [
+        np.array([split.omitted for split in sets if len(split.omitted) == size])
+        for size in sorted({len(split.omitted) for split in sets})
+    ]
+    is_tested = np.concatenate([split.is_tested() for split in sets])
+    tested = np.concatenate([split.tested for split in sets])
+    is_known = np.concatenate([_is_known(split, data, removed) for split in sets])
 
-    counts = data.counts
-    remaining = np.tile(counts, (len(sets), 1))
-    np.subtract.at(remaining, (owners, data.labels[rows]), removed[rows])
-    remaining = remaining[owners[is_tested]]
-    tested = rows[is_tested]
+    # Each class keeps its share of the tests, however often the splits test its rows.
     labels = data.labels[tested]
-    is_known = remaining[np.arange(len(tested)), labels] > _SAME_WEIGHT * counts[labels]
-    if not is_known.any():
-        return None
-    # A row that several splits test counts once in all.
-    weights = data.weights[tested] / np.bincount(tested)[tested] * (size / counts.sum())
-    other_shares = remaining / remaining.sum(axis=1, keepdims=True)
-    return Omissions(batches, removed, is_tested, other_shares, Tests(labels, weights, is_known))
+    totals = np.bincount(data.labels, weights)
+    of_tests = balanced(labels, weights[tested] / np.bincount(tested)[tested], totals)
+    return Omissions(
+        batches, removed, is_tested, Tests(labels, of_tests, is_known), against_grouping
+    )

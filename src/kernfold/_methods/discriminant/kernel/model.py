@@ -1,6 +1,5 @@
 """From a regression and its calibration to the discriminant axes, and a classifier on them."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,26 +11,6 @@ from ..linear import COLLAPSED, Affine, LinearModel
 from ..scores import log_of
 from .calibration import Calibration
 from .regression import IndicatorFit, Regression
-
-
-@dataclass(frozen=True)
-class Targets:
-    """The regression whose fitted values are the rows' places on the axes.
-
-    Attributes
-    ----------
-    places : ndarray of shape (C, axes)
-        What it aims at for the rows of each class. These are Hastie's optimal scores.
-    counts : ndarray of shape (C,)
-        The weight of each class.
-    landmarks_by_class : bool
-        Whether the labels have had a say in where the landmarks lie.
-    """
-
-    places: Array
-    counts: Array
-    ridge: float
-    landmarks_by_class: bool
 
 
 class Discriminant(NamedTuple):
@@ -51,7 +30,6 @@ class Discriminant(NamedTuple):
     projection: Projection
     classifier: LinearModel
     separating: int
-    targets: Targets
 
 
 def _axes(fit: IndicatorFit, priors: Array, scale: float) -> tuple[Array, Array, int]:
@@ -77,23 +55,20 @@ def _axes(fit: IndicatorFit, priors: Array, scale: float) -> tuple[Array, Array,
 
 
 def discriminant_of(
-    regression: Regression,
-    fit: IndicatorFit,
-    calibration: Calibration,
-    priors: Array,
-    by_class: bool,
+    regression: Regression, fit: IndicatorFit, calibration: Calibration, priors: Array
 ) -> Discriminant:
     """Put the model together. The `calibration` may be of a like fit to fewer rows."""
     freedom = fit.counts.sum() - len(fit.counts)
     scale = regression.mean_scatter / (regression.mean_scatter + fit.ridge) / freedom
-    axes, shares, separating = _axes(fit, priors, scale)
+    # With a prior for one class alone there is nothing to separate, so the axes ignore that.
+    axes, shares, separating = _axes(fit, fit.shares if priors.max() == 1 else priors, scale)
     centre = priors @ fit.means
     projection = regression.projection(fit, axes)
     projection.offset[:] += centre @ axes
 
     # The axes are orthonormal under the covariance, which therefore leads back to the values.
     to_values = axes.T @ fit.scatter * scale
-    of_values = calibration.of(fit)
+    of_values = calibration.of_new_rows(fit)
     bias = centre @ of_values.weights + of_values.bias + log_of(priors / fit.shares)  # Bayes' rule
     count = len(shares)
     classifier = LinearModel(
@@ -104,6 +79,4 @@ def discriminant_of(
         shares=shares,
         deviations=np.ones(count),
     )
-    places = (np.eye(len(priors)) - fit.shares - centre) @ axes
-    targets = Targets(places, fit.counts, float(fit.ridge), by_class)
-    return Discriminant(projection, classifier, separating, targets)
+    return Discriminant(projection, classifier, separating)

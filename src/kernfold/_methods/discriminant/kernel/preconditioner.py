@@ -32,7 +32,7 @@ _MOST_TRIES = 4
 """A factorisation that fails is tried again with a least shift that is 30 times larger."""
 
 
-def most_landmarks(memory_limit: int) -> int:
+def room_for_factor(memory_limit: int) -> int:
     """Return how many landmarks have a matrix within half of the limit."""
     return math.isqrt(memory_limit // 16)
 

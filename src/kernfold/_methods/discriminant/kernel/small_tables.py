@@ -17,8 +17,8 @@ from .left_out import Omissions, omissions_of
 from .request import Request
 from .samples import SAMPLE_ROWS, sample_positions
 from .table import Table
-from .trials import GAMMA_STEP, Judge, LineSearch, Trial
-from .widths import LINEAR_LIMIT, all_widths, swept
+from .trials import Judge, LineSearch, Trial
+from .widths import all_widths, refine, swept
 
 MOST_ROWS = 1500
 """A table is small up to so many rows. One trial then takes up to a second."""
@@ -79,7 +79,7 @@ def worth_trying(data: Table, groups: Array | None, request: Request) -> list[fl
     multiples = all_widths(sample, request)
     omissions = omissions_of(sample, Grouping(groups=groups).among(positions))
     priors = request.priors[classes]
-    if omissions is None or not priors.any():
+    if not (omissions.tests.is_known.any() and priors.any()):
         return multiples
     judge = Judge(replace(request, priors=priors / priors.sum()), omissions.tests, omissions)
     with progress.part(0.3):
@@ -92,6 +92,6 @@ def best_trial(data: Table, omissions: Omissions, groups: Array | None, request:
     """Return the best fit to a table on the host."""
     judge = Judge(request, omissions.tests, omissions)
     search = _search_among(data, judge, worth_trying(data, groups, request))
-    if request.searches_gamma and search.place != LINEAR_LIMIT:
-        search.climb(GAMMA_STEP, 1 / GAMMA_STEP)
+    if request.searches_gamma:
+        refine(search)
     return judge.refined(search.best)

@@ -1,8 +1,6 @@
 """Which solver a regression on a large table takes, and the ridge that it inherits."""
 
-import numpy as np
-
-from ...._arrays import Array, Block
+from ...._arrays import Block
 from ...kernel_matrix import KernelMatrix
 from ...nystrom import memory
 from ...nystrom.features import NystromFeatures, in_greedy_order
@@ -18,10 +16,8 @@ iterative one does for two ridges."""
 _DIRECT_PER_CLASS = 16
 """A step costs n r for each class. So with many classes, the direct solver goes further."""
 
-_LEAST_SHIFT = 1e-7
+_STIFF_SHIFT = 1e-7
 """Under a ridge that gives the preconditioner a smaller shift, the iteration would crawl."""
-
-NO_ROWS: Array = np.empty(0, int)
 
 
 def room_for_direct(matrix: KernelMatrix) -> int:
@@ -37,7 +33,7 @@ def is_direct(count: int, n_classes: int, matrix: KernelMatrix) -> bool:
 
 def is_too_stiff(count: int, ridge_per_row: float, matrix: KernelMatrix) -> bool:
     """Tell whether a ridge is so small that the direct solver should take over, if it has room."""
-    is_small = ridge_per_row * count < _LEAST_SHIFT * matrix.sample_variance
+    is_small = ridge_per_row * count < _STIFF_SHIFT * matrix.sample_variance
     return is_small and count <= room_for_direct(matrix)
 
 

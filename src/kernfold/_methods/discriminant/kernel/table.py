@@ -12,6 +12,8 @@ from ...._engines import Rows, rows_of
 from ...sampling import UNUSUAL_SEED, allotted, uniform_variates
 from ..statistics import Labelled
 
+NO_ROWS: Array = np.empty(0, int)
+
 
 @dataclass(frozen=True)
 class Table(Labelled):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array
 from .calibration import Calibration, Score, Tests, calibrated, refined_by_class, score_of
 from .direct import DirectRegression
+from .evidence import Evidence, GaussianTerms
 from .left_out import Omissions
 from .regression import IndicatorFit, Regression, ridge_of
 from .request import Request
@@ -22,11 +22,8 @@ _LEVEL = 0.99
 _MOST_MOVES = 12
 """No search takes more steps from its start than this."""
 
-GAMMA_STEP = 2
-"""Near its best, the loss changes by a few percent over such a factor of gamma."""
-
 _RIDGE_STEP = math.sqrt(10)
-"""And by about 1% over such a factor of the ridge."""
+"""Near its best, the loss changes by about 1% over such a factor of the ridge."""
 
 _MOST_CORRELATED = 2000
 """So many rows are enough to find a ridge to start from. A small table has fewer."""
@@ -40,7 +37,7 @@ class Trial(NamedTuple):
     calibration: Calibration
     score: Score
     path: dict[float, Score]
-    """The score of each ridge that a search tried, by that ridge over the rows' total weight."""
+    """The score of each ridge that was tried, by that ridge over the rows' total weight."""
 
     @property
     def loss(self) -> float:
@@ -104,27 +101,40 @@ class Judge(NamedTuple):
     tests: Tests
     omissions: Omissions | None = None
 
-    def _left_out(self, regression: Regression, ridge: float, values: Array) -> Array:
+    def _evidence(self, regression: Regression, fit: IndicatorFit) -> Evidence:
         if self.omissions is None:
-            return values
+            return GaussianTerms(fit).of_new_rows(fit.tested_values)
         assert isinstance(regression, DirectRegression)
-        return self.omissions.values(regression, ridge, values)
+        return self.omissions.evidence(regression, fit)
 
     def at_ridge(self, regression: Regression, ridge: float) -> Trial:
         """Fit and judge a regression under one ridge."""
         fit = regression.fit(ridge)
-        values = self._left_out(regression, fit.ridge, fit.tested_values)
-        calibration = calibrated(fit, values, self.tests)
-        score = score_of(calibration.of(fit), self.request.priors / fit.shares, values, self.tests)
-        return Trial(regression, fit, calibration, score, path={})
+        evidence = self._evidence(regression, fit)
+        calibration = calibrated(fit, evidence, self.tests)
+        score = score_of(calibration, self.request.priors / fit.shares, evidence, self.tests)
+        return Trial(regression, fit, calibration, score, {fit.ridge / fit.counts.sum(): score})
 
     def refined(self, trial: Trial) -> Trial:
         """Return the trial that was chosen, with a calibration for each class."""
         fit = trial.fit
-        values = self._left_out(trial.regression, fit.ridge, fit.tested_values)
-        calibration = refined_by_class(trial.calibration, fit, values, self.tests)
-        score = score_of(calibration.of(fit), self.request.priors / fit.shares, values, self.tests)
+        evidence = self._evidence(trial.regression, fit)
+        calibration = refined_by_class(trial.calibration, fit, evidence, self.tests)
+        score = score_of(calibration, self.request.priors / fit.shares, evidence, self.tests)
         return trial._replace(calibration=calibration, score=score)
+
+    def best_ridge(self, regression: Regression, start: float, *factors: float) -> Trial:
+        """Search from a ridge for the best, in steps by the first of some factors that gains."""
+        path: dict[float, Score] = {}
+
+        def trial_at(ridge: float) -> Trial:
+            trial = self.at_ridge(regression, ridge)
+            path.update(trial.path)
+            return trial
+
+        search = LineSearch(trial_at, start)
+        search.climb(*factors)
+        return search.best._replace(path=path)
 
     def directly(self, regression: DirectRegression) -> Trial:
         """Judge a regression under the shrinkage that was asked for, or else under the best."""
@@ -132,16 +142,8 @@ class Judge(NamedTuple):
         if shrinkage != "cv":
             given = regression.ledoit_wolf() if isinstance(shrinkage, str) else shrinkage
             return self.at_ridge(regression, ridge_of(given, regression.mean_scatter))
-        path = {}
-
-        def trial_at(ridge: float) -> Trial:
-            trial = self.at_ridge(regression, ridge)
-            path[trial.fit.ridge / trial.fit.counts.sum()] = trial.score
-            return trial
-
-        search = LineSearch(trial_at, self._promising_ridge(regression))
-        search.climb(_RIDGE_STEP, 1 / _RIDGE_STEP)
-        return search.best._replace(path=path)
+        start = self._promising_ridge(regression)
+        return self.best_ridge(regression, start, _RIDGE_STEP, 1 / _RIDGE_STEP)
 
     def _promising_ridge(self, regression: DirectRegression) -> float:
         """Return the ridge whose values correlate best with the indicators, to a factor of ten.
@@ -158,7 +160,9 @@ class Judge(NamedTuple):
 
         correlations = np.empty(len(ridges))
         for number, ridge in enumerate(ridges):
-            values = self._left_out(regression, ridge, features @ regression.coefficients(ridge))
+            values = features @ regression.coefficients(ridge)
+            if self.omissions is not None:
+                values = self.omissions.values(regression, ridge, values)
             covariance = weights @ (values[np.arange(len(labels)), labels] - values @ shares)
             size = math.sqrt(weights @ np.vecdot(values, values))
             correlations[number] = covariance / (size or 1)

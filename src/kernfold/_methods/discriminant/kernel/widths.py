@@ -31,6 +31,12 @@ _MOST_NARROWER = 16
 _ISOLATED = 0.1
 """Rows are isolated when a typical one has less than this value with its nearest neighbour."""
 
+GAMMA_STEP = 2
+"""Near its best, the loss changes by a few percent over such a factor of gamma."""
+
+_CURVED = 2.0**-3
+"""Below this multiple it changes more slowly, so the steps are twice as long."""
+
 _TOO_NARROW = 1.25
 """Once the loss is rising and is so many times the best, no narrower kernel recovers."""
 
@@ -65,3 +71,10 @@ def swept(trial_at: Callable[[float], Trial], multiples: list[float]) -> LineSea
         if multiple > 1 and loss > max(_TOO_NARROW * search.best.loss, search.losses[wider]):
             break
     return search
+
+
+def refine(search: LineSearch) -> None:
+    """Look for a better multiple near the best so far, first narrower and then wider."""
+    if search.place != LINEAR_LIMIT:
+        step = GAMMA_STEP if search.place >= _CURVED else GAMMA_STEP**2
+        search.climb(step, 1 / step)
