@@ -138,7 +138,7 @@ def test_the_iterative_solver_takes_every_kind_of_definite_kernel(kernel, form):
     chances = {}
     for route in ("direct", "iterative"):
         with taking(route):
-            model = KDA(kernel=kernel, gamma=None, shrinkage=0.01, rank=70)
+            model = KDA(kernel=kernel, gamma=None, shrinkage=0.01, rank=140)
             chances[route] = model.fit(form(data[:500]), y[:500]).predict_proba(data[500:])[:, 1]
     assert np.mean((chances["iterative"] > 0.5) == y[500:]) > 0.7
     assert np.corrcoef(chances["iterative"], chances["direct"])[0, 1] > 0.9

@@ -295,6 +295,7 @@ def test_landmarks_are_added_only_while_they_gain():
 @pytest.mark.parametrize("route", ["direct", "iterative"])
 def test_a_long_table_is_tuned_on_a_part_and_fitted_whole(route, monkeypatch):
     monkeypatch.setattr(held_out, "MOST_TUNING_ROWS", 700)
+    monkeypatch.setattr(large_tables, "_ROWS_PER_FIRST_LANDMARK", 20)
     X, y = spirals(12_000, noise=0.07)
     X[:12] = X[:12] / 30 + 1.3
     y[:12] = 3

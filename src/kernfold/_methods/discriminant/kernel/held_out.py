@@ -60,6 +60,17 @@ class HeldOut:
     groups: Array | None
     against_grouping: Array
 
+    def thinned(self, size: int) -> Table:
+        """Return `data` with about so many rows fitted, which stand for all the others."""
+        data = self.data
+        fitted = np.flatnonzero(data.weights)
+        if len(fitted) <= size:
+            return data
+        kept = fitted[stratified_positions(data.labels[fitted], size, _TUNING_ROWS_OF_A_CLASS)]
+        weights = np.zeros(len(data.weights))
+        weights[kept] = balanced(data.labels[kept], data.weights[kept], data.counts)
+        return Table.of(data.rows, data.labels, weights, data.n_classes)
+
 
 def _tuning_rows(table: Table, rank: int | None, most_fetched: int) -> tuple[Table, Array]:
     size = max(MOST_TUNING_ROWS, _ROWS_PER_LANDMARK * (rank or 0))
@@ -92,7 +103,9 @@ def _one_of(splits: Iterable[Split], labels: Array, units: Array, wanted: int) -
 
 def _one_fold(labels: Array, groups: Array, share: float) -> Array:
     """Return the rows of a share of each class's groups, and of the groups with several classes."""
-    _, firsts, numbers, sizes = np.unique(groups, True, True, True)
+    _, firsts, numbers, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
     strata = labels[firsts].astype(int)
     strata[numbers[labels != strata[numbers]]] = labels.max() + 1
     random = np.random.default_rng(UNUSUAL_SEED)

@@ -33,6 +33,9 @@ rounds before the last then cost about half as much as it does."""
 _FIRST_LANDMARKS = solvers.MOST_DIRECT // _GROWTH
 """The first round is cheap enough to try every width, and the second still takes every ridge."""
 
+_ROWS_PER_FIRST_LANDMARK = 60
+"""With so many rows for each landmark, the noise adds about 2% to the first round's error."""
+
 _MANY_CLASSES = 200
 """With more, the first round is no longer cheap. A sample of the classes then picks its widths."""
 
@@ -99,11 +102,11 @@ class LargeSearch:
         shrinkage = self._request.shrinkage
         return solvers.inherited_ridge(self._best, shrinkage, mean_scatter, data.total_weight)
 
-    def _trial(self, landmarks: Landmarks, multiple: float) -> Trial:
-        regression = self._solved(self._data, landmarks, multiple, self._held_out.tested)
+    def _trial(self, data: Table, landmarks: Landmarks, multiple: float) -> Trial:
+        regression = self._solved(data, landmarks, multiple, self._held_out.tested)
         if isinstance(regression, DirectRegression):
             return self._judge.directly(regression)
-        ridge = self._ridge(self._data, regression.mean_scatter)
+        ridge = self._ridge(data, regression.mean_scatter)
         trial = self._judge.at_ridge(regression, ridge)
         # More landmarks that gain nothing are fitting the noise, which a larger ridge may stop.
         is_overfit = trial.loss > self._best.loss and multiple == self._search.place
@@ -121,7 +124,10 @@ class LargeSearch:
             landmarks = within_strata(self._matrix, self._data.labels, importance, count)
         is_direct = solvers.is_direct(count, self._data.n_classes, self._matrix)
         progress.expect((len(multiples) + 1) * _PASSES_PER_TRIAL[is_direct])
-        return swept(functools.partial(self._trial, landmarks), multiples)
+        data = self._data
+        if len(multiples) > 1:  # Widths are compared as well on a part of the rows.
+            data = self._held_out.thinned(_ROWS_PER_FIRST_LANDMARK * max(count, _FIRST_LANDMARKS))
+        return swept(functools.partial(self._trial, data, landmarks), multiples)
 
     def _importance(self, weights: Array) -> Array:
         """Return how much each row needs a landmark near it."""
@@ -163,6 +169,8 @@ class LargeSearch:
             multiples = all_widths(data.fetched(sample_positions(data))[0], self._request)
         with progress.part(0.15):
             self._search = self._round(self._count, data.weights, multiples)
+            if self._request.searches_gamma and self._next_count() <= self._count:
+                refine(self._search)  # There will be no second round to do it.
         ending = self._add_landmarks()
         return self._judge.refined(self._best), ending
 

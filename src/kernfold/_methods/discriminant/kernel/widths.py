@@ -37,7 +37,10 @@ GAMMA_STEP = 2
 _CURVED = 2.0**-3
 """Below this multiple it changes more slowly, so the steps are twice as long."""
 
-_TOO_NARROW = 1.25
+_AS_GOOD = 1.005
+"""Losses within this factor of each other are about the same."""
+
+_TOO_NARROW = 1.15
 """Once the loss is rising and is so many times the best, no narrower kernel recovers."""
 
 
@@ -75,6 +78,11 @@ def swept(trial_at: Callable[[float], Trial], multiples: list[float]) -> LineSea
 
 def refine(search: LineSearch) -> None:
     """Look for a better multiple near the best so far, first narrower and then wider."""
-    if search.place != LINEAR_LIMIT:
-        step = GAMMA_STEP if search.place >= _CURVED else GAMMA_STEP**2
-        search.climb(step, 1 / step)
+    start = search.place
+    if start == LINEAR_LIMIT:
+        return
+    step = GAMMA_STEP if start >= _CURVED else GAMMA_STEP**2
+    search.climb(step)
+    # If the narrower one did about as well, the best lies between the two.
+    if search.place == start and search.losses[start * step] > _AS_GOOD * search.best.loss:
+        search.climb(1 / step)
