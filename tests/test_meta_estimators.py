@@ -86,15 +86,18 @@ TARGETS = {
 }
 
 
-def linear_discriminant():
-    return KernelDiscriminantAnalysis(kernel="linear", shrinkage=1e-12)
+def linear_discriminant(priors=None):
+    return KernelDiscriminantAnalysis(kernel="linear", shrinkage=1e-12, priors=priors)
 
 
 class PlainDiscriminant(sklearn.base.ClassifierMixin, sklearn.base.BaseEstimator):
     """The kernel discriminant's numbers, which no peer has, behind scikit-learn's bare protocol."""
 
+    def __init__(self, priors=None):
+        self.priors = priors
+
     def fit(self, X, y):
-        self.model_ = linear_discriminant().fit(X, y)
+        self.model_ = linear_discriminant(self.priors).fit(X, y)
         self.classes_ = self.model_.classes_
         return self
 
@@ -201,6 +204,7 @@ class OnCounts(sklearn.base.ClassifierMixin, sklearn.base.BaseEstimator):
 @pytest.mark.parametrize("name", ["lda", "qda", "kernel"])
 def test_boosting_gives_what_repeated_rows_give(name):
     ours, peer, _ = CLASSIFIERS[name]
+    peer = peers.LinearDiscriminantAnalysis if name == "kernel" else peer
     tools = [OF_CLASSIFIERS["AdaBoostClassifier"](m).fit(X, Y) for m in (ours(), OnCounts(peer))]
     assert len(tools[0].estimators_) > 1
     assert_near(*(tool.estimator_errors_[:2] for tool in tools), 0.05)

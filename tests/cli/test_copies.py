@@ -54,7 +54,7 @@ def assert_apart(refits, originals):
         "--cv loo --impute mean",
         "--impute median --shrinkage cv",
         "--quadratic --pooling 0.5 --cv loo",
-        "--kernel rbf --cv loo",
+        "--kernel rbf --gamma 0.1 --cv loo",
         "--group g",
         "--group g --cv loo --shrinkage cv",
     ],

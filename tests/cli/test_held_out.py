@@ -145,7 +145,7 @@ def test_a_class_in_one_group_is_missed_and_named(cli, hard):
     assert found.notna().all() and "r" not in set(found[:3])
 
 
-@pytest.mark.parametrize("flags", ["", "--quadratic", "--kernel rbf"])
+@pytest.mark.parametrize("flags", ["", "--quadratic"])
 def test_the_choice_of_shrinkage_follows_the_groups(cli, hard, monkeypatch, flags):
     hard.assign(a=hard.who).to_csv("t.csv", index=False)
     shared = []
@@ -161,7 +161,22 @@ def test_the_choice_of_shrinkage_follows_the_groups(cli, hard, monkeypatch, flag
     assert kernfold.load("m").cv == 5
 
 
-@pytest.mark.parametrize("flags", ["", "--cv loo", "--cv 3", "--kernel rbf --cv loo"])
+def test_the_tuning_of_a_kernel_gets_the_groups_of_its_own_rows(cli, hard, monkeypatch):
+    hard.assign(a=hard.who).to_csv("t.csv", index=False)
+    matching = []
+    fit = refit._fit
+
+    def watched(model, send, classes, X, y, groups):
+        pairs = set(zip(X[:, 0], groups, strict=True))
+        matching.append(len(pairs) == len(set(groups)) == len(set(X[:, 0])))
+        fit(model, send, classes, X, y, groups=groups)
+
+    monkeypatch.setattr(refit, "_fit", watched)
+    cli.text("lda t.csv --label y --group who --kernel rbf --gamma 1")
+    assert matching == [True] * 6
+
+
+@pytest.mark.parametrize("flags", ["", "--cv loo", "--cv 3", "--kernel rbf --gamma 1 --cv loo"])
 def test_a_class_of_one_row_can_be_fitted(cli, hard, flags):
     hard.loc[0, "y"] = "r"
     hard.to_csv("t.csv", index=False)

@@ -238,6 +238,7 @@ def test_kernel_discriminants_with_weights_and_leaving_out(engine):
 @pytest.mark.parametrize("route", ["direct", "iterative"])
 def test_a_kernel_discriminant_on_a_large_table(engine, route, monkeypatch):
     monkeypatch.setattr("kernfold._methods.discriminant.kernel.held_out.MOST_TUNING_ROWS", 400)
+    monkeypatch.setattr("kernfold._backends.COMPILE_FROM", np.inf)  # The loops would use float32.
     X, y = spirals(600)
     with taking(route):
         model = KernelDiscriminantAnalysis(rank=40).fit(engine(X), engine(y))

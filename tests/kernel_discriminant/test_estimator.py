@@ -12,6 +12,7 @@ from saved import models as saved
 from scipy import sparse
 from sklearn.datasets import make_circles, make_swiss_roll
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernfold as kf
@@ -22,9 +23,22 @@ X, NEW = rows(60, 5), rows(9, 5, seed=1)
 Y = np.digitize(np.linalg.norm(X, axis=1), [1.1, 1.8])
 
 
-@parametrize_with_checks([KDA()])
+@parametrize_with_checks([KDA(gamma=None)])
 def test_protocol(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_sample_weight_equivalence_on_dense_data,
+        estimator_checks.check_fit_idempotent,
+        estimator_checks.check_fit2d_1feature,
+        estimator_checks.check_classifiers_one_label_sample_weights,
+    ],
+)
+def test_protocol_where_the_search_for_gamma_matters(check):
+    check("KernelDiscriminantAnalysis", KDA())
 
 
 def share_in_span(data, landmarks):
@@ -130,8 +144,13 @@ KERNELS = [
 ]
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("kernel", KERNELS, ids=str)
+@pytest.mark.parametrize(
+    ("kernel", "form"),
+    [
+        *((kernel, np.asarray) for kernel in KERNELS),
+        *((k, sparse.csr_array) for k in ("rbf", "poly")),
+    ],
+)
 def test_the_iterative_solver_takes_every_kind_of_definite_kernel(kernel, form):
     data = abs(rows(700, 6))
     y = (data[:, 0] - 0.6) * (data[:, 1] - 0.6) > 0

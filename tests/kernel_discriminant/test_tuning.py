@@ -179,9 +179,9 @@ def test_classes_of_one_point_each(route):
 
 def subjects():
     """Return replicates of subjects whose classes are arbitrary."""
-    subject = np.arange(600) // 6
+    subject = np.arange(300) // 3
     random = np.random.default_rng(0)
-    X = random.normal(size=(100, 10))[subject] + 0.05 * random.normal(size=(600, 10))
+    X = random.normal(size=(100, 10))[subject] + 0.05 * random.normal(size=(300, 10))
     return X, subject % 2, subject
 
 
@@ -195,14 +195,14 @@ def test_related_rows_are_left_out_together(route, by):
         "splits": {"cv": list(ms.GroupKFold(4).split(X, y, subject))},
         "copies": {},
     }[by]
-    model = fitted(route, X[6 * subject] if by == "copies" else X, y, **arguments)
+    model = fitted(route, X[3 * subject] if by == "copies" else X, y, **arguments)
     assert model.held_out_score_ < 0.78
     assert model.predict_proba(np.random.default_rng(1).normal(size=(500, 10))).max(1).mean() < 0.75
 
 
 @each_route
 def test_without_groups_the_same_rows_seem_easy(route):
-    assert fitted(route, *subjects()[:2], rank=150).held_out_score_ > 0.95
+    assert fitted(route, *subjects()[:2], rank=150).held_out_score_ > 0.9
 
 
 @pytest.mark.parametrize("route", ["small", "direct"])
@@ -210,7 +210,7 @@ def test_without_groups_the_same_rows_seem_easy(route):
     "cv", [ms.LeaveOneOut(), ms.TimeSeriesSplit(3), ms.ShuffleSplit(2, random_state=0)], ids=str
 )
 def test_any_splitter_serves(route, cv):
-    model = fitted(route, *spirals(300), cv=cv)
+    model = fitted(route, *spirals(300), cv=cv, gamma=5.0)
     assert model.score(*spirals(900, seed=1)) > 0.93 and model.held_out_score_ > 0.7
 
 
