@@ -238,11 +238,13 @@ def test_kernel_discriminants_with_weights_and_leaving_out(engine):
 @pytest.mark.parametrize("route", ["direct", "iterative"])
 def test_a_kernel_discriminant_on_a_large_table(engine, route, monkeypatch):
     monkeypatch.setattr("kernfold._methods.discriminant.kernel.held_out.MOST_TUNING_ROWS", 400)
-    monkeypatch.setattr("kernfold._backends.COMPILE_FROM", np.inf)  # The loops would use float32.
+    # An iteration that is stopped early magnifies the engines' rounding, so it runs to the end.
+    monkeypatch.setattr("kernfold._methods.discriminant.kernel.iterative._NEGLIGIBLE_GAIN", 1e-14)
+    monkeypatch.setattr("kernfold._methods.discriminant.kernel.iterative.MOST_STEPS", 200)
     X, y = spirals(600)
     with taking(route):
-        model = KernelDiscriminantAnalysis(rank=40).fit(engine(X), engine(y))
-        plain = KernelDiscriminantAnalysis(rank=40).fit(X, y)
+        model = KernelDiscriminantAnalysis(shrinkage=0.05, rank=40).fit(engine(X), engine(y))
+        plain = KernelDiscriminantAnalysis(shrinkage=0.05, rank=40).fit(X, y)
     assert model.gamma_ == pytest.approx(plain.gamma_)
     assert_near(fetched(engine, model.predict_proba(engine(X))), plain.predict_proba(X), 1e-5)
     expected = plain.leave_one_out_proba(X, y)

@@ -173,7 +173,7 @@ def test_rows_left_out_in_closed_form_equal_refits(seed, leaving, ridge):
     weights = random.uniform(0.1, 1.4, 60)
     groups = np.arange(60) if leaving == "rows" else random.integers(12, size=60)
     splits = [Split(*[np.flatnonzero(groups == group)] * 2) for group in np.unique(groups)]
-    grouping = Grouping(groups=None if leaving == "rows" else groups)
+    grouping = Grouping(folds=60, groups=None if leaving == "rows" else groups)
     if leaving == "splits":  # These omit rows that they do not test, and test some rows twice.
         drawn = [random.permutation(60) for _ in range(3)]
         splits = [Split.of_folds(60, order[: 30 + j], order[-20:]) for j, order in enumerate(drawn)]

@@ -200,6 +200,16 @@ def test_related_rows_are_left_out_together(route, by):
     assert model.predict_proba(np.random.default_rng(1).normal(size=(500, 10))).max(1).mean() < 0.75
 
 
+def test_subjects_that_are_noise_score_little_over_chance_on_average():
+    subject = np.arange(120) // 3
+    scores = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(40, 10))[subject] + 0.05 * random.normal(size=(120, 10))
+        scores.append(KDA().fit(X, subject % 2, groups=subject).held_out_score_)
+    assert np.mean(scores) < 0.62
+
+
 @each_route
 def test_without_groups_the_same_rows_seem_easy(route):
     assert fitted(route, *subjects()[:2], rank=150).held_out_score_ > 0.9

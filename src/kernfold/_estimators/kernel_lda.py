@@ -78,9 +78,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
     cv : int, splitter or list of (train, test), default=5
         Which rows are left out together. With a number, a table of up to 1,500 rows leaves out each
-        row or group in turn, and a larger one holds out at most one part in so many. The copies of
-        a measured row stay together. Of given splits, a larger table uses one, or joins
-        several if they are small.
+        row in turn, or so many folds of any `groups`. A larger one holds out at most one part in so
+        many. Of given splits it uses one, or joins several if they are small. The copies of a
+        measured row always stay out together.
     n_jobs : int, default=None
         Threads. None is every core.
     verbose : bool, default=False

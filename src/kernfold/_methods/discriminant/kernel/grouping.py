@@ -63,7 +63,8 @@ class Grouping:
     Attributes
     ----------
     folds : int
-        A large table holds out one part in so many, unless there are `splits`.
+        Unless there are `splits`, a large table holds out one part in so many, and a small one
+        deals any groups into so many folds.
     groups : ndarray of shape (n,), or None
         The number of each row's group.
     splits : iterable of Split, or None
@@ -107,6 +108,14 @@ def tempered(weights: Array) -> Array:
     """Return the weights of some tests, with the heaviest lowered to the next."""
     count = min(_HEAVIEST_TESTS, len(weights) // 10) + 1
     return weights.clip(None, np.partition(weights, -count)[-count])
+
+
+def discounted(weights: Array, groups: Array) -> Array:
+    """Scale the weights of tests that come in groups, and so tell less than their sum says.
+
+    They are worth something between the groups and the rows. This takes the geometric mean.
+    """
+    return weights * min(np.sqrt(len(np.unique(groups)) / weights.sum()), 1)
 
 
 def balanced(labels: Array, weights: Array, totals: Array) -> Array:

@@ -11,7 +11,7 @@ from ...copies import find_copies
 from ...nystrom import memory
 from ...sampling import UNUSUAL_SEED, members_of, stratified_positions
 from .calibration import Tests
-from .grouping import MOST_OMITTED, Grouping, Split, balanced, lack_tests, tempered
+from .grouping import MOST_OMITTED, Grouping, Split, balanced, discounted, lack_tests, tempered
 from .request import Request
 from .solvers import MOST_DIRECT
 from .table import NO_ROWS, Table
@@ -173,6 +173,8 @@ def held_out_of(table: Table, grouping: Grouping, request: Request, width: float
     tested_shares = shares * np.bincount(labels, tempered(weights)) / data.counts
     of_tests = balanced(labels[tested], tempered(weights[tested]), tested_shares)
     of_tests *= of_tests.sum() / (of_tests @ of_tests)  # to sum to Kish's effective number of rows
+    if grouping.groups is not None and not against_grouping.all():
+        of_tests = discounted(of_tests, grouping.groups[tested])
     return HeldOut(
         Table.of(data.rows, labels, fitted, table.n_classes),
         tested,

@@ -6,11 +6,12 @@ import numpy as np
 
 from ...._arrays import Array
 from ...copies import repeats_among_counts
+from ...folds import dealt_by_class, first_of_each
 from ...sampling import members_of
 from .calibration import Tests
 from .direct import DirectRegression
 from .evidence import Evidence, GaussianTerms, LeftOutSets
-from .grouping import MOST_OMITTED, Grouping, Split, balanced, lack_tests, tempered
+from .grouping import MOST_OMITTED, Grouping, Split, balanced, discounted, lack_tests, tempered
 from .regression import IndicatorFit
 from .table import NO_ROWS, Table
 
@@ -113,11 +114,12 @@ def _is_known(split: Split, data: Table, removed: Array) -> Array:
 
 
 def _given_splits(data: Table, grouping: Grouping, units: Array) -> list[Split]:
-    """Return the user's splits, or one for each group, but for any that omit too much."""
+    """Return the user's splits, or folds of whole groups, but for any that omit too much."""
     splits = grouping.splits
     if splits is None:
         assert grouping.groups is not None
-        splits = (Split(rows, rows) for rows in members_of(grouping.groups))
+        folds = dealt_by_class(data.labels, None, grouping.folds, first_of_each(grouping.groups))
+        splits = (Split(rows, rows) for rows in members_of(folds))
     splits = [split.with_copies(units) for split in splits if len(split.tested)]
     shares = 1 / np.bincount(units)[units] / (units.max() + 1)  # Copies count as one row.
     return [split for split in splits if shares[split.omitted].sum() <= MOST_OMITTED]
@@ -151,7 +153,7 @@ def _test_weights(data: Table, units: Array, removed: Array) -> Array:
 
 
 def omissions_of(data: Table, grouping: Grouping) -> Omissions:
-    """Leave out each of the splits, or else each group, or else each row with its copies."""
+    """Leave out the splits, or else folds of the groups, or else each row with its copies."""
     units, removed = _units(data)
     weights = _test_weights(data, units, removed)
     if grouping.is_given:
@@ -170,6 +172,8 @@ def omissions_of(data: Table, grouping: Grouping) -> Omissions:
     labels = data.labels[tested]
     totals = np.bincount(data.labels, weights)
     of_tests = balanced(labels, weights[tested] / np.bincount(tested)[tested], totals)
+    if grouping.groups is not None and not against_grouping.all():
+        of_tests = discounted(of_tests, grouping.groups[tested])
     return Omissions(
         batches, removed, is_tested, Tests(labels, of_tests, is_known), against_grouping
     )
