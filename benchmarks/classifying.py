@@ -30,7 +30,7 @@ MOST_SEARCHED = 50_000
 """On more rows the peer's search would take hours, so it has one fit and no probabilities."""
 
 PEER_LANDMARKS = 600
-"""The peer holds its n × r features, which for a million rows take 4.8 GB, and a copy of them."""
+"""The peer holds its n × r features, which for a million rows take 4.8 GB, three times over."""
 
 
 def fit_ours(X, y):
@@ -63,6 +63,8 @@ def tables(paths, pixels):
     print("| table | shape | landmarks | accuracy | log-loss | s | SVC | log-loss | s | ratio |")
     for path in map(Path, paths):
         X, y, X_test, y_test = map(np.load(path).get, ("X", "y", "X_test", "y_test"))
+        classes, y = np.unique(y, return_inverse=True)  # The peer's calibration needs 0, 1, ...
+        y_test = classes.searchsorted(y_test)
         if path.stem not in pixels:
             scaler = StandardScaler().fit(X)
             X, X_test = scaler.transform(X), scaler.transform(X_test)
