@@ -33,7 +33,7 @@ def inverted():
 
 
 def discriminated():
-    return KernelDiscriminantAnalysis(rank=300).fit(X, X[:, 0] > X[:, 1]).transform(X)
+    return KernelDiscriminantAnalysis(gamma=None, rank=300).fit(X, X[:, 0] > X[:, 1]).transform(X)
 
 
 def explained():
