@@ -37,7 +37,9 @@ class Reliability:
 def report_reliability(reliability: Reliability, has_priors: bool, report: Report) -> None:
     """Add the table of the bins that have rows. The page draws it too."""
     used = np.flatnonzero(reliability.sums[0])
-    rows, stated, right = reliability.sums[:, used]
+    rows = reliability.sums[0, used]
+    stated = reliability.sums[1, used]
+    right = reliability.sums[2, used]
     facts = {"rows": rows.astype(int), "probability": stated / rows, "accuracy": right / rows}
     report.record(reliability=facts)
     names = [f"{_EDGES[at]:.0%} to {_EDGES[at + 1]:.0%}" for at in used]

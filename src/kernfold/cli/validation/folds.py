@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from ..._arrays import Array
 from ..._methods.copies import is_original
 from ..._methods.folds import class_order, dealt_in_turn
+from ..._methods.sampling import members_of
 from ..errors import UsageError
 
 FOLDS = 5
@@ -59,19 +60,14 @@ def with_copies(scheme: Scheme, originals: Array | None) -> Scheme:
     fold_of = np.full(len(originals), untested)
     for number, fold in enumerate(scheme.folds):
         fold_of[positions[fold]] = number
-    return Scheme(scheme.name, _members(fold_of[originals])[:untested])
-
-
-def _members(fold_of: Array) -> list[Array]:
-    """Return the rows of each fold, from each row's fold."""
-    return np.split(np.argsort(fold_of, kind="stable"), np.bincount(fold_of).cumsum()[:-1])
+    return Scheme(scheme.name, members_of(fold_of[originals])[:untested])
 
 
 def sets_of_copies(originals: Array, most: int) -> list[Array]:
     """Return a fold for each row that has copies, with them, or at most `most` shared folds."""
     rows = np.flatnonzero(np.bincount(originals)[originals] > 1)
     sets = np.unique(originals[rows], return_inverse=True)[1]
-    return [rows[members] for members in _members(sets % most)]
+    return [rows[members] for members in members_of(sets % most)]
 
 
 def joined_by_copies(groups: Array, originals: Array) -> Array:
@@ -132,7 +128,7 @@ def group_folds(y: Array, groups: Array, count: int) -> list[Array]:
     """Deal whole groups, each by its commonest class. The order of the rows plays no part."""
     distinct_groups, classes = _commonest_classes(y, groups)
     fold_of_group = dealt_in_turn(_shuffled_by_class(classes), None, count)
-    return _members(fold_of_group[distinct_groups.searchsorted(groups)])
+    return members_of(fold_of_group[distinct_groups.searchsorted(groups)])
 
 
 def chosen_scheme(cv: int | str, y: Array, groups: Array | None, column: str) -> Scheme:

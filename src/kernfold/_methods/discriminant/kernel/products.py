@@ -122,8 +122,7 @@ class LandmarkProducts:
         )
         self.is_single = self._backend.dtype == np.float32
         self._n_classes = n_classes
-        self._rows, step = normal_pass(matrix, self._backend, self.landmarks, matrix.rows)
-        self._step = step
+        self._rows, self._step = normal_pass(matrix, self._backend, self.landmarks, matrix.rows)
         self._started: _BlockWork | None = None
 
     @property
