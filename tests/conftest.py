@@ -19,8 +19,9 @@ settings.load_profile("kernfold")
 
 @pytest.fixture(autouse=True)
 def _every_loop_compiles():
-    """Fail a test in which NumPy took over, since that would hide a fault in a loop."""
+    """Fail a test in which a compiler was given up, since that would hide a fault in a loop."""
     yield
-    failed = fallback.given_up.is_set()
-    fallback.given_up.clear()
+    failed = any(compiler.is_given_up for compiler in fallback.COMPILERS)
+    for compiler in fallback.COMPILERS:
+        compiler.is_given_up = False
     assert not failed, "a loop could not be compiled"

@@ -4,6 +4,7 @@ A formula keeps to the operators and functions that NumPy and PyTorch spell alik
 functions from `namespace`, and brings its constants to the data with `to_device`.
 """
 
+import dataclasses
 import sys
 from typing import Any, TypeAlias
 
@@ -17,6 +18,9 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 Block: TypeAlias = Any
 """Some rows where an engine holds them: a NumPy array, a CSR array or a tensor."""
+
+_MOST_PINNED = 2**26
+"""An array of up to so many bytes goes to a GPU through pinned memory, which PyTorch then keeps."""
 
 
 def is_tensor(value: object) -> bool:
@@ -45,7 +49,11 @@ def to_device(value: Any, like: Block) -> Block:
         return value
     if is_tensor(value):
         return value.to(like.device)
-    return namespace(like).as_tensor(np.array(dense(value)), device=like.device)
+    tensor = namespace(like).from_numpy(np.array(dense(value)))
+    if like.is_cuda and tensor.nbytes <= _MOST_PINNED:
+        # A copy from any other memory would wait for all the work in the device's queue.
+        tensor = tensor.pin_memory()
+    return tensor.to(like.device, non_blocking=like.is_cuda)
 
 
 def reachable(collection: Any) -> Any:
@@ -70,16 +78,36 @@ def to_host(block: Block) -> Any:
     return reachable(block).compute() if is_dask(block) else block
 
 
+def all_to_host(result: Any) -> Any:
+    """Return a tuple, list or record with its tensors on the host, as arrays or numbers."""
+    if is_tensor(result):
+        return to_host(result)[()]
+    if isinstance(result, list | tuple):
+        items = map(all_to_host, result)
+        return getattr(type(result), "_make", type(result))(items)
+    if dataclasses.is_dataclass(result) and not isinstance(result, type):
+        fields = {name: all_to_host(value) for name, value in vars(result).items()}
+        return dataclasses.replace(result, **fields)
+    return result
+
+
+def number(value: Any) -> Any:
+    """Return the result of a sum or a maximum as a float, unless the host would wait for it."""
+    return value if is_tensor(value) else float(value)
+
+
+def greater(a: Any, b: Any) -> Any:
+    """Return the greater of two such numbers."""
+    if is_tensor(a):
+        return a.clip(b, None)
+    return b.clip(a, None) if is_tensor(b) else max(a, b)
+
+
 def rounding_of(array: Any) -> float:
     """Return the relative error of storing a number in the array's type, or in float64."""
     is_float = array.dtype.is_floating_point if is_tensor(array) else array.dtype.kind == "f"
     own = float(namespace(array).finfo(array.dtype).eps) / 2 if is_float else 0
     return max(own, 2.0**-53)
-
-
-def device_of(block: Block) -> Any:
-    """Return the PyTorch device that holds `block`, or None if it is no tensor."""
-    return block.device if is_tensor(block) else None
 
 
 def cast(block: Block, dtype: Any) -> Block:
@@ -94,6 +122,18 @@ def zeros(shape: tuple[int, ...], dtype: Any, like: Block) -> Block:
     if is_tensor(like):
         return like.new_zeros(shape, dtype=getattr(namespace(like), np.dtype(dtype).name))
     return np.zeros(shape, dtype)
+
+
+def numbered(n: int, like: Block) -> Block:
+    """Return the integers from 0 to n − 1, on the device that holds `like`."""
+    return namespace(like).arange(n, device=like.device) if is_tensor(like) else np.arange(n)
+
+
+def row_weights(block: Block, weights: Block | None) -> Block:
+    """Return the weights of a block's rows, which are 1 by default, on its device."""
+    if weights is None:
+        return zeros((block.shape[0],), np.float64, like=block) + 1
+    return to_device(weights, like=block)
 
 
 def floats(block: Block) -> Block:
@@ -126,8 +166,31 @@ def scaled(block: Block, factors: Block) -> Block:
 
 
 def stacked(*blocks: Block) -> Block:
-    """Return the rows of NumPy or CSR blocks, one block after another."""
-    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+    """Return the rows of blocks of one kind, one block after another."""
+    if sparse.issparse(blocks[0]):
+        return sparse.vstack(blocks, "csr")
+    return namespace(blocks[0]).concatenate(blocks)
+
+
+def picked(block: Block, index: Block) -> Block:
+    """Return a copy of the rows at `index`."""
+    if isinstance(block, np.ndarray) and block.flags.c_contiguous:
+        return block.take(index, axis=0)  # twice as fast as indexing
+    return block[to_device(index, like=block)]
+
+
+def least_places(values: Block, most: int, below: float = np.inf) -> Block:
+    """Return the ascending places of the least values that are below a limit, up to `most`.
+
+    On a device there are as many as `most` allows, so some may not be below the limit. The host
+    would have to wait for a result whose length depended on the values.
+    """
+    if is_tensor(values):
+        return values.topk(min(most, len(values)), largest=False, sorted=False)[1].sort()[0]
+    places = np.flatnonzero(values < below)
+    if len(places) <= most:
+        return places
+    return np.sort(places[np.argpartition(values[places], most - 1)[:most]])
 
 
 def squared_norms(block: Block) -> Block:

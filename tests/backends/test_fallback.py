@@ -90,7 +90,7 @@ def test_a_failure_at_any_point(job, close):
             pytest.warns(UserWarning, match="NumPy takes over") as caught,
         ):
             found = job()
-        fallback.given_up.clear()
+        fallback.LLVM.is_given_up = False
         assert len(caught) == 1
         assert np.abs(found - expected).max() <= close * np.abs(expected).max()
 

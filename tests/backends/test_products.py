@@ -4,13 +4,14 @@ import functools
 from unittest import mock
 
 import numpy as np
+import on_gpu
 import pytest
 from kernel_cases import CASES, REAL
 from scipy import sparse
 from sklearn.metrics import pairwise
 
 from kernfold import kernels
-from kernfold._arrays import to_device, to_host
+from kernfold._arrays import all_to_host, to_device, to_host
 from kernfold._backends.arrays import ArrayBackend
 from kernfold._backends.gram import GramOptions
 from kernfold._backends.llvm.backend import LlvmBackend
@@ -54,25 +55,29 @@ def tensor(X):
 
 
 SETTINGS = {
-    "arrays": (ArrayBackend(), np.asarray),
-    "arrays, sparse": (ArrayBackend(), sparse.csr_array),
-    "arrays, tensors": (ArrayBackend(), tensor),
-    "llvm": (LlvmBackend(), np.asarray),
-    "llvm, sparse": (LlvmBackend(), sparse.csr_array),
-    "llvm, float32": (LlvmBackend(np.float32), np.asarray),
+    "arrays": (ArrayBackend, np.asarray),
+    "arrays, sparse": (ArrayBackend, sparse.csr_array),
+    "arrays, tensors": (ArrayBackend, tensor),
+    "llvm": (LlvmBackend, np.asarray),
+    "llvm, sparse": (LlvmBackend, sparse.csr_array),
+    "llvm, float32": (lambda: LlvmBackend(np.float32), np.asarray),
+    "triton": (on_gpu.backend, on_gpu.tensor),
+    "triton, float32": (lambda: on_gpu.backend(np.float32), on_gpu.tensor),
 }
+"""What makes each backend, and what makes its kind of block."""
 
-COMPILING = {"llvm", "llvm, float32"}
+COMPILING = {"llvm", "llvm, float32", "triton", "triton, float32"}
 """The settings in which it is an error to leave a kernel to `KernelEvaluator.tile`."""
 
-IN_SINGLE = {name for name, (backend, _) in SETTINGS.items() if backend.dtype == np.float32}
+IN_SINGLE = {name for name in SETTINGS if name.endswith("float32")}
 
 
 class Case:
     """One backend, one kernel and one kind of block."""
 
     def __init__(self, setting, name):
-        self.backend, self.form = SETTINGS[setting]
+        make_backend, self.form = SETTINGS[setting]
+        self.backend = make_backend()
         self.data, kernel, self._formula = KERNELS[name]
         self.evaluator = KernelEvaluator(kernel, kernel._plain_centre(self.data[:65]))
         self.random = np.random.default_rng(0)
@@ -96,6 +101,17 @@ class Case:
         np.testing.assert_allclose(to_host(got), want, rtol=0, atol=tolerance)
 
 
+def only_for(caller, kind, method):
+    """Make it an error to call a method, but from one place."""
+    original = getattr(kind, method)
+
+    def guarded(*arguments):
+        assert caller in on_gpu.callers(), f"{method} was not fused"
+        return original(*arguments)
+
+    return mock.patch.object(kind, method, guarded)
+
+
 @pytest.fixture(
     params=[
         (setting, name)
@@ -112,8 +128,8 @@ def case(request):
         yield Case(setting, name)
         return
     with (
-        mock.patch.object(KernelEvaluator, "tile", side_effect=AssertionError("not compiled")),
-        mock.patch.object(Operand, "cut", side_effect=AssertionError("not fused")),
+        only_for("Corner.__init__", KernelEvaluator, "tile"),
+        only_for("FusedGram.__init__", Operand, "cut"),
     ):
         yield Case(setting, name)
 
@@ -159,7 +175,7 @@ def test_normal_matvec(case):
         distances = case.matrix(A, A).diagonal()[:, None] + case.matrix(B, B).diagonal() - 2 * K
         least = distances.min(axis=1)
         case.assert_close(found.nearest.squared_distances, least.clip(0), may_be_single=True)
-        case.assert_close(distances[range(rows.size), found.nearest.cells], least, True)
+        case.assert_close(distances[range(rows.size), to_host(found.nearest.cells)], least, True)
 
 
 def test_features_and_their_moments(case):
@@ -182,16 +198,16 @@ def test_features_and_their_moments(case):
             case.assert_close(moments.count, counts.sum())
             case.assert_close(moments.sums, counts @ F)
             squares = np.triu((F.T * counts) @ F)
-            case.assert_close(np.triu(moments.squares)[:leading], squares[:leading])
+            case.assert_close(np.triu(to_host(moments.squares))[:leading], squares[:leading])
 
 
 @pytest.mark.parametrize("setting", sorted(set(SETTINGS) - IN_SINGLE))
 @pytest.mark.parametrize("detail", ["pooled", "classes"])
 def test_class_moments(setting, detail):
-    backend, form = SETTINGS[setting]
+    make_backend, form = SETTINGS[setting]
     X, y = REAL[:261, :7], np.arange(261) % 3
     weights = np.random.default_rng(0).random(261)
-    found = backend.class_moments(form(X), y, weights, 3, detail)
+    found = all_to_host(make_backend().class_moments(form(X), y, weights, 3, detail))
     means = np.array([np.average(X[y == c], axis=0, weights=weights[y == c]) for c in range(3)])
     gaps = (X - means[y]) * np.sqrt(weights)[:, None]
     scatter = np.array([gaps[y == c].T @ gaps[y == c] for c in range(3)])

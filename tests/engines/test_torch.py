@@ -170,7 +170,7 @@ def test_products_in_two_parts_are_kept_out(device, bits, rounding, sides):
 
 @pytest.mark.parametrize("model", [LDA(), QDA(), LDA(shrinkage="cv", cv=2)], ids=repr)
 def test_the_host_holds_no_matrix_of_rows_by_classes(device, model, monkeypatch):
-    monkeypatch.setattr("kernfold._engines.torch.rows.block_scale", lambda _: 64)  # as on a GPU
+    monkeypatch.setattr("kernfold._runtime.devices.block_scale", lambda *_: 64)  # as on a GPU
     n, n_classes = 10_000, 100
     y = np.arange(n) % n_classes
     X, found = rows(n, 2) + y[:, None] % 7, []

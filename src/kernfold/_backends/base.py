@@ -14,12 +14,12 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, namespace, spans, squared_norms, to_device, to_host
+from .._arrays import Array, Block, cast, namespace, spans, squared_norms, to_device
 from .._moments.by_class import moments_by_class
 from .._moments.sums import ClassMoments, Detail, Moments, block_moments
 from ..kernels._evaluator import LARGEST_ROW_TERM, KernelEvaluator
 from .costs import Costs
-from .gram import Gram, GramOptions, TiledGram, tile_side
+from .gram import BYTES_PER_VALUE, Gram, GramOptions, TiledGram, tile_side
 from .operands import Operand, TriangularMap
 
 BLOCK_MULTIPLE = 128
@@ -35,20 +35,23 @@ Product = Literal["matvec", "normal_matvec", "features", "feature_moments"]
 
 
 class NearestLandmarks(NamedTuple):
-    """For each row of a block, the landmark whose image is nearest to its own. On the host."""
+    """For each row of a block, the landmark whose image is nearest to its own."""
 
-    squared_distances: Array
-    cells: Array
+    squared_distances: Block
+    cells: Block
     """The number of that landmark."""
 
 
 class NormalProduct(NamedTuple):
-    """What `Backend.normal_matvec` gives for a block of m rows, where K is K(rows, landmarks)."""
+    """What `Backend.normal_matvec` gives for a block of m rows, where K is K(rows, landmarks).
+
+    All of it lies where the rows do.
+    """
 
     scores: Block
-    """K W − offset, with a row for each of the block's. It lies where they do."""
-    product: Array
-    """Kᵀ [row_weights × scores, extra], with a row for each landmark. It lies on the host."""
+    """K W − offset, with a row for each of the block's."""
+    product: Block
+    """Kᵀ [row_weights × scores, extra], with a row for each landmark."""
     nearest: NearestLandmarks | None
 
 
@@ -69,8 +72,8 @@ class Backend(ABC):
 
     Each product takes one block of rows, and an engine's pass calls it for every block. Only
     `symmetric_matvec` takes a whole table. Landmarks lie on the host, wherever the rows are. A
-    backend for a device must take rows on the host too, since small samples of the table are kept
-    there. It can leave those to `KernelEvaluator.tile`.
+    backend for a device must take rows on the host too, since the smallest samples of the table are
+    kept there. It can leave those to `KernelEvaluator.tile`.
 
     Attributes
     ----------
@@ -137,17 +140,12 @@ class Backend(ABC):
             scores = values[:, :0]
         else:
             scores = values @ to_device(coefficients, like=values) - to_device(offset, like=values)
-
-        columns = values[:, :0] if extra is None else to_device(extra, like=values)
-        if row_weights is not None:
-            weighted = scores * to_device(row_weights, like=values)[:, None]
-            columns = xp.concatenate([weighted, columns], axis=1)
-        product = to_host(values.T @ columns)
+        product = values.T @ transposed_operand(scores, row_weights, extra)
 
         if not find_nearest:
             return NormalProduct(scores, product, None)
         gaps = to_device(landmark_terms(landmarks), like=values) - 2 * values
-        nearest = nearest_landmarks(rows, to_host(xp.amin(gaps, 1)), to_host(gaps.argmin(1)))
+        nearest = nearest_landmarks(rows, xp.amin(gaps, 1), gaps.argmin(1))
         return NormalProduct(scores, product, nearest)
 
     def value_store(self, landmarks: Operand, n: int, most_bytes: int) -> Any:
@@ -156,10 +154,11 @@ class Backend(ABC):
 
     def features(self, rows: Operand, mapping: TriangularMap, keep: bool) -> Features:
         """Return the features' norms, and with `keep` the features themselves."""
-        values = self.tile(mapping.landmarks.to_device(rows.block), rows)
+        mapping = mapping.to_device(rows.block)
+        values = self.tile(mapping.landmarks, rows)
         xp = namespace(values)
-        mix = to_device(mapping.mix, like=values)
-        origin = to_device(mapping.origin, like=values)
+        mix = mapping.mix
+        origin = mapping.origin
         rank = len(mix)
         features = xp.empty_like(values[1:])
         # In about eight strips, the products leave out most of the zeros above the diagonal.
@@ -205,6 +204,10 @@ class Backend(ABC):
         odd = max(fitting - 1, 0) | 1
         return BLOCK_MULTIPLE * min(odd, 7 if count <= 400 else 15)
 
+    def bytes_per_row(self, landmarks: Operand, vectors: int) -> int:
+        """Return the memory that a product with so many vectors takes for each row of its block."""
+        return BYTES_PER_VALUE * (landmarks.size + vectors)
+
     def row_entries(self, evaluator: KernelEvaluator, table: Any) -> int:
         """Return the most float64 entries that one row of a table takes, on its way to a tile."""
         d = int(table.shape[1])
@@ -218,9 +221,10 @@ class Backend(ABC):
         """Return the error of a value between rows like these, in units of its last place.
 
         It comes from the row terms that cancel in ‖x‖² + ‖y‖² − 2 x·y. Where they would exceed
-        `LARGEST_ROW_TERM`, every backend works from differences instead.
+        `LARGEST_ROW_TERM`, every backend works from differences instead. A backend whose hardware
+        may round worse than IEEE's adds what it measures on the sample, in its own `dtype`.
         """
-        return min(largest_row_term, LARGEST_ROW_TERM)
+        return min(float(largest_row_term), LARGEST_ROW_TERM)
 
     @abstractmethod
     def costs(self, sample: Operand) -> Costs:
@@ -231,11 +235,7 @@ class Backend(ABC):
         return replace(self, dtype=dtype)
 
     def in_single(self, sample: Operand) -> Self:
-        """Return the backend in float32 if its normal product gains by that, and else unchanged.
-
-        The allowance for that rounding is measured on a subsample, with the host's backend. So a
-        device's backend may agree only if it rounds no worse than IEEE float32.
-        """
+        """Return the backend in float32 if its normal product gains by that, and else unchanged."""
         return self
 
 
@@ -245,13 +245,22 @@ def whole_blocks(rows: int) -> int:
     return max(rows // multiple * multiple, 2 * SHORT_BLOCK_MULTIPLE)
 
 
-def landmark_terms(landmarks: Operand) -> Array:
+def transposed_operand(scores: Block, row_weights: Block | None, extra: Block | None) -> Block:
+    """Return the columns that Kᵀ multiplies in a normal product."""
+    columns = scores[:, :0] if extra is None else to_device(extra, like=scores)
+    if row_weights is None:
+        return columns
+    weighted = scores * to_device(row_weights, like=scores)[:, None]
+    return namespace(scores).concatenate([weighted, columns], axis=1)
+
+
+def landmark_terms(landmarks: Operand) -> Block:
     """Return t of the squared distance in feature space, ``rows.diagonal() + t − 2 k(row, l)``."""
     # The diagonals leave a stationary kernel's constant out, even where the values have it.
     return landmarks.diagonal() + (2 if landmarks.evaluator.has_constant else 0)
 
 
-def nearest_landmarks(rows: Operand, least: Array, cells: Array) -> NearestLandmarks:
+def nearest_landmarks(rows: Operand, least: Block, cells: Block) -> NearestLandmarks:
     """Return the nearest landmarks, from each row's least t − 2 k(row, l) and its place."""
-    squared_distances = to_host(rows.diagonal()) + least
-    return NearestLandmarks(squared_distances.clip(0), cells.astype(int))
+    squared_distances = rows.diagonal() + least
+    return NearestLandmarks(squared_distances.clip(0), cast(cells, np.int64))

@@ -15,8 +15,8 @@ class Costs(NamedTuple):
     """All that the planner knows of a backend, for one kernel and one kind of rows."""
 
     value: float
-    """The cost of one kernel value. A device gives its own time multiplied by `Rows.speed`, the
-    number of cores that it is taken to be worth."""
+    """The cost of one kernel value. A device gives its own time multiplied by
+    `Rows.lead_over_host`, the number of cores that it is taken to be worth."""
     fuses: bool = False
     """Whether a tile is multiplied while it is in cache, which makes small products cheap."""
     gains_in_single: bool = False
@@ -25,6 +25,8 @@ class Costs(NamedTuple):
     """Whether `symmetric_matvec` leaves out the tiles that a narrow kernel makes negligible."""
     stores_values: bool = False
     """Whether `value_store` gives room, so that later normal products compute no values."""
+    triangles: int = 1
+    """How many triangles of the matrix a symmetric product computes, unless its tiles are kept."""
     landmark_multiple: int = 64
     """A normal product takes about as long for any number of landmarks up to a multiple of this."""
 

@@ -21,7 +21,7 @@ Pair = tuple[slice, slice]
 _HOST_TILE = 256
 """The side of a tile that stays in a core's second cache."""
 
-_BYTES_PER_VALUE = 32
+BYTES_PER_VALUE = 32
 """On arrays, a value of a tile and its temporaries take about so much."""
 
 
@@ -74,7 +74,7 @@ def tile_side(block: Block, memory_limit: int) -> int:
         from .._runtime.devices import device_tile_side
 
         return device_tile_side(block.device, memory_limit)
-    return max(16, min(_HOST_TILE, math.isqrt(memory_limit // _BYTES_PER_VALUE)))
+    return max(16, min(_HOST_TILE, math.isqrt(memory_limit // BYTES_PER_VALUE)))
 
 
 class BlockGram(ABC):
@@ -144,7 +144,7 @@ class TiledGram(BlockGram):
         self._kept: dict[tuple[int, int], Block] = {}
         self._operands: dict[int, Operand] = {}
         for span in distinct_spans(pairs):
-            prepared = evaluator.prepare(rows[span])
+            prepared = evaluator.prepare(rows[span]).settled()
             if self._dtype == np.float32:
                 prepared = prepared.changed(lambda array: cast(array, np.float32))
             self._operands[span.start] = Operand.of_prepared(evaluator, prepared)

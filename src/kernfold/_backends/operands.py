@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Block, is_dask, is_tensor, to_device, to_host
+from .._arrays import Array, Block, is_dask, is_tensor, to_device, to_host, zeros
 from ..kernels._evaluator import KernelEvaluator, Prepared
 
 
@@ -64,7 +64,7 @@ class Operand:
     def diagonal(self) -> Block:
         """Return each row's value with itself, as `KernelEvaluator.diagonal` does."""
         if self.evaluator.has_zero_diagonal:  # The rows then need not be prepared.
-            return to_device(np.zeros(self.size), like=self._block)
+            return zeros((self.size,), np.float64, like=self._block)
         if self._diagonal is None:
             self._diagonal = self.evaluator.diagonal(self.prepared)
         return self._diagonal
@@ -74,10 +74,13 @@ class Operand:
         return Operand.of_prepared(self.evaluator, self.prepared.cut(where))
 
     def to_device(self, like: Block) -> "Operand":
-        """Return the rows on the device that holds `like`."""
-        if not is_tensor(like):
+        """Return the rows on the device that holds `like`. They go there only once."""
+        if not is_tensor(like) or is_tensor(self._block):
             return self
-        return Operand.of_prepared(self.evaluator, self.prepared.to_device(like))
+        if like.device not in self.layouts:
+            prepared = self.prepared.to_device(like)
+            self.layouts[like.device] = Operand.of_prepared(self.evaluator, prepared)
+        return self.layouts[like.device]
 
 
 class TriangularMap:
@@ -94,3 +97,15 @@ class TriangularMap:
         self.mix = mix
         self.origin = origin
         self.layouts: dict[Any, Any] = {}
+
+    def to_device(self, like: Block) -> "TriangularMap":
+        """Return the map on the device that holds `like`. It goes there only once."""
+        if not is_tensor(like):
+            return self
+        if like.device not in self.layouts:
+            self.layouts[like.device] = TriangularMap(
+                self.landmarks.to_device(like),
+                to_device(self.mix, like),
+                to_device(self.origin, like),
+            )
+        return self.layouts[like.device]

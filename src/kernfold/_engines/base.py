@@ -82,6 +82,11 @@ class Rows(ABC):
         return thread_count(self.n_jobs)
 
     @property
+    def lead_over_host(self) -> float:
+        """How many times quicker a device does long work than one core does what is left to it."""
+        return 1.0
+
+    @property
     def tile_room(self) -> float:
         """The bytes that kept tiles may take where the rows live, apart from `memory_limit`."""
         return math.inf
@@ -104,6 +109,10 @@ class Rows(ABC):
     def take(self, index: Array) -> Block:
         """Return a float64 copy of a few rows on the host, as a NumPy or CSR array."""
 
+    def sampled(self, index: Array) -> Block:
+        """Do as `take` does, but leave the rows on any device, where samples are worked on."""
+        return self.take(index)
+
     def subset(self, index: Array) -> Self:
         """Return the table of the rows with these ascending positions, left where they are.
 
@@ -120,8 +129,10 @@ class Rows(ABC):
     ) -> T:
         """Merge what `work` gives for each block, in an order that depends on the sizes alone.
 
-        `work` returns small NumPy results. `merge` takes the earlier rows' result first, and
-        changes neither. `step` is the number of rows that suits a block on a CPU.
+        `work` returns small results: arrays and numbers, or tuples and records of them. It should
+        leave them on the block's device, since the host would otherwise wait for each block. The
+        total comes to the host. `merge` takes the earlier rows' result first, and changes neither.
+        `step` is the number of rows that suits a block on a CPU.
         """
 
     @abstractmethod
@@ -166,8 +177,14 @@ class Rows(ABC):
         """Return the table for a pass whose result shows any NaN, so that none is looked for."""
         return self
 
-    def within(self, memory_limit: int, task_bytes: float) -> Self:
-        """Return the table with so few threads that their tasks take at most half of the limit."""
+    def within(self, memory_limit: int, task_bytes: float = 0) -> Self:
+        """Return the table with so few threads that their tasks take at most half of the limit.
+
+        A task is the work on `step` rows. Its bytes may be left out if it holds only a few copies
+        of its block and its result.
+        """
+        if not task_bytes:
+            return self
         twin = copy.copy(self)
         twin.n_jobs = max(min(thread_count(self.n_jobs), int(memory_limit / 2 / task_bytes)), 1)
         return twin
@@ -179,8 +196,8 @@ class Rows(ABC):
         return twin
 
 
-def _fits_bytes(block: Block) -> bool:
-    return bool((block == block.clip(0, 255).round()).all())
+def _fits_bytes(block: Block) -> Any:
+    return (block == block.clip(0, 255).round()).all()
 
 
 def rescale(block: Block, rescaling: tuple[Array, Array] | None) -> Block:

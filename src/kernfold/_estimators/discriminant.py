@@ -114,7 +114,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
 
     def _tally(self, y: Any, n: int, weights: Any) -> labels.Tally:
         """Check the labels of a whole fit."""
-        tally = class_sizes.as_counts(labels.tally(y, n, weights))
+        tally = class_sizes.as_counts(labels.tally_in_place(y, n, weights))
         class_sizes.refuse_continuous(tally)
         class_sizes.check(tally.names, tally.counts, tally.sizes, self._min_class_size())
         return tally

@@ -10,13 +10,14 @@ from .._arrays import Array
 from .._engines import Rows
 from .._messages import Message
 from .._methods.analysis.monitor import Monitor
+from .._methods.kernel import eigenvectors
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
 from .._methods.projection import Projection, centred_kernel, project
 from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
-from ..errors import InvalidInputError
+from ..errors import InvalidInputError, NotFittedError, _warn
 from .base import SavableEstimator, exported_from
 from .inverse import InverseMixin
 from .validation import inputs, kernel_arguments
@@ -82,6 +83,7 @@ class KernelPCA(
     eigenvectors_ : array of shape (n, k)
         Unit columns, each with its first entry of largest magnitude positive. With weights they
         have unit length once each row is repeated by its weight. A compact file leaves them out.
+        After a large fit to a tensor, they are made from the scores when they are first read.
     explained_variance_ : ndarray of shape (k,)
         λ / (n − 1).
     explained_variance_ratio_ : ndarray of shape (k,)
@@ -121,7 +123,6 @@ class KernelPCA(
 
     _model_: Projection
     eigenvalues_: Array
-    eigenvectors_: Any
     explained_variance_: Array
     explained_variance_ratio_: Array
     gamma_: float | None
@@ -165,6 +166,32 @@ class KernelPCA(
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
+
+    @property
+    def eigenvectors_(self) -> Any:
+        """The unit eigenvectors, of shape (n, k)."""
+        if "eigenvectors_" not in self.__dict__:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'eigenvectors_'")
+        self.eigenvectors_ = eigenvectors.made(self.__dict__["eigenvectors_"])
+        return self.__dict__["eigenvectors_"]
+
+    @eigenvectors_.setter
+    def eigenvectors_(self, vectors: Any) -> None:
+        self.__dict__["eigenvectors_"] = vectors
+
+    @eigenvectors_.deleter
+    def eigenvectors_(self) -> None:
+        del self.__dict__["eigenvectors_"]
+
+    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
+        if "eigenvectors_" not in learned:
+            return learned
+        stored = dict(learned)
+        try:
+            stored["eigenvectors_"] = eigenvectors.made(stored.pop("eigenvectors_"))
+        except NotFittedError as error:  # The model does not need them for new rows.
+            _warn(f"The model is stored without its eigenvectors_. {error}")
+        return stored
 
     def _count(self, most: float) -> int | float:
         """Check `n_components`."""

@@ -9,15 +9,16 @@ Labels play no part. A copy with another label biases a test as well, only downw
 """
 
 import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, dense, is_dask, namespace, to_device, to_host
+from .._arrays import Array, Block, dense, is_dask, namespace, numbered, to_device, to_host
 from .._engines import Rows
-from .._engines.base import rows_per_block
+from .._engines.base import CACHE_ENTRIES, rows_per_block
 from .repeats import by_chance
 
 _MIXER = 0x2545F4914F6CDD1D
@@ -71,16 +72,31 @@ def _block_fingerprints(keys: Array, block: Block) -> Block:
     return np.diff(running[block.indptr])
 
 
+def _column_keys(width: int) -> Array:
+    return np.random.default_rng(0).integers(2**63, size=width, dtype=np.int64) | 1
+
+
 def _fingerprints_in_place(rows: Rows) -> Any:
     width = rows.shape[1]
-    keys = np.random.default_rng(0).integers(2**63, size=width, dtype=np.int64) | 1
-    work = functools.partial(_block_fingerprints, keys)
+    work = functools.partial(_block_fingerprints, _column_keys(width))
     return rows.map(work, step=rows_per_block(width), width=None, dtype=np.int64)
 
 
 def fingerprints(rows: Rows) -> Array:
     """Return a 64-bit hash of each row. Sums of integers make it the same on every engine."""
     return to_host(_fingerprints_in_place(rows))
+
+
+def _ordered_fingerprint(keys: Array, block: Block, positions: Any) -> Block:
+    odd_numbers = 2 * (int(positions[0]) + numbered(len(positions), like=block)) + 1
+    return (_block_fingerprints(keys, block) * odd_numbers).sum(0, keepdims=True)
+
+
+def table_fingerprint(rows: Rows) -> int:
+    """Return a 64-bit hash of all the rows in their order."""
+    work = functools.partial(_ordered_fingerprint, _column_keys(rows.shape[1]))
+    step = rows_per_block(rows.shape[1], most=CACHE_ENTRIES)
+    return int(rows.reduce(work, operator.add, rows.positions(), step=step)[0])
 
 
 def _any_equal(ascending: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, is_dask, to_host
+from .._arrays import Array, is_dask, is_tensor, to_host
 from .copies import is_original
 
 
@@ -44,6 +44,8 @@ def class_order(codes: Array) -> Array:
 
 def dealt_by_class(codes: Any, weights: Any, count: int, originals: Array | None = None) -> Any:
     """Deal the rows class by class. Dask labels give lazy folds, unless there are `originals`."""
+    if is_tensor(codes):
+        codes = to_host(codes)
     if weights is not None:
         # Rows of weight 0 are dealt last, as one more class, so that they move no other row.
         codes = np.where(weights > 0, codes, codes.max() + 1)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, rounding_of
+from .._arrays import Array, Block, rounding_of, to_device
 from .._backends import backend_for
+from .._backends.base import Backend
 from .._backends.operands import Operand
-from .._engines import Rows
+from .._engines import Rows, rows_of
 from .._messages import Argument, Message, Wording
 from ..errors import ComputationError, InvalidInputError, InvalidParameterError
 from ..kernels._base import CENTRE_SAMPLE, Kernel
@@ -72,7 +73,7 @@ class KernelMatrix:
     def __init__(
         self, rows: Rows, weights: Array | None, kernel: Kernel, memory_limit: int
     ) -> None:
-        self.rows = rows
+        self.rows = rows.within(memory_limit)
         self.weights = weights
         self.memory_limit = memory_limit
         self.n = rows.shape[0]
@@ -132,6 +133,19 @@ class KernelMatrix:
                 "kernel",
             )
 
+    def on_device(self, array: Block) -> Block:
+        """Return an array where samples are worked on: on the rows' device, or else the host."""
+        return to_device(array, like=self.rows.data)
+
+    def table_of(self, sample: Block) -> Rows:
+        """Return some rows that are known to be finite, as a table in that place."""
+        table = rows_of(self.on_device(sample), self.rows.n_jobs)
+        return table.unchecked().within(self.memory_limit)
+
+    def backend_for(self, values: float) -> Backend:
+        """Return the backend for so many values in that place."""
+        return backend_for(values, self.rows.device)
+
     def operand(self, block: Block) -> Operand:
         """Return some rows as an operand under this kernel."""
         return Operand(self.evaluator, block)
@@ -154,7 +168,8 @@ class KernelMatrix:
         if not self.evaluator.suits_single:
             return math.inf
         rows = self.operand(block)
-        cancellation = self.backend.rounding(rows, rows.prepared.largest_row_term)
+        backend = self.backend.with_dtype(np.float32)
+        cancellation = backend.rounding(rows, rows.prepared.largest_row_term)
         return rounding.of_single_values(self.evaluator.squared_radius(rows.prepared), cancellation)
 
     @property

@@ -16,6 +16,7 @@ from .._backends.operands import Operand
 from .._engines import Rows, rows_of
 from .._engines.base import rows_per_block
 from .._engines.mapped import MappedRows
+from .._runtime import deferred
 from ..errors import ComputationError
 from ..kernels._base import Kernel
 from ..kernels._evaluator import KernelEvaluator
@@ -92,6 +93,15 @@ class Projection:
             return rows.reading_step
         return rows_per_block(len(self.mean))
 
+    def within(self, rows: Rows, memory_limit: int) -> Rows:
+        """Return the rows with no longer blocks than a device has room for, in such a pass."""
+        if rows.device is None or self.landmarks is None:
+            return rows.within(memory_limit)
+        width = len(self.offset) + 1
+        row_bytes = self.backend(rows).bytes_per_row(self.landmark_operand, width)
+        row_bytes += 24 * (self.n_features + width)  # three float64 copies of a row and its scores
+        return rows.within(memory_limit, self.step(rows, memory_limit) * row_bytes)
+
     def diagonal(self, block: Block) -> Block:
         """Return each row's value with itself."""
         return Operand(self.evaluator, block).diagonal()
@@ -152,11 +162,15 @@ def with_zeros(values: Block, width: int, dtype: Any = np.float64) -> Block:
 
 def in_range(values: Block, dtype: Any) -> Block:
     """Return `values`, unless the kernel has made one of them too large for `dtype`."""
-    if not float(abs(values).max()) <= float(np.finfo(dtype).max):
-        raise ComputationError(
-            f"The kernel overflows {np.dtype(dtype)}, or is NaN, on these rows. Check that they "
-            "are on the scale of the training rows, or scale the features and fit again."
-        )
+
+    def verify(largest: float) -> None:
+        if not largest <= float(np.finfo(dtype).max):
+            raise ComputationError(
+                f"The kernel overflows {np.dtype(dtype)}, or is NaN, on these rows. Check that "
+                "they are on the scale of the training rows, or scale the features and fit again."
+            )
+
+    deferred.check(abs(values).max(), verify)
     return values
 
 
@@ -173,6 +187,7 @@ def project(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     """Return the scores of `rows`, in an array of their engine's kind."""
     backend = projection.backend(rows)
     work = functools.partial(block_scores, projection, backend, memory_limit, rows.dtype)
+    rows = projection.within(rows, memory_limit)
     return rows.map(work, step=projection.step(rows, memory_limit), width=len(projection.offset))
 
 
@@ -181,6 +196,7 @@ def projected_rows(projection: Projection, rows: Rows, memory_limit: int, dtype:
     work = functools.partial(
         block_scores, projection, projection.backend(rows), memory_limit, dtype
     )
+    rows = projection.within(rows, memory_limit)
     return MappedRows(rows, work, len(projection.offset), projection.step(rows, memory_limit))
 
 

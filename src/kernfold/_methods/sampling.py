@@ -4,12 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, Block, floats, is_tensor, numbered
 from .folds import class_order
 
 UNUSUAL_SEED = 0x6B65726E
 """A draw must not share its stream with the user's simulation, which often starts from 0. It would
 then take the rows with the least of some value."""
+
+_GOLDEN_GAMMA = 0x9E3779B97F4A7C15 - 2**64
+_MIXING_ROUNDS = ((34, 0xBF58476D1CE4E5B9 - 2**64), (37, 0x94D049BB133111EB - 2**64))
+"""The constants of SplitMix64, as signed integers."""
 
 
 def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Array:
@@ -51,7 +55,29 @@ def stratified_positions(strata: Array, size: int, least: int) -> Array:
     return np.sort(np.concatenate(drawn))
 
 
-def uniform_variates(seed: int, positions: Any) -> Array:
-    """Return a variate for each of some consecutive rows, which depends on its position alone."""
-    stream = np.random.PCG64(seed).advance(int(positions[0]))
-    return np.random.Generator(stream).random(len(positions))
+def uniform_variates(seed: int, positions: Any, like: Block = None) -> Block:
+    """Return a variate for each of some consecutive rows, which depends on its position alone.
+
+    They are made on any device that holds `like`, from a stream that differs from the host's.
+    """
+    first = int(positions[0])
+    if is_tensor(like):
+        return _hashed_variates(seed, first + numbered(len(positions), like))
+    return np.random.Generator(np.random.PCG64(seed).advance(first)).random(len(positions))
+
+
+def _hashed_variates(seed: int, positions: Block) -> Block:
+    """Return the variates of SplitMix64 at some positions, in integers that wrap round.
+
+    See Steele, Lea and Flood, "Fast splittable pseudorandom number generators", OOPSLA 2014.
+    """
+
+    def high_bits(words: Block, count: int) -> Block:
+        return (words >> (64 - count)) & (2**count - 1)  # The shift alone would copy the sign.
+
+    start = int(np.random.default_rng(seed).integers(2**63))
+    words = positions * _GOLDEN_GAMMA + start
+    for kept_bits, multiplier in _MIXING_ROUNDS:
+        words = (words ^ high_bits(words, kept_bits)) * multiplier
+    words ^= high_bits(words, 33)
+    return floats(high_bits(words, 53)) * 2.0**-53

@@ -9,14 +9,19 @@ from scipy import sparse
 from .._arrays import (
     Array,
     Block,
+    cast,
     dense,
-    floats,
     is_tensor,
+    namespace,
+    numbered,
+    picked,
+    row_weights,
     scaled,
     spans,
     squared_norms,
     to_device,
     to_host,
+    zeros,
 )
 from .sums import ClassMoments, Detail, block_moments, outer_products, outer_sum, shifted_powers
 
@@ -35,28 +40,20 @@ _DENSE_INDICATORS = 2**19
 """Up to so many operations, a dense product with the classes' indicators beats a sparse one."""
 
 
-def picked(block: Block, index: Array) -> Block:
-    """Return a copy of the rows at `index`."""
-    if isinstance(block, np.ndarray) and block.flags.c_contiguous:
-        return block.take(index, axis=0)  # twice as fast as indexing
-    return block[to_device(index, like=block)]
-
-
-def _device_sums(block: Block, labels: Array, weights: Array, n_classes: int) -> Array:
+def _device_sums(block: Block, labels: Block, weights: Block, n_classes: int) -> Block:
     """Multiply by the classes' indicators: a scattered sum on a GPU adds in no fixed order."""
-    classes = to_device(np.arange(n_classes), like=block)[:, None]
-    codes = to_device(np.asarray(labels, np.intp), like=block)
-    amounts = floats(to_device(weights, like=block))
+    classes = numbered(n_classes, like=block)[:, None]
+    codes = to_device(labels, like=block)
     total = 0
     for run in spans(len(labels), max(_MOST_INDICATORS // n_classes, 1)):
-        total += ((classes == codes[run]) * amounts[run]) @ block[run]
-    return to_host(total)
+        total += ((classes == codes[run]) * weights[run]) @ block[run]
+    return total
 
 
-def class_sums(block: Block, labels: Array, weights: Array | None, n_classes: int) -> Array:
-    """Return the weighted sum of the rows of each class, as a (C, d) array on the host."""
+def class_sums(block: Block, labels: Block, weights: Block | None, n_classes: int) -> Block:
+    """Return the weighted sum of the rows of each class, as a (C, d) array where the block lies."""
     n = len(labels)
-    values = np.ones(n) if weights is None else weights
+    values = row_weights(block, weights)
     if is_tensor(block):
         return _device_sums(block, labels, values, n_classes)
     indicators: Any
@@ -78,7 +75,7 @@ def class_origins(block: Block, labels: Array, weights: Array | None, n_classes:
     chosen = np.full(n_classes, -1)
     chosen[labels[order]] = order
     is_present = chosen >= 0
-    origins = dense(to_host(picked(block, chosen.clip(0)))) * is_present[:, None]
+    origins = dense(picked(block, chosen.clip(0))) * is_present[:, None]
     if sparse.issparse(block):
         sizes = np.bincount(labels, minlength=n_classes)
         origins *= class_sums(block != 0, labels, None, n_classes) == sizes[:, None]
@@ -113,6 +110,9 @@ def _pooled_sums(rows: _Labelled, origins: Array) -> tuple[Array, Array]:
     n, d = block.shape
     if fused:
         return fused(block, np.arange(n), labels, weights, origins)
+    if is_tensor(block):
+        gaps = less_by_class(block, origins, labels)
+        return class_sums(gaps, labels, weights, len(origins)), outer_sum(gaps, weights)
 
     # NumPy copies the rows to shift or weight them, and in runs that takes little memory.
     is_copied = isinstance(block, np.ndarray) and (
@@ -154,19 +154,17 @@ def _sums_of_one_class(
             continue
         powers = squared_norms(gaps)[:, None] if detail == "norms" else gaps * gaps
         weighted = powers if weights is None else scaled(powers, to_device(weights, like=gaps))
-        third = to_host(weighted.T @ gaps)
-        fourth = to_host(weighted.T @ powers)
-        yield [moments.sums, moments.squares, third, fourth]
+        yield [moments.sums, moments.squares, weighted.T @ gaps, weighted.T @ powers]
 
 
 def _separate_sums(rows: _Labelled, origins: Array, detail: Detail) -> list[Array]:
     """Return each class's sums and squares about its origin, and the third and fourth moments."""
     n_classes, d = origins.shape
     n_powers = {"norms": 1, "squares": d}.get(detail, 0)
-    sums = np.zeros((n_classes, d))
-    squares = np.zeros((n_classes, d, d))
-    third = np.zeros((n_classes, n_powers, d))
-    fourth = np.zeros((n_powers, n_powers))
+    sums = zeros((n_classes, d), np.float64, like=origins)
+    squares = zeros((n_classes, d, d), np.float64, like=origins)
+    third = zeros((n_classes, n_powers, d), np.float64, like=origins)
+    fourth = zeros((n_powers, n_powers), np.float64, like=origins)
     # Short integers sort in linear time.
     order = np.argsort(rows.labels.astype(np.min_scalar_type(n_classes)), kind="stable")
     for label, members in enumerate(np.split(order, np.bincount(rows.labels).cumsum()[:-1])):
@@ -181,19 +179,20 @@ def _separate_sums(rows: _Labelled, origins: Array, detail: Detail) -> list[Arra
 
 def _moments_about(rows: _Labelled, origins: Array, counts: Array, detail: Detail) -> ClassMoments:
     """Sum the rows about the origins, and move the sums to the classes' means."""
+    xp = namespace(origins)
     third = fourth = None
     if detail == "pooled":
         sums, squares = _pooled_sums(rows, origins)
         squares = squares[None]
     else:
         sums, squares, third, fourth = _separate_sums(rows, origins, detail)
-    offsets = sums / np.where(counts > 0, counts, 1)[:, None]
+    offsets = sums / xp.where(counts > 0, counts, 1)[:, None]
     if detail in ("norms", "squares"):
         about_origins = ClassMoments(counts, origins, offsets, squares, third, fourth)
         third, fourth = shifted_powers(about_origins, -offsets, sums)
     else:
         third = fourth = None
-    squares -= outer_products(offsets * np.sqrt(counts)[:, None], len(squares))
+    squares -= outer_products(offsets * xp.sqrt(counts)[:, None], len(squares))
     return ClassMoments(counts, origins, offsets, squares, third, fourth)
 
 
@@ -214,6 +213,31 @@ def _no_moments(n_classes: int, d: int, detail: Detail) -> ClassMoments:
     return _moments_about(one_row, origins, np.zeros(n_classes), detail)
 
 
+def _moments_on_device(
+    block: Block, labels: Block, weights: Block | None, n_classes: int, detail: Detail
+) -> ClassMoments:
+    """Do as `moments_by_class` does, with no array whose shape the host would have to wait for."""
+    xp = namespace(block)
+    codes = cast(to_device(labels, like=block), np.int64)
+    amounts = row_weights(block, weights)
+    counts = class_sums(amounts[:, None], codes, None, n_classes)[:, 0]
+
+    # As in `class_origins`, each class's origin is the last of its heaviest rows.
+    order = amounts.argsort(stable=True)
+    lasts = zeros((n_classes,), np.int64, like=block)
+    lasts.scatter_reduce_(0, codes[order], numbered(len(order), like=block), "amax")
+    origins = xp.where(counts[:, None] > 0, block[order[lasts]], 0)
+    if weights is not None:  # A row without a weight must add nothing, even if it would overflow.
+        block = xp.where(amounts[:, None] > 0, block, origins[codes])
+
+    # Only the host can cut the rows into their classes.
+    if detail == "pooled":
+        rows = _Labelled(block, codes, None if weights is None else amounts, None)
+    else:
+        rows = _Labelled(block, np.asarray(to_host(labels), np.intp), to_host(weights), None)
+    return _moments_about(rows, origins, counts, detail)
+
+
 def moments_by_class(
     block: Block,
     labels: Block,
@@ -223,6 +247,8 @@ def moments_by_class(
     fused: FusedSums | None,
 ) -> ClassMoments:
     """Return the moments of a block, whose `labels` number the classes from 0."""
+    if is_tensor(block):
+        return _moments_on_device(block, labels, weights, n_classes, detail)
     labels = np.asarray(to_host(labels), np.intp)
     weights = to_host(weights)
     if weights is not None and not weights.all():

@@ -1,11 +1,24 @@
-"""Counts, means and scatter matrices, of all rows or of each class, and how two sets merge."""
+"""Counts, means and scatter matrices, of all rows or of each class, and how two sets merge.
+
+Those of a block lie where the block does, and merge there. An engine brings the total to the host.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._arrays import Array, Block, dense, scaled, to_device, to_host
+from .._arrays import (
+    Array,
+    Block,
+    dense,
+    is_tensor,
+    namespace,
+    number,
+    row_weights,
+    scaled,
+    to_device,
+)
 
 Detail: TypeAlias = Literal["pooled", "classes", "norms", "squares"]
 """How much is summed: one scatter for all classes, or one for each; with "norms" and "squares"
@@ -37,20 +50,18 @@ class Moments:
         )
 
 
-def outer_sum(rows: Block, weights: Array | None) -> Array:
+def outer_sum(rows: Block, weights: Block | None) -> Block:
     """Return the weighted sum of the rows' outer products, by one symmetric rank-k update."""
     if weights is not None:
-        rows = scaled(rows, to_device(np.sqrt(weights), like=rows))
-    return dense(to_host(rows.T @ rows))
+        rows = scaled(rows, namespace(rows).sqrt(to_device(weights, like=rows)))
+    return dense(rows.T @ rows)
 
 
 def block_moments(features: Block, weights: Block | None = None) -> Moments:
     """Return the moments of a dense block whose rows already lie about the origin."""
-    counts = np.ones(features.shape[0]) if weights is None else to_host(weights)
-    sums = to_host(to_device(counts, like=features) @ features)
-    is_weighted = weights is not None and not (counts == 1).all()
-    squares = outer_sum(features, counts if is_weighted else None)
-    return Moments(float(counts.sum()), sums, squares)
+    counts = row_weights(features, weights)
+    squares = outer_sum(features, None if weights is None else counts)
+    return Moments(number(counts.sum()), counts @ features, squares)
 
 
 class Means(NamedTuple):
@@ -75,14 +86,15 @@ def merge_means(first: Means, second: Means) -> tuple[Means, Array, Array]:
     first mean plus g n₂ / n. Its scatter is the sum of the two scatters plus g gᵀ n₁ n₂ / n (Chan,
     Golub and LeVeque, 1979). The share has a last axis of length 1, so that it multiplies g.
     """
+    xp = namespace(first.origins)
     counts = first.counts + second.counts
-    first_has_rows = np.asarray(first.counts > 0)[..., None]
-    second_has_rows = np.asarray(second.counts > 0)[..., None]
-    share = np.asarray(second.counts / np.where(counts > 0, counts, 1))[..., None]
+    first_has_rows = xp.asarray(first.counts > 0)[..., None]
+    second_has_rows = xp.asarray(second.counts > 0)[..., None]
+    share = xp.asarray(second.counts / xp.where(counts > 0, counts, 1))[..., None]
     gaps = (second.origins - first.origins) + (second.offsets - first.offsets)
-    gaps = np.where(first_has_rows & second_has_rows, gaps, 0)
-    origins = np.where(first_has_rows, first.origins, second.origins)
-    offsets = np.where(first_has_rows, first.offsets + share * gaps, second.offsets)
+    gaps = xp.where(first_has_rows & second_has_rows, gaps, 0)
+    origins = xp.where(first_has_rows, first.origins, second.origins)
+    offsets = xp.where(first_has_rows, first.offsets + share * gaps, second.offsets)
     return Means(counts, origins, offsets), gaps, share
 
 
@@ -117,7 +129,8 @@ class ClassMoments:
     def merge(self, other: "ClassMoments") -> "ClassMoments":
         """Return the moments of both sets of rows."""
         means, gaps, share = merge_means(self.means, other.means)
-        scatter = outer_products(gaps * np.sqrt(self.counts[:, None] * share), len(self.scatter))
+        roots = namespace(gaps).sqrt(self.counts[:, None] * share)
+        scatter = outer_products(gaps * roots, len(self.scatter))
         scatter += self.scatter
         scatter += other.scatter
         if self.third is None:
@@ -163,7 +176,9 @@ def rounded_means(origins: Array, offsets: Array) -> tuple[Array, Array]:
 def outer_products(rows: Array, groups: int) -> Array:
     """Return the outer products of one row for each class: summed if `groups` is 1."""
     if groups == 1:
-        return (rows.T.copy() @ rows)[None]  # for so few rows, GEMM beats SYRK and its mirroring
+        # For so few rows, GEMM beats SYRK and its mirroring. NumPy takes it only for a copy.
+        columns = rows.T if is_tensor(rows) else rows.T.copy()
+        return (columns @ rows)[None]
     return rows[:, :, None] * rows[:, None, :]
 
 
@@ -190,7 +205,7 @@ def shifted_powers(
         return shift.mT @ values if by_norm else shift * values
 
     squared_shift = as_q(shift**2)
-    totals = as_q(moments.scatter.diagonal(axis1=1, axis2=2)[:, :, None])  # Σ (q + 2 s z)
+    totals = as_q(moments.scatter.diagonal(0, 1, 2)[:, :, None])  # Σ (q + 2 s z)
     cross = times_shift(moments.scatter)  # Σ (s z) zᵀ
     third = moments.third + 2 * cross
     if sums is not None:

@@ -5,8 +5,8 @@ import math
 import psutil
 import torch
 
-_BLOCK_BYTES = 2**28
-"""An upper bound on the memory that the work on one block takes, at the size used on the host."""
+_WORKING_MEMORY = 4 * 10**9
+"""No pass takes over half of this, whatever the limit. Longer blocks would gain nothing."""
 
 _LARGEST_CPU_SCALE = 2
 """On a CPU, a block must stay within the caches."""
@@ -26,6 +26,14 @@ _LARGEST_CPU_TILE = 512
 _LARGEST_GPU_TILE = 8192
 """The side at which a tile and its temporaries take 2 GiB."""
 
+_QUICK_IN_DOUBLE = {(6, 0), (7, 0), (8, 0), (9, 0), (10, 0)}
+"""The compute capabilities of the GPUs whose float64 has at least half the rate of float32."""
+
+_CORES_IF_QUICK = 500
+_CORES_IF_SLOW = 16
+"""What such a GPU is worth in cores of the host, and any other. These are the rates of float64 in
+the data sheets of an H100 and an RTX 4090, with half allowed for losses. Neither was timed."""
+
 _GOLDEN_STEP = 5_184_445
 """The odd number nearest to 2²³ over the golden ratio, whose multiples spread most evenly."""
 
@@ -44,11 +52,21 @@ def free_memory(device: torch.device) -> int:
     return 1 << max(free.bit_length() - 1, 0)
 
 
-def block_scale(device: torch.device) -> int:
-    """Return how many times a CPU's block of rows it takes to keep the device's cores busy."""
+def block_scale(device: torch.device, task_bytes: float, memory_limit: float) -> int:
+    """Return how many of a CPU's blocks, which each take so many bytes, make one of the device."""
     largest = _LARGEST_CPU_SCALE if device.type == "cpu" else _LARGEST_GPU_SCALE
-    fitting = free_memory(device) // _BLOCK_BYTES
-    return max(1, min(largest, fitting))
+    room = min(free_memory(device), memory_limit, _WORKING_MEMORY) / 2
+    return max(1, min(largest, int(room / task_bytes)))
+
+
+def cores_worth(device: torch.device) -> int:
+    """Return about how many times quicker than one core of the host a device does long work."""
+    if device.type == "cpu":
+        return 1
+    is_quick = (
+        device.type == "cuda" and torch.cuda.get_device_capability(device) in _QUICK_IN_DOUBLE
+    )
+    return _CORES_IF_QUICK if is_quick else _CORES_IF_SLOW
 
 
 def device_tile_side(device: torch.device, memory_limit: int) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .._arrays import Array
+from .._arrays import Array, Block, is_tensor, namespace
 from .._runtime.threads import lapack_threads
 
 _ONE_CALL = 1500
@@ -40,6 +40,13 @@ def leading(matrix: Array, count: int | None, n_jobs: int | None = 1) -> tuple[A
     values = values[::-1][:count]
     vectors = vectors[:, ::-1][:, :count]
     return values.copy(), np.ascontiguousarray(vectors)
+
+
+def largest_eigenvalue(matrix: Block) -> float:
+    """Return the largest eigenvalue of a symmetric matrix, which is worked out where it lies."""
+    if is_tensor(matrix):
+        return float(namespace(matrix).linalg.eigvalsh(matrix)[-1])
+    return float(leading(matrix, 1)[0][0])
 
 
 def _by_subset_driver(matrix: Array, count: int) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from .._engines import Rows, rows_of
 from .._estimators.base import Estimator, exported_from
 from .._estimators.validation import inputs, kernel_arguments
 from .._methods.kernel import fit as method
+from .._methods.kernel.eigenvectors import made
 from .._methods.kernel.problem import Request
 from .._methods.pairwise import on_matrices, pairwise_values
 from .._methods.projection import Projection, project
@@ -241,7 +242,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         learned |= {
             "_model_": found.projection.masked(nonzero),
             "eigenvalues_": np.where(nonzero, found.values, 0)[kept].astype(rows.dtype),
-            "eigenvectors_": found.vectors[:, kept],
+            "eigenvectors_": made(found.vectors)[:, kept],
             "X_fit_": copy.deepcopy(table) if self.copy_X else table,
             "gamma_": gamma,
         }

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Array, Block
 from .._messages import Message
+from .._runtime import deferred
 from ..errors import InvalidInputError
 from ._base import Traits
 from ._description import Description
@@ -20,6 +21,18 @@ _LARGEST = 1e18
 def _term(xp: Any, a: Any, b: Any) -> Any:
     gap = a - b
     return xp.moderate_divide(gap * gap, a + b)
+
+
+def _refuse_huge(most: float) -> None:
+    if most > _LARGEST:
+        raise InvalidInputError(
+            Message(
+                "The chi-squared kernel takes cells up to {limit:g}, but X has {most:g}.",
+                "Divide X by a constant, and multiply {gamma} by it.",
+                limit=_LARGEST,
+                most=most,
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -47,14 +60,5 @@ class ChiSquared(Radial):
         return np.zeros(sample.shape[1])
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, None]:
-        most = float(block.max())
-        if most > _LARGEST:
-            raise InvalidInputError(
-                Message(
-                    "The chi-squared kernel takes cells up to {limit:g}, but X has {most:g}.",
-                    "Divide X by a constant, and multiply {gamma} by it.",
-                    limit=_LARGEST,
-                    most=most,
-                )
-            )
+        deferred.check(block.max(), _refuse_huge)
         return not_negative(block, "The chi-squared kernel"), None

@@ -10,12 +10,15 @@ from .._arrays import (
     Array,
     Block,
     floats,
+    greater,
     is_tensor,
     namespace,
+    number,
     shifted,
     spans,
     squared_norms,
     to_device,
+    zeros,
 )
 from . import _maths
 from ._formula import Expression, Formula, formula_of, trace
@@ -39,8 +42,9 @@ class Prepared(NamedTuple):
     """The numbers that the kernel's sum runs over, such as the rows less their centre."""
     row_terms: Block | None = None
     """One number for each row that the kernel's profile takes, such as its squared norm."""
-    largest_row_term: float = 0.0
-    """The largest magnitude among those, if they belong to an expanded squared distance."""
+    largest_row_term: Any = 0.0
+    """The largest magnitude among those, if they belong to an expanded squared distance. That of
+    rows on a device stays there until they are `settled`."""
     parts: tuple["Prepared", ...] = ()
     """The same for each elementary part of a composite kernel."""
 
@@ -51,6 +55,11 @@ class Prepared(NamedTuple):
         row_terms = None if self.row_terms is None else change(self.row_terms)
         parts = tuple(part.changed(change) for part in self.parts)
         return Prepared(raw, coords, row_terms, self.largest_row_term, parts)
+
+    def settled(self) -> "Prepared":
+        """Wait for `largest_row_term` now, so that no later tile has to."""
+        parts = tuple(part.settled() for part in self.parts)
+        return self._replace(largest_row_term=float(self.largest_row_term), parts=parts)
 
     def cut(self, where: slice | Array) -> "Prepared":
         """Return some of the rows."""
@@ -72,8 +81,9 @@ def cancels(a: Prepared, b: Prepared) -> bool:
     The expansion loses digits only where two close rows are both far from the centre, or where a
     row term overflows.
     """
-    both_far = min(a.largest_row_term, b.largest_row_term) > LARGEST_ROW_TERM
-    overflows = not a.largest_row_term + b.largest_row_term < 1e300
+    terms = (float(a.largest_row_term), float(b.largest_row_term))
+    both_far = min(terms) > LARGEST_ROW_TERM
+    overflows = not sum(terms) < 1e300
     return both_far or overflows
 
 
@@ -165,7 +175,7 @@ class KernelEvaluator:
 
     def selected(self, block: Block) -> Block:
         """Return the columns of a block that this part of a composite kernel sees."""
-        return block if self.columns is None else block[:, self.columns.tolist()]
+        return block if self.columns is None else block[:, to_device(self.columns, like=block)]
 
     def prepare(self, block: Block) -> Prepared:
         """Work out what `tile` needs of each row."""
@@ -173,14 +183,14 @@ class KernelEvaluator:
             block = floats(block)
         if self.parts:
             parts = tuple(part.prepare(part.selected(block)) for part in self.parts)
-            largest = max(part.largest_row_term for part in parts)
+            largest = functools.reduce(greater, (part.largest_row_term for part in parts))
             return Prepared(block, block, None, largest, parts)
         if not self.expansion:
             coords, row_terms = self.kernel._prepare(block, self.centre)
             return Prepared(block, coords, row_terms)
         coords = shifted(block, self.centre)
         row_terms = self.constants[0] * squared_norms(coords)
-        return Prepared(block, coords, row_terms, float(abs(row_terms).max()))
+        return Prepared(block, coords, row_terms, number(abs(row_terms).max()))
 
     def tile(self, a: Prepared, b: Prepared) -> Block:
         """Return the dense block of values, with a row for each of `a`."""
@@ -213,7 +223,7 @@ class KernelEvaluator:
         if self.parts:
             return self.combine(lambda i: self.parts[i].diagonal(a.parts[i]))
         if self.has_zero_diagonal:
-            return to_device(np.zeros(a.size), like=a.raw)
+            return zeros((a.size,), np.float64, like=a.raw)
         if self.reduction is None:
             groups = [a.cut(span) for span in spans(a.size, _DIAGONAL_BLOCK)]
             diagonals = [self.tile(group, group).diagonal() for group in groups]
@@ -230,7 +240,7 @@ class KernelEvaluator:
         inverse_length = abs(self.constants[0]) ** (1 / (self.reduction.power or 1))
         return bool(1 / _WIDEST_IN_SINGLE < inverse_length < _WIDEST_IN_SINGLE)
 
-    def squared_radius(self, rows: Prepared) -> float:
+    def squared_radius(self, rows: Prepared) -> Any:
         """Return the largest squared distance of a row from the centre, in length scales.
 
         If rows are rounded about their centre, the exponent of a stationary kernel moves by about
@@ -241,5 +251,5 @@ class KernelEvaluator:
         rate = abs(self.constants[0])
         power = self.reduction.power
         if not power:  # The terms are (a − b)² / (a + b), which grow as the cells do.
-            return 2 * rate * float(rows.raw.max())
-        return rate ** (2 / power) * float(squared_norms(shifted(rows.raw, self.centre)).max())
+            return 2 * rate * number(rows.raw.max())
+        return rate ** (2 / power) * number(squared_norms(shifted(rows.raw, self.centre)).max())

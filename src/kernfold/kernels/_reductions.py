@@ -16,6 +16,7 @@ from .._arrays import (
     namespace,
     spans,
 )
+from .._runtime import deferred
 from ..errors import InvalidInputError
 from . import _maths
 
@@ -130,10 +131,13 @@ def summed(block: Block) -> Block:
 
 def not_negative(block: Block, user: str) -> Block:
     """Return a block, unless it has a cell that is negative."""
-    least = float(block.min())
-    if least < 0:
-        raise InvalidInputError(
-            f"{user} takes counts or shares, but X has the negative cell {least:g}. Give it the "
-            "values before they were centred or scaled, or use another kernel."
-        )
+
+    def verify(least: float) -> None:
+        if least < 0:
+            raise InvalidInputError(
+                f"{user} takes counts or shares, but X has the negative cell {least:g}. Give it "
+                "the values before they were centred or scaled, or use another kernel."
+            )
+
+    deferred.check(block.min(), verify)
     return block

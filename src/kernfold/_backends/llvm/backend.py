@@ -197,6 +197,10 @@ class LlvmBackend(Backend):
             return rounded_up(max(min(enough_for_threads, most), 1), WIDTH)
         return super().block_rows(product, landmarks, n, memory_limit)
 
+    def bytes_per_row(self, landmarks: Operand, vectors: int) -> int:
+        """Return nothing for the fused products, which hold only a strip of values."""
+        return 0 if _compiles(landmarks) else super().bytes_per_row(landmarks, vectors)
+
     def row_entries(self, evaluator: KernelEvaluator, table: Any) -> int:
         """Return the entries of a row. On their way to the loops, bits take a byte each."""
         d = int(table.shape[1])

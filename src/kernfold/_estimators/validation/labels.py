@@ -152,6 +152,23 @@ def tally(y: Any, n: int, weights: Any = None) -> Tally:
     return Tally(names[kept], codes, weights, counts[kept], sizes[kept])
 
 
+def tally_in_place(y: Any, n: int, weights: Any = None) -> Tally:
+    """Do as `tally` does, and leave a tensor of small integers on its device."""
+    is_integer = (
+        is_tensor(y) and y.dtype.is_signed and not (y.is_floating_point() or y.is_complex())
+    )
+    if not (is_integer and y.shape == (n,) and weights is None):
+        return tally(y, n, weights)
+    low, high = map(int, y.aminmax())
+    if low < 0 or high >= n:
+        return tally(y, n, weights)
+    counts = to_host(y.bincount()).astype(np.float64)
+    is_present = counts > 0
+    names = np.flatnonzero(is_present).astype(to_host(y[:0]).dtype)
+    codes = y if is_present.all() else look_up(is_present.cumsum() - 1, y.long())
+    return Tally(names, codes, None, counts[is_present], counts[is_present])
+
+
 def _check_length(length: int, n: int) -> None:
     if length != n:
         raise DimensionMismatchError(

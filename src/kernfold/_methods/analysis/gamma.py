@@ -4,11 +4,22 @@ import functools
 import math
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block, dense, shifted, squared_norms, to_device, to_host
+from ..._arrays import (
+    Array,
+    Block,
+    dense,
+    namespace,
+    number,
+    row_weights,
+    shifted,
+    squared_norms,
+    to_device,
+)
 from ..._engines import Rows
 from ..._messages import Argument, Message, Wording
 from ...errors import InvalidInputError
@@ -21,24 +32,20 @@ _LEVEL_SAMPLE = 33
 """The rows whose median entry the rule "scale" sums about, so that an offset costs no digits."""
 
 
-def _row_weights(block: Block, weights: Block | None) -> Block:
-    return to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
-
-
 def _gap_sums(origin: Array, block: Block, weights: Block | None) -> Array:
     """Return each column's weighted sum of x − origin, and below it that of the magnitudes."""
     gaps = shifted(block, origin)
-    weights = _row_weights(block, weights)
-    return np.array([to_host(weights @ gaps), to_host(weights @ abs(gaps))])
+    weights = row_weights(block, weights)
+    return namespace(gaps).stack([weights @ gaps, weights @ abs(gaps)])
 
 
 def _distance_sum(
     term: Callable[..., Block], point: Array, block: Block, weights: Block | None
-) -> float:
+) -> Any:
     """Return the weighted sum of the rows' distances from `point`, each the sum of its terms."""
-    weights = _row_weights(block, weights)
+    weights = row_weights(block, weights)
     if not sparse.issparse(block):
-        return float(weights @ term(_maths, block, to_device(point, like=block)).sum(1))
+        return number(weights @ term(_maths, block, to_device(point, like=block)).sum(1))
     cells = sparse.coo_array(summed(block))
     cell_weights = weights[cells.row]
     stored = cell_weights @ term(_maths, cells.data, point[cells.col])
@@ -87,8 +94,8 @@ def default_gamma(kernel: Kernel, rows: Rows, weights: Array | None) -> float:
 
 def _entry_sums(origin: Array, block: Block, weights: Block | None) -> Array:
     block = shifted(block, origin)
-    sums = np.array([to_host(block.sum(1)), to_host(squared_norms(block))])
-    return sums.sum(axis=1) if weights is None else sums @ to_host(weights)
+    sums = namespace(block).stack([block.sum(1), squared_norms(block)])
+    return sums.sum(axis=1) if weights is None else sums @ to_device(weights, like=sums)
 
 
 def scale_rule(rows: Rows, weights: Array | None) -> float:

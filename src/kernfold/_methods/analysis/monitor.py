@@ -69,6 +69,7 @@ class Monitor:
         """Return a statistic, or given the limits of both, the greater multiple of its limit."""
         each = self.block_values if isinstance(statistic, str) else self._worst
         work = functools.partial(each, statistic, self.projection.backend(rows), rows.dtype)  # type: ignore[arg-type]
+        rows = self.projection.within(rows, self.memory_limit)
         return rows.map(work, step=self.projection.step(rows, self.memory_limit), width=None)
 
     def _gaps(self, objective: Objective, name: str, block: Block) -> Block:

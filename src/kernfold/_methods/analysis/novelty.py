@@ -78,6 +78,7 @@ def errors(projection: Projection, rows: Rows, memory_limit: int) -> Any:
     """Return the reconstruction errors of `rows`, in an array of their engine's kind."""
     backend = projection.backend(rows)
     work = functools.partial(block_errors, projection, backend, memory_limit, rows.dtype)
+    rows = projection.within(rows, memory_limit)
     return rows.map(work, step=projection.step(rows, memory_limit), width=None)
 
 

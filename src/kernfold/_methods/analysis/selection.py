@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, dense, shifted, squared_norms, to_host
+from ..._arrays import Array, Block, all_to_host, dense, shifted, squared_norms, to_host
 from ..._backends import class_moments
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
@@ -76,7 +76,7 @@ def held_out_scores(
         held = np.flatnonzero(folds == fold)
         found = fit(rows.subset(kept), None, request, advise=False)
         moments = class_moments(found.scores, codes[kept], None, n_classes, "pooled")
-        model = fit_linear(describe(moments), Settings(ridge=1e-6))
+        model = fit_linear(describe(all_to_host(moments)), Settings(ridge=1e-6))
         scores = project(found.projection, rows.subset(held), request.memory_limit)
         hits += int((model.scores(scores).argmax(axis=1) == codes[held]).sum())
         between, within = scatter_traces(rows_of(scores, rows.n_jobs), codes[held], n_classes)
@@ -86,7 +86,7 @@ def held_out_scores(
 
 def _block_sums(origin: Array, n_classes: int, block: Block, codes: Block) -> Array:
     codes = np.asarray(to_host(codes), np.intp)
-    sums = class_sums(shifted(block, origin), codes, None, n_classes)
+    sums = to_host(class_sums(shifted(block, origin), codes, None, n_classes))
     return np.column_stack([np.bincount(codes, minlength=n_classes), sums])
 
 

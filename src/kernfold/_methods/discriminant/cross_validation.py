@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, floats, to_device, to_host
+from ..._arrays import Array, Block, floats, picked, to_device, to_host
 from ..._backends import class_moments
-from ..._moments.by_class import picked
 from ..._moments.sums import ClassMoments, Detail
 from ...errors import InvalidParameterError
 from ..copies import find_copies

@@ -17,9 +17,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block, dense, namespace, shifted, squared_norms, to_device, to_host
+from ..._arrays import (
+    Array,
+    Block,
+    dense,
+    namespace,
+    picked,
+    shifted,
+    squared_norms,
+    to_device,
+    to_host,
+)
 from ..._messages import Message
-from ..._moments.by_class import class_sums, less_by_class, picked
+from ..._moments.by_class import class_sums, less_by_class
 from ...errors import ComputationError, InvalidInputError
 from . import scores
 from .classes import Classes, Settings
@@ -170,7 +180,7 @@ def _with_lone_rows(
 def _residual_sums(origin: Array, means: Array, block: Block, labels: Block) -> Array:
     """Return a row for each class: its count, and then the sum of its rows less its mean."""
     labels = np.asarray(to_host(labels), np.intp)
-    sums = class_sums(shifted(block, origin), labels, None, len(means))
+    sums = to_host(class_sums(shifted(block, origin), labels, None, len(means)))
     counts = np.bincount(labels, minlength=len(means))[:, None]
     return np.hstack([counts, sums - counts * means])
 

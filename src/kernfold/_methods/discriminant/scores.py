@@ -77,7 +77,7 @@ def log_softmax(scores: Block, eps: float) -> Block:
     xp = namespace(scores)
     gaps = _below_best(scores)
     log_totals = xp.log(xp.exp(gaps).sum(0))
-    log_totals[log_totals <= eps / 2] = 0
+    log_totals = xp.where(log_totals <= eps / 2, 0, log_totals)
     return (gaps - log_totals).T
 
 

@@ -12,12 +12,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block, dense, namespace, stacked, to_device, to_host
+from ..._arrays import (
+    Array,
+    Block,
+    cast,
+    dense,
+    is_tensor,
+    namespace,
+    squared_norms,
+    stacked,
+    to_device,
+    to_host,
+)
 from ..._backends import class_moments
 from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._messages import Message, Wording
-from ..._moments.by_class import less_by_class, rows_per_moments_block
+from ..._moments.by_class import class_sums, less_by_class, rows_per_moments_block
 from ..._moments.sums import ClassMoments, Detail, Means
 from ..._runtime.machine import default_memory_limit, thread_count
 from ...errors import MemoryLimitError
@@ -143,9 +154,12 @@ def moments_of(data: Labelled, detail: Detail) -> ClassMoments:
     """Make one moments pass."""
     work = functools.partial(class_moments, n_classes=data.n_classes, detail=detail)
     step = moments_step(data, detail)
+    labels = data.labels
+    if detail != "pooled" and is_tensor(labels):  # The host cuts each block into its classes.
+        labels = to_host(labels)
 
     def summed(rows: Rows) -> ClassMoments:
-        return rows.reduce(work, ClassMoments.merge, data.labels, data.weights, step=step)
+        return rows.reduce(work, ClassMoments.merge, labels, data.weights, step=step)
 
     # Without weights any NaN shows in the scatter, and only then does a second pass find its cell.
     unchecked = data.rows.unchecked()
@@ -232,15 +246,16 @@ def extended(statistics: ClassStatistics, batch: Labelled, detail: Detail) -> Cl
 def _block_fourth_powers(
     block: Block, labels: Block, weights: Block | None, means: Means, scales: Array
 ) -> Array:
-    labels = np.asarray(to_host(labels), np.intp)
+    labels = cast(to_device(labels, like=block), np.int64)
     rows = less_by_class(dense(block), means.origins, labels)
     rows = less_by_class(rows, means.offsets, labels)
-    rows *= to_device(scales[labels] if len(scales) > 1 else scales, like=rows)
-    powers = to_host(namespace(rows).einsum("ij,ij->i", rows, rows)) ** 2
+    scales = to_device(scales, like=rows)
+    rows *= scales[labels] if len(scales) > 1 else scales
+    powers = squared_norms(rows) ** 2
     if weights is not None:
-        weights = to_host(weights)
-        powers = np.where(weights > 0, powers, 0) * weights  # a row of weight 0 may overflow
-    return np.bincount(labels, powers, len(means.counts))
+        weights = to_device(weights, like=rows)
+        powers = namespace(rows).where(weights > 0, powers, 0)  # a row of weight 0 may overflow
+    return class_sums(powers[:, None], labels, weights, len(means.counts))[:, 0]
 
 
 def fourth_powers(data: Labelled, moments: ClassMoments, scales: Array) -> Array:

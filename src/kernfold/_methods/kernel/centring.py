@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Block, is_tensor, namespace, to_device, to_host
+from ..._arrays import Block, greater, is_tensor, namespace, number, to_device, to_host
 from ..._backends.gram import Gram
 from ..._solvers.eigen import Eigenpairs, Goal
 from ..._solvers.vectors import Vectors, norms, scaled_columns
@@ -46,7 +46,7 @@ class Diagonal(NamedTuple):
 
     def merge(self, other: "Diagonal") -> "Diagonal":
         """Return the result for both sets of rows."""
-        return Diagonal(self.mean + other.mean, *map(max, self[1:], other[1:]))
+        return Diagonal(self.mean + other.mean, *map(greater, self[1:], other[1:]))
 
 
 def _block_diagonal(
@@ -58,8 +58,8 @@ def _block_diagonal(
         mean = (diagonal / total_weight).sum()
     else:
         mean = diagonal @ (to_device(weights, like=diagonal) / total_weight)
-    largest = float(abs(diagonal).max())
-    return Diagonal(float(mean), largest, rows.largest_row_term, evaluator.squared_radius(rows))
+    largest = number(abs(diagonal).max())
+    return Diagonal(number(mean), largest, rows.largest_row_term, evaluator.squared_radius(rows))
 
 
 def _diagonal_of(problem: Problem) -> Diagonal:
@@ -163,7 +163,9 @@ class Centring:
         )
         tol = request.tol - min(rounding.of_stored_vectors(problem.rows.dtype), request.tol / 2)
         sample = problem.operand(problem.sample)
-        cancellation = problem.backend.rounding(sample, self.diagonal.largest_row_term)
+        cancellation = problem.backend.with_dtype(dtype).rounding(
+            sample, self.diagonal.largest_row_term
+        )
         absolute, relative = rounding.of_product(problem.n, cancellation, dtype)
         absolute += self.negligible * problem.n / self.diagonal.largest_value
         return Goal(count, tol, most, absolute, relative, own_share=request.own_share)

@@ -64,6 +64,7 @@ class Fit:
     trace: float
     """NaN if the kernel is indefinite, and has no shares of variance."""
     vectors: Any
+    """`eigenvectors.made` gives their array."""
     scores: Any
     iterations: int
     report: SolveReport
@@ -108,8 +109,6 @@ def _report(problem: Problem, solution: Solution) -> SolveReport:
 def _finished(problem: Problem, solution: Solution, rows: Rows, weights: Array | None) -> Fit:
     """Work out the components of all `rows`, those without a weight too, and the report."""
     solution = _without_input_rounding(problem, solution)
-    if rows is not problem.rows:
-        solution = solution._replace(scores=None)
     nonzero = solution.numerical_rank
     width = problem.request.number or max(nonzero, 1)
 
@@ -149,6 +148,8 @@ def fit(rows: Rows, weights: Array | None, request: Request, advise: bool = True
                 size=8 * problem.n**2,
             )
             raise MemoryLimitError(message)
+        if problem.n < rows.shape[0]:  # The rows without a weight need their scores too.
+            solution = solution._replace(scores=None)
         found = _finished(problem, solution, rows, weights)
         if advise:
             advice.check_for_distances(problem)

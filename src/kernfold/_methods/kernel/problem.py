@@ -89,7 +89,7 @@ class Solution(NamedTuple):
     vectors: Block | None = None
     """An eigenvector for each value, over the problem's rows, if the route has them."""
     scores: Any = None
-    """Likewise the training rows' scores, for the projection's columns."""
+    """Likewise the training rows' scores, for the projection's columns and perhaps more of 0."""
     complete: bool = True
     """False if the iteration ended before it had shown that no eigenvalue is skipped."""
     estimate: float = math.inf

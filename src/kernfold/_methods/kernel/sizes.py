@@ -73,6 +73,8 @@ def sizes_of(problem: Problem, count: int) -> ProblemSizes:
         near_share=near_share,
         fuses=problem.costs.fuses,
         stores_values=problem.costs.stores_values,
+        triangles=problem.costs.triangles,
+        lead_over_host=rows.lead_over_host,
         may_mix=gains_in_single and suits_mixed and request.tol < _LOOSEST_MIXED,
         likely_single=gains_in_single and rank == "auto" and request.tol >= _TIGHTEST_SINGLE,
     )

@@ -7,14 +7,15 @@ Meanti and others, "Kernel methods through the roof" (arXiv:2006.10350).
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, to_device, to_host, zeros
+from ..._arrays import Array, Block, row_weights, to_host
 from ..._backends.base import Backend
 from ..._backends.operands import Operand
-from ..._engines import Rows, rows_of
+from ..._engines import Rows
 from ..kernel_matrix import KernelMatrix, check_finite
 from .features import NystromFeatures
 from .importance_sampling import PartialDraw, SamplingDesign, draw_from_block
@@ -24,12 +25,13 @@ _MOST_STORED = 2**28
 
 
 def normal_pass(
-    matrix: KernelMatrix, backend: Backend, landmarks: Operand, rows: Rows
+    matrix: KernelMatrix, backend: Backend, landmarks: Operand, rows: Rows, vectors: int
 ) -> tuple[Rows, int]:
-    """Return the rows with no more threads than have room for normal products, and their step."""
+    """Return the rows and their step, with room for normal products with so many vectors."""
     step = backend.block_rows("normal_matvec", landmarks, rows.shape[0], matrix.memory_limit)
     # A task holds up to six float64 copies of its rows.
-    return rows.within(matrix.memory_limit, 48 * step * matrix.width), step
+    row_bytes = 48 * matrix.width + backend.bytes_per_row(landmarks, vectors)
+    return rows.within(matrix.memory_limit, step * row_bytes), step
 
 
 class _Sums(NamedTuple):
@@ -73,9 +75,7 @@ class _BlockWork(NamedTuple):
     ) -> _Sums:
         """Multiply by the scores. With `sums_columns`, the last column is Kᵀ times the weights."""
         rows = Operand(self.landmarks.evaluator, block)
-        if weights is None:
-            weights = zeros((rows.size,), np.float64, like=block) + 1
-        weights = to_device(weights, like=block)
+        weights = row_weights(block, weights)
         found = self._normal_matvec(
             rows,
             positions,
@@ -84,11 +84,11 @@ class _BlockWork(NamedTuple):
             extra=weights[:, None] if sums_columns else None,
             find_nearest=design is not None,
         )
-        scores = to_host(weights @ found.scores)
+        scores = weights @ found.scores
         if design is None:
             return _Sums(found.product, scores)
-        draw = draw_from_block(design, positions, to_host(weights), found.nearest)
-        return _Sums(found.product, scores, float(weights @ rows.diagonal()), draw)
+        draw = draw_from_block(design, positions, weights, found.nearest)
+        return _Sums(found.product, scores, weights @ rows.diagonal(), draw)
 
     def scores(self, affine: tuple[Array, Array], block: Block, positions: Any) -> Block:
         rows = Operand(self.landmarks.evaluator, block)
@@ -147,28 +147,31 @@ class NystromCovariance:
         self._uncentred_mean: Array | None = None  # `mean` + `origin`, from the first product
 
         landmarks = Operand(matrix.evaluator_for_sums, features.landmarks)
-        self._rows, self._step = normal_pass(matrix, backend, landmarks, rows)
+        self._rows = rows
         store = None
         if design is not None and rows.in_process:
             room = min(matrix.memory_limit // 16, _MOST_STORED)
             store = backend.value_store(landmarks, rows.shape[0], room)
         self._work = _BlockWork(backend, landmarks, store)
 
-    def _count_pass(self, n: int) -> None:
-        self._matrix.entries += n * (self.features.rank + 1)
+    def _pass_over(self, rows: Rows, vectors: int) -> tuple[Rows, int]:
+        """Count the values of a pass with so many vectors, and return its rows and its step."""
+        self._matrix.entries += rows.shape[0] * (self.features.rank + 1)
+        return normal_pass(self._matrix, self.backend, self._work.landmarks, rows, vectors)
 
-    def _affine(self, axes: Array) -> tuple[Array, Array]:
+    def _affine(self, axes: Array) -> tuple[Block, Block]:
         """Return W and the offset, so that K W − offset is the centred features times `axes`."""
-        return self.features.mix.T @ axes, (self.features.origin + self.mean) @ axes
+        coefficients = self.features.mix.T @ axes
+        offset = (self.features.origin + self.mean) @ axes
+        return self._matrix.on_device(coefficients), self._matrix.on_device(offset)
 
     def multiply(self, axes: Array) -> Array:
         """Return the scatter about the mean, times an (r, b) array."""
         is_first = self._uncentred_mean is None
         design = self._design if is_first else None
         work = functools.partial(self._work.sums, self._affine(axes), is_first, design)
-        positions = self._rows.positions()
-        sums = self._rows.reduce(work, _Sums.merge, self._weights, positions, step=self._step)
-        self._count_pass(self._rows.shape[0])
+        rows, step = self._pass_over(self._rows, axes.shape[1])
+        sums = rows.reduce(work, _Sums.merge, self._weights, rows.positions(), step=step)
         check_finite(sums.product)
 
         product = self.features.mix @ sums.product
@@ -199,22 +202,22 @@ class NystromCovariance:
 
     def scores(self, axes: Array, dtype: Any = np.float64) -> Any:
         """Return the centred features times `axes`, in an array of the engine's kind."""
-        self._count_pass(self._rows.shape[0])
         work = functools.partial(self._work.scores, self._affine(axes))
-        positions = self._rows.positions()
-        return self._rows.map(work, positions, step=self._step, width=axes.shape[1], dtype=dtype)
+        rows, step = self._pass_over(self._rows, axes.shape[1])
+        return rows.map(work, rows.positions(), step=step, width=axes.shape[1], dtype=dtype)
+
+    def scorer(self, axes: Array) -> Callable[[Block], Block]:
+        """Return the function that gives the same for a block, in a pass that is the caller's."""
+        return functools.partial(self._work.scores, self._affine(axes), positions=None)
 
     def scores_of(self, block: Block, axes: Array) -> Array:
-        """Return the same for a few rows on the host."""
-        self._count_pass(block.shape[0])
-        work = functools.partial(self._work.scores, self._affine(axes))
-        table = rows_of(block, self._rows.n_jobs).unchecked()
-        return table.map(work, None, step=min(self._step, 1024), width=axes.shape[1])
+        """Return the same for a few rows, on the host."""
+        table, step = self._pass_over(self._matrix.table_of(block), axes.shape[1])
+        return to_host(table.map(self.scorer(axes), step=min(step, 1024), width=axes.shape[1]))
 
     def transposed_product(self, vectors: Block) -> Array:
         """Return Fᵀ times an (n, b) array whose columns sum to 0."""
-        self._count_pass(self._rows.shape[0])
-        positions = self._rows.positions()
+        rows, step = self._pass_over(self._rows, vectors.shape[1])
         work = self._work.transposed
-        total = self._rows.reduce(work, operator.add, vectors, positions, step=self._step)
+        total = rows.reduce(work, operator.add, vectors, rows.positions(), step=step)
         return self.features.mix @ total

@@ -16,14 +16,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, floats, to_device, to_host
-from ..._backends import backend_for
+from ..._arrays import Array, Block, floats, namespace, picked, row_weights, to_device, to_host
 from ..._backends.base import BLOCK_MULTIPLE, Backend
 from ..._backends.operands import Operand
-from ..._engines import Rows, rows_of
+from ..._engines import Rows
 from ..._moments.sums import Moments, block_moments
 from ..._runtime import progress
-from ..._solvers.dense import leading
+from ..._solvers.dense import largest_eigenvalue
 from ..kernel_matrix import KernelMatrix, check_finite
 from .covariance import normal_pass
 from .features import NystromFeatures
@@ -60,6 +59,7 @@ class ImportanceSample:
     Attributes
     ----------
     rows : block of shape (m, d)
+        On the table's device, if it has one.
     weights : ndarray of shape (m,)
         The weight in the table that each stands for: its own, over its inclusion probability.
     probabilities : ndarray of shape (m,)
@@ -79,13 +79,16 @@ class ImportanceSample:
         cls, matrix: KernelMatrix, features: NystromFeatures, table: Rows, draw: Draw
     ) -> "ImportanceSample":
         """Fetch the rows of a draw from the table, and work out their residual diagonal."""
-        rows = table.take(draw.positions)
-        diagonal = _mapped(matrix, features, rows, _residual_diagonal, width=None)
+        rows = table.sampled(draw.positions)
+        diagonal = to_host(_mapped(matrix, features, rows, _residual_diagonal, width=None))
         weights = draw.weights / draw.probabilities
         return cls(matrix, features, rows, weights, draw.probabilities, diagonal)
 
     def row_features(self) -> Array:
-        """Return the rows' features, in float64."""
+        """Return the rows' features, in float64 on the host."""
+        return to_host(self._row_features())
+
+    def _row_features(self) -> Block:
         work = NystromFeatures.__call__
         return _mapped(self.matrix, self.features, self.rows, work, self.features.rank)
 
@@ -109,7 +112,7 @@ class ImportanceSample:
         return ImportanceSample(
             self.matrix,
             self.features,
-            self.rows[kept],
+            picked(self.rows, kept),
             self.weights[kept] / probabilities[kept],
             (self.probabilities * probabilities)[kept],
             self.residual_diagonal[kept],
@@ -147,36 +150,45 @@ class ImportanceSample:
         most = min(_MOST_ROWS_FOR_NORM, math.isqrt(self.matrix.memory_limit // 128))
         enough = 6 * self.residual_trace / resolution
         few = self.thinned(int(np.clip(enough, min(128, most), most)))
-        roots = np.sqrt(few.weights)
+        roots = self.matrix.on_device(np.sqrt(few.weights))
         weighted = few._error_matrix()
-        weighted *= np.outer(roots, roots)
-        largest, _ = leading(weighted, 1)
-        return max(float(largest[0]), 0.0)
+        weighted *= roots[:, None] * roots
+        return max(largest_eigenvalue(weighted), 0.0)
 
-    def _error_matrix(self) -> Array:
+    def _error_matrix(self) -> Block:
         """Return E between these rows: the anchored kernel, less the products of their features."""
         size = len(self.weights)
-        backend = backend_for(size * self.features.rank)
+        backend = self.matrix.backend_for(size * self.features.rank)
         rows = self.matrix.operand(self.rows)
-        features = self.row_features()
-        anchor_values = backend.tile(rows, self.matrix.operand(self.features.landmarks[:1]))[:, 0]
+        features = self._row_features()
+        anchor = self.matrix.operand(self.features.landmarks[:1]).to_device(self.rows)
+        anchor_values = backend.tile(rows, anchor)[:, 0]
         error = backend.tile(rows, rows) - features @ features.T
-        error -= np.add.outer(anchor_values, anchor_values - self.features.anchor_diagonal)
+        error -= anchor_values[:, None] + (anchor_values - self.features.anchor_diagonal)
         self.matrix.entries += size**2
         return error
 
     def exact_products(
-        self, backend: Backend, table: Rows, vectors: Any, weights: Array | None
+        self, backend: Backend, table: Rows, vectors: "TableVectors", weights: Array | None
     ) -> tuple[Array, Moments]:
         """Return the exact K(these rows, table) times the weighted `vectors`, and their moments."""
         matrix = self.matrix
-        if not matrix.single_rounding(self.rows) < _MOST_SINGLE_ROUNDING:
+        rows = to_host(self.rows)  # They take the place of landmarks.
+        if not matrix.single_rounding(rows) < _MOST_SINGLE_ROUNDING:
             backend = backend.with_dtype(np.float64)
-        sample = Operand(matrix.evaluator_for_sums, self.rows)
-        table, step = normal_pass(matrix, backend, sample, table)
+        sample = Operand(matrix.evaluator_for_sums, rows)
+        table, step = normal_pass(matrix, backend, sample, table, vectors.width)
         matrix.entries += table.shape[0] * sample.size
-        work = functools.partial(_block_products, backend, sample)
-        return table.reduce(work, _merged_products, vectors, weights, step=step)
+        work = functools.partial(_block_products, backend, sample, vectors.of_block)
+        return table.reduce(work, _merged_products, vectors.whole, weights, step=step)
+
+
+class TableVectors(NamedTuple):
+    """Some vectors with an entry for each row of a table: held whole, or made for each block."""
+
+    width: int
+    whole: Any = None
+    of_block: Callable[[Block], Block] | None = None
 
 
 def _shares(amounts: Array) -> Array:
@@ -199,28 +211,32 @@ def _mapped(
     matrix: KernelMatrix,
     features: NystromFeatures,
     rows: Block,
-    work: Callable[..., Array],
+    work: Callable[..., Block],
     width: int | None,
-) -> Array:
-    """Map a few rows on the host's threads, by ``work(features, block, backend)``."""
+) -> Block:
+    """Map a few rows where they lie, by ``work(features, block, backend)``."""
     m = rows.shape[0]
-    backend = backend_for(m * features.rank)
-    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
-    table = features.within(table, backend, matrix.memory_limit)
+    backend = matrix.backend_for(m * features.rank)
+    table = features.within(matrix.table_of(rows), backend, matrix.memory_limit)
     short_enough_to_share = BLOCK_MULTIPLE * (3 if m > 12 * BLOCK_MULTIPLE else 1)
     step = min(features.step(backend, m, matrix.memory_limit), short_enough_to_share)
     matrix.entries += m * (features.rank + 1)
     return table.map(functools.partial(work, features, backend=backend), step=step, width=width)
 
 
-def _residual_diagonal(features: NystromFeatures, block: Block, backend: Backend) -> Array:
-    return np.abs(features.mapped(block, backend).residual_diagonal)
+def _residual_diagonal(features: NystromFeatures, block: Block, backend: Backend) -> Block:
+    return abs(features.mapped(block, backend).residual_diagonal)
 
 
 def _block_products(
-    backend: Backend, sample: Operand, block: Block, vectors: Block, weights: Block | None
-) -> tuple[Array, Moments]:
-    vectors = floats(to_device(vectors, like=block))
+    backend: Backend,
+    sample: Operand,
+    vectors_of: Callable[[Block], Block] | None,
+    block: Block,
+    vectors: Block | None,
+    weights: Block | None,
+) -> tuple[Block, Moments]:
+    vectors = floats(to_device(vectors, like=block)) if vectors_of is None else vectors_of(block)
     weighted = vectors if weights is None else vectors * to_device(weights, like=block)[:, None]
     found = backend.normal_matvec(Operand(sample.evaluator, block), sample, extra=weighted)
     return found.product, block_moments(vectors, weights)
@@ -242,9 +258,9 @@ def _block_traces(
 ) -> Array:
     """Return the weighted sums of the residual diagonal, the squared lengths and the features."""
     mapped = features.mapped(block, backend, keep=True)
-    weights = to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
+    weights = row_weights(block, weights)
     columns = (abs(mapped.residual_diagonal), mapped.squared_lengths, mapped.features)
-    return np.hstack([to_host(weights @ column) for column in columns])
+    return namespace(block).hstack([weights @ column for column in columns])
 
 
 def exact_traces(matrix: KernelMatrix, features: NystromFeatures) -> Traces:

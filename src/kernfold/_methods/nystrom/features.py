@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..._arrays import Array, Block
-from ..._backends import backend_for
+from ..._arrays import Array, Block, is_tensor, namespace, to_host
 from ..._backends.base import Backend, Features
 from ..._backends.operands import Operand, TriangularMap
 from ..._engines import Rows
@@ -143,17 +142,29 @@ class NystromFeatures:
         )
 
 
-def triangular_inverse(lower: Array) -> Array:
-    """Return the inverse of a matrix's lower triangle."""
+def triangular_inverse(lower: Block) -> Block:
+    """Return the inverse of a matrix's lower triangle, where the matrix lies."""
+    if is_tensor(lower):
+        identity = lower.new_ones(len(lower)).diag()
+        return namespace(lower).linalg.solve_triangular(lower, identity, upper=False)
     if not len(lower):  # LAPACK would print a complaint.
         return lower
     return lapack.dtrtri(lower, lower=1)[0] * np.tri(len(lower), dtype=bool)
 
 
+def _cholesky(matrix: Block) -> Block | None:
+    """Return the lower factor of a matrix, which may be overwritten, or None if it has none."""
+    if is_tensor(matrix):
+        lower, failed = namespace(matrix).linalg.cholesky_ex(matrix)
+    else:
+        lower, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
+    return None if failed else lower
+
+
 class _AnchoredMatrix(NamedTuple):
     """The anchored kernel between the landmarks after the anchor."""
 
-    values: Array
+    values: Block
     from_anchor: Array
     """k(x₀, p) − k(x₀, x₀), for each of those landmarks p."""
     largest_row_term: float
@@ -165,19 +176,20 @@ class _AnchoredMatrix(NamedTuple):
 
 def _anchored_matrix(matrix: KernelMatrix, landmarks: Block) -> _AnchoredMatrix:
     operand = matrix.operand(landmarks)
-    values = backend_for(operand.size**2).tile(operand, operand)
-    matrix.entries += values.size
+    placed = operand.to_device(matrix.rows.data)
+    values = matrix.backend_for(operand.size**2).tile(placed, placed)
+    matrix.entries += operand.size**2
     from_anchor = values[0, 1:] - values[0, 0]
     anchored = values[1:, 1:] - values[0, 1:]
     anchored -= from_anchor[:, None]
-    return _AnchoredMatrix(anchored, from_anchor, operand.prepared.largest_row_term)
+    return _AnchoredMatrix(anchored, to_host(from_anchor), operand.prepared.largest_row_term)
 
 
 def _from_factor(
     matrix: KernelMatrix, landmarks: Block, lower: Array, from_anchor: Array
 ) -> NystromFeatures:
     """Return the features of landmarks, from the Cholesky factor of their anchored matrix."""
-    inverse = triangular_inverse(lower)
+    inverse = to_host(triangular_inverse(matrix.on_device(lower)))
     mix = np.column_stack([-inverse.sum(axis=1), inverse])
     evaluator = matrix.evaluator
     origin = inverse @ from_anchor
@@ -188,8 +200,8 @@ def features_of(matrix: KernelMatrix, landmarks: Array) -> NystromFeatures | Non
     """Return the features of any landmarks, or None if their images are all but dependent."""
     anchored = _anchored_matrix(matrix, landmarks)
     noise = anchored.noise(anchored.largest_row_term)
-    lower, failed = lapack.dpotrf(anchored.values.T, lower=1, overwrite_a=1)
-    if failed or not lower.diagonal().min() ** 2 > _LEAST_PIVOT * noise:
+    lower = _cholesky(anchored.values)
+    if lower is None or not lower.diagonal().min() ** 2 > _LEAST_PIVOT * noise:
         return None
     return _from_factor(matrix, landmarks, lower, anchored.from_anchor)
 
@@ -204,7 +216,8 @@ def in_greedy_order(
     """
     anchored = _anchored_matrix(matrix, landmarks)
     least_pivot = max(_LEAST_KEPT * anchored.noise(cancellation), negligible)
-    lower, order, rank, _ = lapack.dpstrf(anchored.values.T, tol=least_pivot, lower=1)
+    # PyTorch has no factorisation with pivoting.
+    lower, order, rank, _ = lapack.dpstrf(to_host(anchored.values).T, tol=least_pivot, lower=1)
     order = order[:rank] - 1  # LAPACK counts from 1.
     ordered = landmarks[np.r_[0, order + 1]]
     return _from_factor(matrix, ordered, lower[:rank, :rank], anchored.from_anchor[order])

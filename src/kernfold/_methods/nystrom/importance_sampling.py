@@ -10,13 +10,16 @@ the table as a whole. So there are two draws, from the same variates:
 - Each cell, the rows nearest to one landmark, gives a priority sample of a few rows, as in
   Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrary subset sums", J. ACM 54
   (2007). A cell with no more rows than that gives them all.
+
+On a device, a block offers a fixed number of rows, among which are all that can still be drawn. The
+host sorts them out at the end, and so never waits to learn how many a block has.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._arrays import Array, Block, is_tensor, least_places, namespace, numbered
 from ..._backends.base import NearestLandmarks
 from ..sampling import uniform_variates
 
@@ -28,6 +31,10 @@ _LEAST_DISTANCE = 1e-6
 """Within a cell, a distance counts as at least this share of that floor. A row on its landmark, or
 within rounding of it, can then be drawn too."""
 
+_SPARE_ROOM = 8
+"""The draw from the whole table may take so many times the rows that are expected. A table that is
+served so much worse than its subsample gives a priority sample of that size instead."""
+
 
 class SamplingDesign(NamedTuple):
     """How to draw. In the whole table, a probability is ``rate × weight × (distance + floor)``."""
@@ -37,6 +44,14 @@ class SamplingDesign(NamedTuple):
     per_cell: int
     """The rows that each cell gives."""
     seed: int
+    n_cells: int
+    expected: float
+    """The rows that the whole table should give."""
+
+    @property
+    def most(self) -> int:
+        """The most rows that it may give."""
+        return int(_SPARE_ROOM * self.expected) + 1
 
 
 def distance_floor(mean_squared_distance: float) -> float:
@@ -52,11 +67,21 @@ class Draw(NamedTuple):
     cells: Array
     """The number of the nearest landmark."""
     probabilities: Array
-    """The probability of being drawn."""
+    """The probability of being drawn. Until the draw is finished, it may exceed 1."""
     sizes: Array
     """The weight times the squared distance."""
-    keys: Array
-    """A uniform variate over the size, which is one over the priority. Least keys are selected."""
+    variates: Array
+    """Uniform between 0 and 1."""
+
+    @property
+    def table_keys(self) -> Array:
+        """The variate over the probability. The whole table gives the rows whose key is below 1."""
+        return self.variates / self.probabilities
+
+    @property
+    def cell_keys(self) -> Array:
+        """The variate over the size, which is one over the priority. A cell gives its least."""
+        return self.variates / self.sizes
 
     def only(self, which: Array) -> "Draw":
         """Return the rows that a mask or an index picks."""
@@ -64,78 +89,87 @@ class Draw(NamedTuple):
 
 
 def _joined(*draws: Draw) -> Draw:
-    return Draw._make(map(np.concatenate, zip(*draws, strict=True)))
+    return Draw._make(map(namespace(draws[0].cells).concatenate, zip(*draws, strict=True)))
 
 
-def _places_in_cells(cells: Array) -> Array:
-    """Return each entry's place in its cell, from 0. The cells must be sorted."""
-    counts = np.bincount(cells)
-    starts = np.cumsum(counts) - counts
-    return np.arange(len(cells)) - starts[cells]
+def _by_cell_and_key(draw: Draw, n_cells: int) -> tuple[Block, Block]:
+    """Return the rows' order by cell and key, and in that order each one's place in its cell."""
+    xp = namespace(draw.cells)
+    order = draw.cell_keys.argsort()
+    cells = draw.cells[order]
+    if not is_tensor(cells):
+        cells = cells.astype(np.min_scalar_type(n_cells))  # Short integers sort in linear time.
+    order = order[xp.argsort(cells, stable=True)]
+    cells = draw.cells[order]
+    starts = xp.searchsorted(cells, numbered(n_cells, like=cells))
+    return order, numbered(len(cells), like=cells) - starts[cells]
 
 
-def _least_keys(draw: Draw, count: int) -> Draw:
-    """Return the `count` rows of each cell with the least keys, sorted by cell and by key."""
-    order = np.argsort(draw.keys)
-    order = order[np.argsort(draw.cells[order], kind="stable")]
-    return draw.only(order[_places_in_cells(draw.cells[order]) < count])
+def _least_of_cells(design: SamplingDesign, draw: Draw) -> Draw:
+    """Return the rows of each cell with the least keys: those that it gives, and the next."""
+    count = design.per_cell + 1
+    order, places = _by_cell_and_key(draw, design.n_cells)
+    return draw.only(order[least_places(places, count * design.n_cells, below=count)])
+
+
+def _least_of_table(design: SamplingDesign, draw: Draw) -> Draw:
+    """Return the rows that the whole table gives, and if they are too many the next."""
+    return draw.only(least_places(draw.table_keys, design.most + 1, below=1))
 
 
 class PartialDraw(NamedTuple):
     """What the rows that have been seen so far gave. Two results merge into one."""
 
-    per_cell: int
-    from_table: tuple[Draw, ...]
-    """The rows that were drawn by their distance alone, block by block."""
+    design: SamplingDesign
+    from_table: Draw
     from_cells: Draw
-    """The rows of each cell with the least keys: those that are selected, and the next."""
     total_squared_distance: float
     """The weighted sum of all the rows' squared distances, which bounds the residual trace."""
 
     def merge(self, other: "PartialDraw") -> "PartialDraw":
         """Return the result for both sets of rows."""
         return PartialDraw(
-            self.per_cell,
-            self.from_table + other.from_table,
-            _least_keys(_joined(self.from_cells, other.from_cells), self.per_cell + 1),
+            self.design,
+            _least_of_table(self.design, _joined(self.from_table, other.from_table)),
+            _least_of_cells(self.design, _joined(self.from_cells, other.from_cells)),
             self.total_squared_distance + other.total_squared_distance,
         )
 
     def finished(self) -> Draw:
         """Return the rows of both draws in the table's order, with their probabilities."""
-        least = self.from_cells
-        is_next = _places_in_cells(least.cells) == self.per_cell
-        # A row is selected if its key is below the next row's, which is the cell's threshold. Its
-        # probability is its size times that threshold.
-        thresholds = np.full(int(least.cells.max()) + 1, np.inf)
-        thresholds[least.cells[is_next]] = least.keys[is_next]
-        selected = least.only(~is_next)
-        within_cell = selected.sizes * thresholds[selected.cells]
-        probabilities = np.maximum(selected.probabilities, within_cell).clip(None, 1)
-        both = _joined(selected._replace(probabilities=probabilities), *self.from_table)
+        design = self.design
+        # In either draw, a row is selected if its key is below a threshold: that of the next row.
+        keys = self.from_table.table_keys
+        table_threshold = min(keys.max(), 1) if len(keys) > design.most else 1
+        from_table = self.from_table.only(keys < table_threshold)
+
+        order, places = _by_cell_and_key(self.from_cells, design.n_cells)
+        from_cells = self.from_cells.only(order[places < design.per_cell])
+        next_rows = self.from_cells.only(order[places == design.per_cell])
+        cell_thresholds = np.full(design.n_cells, np.inf)
+        cell_thresholds[next_rows.cells] = next_rows.cell_keys
+
+        within_cell = from_cells.sizes * cell_thresholds[from_cells.cells]
+        in_either = np.maximum(table_threshold * from_cells.probabilities, within_cell)
+        probabilities = np.r_[in_either, table_threshold * from_table.probabilities].clip(None, 1)
+        both = _joined(from_cells, from_table)._replace(probabilities=probabilities)
         # Of a row that is in both draws, this keeps the cell's entry.
         return both.only(np.unique(both.positions, return_index=True)[1])
 
 
 def draw_from_block(
-    design: SamplingDesign, positions: Any, weights: Array, nearest: NearestLandmarks
+    design: SamplingDesign, positions: Any, weights: Block, nearest: NearestLandmarks
 ) -> PartialDraw:
     """Draw from a block of consecutive rows."""
     distances, cells = nearest
-    uniform = uniform_variates(design.seed, positions)
-    probabilities = design.rate * weights * (distances + design.floor)
-    sizes = weights * (distances / design.floor + _LEAST_DISTANCE)
     rows = Draw(
-        int(positions[0]) + np.arange(len(weights)),
-        weights,
-        cells.astype(np.min_scalar_type(cells.max())),  # Short integers sort in linear time.
-        probabilities.clip(None, 1),
-        sizes,
-        uniform / sizes,
+        positions=int(positions[0]) + numbered(len(weights), like=weights),
+        weights=weights,
+        cells=cells,
+        probabilities=design.rate * weights * (distances + design.floor),
+        sizes=weights * (distances / design.floor + _LEAST_DISTANCE),
+        variates=uniform_variates(design.seed, positions, like=weights),
     )
     return PartialDraw(
-        design.per_cell,
-        (rows.only(np.flatnonzero(uniform < probabilities)),),
-        _least_keys(rows, design.per_cell + 1),
-        float(weights @ distances),
+        design, _least_of_table(design, rows), _least_of_cells(design, rows), weights @ distances
     )

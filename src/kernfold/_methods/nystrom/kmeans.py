@@ -8,12 +8,22 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, squared_norms
-from ..._backends import backend_for
+from ..._arrays import (
+    Array,
+    Block,
+    floats,
+    picked,
+    row_weights,
+    shifted,
+    squared_norms,
+    to_device,
+    to_host,
+)
 from ..._backends.base import Backend
 from ..._backends.operands import Operand
-from ..._engines import rows_of
+from ..._moments.by_class import class_sums
 from ..kernel_matrix import KernelMatrix
+from .covariance import normal_pass
 
 ROWS_PER_MEAN = 16
 """More rows hardly lower the error, on flights, photo patches, Fashion-MNIST or a Swiss roll."""
@@ -40,7 +50,7 @@ def suits(matrix: KernelMatrix) -> bool:
     return matrix.evaluator.traits.stationary and not sparse.issparse(matrix.sample)
 
 
-def seeded(matrix: KernelMatrix, landmarks: Array, rows: Array, count: int) -> Array | None:
+def seeded(matrix: KernelMatrix, landmarks: Array, rows: Block, count: int) -> Array | None:
     """Add some of `rows` to the landmarks until they number `count`, unless too few lie apart.
 
     They are drawn as in k-means++ (Arthur and Vassilvitskii, SODA 2007), in batches, and by the
@@ -48,7 +58,7 @@ def seeded(matrix: KernelMatrix, landmarks: Array, rows: Array, count: int) -> A
     at a cost of r² and not r³, on flights, photo patches, Fashion-MNIST and a Swiss roll.
     """
     random = np.random.default_rng(count - 1)
-    backend = backend_for(len(rows) * (count - 1)).in_single(matrix.operand(rows))
+    backend = matrix.backend_for(len(rows) * (count - 1)).in_single(matrix.operand(rows))
     distances = np.full(len(rows), np.inf)
     newest = landmarks
     while len(landmarks) < count:
@@ -59,7 +69,7 @@ def seeded(matrix: KernelMatrix, landmarks: Array, rows: Array, count: int) -> A
             return None
         # The earliest of these exponential clocks are a weighted draw without replacement.
         clocks = random.exponential(size=len(candidates)) / distances[candidates] ** 2
-        drawn = rows[candidates[np.argsort(clocks)[: 2 * batch]]]
+        drawn = to_host(picked(rows, candidates[np.argsort(clocks)[: 2 * batch]]))
         newest = _distinct(drawn)[:batch]
         landmarks = np.vstack([landmarks, newest])
     return landmarks
@@ -74,17 +84,16 @@ def _distinct(rows: Array) -> Array:
 
 
 def _squared_distances(
-    matrix: KernelMatrix, backend: Backend, rows: Array, landmarks: Array
+    matrix: KernelMatrix, backend: Backend, rows: Block, landmarks: Array
 ) -> Array:
     """Return each row's squared distance in feature space from the nearest of the landmarks."""
     operand = Operand(matrix.evaluator_for_sums, landmarks)
-    step = backend.block_rows("normal_matvec", operand, len(rows), matrix.memory_limit)
+    table, step = normal_pass(matrix, backend, operand, matrix.table_of(rows), vectors=0)
     work = functools.partial(_block_distances, backend, operand)
-    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
-    return table.map(work, step=min(step, _MOST_BLOCK_ROWS), width=None)
+    return to_host(table.map(work, step=min(step, _MOST_BLOCK_ROWS), width=None))
 
 
-def _block_distances(backend: Backend, landmarks: Operand, block: Array) -> Array:
+def _block_distances(backend: Backend, landmarks: Operand, block: Block) -> Block:
     rows = Operand(landmarks.evaluator, block)
     nearest = backend.normal_matvec(rows, landmarks, find_nearest=True).nearest
     assert nearest is not None
@@ -92,15 +101,19 @@ def _block_distances(backend: Backend, landmarks: Operand, block: Array) -> Arra
 
 
 def lloyd(
-    matrix: KernelMatrix, landmarks: Array, rows: Array, weights: Array | None = None
+    matrix: KernelMatrix, landmarks: Array, rows: Block, weights: Array | None = None
 ) -> Array:
     """Return the landmarks after a few of Lloyd's steps on `rows`, in the space of the features.
 
     Any `weights` of the rows should be about 1 or more.
     """
     centre = matrix.evaluator.centre
-    table = rows_of(rows, matrix.rows.n_jobs).unchecked()
     step = int(np.clip(2**21 // len(landmarks), 256, _MOST_BLOCK_ROWS))
+    table = matrix.table_of(rows)
+    cell_sums = _cell_sums
+    if table.device is not None:
+        table = table.within(matrix.memory_limit, 8 * step * (len(landmarks) + 6 * matrix.width))
+        cell_sums = _cell_sums_on_device
     means = landmarks - centre
     scale = float(np.abs(means).max()) or 1.0  # It keeps the squares within float32's range.
     axes = _main_axes(means / scale)
@@ -108,7 +121,7 @@ def lloyd(
         # The nearest mean m has the largest x·m − ‖m‖² / 2, which is a product with [x, 1].
         projected = means / scale if axes is None else means @ axes / scale
         lifted = np.vstack([projected.T / scale, squared_norms(projected) / -2]).astype(np.float32)
-        work = functools.partial(_cell_sums, lifted, axes, centre)
+        work = functools.partial(cell_sums, lifted, axes, centre)
         sums, counts = table.reduce(work, _added, weights, step=step)
         # Each mean counts as a row, so that one with an empty cell stays where it is.
         means = (sums + means) / (counts[:, None] + 1)
@@ -143,3 +156,16 @@ def _cell_sums(
     entries = np.ones(m, np.float32) if weights is None else weights.astype(np.float32)
     indicators = sparse.csc_array((entries, cells, np.arange(m + 1)), (n_means, m))
     return indicators @ rows, np.bincount(cells, entries, n_means)
+
+
+def _cell_sums_on_device(
+    lifted: Array, axes: Array | None, centre: Array, block: Block, weights: Block | None
+) -> tuple[Block, Block]:
+    """Do as `_cell_sums` does, in float64, so that no setting of PyTorch's changes the result."""
+    rows = shifted(block, centre)
+    projected = rows if axes is None else rows @ floats(to_device(axes, like=rows))
+    slopes, intercepts = floats(to_device(lifted, like=rows)).split([len(lifted) - 1, 1])
+    cells = intercepts.addmm(projected, slopes).argmax(1)
+    weights = row_weights(rows, weights)
+    counts = class_sums(weights[:, None], cells, None, lifted.shape[1])[:, 0]
+    return class_sums(rows, cells, weights, lifted.shape[1]), counts

@@ -269,7 +269,7 @@ class LandmarkChooser:
             rows = self._rows_for_means(pivots.rank)
         else:
             size = kmeans.ROWS_PER_MEAN * pivots.rank
-            rows = matrix.rows.take(sampled_positions(matrix.n, matrix.weights, size, seed=0))
+            rows = matrix.rows.sampled(sampled_positions(matrix.n, matrix.weights, size, seed=0))
         return features_of(matrix, kmeans.lloyd(matrix, pivots.landmarks, rows)) or pivots
 
     def _means_from_few(self, pivots: NystromFeatures, rank: int) -> NystromFeatures | None:

@@ -1,11 +1,11 @@
 """The moments of the Nyström features, summed over every row at a cost of n r²."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Block, mirrored, to_device
+from ..._arrays import Block, mirrored, number, to_device
 from ..._backends.base import Backend
 from ..._moments.sums import Moments
 from ..._runtime import progress
@@ -37,8 +37,8 @@ class _Sums(NamedTuple):
         )
 
 
-def _weighted_sum(values: Block, weights: Block | None) -> float:
-    return float(values.sum() if weights is None else values @ to_device(weights, like=values))
+def _weighted_sum(values: Block, weights: Block | None) -> Any:
+    return number(values.sum() if weights is None else values @ to_device(weights, like=values))
 
 
 def _block_sums(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, to_host
+from ..._arrays import Array, Block, least_places, namespace, numbered, stacked, to_device
 from ..._backends.base import Backend
 from ..._runtime import progress
 from ..kernel_matrix import KernelMatrix, check_finite
@@ -43,24 +43,29 @@ class _WorstServed(NamedTuple):
         """Return the `size` rows of highest priority, in the table's order."""
         if len(self.positions) <= size:
             return self
-        kept = np.sort(np.argpartition(self.priorities, -size)[-size:])
+        kept = least_places(-self.priorities, size)
         return _WorstServed(self.residual_trace, *(column[kept] for column in self[1:]))
 
 
 def _merged(size: int, a: _WorstServed, b: _WorstServed) -> _WorstServed:
-    columns = (np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True))
+    columns = (stacked(*pair) for pair in zip(a[1:], b[1:], strict=True))
     return _WorstServed(a.residual_trace + b.residual_trace, *columns).highest(size)
 
 
 def _screened_block(
-    features: NystromFeatures, backend: Backend, block: Block, positions: Any, weights: Block | None
+    features: NystromFeatures,
+    backend: Backend,
+    size: int,
+    block: Block,
+    positions: Any,
+    weights: Block | None,
 ) -> _WorstServed:
-    residuals = np.abs(to_host(features.mapped(block, backend).residual_diagonal))
+    residuals = abs(features.mapped(block, backend).residual_diagonal)
     if weights is not None:
-        residuals *= to_host(weights)
-    exponential = -np.log1p(-uniform_variates(features.rank, positions))
-    places = positions[0] + np.arange(len(residuals))
-    return _WorstServed(float(residuals.sum()), places, residuals, residuals / exponential)
+        residuals *= to_device(weights, like=block)
+    exponential = -namespace(block).log1p(-uniform_variates(features.rank, positions, like=block))
+    places = int(positions[0]) + numbered(len(residuals), like=block)
+    return _WorstServed(residuals.sum(), places, residuals, residuals / exponential).highest(size)
 
 
 class Pool:
@@ -138,7 +143,7 @@ class Pool:
         self._positions = np.append(self._positions, positions[is_new])
         weights = self._own_weights() / self._probabilities
         if is_new.any():
-            self.cholesky.add_rows(self._matrix.rows.take(positions[is_new]), weights)
+            self.cholesky.add_rows(self._matrix.rows.sampled(positions[is_new]), weights)
         self.cholesky.weights = weights
 
     def _own_weights(self) -> Array | float:
@@ -180,7 +185,7 @@ class Pool:
         progress.describe(f"screening at rank {features.rank}")
         with progress.part(0.05):
             worst = rows.reduce(
-                functools.partial(_screened_block, features, matrix.backend),
+                functools.partial(_screened_block, features, matrix.backend, size),
                 functools.partial(_merged, size),
                 rows.positions(),
                 weights,
@@ -188,4 +193,4 @@ class Pool:
             )
         matrix.entries += rows.shape[0] * (features.rank + 1)
         check_finite(worst.residual_trace)
-        return worst.highest(size)
+        return worst

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, Block, stacked
+from ..._arrays import Array, Block, picked, stacked, to_host
 from ..._engines import rows_of
 from ..copies import fingerprints
 from ..kernel_matrix import KernelMatrix
@@ -56,9 +56,9 @@ def _of_stratum(
     priorities = importance / (1 - random.random(len(members)))
     order = np.argsort(-priorities)
     drawn, others = np.split(order, [kmeans.ROWS_PER_MEAN * count])
-    rows = matrix.rows.take(members[drawn])
+    rows = matrix.rows.sampled(members[drawn])
     _, firsts = np.unique(fingerprints(rows_of(rows, 1)), return_index=True)
-    seeds = rows[np.sort(firsts)[:count]]
+    seeds = to_host(picked(rows, np.sort(firsts)[:count]))
     if len(firsts) <= count or not kmeans.suits(matrix):
         return Landmarks(seeds, means=0)
 

@@ -7,7 +7,7 @@ at a cost that does not grow with the table.
 import numpy as np
 
 from ..._arrays import Block, stacked
-from ..._engines import Rows, rows_of
+from ..._engines import Rows
 from ..kernel_matrix import KernelMatrix
 
 FEWEST_TRIAL_ROWS = 8000
@@ -24,6 +24,8 @@ def trial_rows(n: int) -> int:
 
 class Subsample:
     """Rows drawn by their weight, with replacement, so that any run of them is a sample too.
+
+    They lie on the table's device, if it has one.
 
     Attributes
     ----------
@@ -48,13 +50,13 @@ class Subsample:
             # Rows are fetched in large lots, since on a cluster each fetch is a pass.
             count = min(max(size - held, self.trial_size), self._most - held)
             shares = None if matrix.weights is None else matrix.weights / matrix.total_weight
-            drawn = matrix.rows.take(self._random.choice(matrix.n, count, p=shares))
+            drawn = matrix.rows.sampled(self._random.choice(matrix.n, count, p=shares))
             self._rows = stacked(self._rows, drawn) if held else drawn
         return self._rows[:size]
 
     def table(self, size: int) -> Rows:
-        """Return the first `size` rows as a table on the host."""
-        return rows_of(self._first(size), self._matrix.rows.n_jobs).unchecked()
+        """Return the first `size` rows as a table."""
+        return self._matrix.table_of(self._first(size))
 
     def beyond_the_trials(self, size: int) -> Block:
         """Return `size` rows that no trial uses.

@@ -20,7 +20,7 @@ __all__ = ["features", "maths", "normal", "scatter", "sides", "sparse_bits", "sw
 def available() -> bool:
     """Tell whether this process can compile the loops, as far as is known yet."""
     _load()
-    return not fallback.given_up.is_set()
+    return not fallback.LLVM.is_given_up
 
 
 @functools.cache
@@ -30,4 +30,4 @@ def _load() -> None:
         for name in __all__:
             import_module(f".{name}", __name__)
     except Exception as error:
-        fallback.give_up(error)
+        fallback.LLVM.give_up(error)

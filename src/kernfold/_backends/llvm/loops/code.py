@@ -19,7 +19,7 @@ import numpy as np
 from llvmlite import binding, ir
 
 from ...._runtime.interrupts import call_with_lock
-from ...fallback import give_up
+from ...fallback import LLVM
 from .values import FLOATS, WHOLE, Value
 
 P = ParamSpec("P")
@@ -238,7 +238,7 @@ def on_demand(write: Callable[P, Function]) -> Callable[P, Function]:
         try:
             return call_with_lock(_lock, cached, *arguments, **options)
         except Exception as error:
-            give_up(error)
+            LLVM.give_up(error)
             raise
 
     return lookup

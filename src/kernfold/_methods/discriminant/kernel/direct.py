@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...._arrays import Array, Block, to_host
+from ...._arrays import Array, Block, namespace, to_host
 from ...._backends import backend_for
 from ...._engines import Rows, rows_of
 from ...._engines.mapped import MappedRows
@@ -116,7 +116,8 @@ class DirectRegression(Regression):
         gaps = centroids - self._mean
         total = self._within + gaps.T @ (self._counts[:, None] * gaps)
         with lapack_threads(self.rank, data.rows.n_jobs):
-            eigenvalues, self._eigenvectors = np.linalg.eigh(total)
+            total = matrix.on_device(total)
+            eigenvalues, self._eigenvectors = map(to_host, namespace(total).linalg.eigh(total))
         self._gaps = gaps @ self._eigenvectors
         self.tested_features = of_tested - self._mean
         self._eigenvalues = eigenvalues.clip(0)

@@ -4,8 +4,7 @@ import copy
 
 import numpy as np
 
-from ...._arrays import Array, Block
-from ...._backends import backend_for
+from ...._arrays import Array, Block, to_host
 from ...._backends.operands import Operand
 from ...kernel_matrix import KernelMatrix
 from ...nystrom.strata import Landmarks
@@ -200,10 +199,11 @@ class IterativeRegression(Regression):
         """Return a bound on the share of some rows' variance that the landmarks miss."""
         landmarks = self._products.landmarks
         factor = self._preconditioner
-        rows = Operand(landmarks.evaluator, probe.rows.take(np.arange(probe.n)))
-        values = backend_for(probe.n * landmarks.size).tile(landmarks, rows)
+        rows = Operand(landmarks.evaluator, probe.rows.sampled(np.arange(probe.n)))
+        backend = probe.backend_for(probe.n * landmarks.size)
+        values = to_host(backend.tile(landmarks.to_device(rows.block), rows))
         self.matrix.entries += values.size
-        diagonal = rows.diagonal() + landmarks.evaluator.has_constant
+        diagonal = to_host(rows.diagonal()) + landmarks.evaluator.has_constant
         lengths = diagonal - 2 * factor.shares @ values + factor.shares @ factor.with_mean
         values = values - factor.with_mean[:, None]
         explained = _dots(values, factor.solve(values))

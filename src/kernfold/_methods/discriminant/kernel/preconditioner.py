@@ -7,19 +7,17 @@ replaced by (K + λ W⁻¹) W (K + λ W⁻¹), which takes one. The two differ o
 ridge suppresses anyway.
 """
 
-import contextlib
 import math
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
-from ...._arrays import Array, spans
-from ...._backends import backend_for
+from ...._arrays import Array, spans, to_host, zeros
 from ...._backends.operands import Operand
-from ...._runtime.threads import in_order, lapack_threads
+from ...._runtime.threads import in_order
 from ....errors import ComputationError
 from ...kernel_matrix import KernelMatrix
+from . import cholesky
 
 LEAST_SHIFT: dict[Any, float] = {np.float32: 1e-4, np.float64: 1e-9}
 """The diagonal gains at least this share of the largest variance. Both solves magnify the noise of
@@ -54,16 +52,13 @@ class Preconditioner:
         self, matrix: KernelMatrix, landmarks: Operand, weights: Array, ridge: float, dtype: type
     ) -> None:
         self._weights = weights
-        self._n_jobs = matrix.rows.n_jobs
         self.shares = weights / weights.sum()
-        self.with_mean = np.empty(landmarks.size)
-        # The factor takes the lower triangle of this array, and the matrix stays in the upper one.
-        self._both = np.empty((landmarks.size, landmarks.size), dtype, order="F")
-        self._diagonal = np.empty(landmarks.size)
+        self._held = cholesky.room_for(matrix.rows, landmarks.size, dtype)
         least_shift = LEAST_SHIFT[dtype]
         for _ in range(_MOST_TRIES):
-            self._fill(matrix, landmarks)
-            if self._factor(np.maximum(ridge / weights, least_shift * self._diagonal.max())):
+            self.with_mean = self._fill(matrix, landmarks)
+            largest = float(self._held.matrix.diagonal().max())
+            if self._held.factor(np.maximum(ridge / weights, least_shift * largest)):
                 return
             least_shift *= 30
         matrix.check_declaration(-math.inf)
@@ -72,40 +67,34 @@ class Preconditioner:
             "kernel is definite, and that its values keep six digits or more."
         )
 
-    def _fill(self, matrix: KernelMatrix, landmarks: Operand) -> None:
-        backend = backend_for(landmarks.size**2)
+    def _fill(self, matrix: KernelMatrix, landmarks: Operand) -> Array:
+        """Write the centred matrix, and return each landmark's value with the mean."""
+        out = self._held.matrix
+        landmarks = landmarks.to_device(out)
+        shares = matrix.on_device(self.shares)
+        with_mean = zeros((landmarks.size,), np.float64, like=out)
+        backend = matrix.backend_for(landmarks.size**2)
         entries = min(_STRIP_ENTRIES, matrix.memory_limit // 256)
         strips = spans(landmarks.size, max(entries // landmarks.size // 64 * 64, 16))
+        n_jobs = matrix.rows.n_jobs if matrix.rows.device is None else 1
 
         def compute(strip: slice) -> None:
             values = backend.tile(landmarks.cut(strip), landmarks)
-            self.with_mean[strip] = values @ self.shares
-            self._both.T[strip] = values
+            with_mean[strip] = values @ shares
+            out[strip] = values
 
         def centre(strip: slice) -> None:
-            self._both.T[strip] -= self.with_mean[strip, None] + from_mean
+            out[strip] -= with_mean[strip, None] + from_mean
 
-        in_order(compute, strips, self._n_jobs, shown=False)
-        from_mean = self.with_mean - self.with_mean @ self.shares
-        in_order(centre, strips, self._n_jobs, shown=False)
-        self._diagonal[:] = self._both.diagonal()
+        in_order(compute, strips, n_jobs, shown=False)
+        from_mean = with_mean - with_mean @ shares
+        in_order(centre, strips, n_jobs, shown=False)
         matrix.entries += landmarks.size**2
-
-    def _factor(self, shifts: Array) -> bool:
-        np.fill_diagonal(self._both, self._diagonal + shifts)
-        (potrf,) = linalg.get_lapack_funcs(["potrf"], [self._both])
-        with self._threads():
-            _, failed = potrf(self._both, lower=True, overwrite_a=True, clean=False)
-        return not failed
-
-    def _threads(self) -> contextlib.AbstractContextManager[None]:
-        return lapack_threads(len(self._both), self._n_jobs)
+        return to_host(with_mean)
 
     def solve(self, columns: Array) -> Array:
         """Return (K + λ W⁻¹)⁻¹ times the columns, less their weighted means."""
-        centred = (columns - self.shares @ columns).astype(self._both.dtype)
-        with self._threads():
-            solved = linalg.cho_solve((self._both, True), centred, check_finite=False).astype(float)
+        solved = self._held.solve(columns - self.shares @ columns)
         return solved - np.outer(self.shares, solved.sum(axis=0))
 
     def __call__(self, gradients: Array) -> Array:
@@ -114,8 +103,4 @@ class Preconditioner:
 
     def kernel_times(self, coefficients: Array) -> Array:
         """Return K times the coefficients."""
-        (symm,) = linalg.get_blas_funcs(["symm"], [self._both])
-        with self._threads():
-            with_wrong_diagonal = symm(1.0, self._both, coefficients.astype(self._both.dtype))
-        correction = self._diagonal - self._both.diagonal()
-        return with_wrong_diagonal + correction[:, None] * coefficients
+        return self._held.times(coefficients)

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array, Block, to_device, to_host
+from ...._arrays import Array, Block, namespace, picked, row_weights, to_host
 from ...._backends import class_moments
 from ...._backends.base import Backend
 from ...._backends.operands import Operand
+from ...._moments.by_class import class_sums
 from ...._moments.sums import ClassMoments
 from ...kernel_matrix import KernelMatrix, check_finite
 from ...nystrom.covariance import normal_pass
-from .regression import squared_errors_of
+from .regression import indicators_of, squared_errors_of
 from .table import Table
 
 _STORED_SHARE = 4
@@ -58,22 +59,20 @@ class _BlockWork(NamedTuple):
         return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
 
     def survey(self, block: Block, positions: Any, labels: Block, weights: Block | None) -> Survey:
-        labels = to_host(labels)
-        weights = 1.0 if weights is None else to_host(weights)
-        indicators = np.zeros((len(labels), self.n_classes))
-        indicators[np.arange(len(labels)), labels] = weights
-        found = self._normal_matvec(block, positions, extra=indicators, find_nearest=True)
-        cells = np.zeros((self.landmarks.size, self.n_classes))
-        np.add.at(cells, (found.nearest.cells, labels), weights)
+        weights = row_weights(block, weights)
+        indicators = indicators_of(labels, self.n_classes, like=weights)
+        weighted = indicators * weights[:, None]
+        found = self._normal_matvec(block, positions, extra=weighted, find_nearest=True)
+        cells = class_sums(weighted, found.nearest.cells, None, self.landmarks.size)
         return Survey(found.product, cells)
 
     def multiply(
         self, affine: tuple[Array, Array], block: Block, positions: Any, weights: Block | None
     ) -> Array:
         """Return Kᵀ D (K W − offset), and below it the sums of D (K W − offset)."""
-        weights = to_device(np.ones(block.shape[0]) if weights is None else weights, like=block)
+        weights = row_weights(block, weights)
         found = self._normal_matvec(block, positions, *affine, row_weights=weights)
-        return np.vstack([found.product, to_host(weights @ found.scores)])
+        return namespace(weights).vstack([found.product, weights @ found.scores])
 
     def summary(
         self,
@@ -88,7 +87,7 @@ class _BlockWork(NamedTuple):
         moments = class_moments(values, labels, weights, self.n_classes, "pooled")
         if is_tested is None:
             return Summary(moments, [])
-        return Summary(moments, [to_host(values[to_device(is_tested, like=values)])])
+        return Summary(moments, [picked(values, np.flatnonzero(is_tested))])
 
     def squared_errors(
         self,
@@ -122,7 +121,9 @@ class LandmarkProducts:
         )
         self.is_single = self._backend.dtype == np.float32
         self._n_classes = n_classes
-        self._rows, self._step = normal_pass(matrix, self._backend, self.landmarks, matrix.rows)
+        self._rows, self._step = normal_pass(
+            matrix, self._backend, self.landmarks, matrix.rows, n_classes
+        )
         self._started: _BlockWork | None = None
 
     @property
@@ -139,6 +140,10 @@ class LandmarkProducts:
         """Let go of any values that are kept."""
         self._started = None
 
+    def _affine(self, mean: Array, coefficients: Array) -> tuple[Block, Block]:
+        """Return W and the offset, which take the kernel's values about their `mean`."""
+        return self.matrix.on_device(coefficients), self.matrix.on_device(mean @ coefficients)
+
     def _reduce(self, work: Any, merge: Any, *columns: Any) -> Any:
         self.matrix.entries += self.matrix.n * self.landmarks.size
         return self._rows.reduce(work, merge, self._rows.positions(), *columns, step=self._step)
@@ -152,7 +157,7 @@ class LandmarkProducts:
 
     def multiply(self, data: Table, mean: Array, coefficients: Array) -> Array:
         """Return the scatter of the kernel's values about their `mean`, times `coefficients`."""
-        work = functools.partial(self._work.multiply, (coefficients, mean @ coefficients))
+        work = functools.partial(self._work.multiply, self._affine(mean, coefficients))
         sums = self._reduce(work, operator.add, data.weights)
         return sums[:-1] - np.outer(mean, sums[-1])
 
@@ -162,12 +167,12 @@ class LandmarkProducts:
         if len(tested):
             is_tested = np.zeros(self.matrix.n, bool)
             is_tested[tested] = True
-        work = functools.partial(self._work.summary, (coefficients, mean @ coefficients))
+        work = functools.partial(self._work.summary, self._affine(mean, coefficients))
         return self._reduce(work, Summary.merge, data.labels, data.weights, is_tested)
 
     def squared_errors(self, data: Table, mean: Array, coefficients: Array, shares: Array) -> Array:
         """Return each row's squared distance from its fitted indicators."""
-        affine = (coefficients, mean @ coefficients)
+        affine = self._affine(mean, coefficients)
         work = functools.partial(self._work.squared_errors, affine, shares)
         self.matrix.entries += self.matrix.n * self.landmarks.size
         columns = (self._rows.positions(), data.labels)

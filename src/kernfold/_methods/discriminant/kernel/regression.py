@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...._arrays import Array, Block, to_host
+from ...._arrays import Array, Block, floats, namespace, numbered, to_device
 from ...kernel_matrix import KernelMatrix
 from ...nystrom.strata import Landmarks
 from ...projection import Projection
@@ -114,8 +114,12 @@ def ridge_of(shrinkage: float, mean_scatter: float) -> float:
     return shrinkage / (1 - shrinkage) * mean_scatter
 
 
-def squared_errors_of(shares: Array, values: Block, labels: Block) -> Array:
+def indicators_of(labels: Block, n_classes: int, like: Block) -> Block:
+    """Return a row for each label, which is 1 in its class's column and 0 in the others."""
+    return floats(to_device(labels, like)[:, None] == numbered(n_classes, like))
+
+
+def squared_errors_of(shares: Array, values: Block, labels: Block) -> Block:
     """Return the squared distance of some rows' fitted indicators from the true ones."""
-    misses = to_host(values) + shares
-    misses[np.arange(len(misses)), to_host(labels)] -= 1
-    return np.vecdot(misses, misses)
+    misses = values + to_device(shares, like=values) - indicators_of(labels, len(shares), values)
+    return namespace(misses).linalg.vecdot(misses, misses)

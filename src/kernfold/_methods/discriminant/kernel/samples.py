@@ -39,7 +39,7 @@ def probe_of(matrix: KernelMatrix, data: Table) -> KernelMatrix:
     """Return the matrix of a few of the rows in `data`, under the same kernel."""
     size = min(_PROBE_ROWS, max(int(np.sqrt(matrix.memory_limit)) // 16, 16))
     positions = sampled_positions(data.rows.shape[0], data.weights, size, seed=1)
-    rows = rows_of(data.rows.take(positions), data.rows.n_jobs)
+    rows = rows_of(data.rows.sampled(positions), data.rows.n_jobs)
     return KernelMatrix(rows, data.weights[positions], matrix.evaluator.kernel, matrix.memory_limit)
 
 

@@ -1,26 +1,28 @@
 """Rows with their classes, and the tables that are cut from them."""
 
 import functools
-import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array, Block, to_host
+from ...._arrays import Array, Block, cast, least_places, numbered, stacked, to_device, to_host
 from ...._engines import Rows, rows_of
 from ...sampling import UNUSUAL_SEED, allotted, uniform_variates
 from ..statistics import Labelled
 
 NO_ROWS: Array = np.empty(0, int)
 
+_SPARE_ROOM = 2
+"""A draw of some hundred rows or more never has so many times as many as were asked for."""
+
 
 @dataclass(frozen=True)
 class Table(Labelled):
     """Labelled rows with the totals of their classes.
 
-    The user's whole table may have its labels on a cluster, and None for its weights. Every other
-    table has both as arrays on the host.
+    The user's whole table may have its labels on a cluster or a device, and None for its weights.
+    Every other table has both as arrays on the host.
 
     Attributes
     ----------
@@ -70,11 +72,17 @@ class Table(Labelled):
             labels = to_host(self.labels)
         else:
             sizes = self.sizes.astype(int)
-            work = functools.partial(_draw, allotted(size, sizes, sizes, least) / sizes)
-            columns = (self.rows.positions(), self.labels)
-            step = self.rows.reading_step
-            draws = self.rows.reduce(work, operator.add, *columns, step=step)
-            positions, labels = map(np.concatenate, zip(*draws, strict=True))
+            chances = allotted(size, sizes, sizes, least) / sizes
+            most = _SPARE_ROOM * size
+            draw = self.rows.reduce(
+                functools.partial(_draw, chances, most),
+                functools.partial(_merged, most),
+                self.rows.positions(),
+                self.labels,
+                step=self.rows.reading_step,
+            )
+            positions = draw.positions[draw.keys < 1]
+            labels = draw.labels[draw.keys < 1]
 
         rows = self.rows
         if not rows.in_process:
@@ -86,14 +94,24 @@ class Table(Labelled):
 
 
 class _Draw(NamedTuple):
-    """The rows that were drawn from one block."""
+    """Some rows, of which those with a key below 1 are drawn."""
 
-    positions: Array
-    labels: Array
+    positions: Block
+    labels: Block
+    keys: Block
+
+    def least(self, most: int) -> "_Draw":
+        places = least_places(self.keys, most, below=1)
+        return _Draw._make(field[places] for field in self)
 
 
-def _draw(chances: Array, _block: Block, positions: Any, labels: Block) -> list[_Draw]:
+def _merged(most: int, a: _Draw, b: _Draw) -> _Draw:
+    return _Draw._make(map(stacked, a, b)).least(most)
+
+
+def _draw(chances: Array, most: int, block: Block, positions: Any, labels: Block) -> _Draw:
     """Draw each row with the chance of its class."""
-    labels = to_host(labels)
-    chosen = np.flatnonzero(uniform_variates(UNUSUAL_SEED, positions) < chances[labels])
-    return [_Draw(int(positions[0]) + chosen, labels[chosen])]
+    labels = cast(to_device(labels, like=block), np.int64)
+    variates = uniform_variates(UNUSUAL_SEED, positions, like=block)
+    keys = variates / to_device(chances, like=block)[labels]
+    return _Draw(int(positions[0]) + numbered(len(keys), like=block), labels, keys).least(most)

@@ -75,17 +75,17 @@ def near_share(pairs: float, n: int, d: int) -> float:
     return min(pairs ** (1 / d) + (_NEAR_ROWS / n) ** (1 / d), 1.0) ** d
 
 
-def eigenpairs(n: float, count: float) -> float:
+def eigenpairs(sizes: ProblemSizes, n: float, count: float) -> float:
     """Return the cost of LAPACK, doubled since it leaves other cores idle: "n=300", "k=150"."""
     is_few = count <= n / 6
-    return n * n * (80.0 + 0.09 * n if is_few else 170.0 + 0.16 * n)
+    return sizes.lead_over_host * n * n * (80.0 + 0.09 * n if is_few else 170.0 + 0.16 * n)
 
 
-def pivots(n: int, value_cost: float, rank: int, passes: float) -> float:
+def pivots(sizes: ProblemSizes, n: int, rank: int, passes: float) -> float:
     """Return the cost of finding `rank` pivots, and of passes that work out their features."""
     pool = min(n, max(1000, 5 * rank))
-    per_row = rank * (value_cost + nystrom_feature(rank))
-    return (passes * n + 3 * pool) * per_row + _PIVOT * rank
+    per_row = rank * (sizes.value_cost + nystrom_feature(rank))
+    return (passes * n + 3 * pool) * per_row + sizes.lead_over_host * _PIVOT * rank
 
 
 def _digits_per_product(sizes: ProblemSizes, rank: int) -> float:
@@ -116,10 +116,10 @@ def products(sizes: ProblemSizes, rank: int, block: int) -> float:
     return with_a_vector_each + slope * (pairs_per_vector - 1)
 
 
-def solver_algebra(n: int, count: int, block: int, size: float, rank: int, steps: float) -> float:
+def solver_algebra(sizes: ProblemSizes, block: int, size: float, rank: int, steps: float) -> float:
     """Return the cost of the solver's own work, on a basis of `size` vectors."""
     # A step reads the basis seven times and the preconditioner four, as if for 8 more vectors.
-    reading = 1.5 * FLOP * n * (7 * size + 4 * rank) * (block + 8)
-    if rank:
-        return steps * (_DAVIDSON_STEP + reading) + eigenpairs(size, count) * steps / 2
-    return steps * (_LANCZOS_STEP + reading) + eigenpairs(size, count) * 4
+    reading = 1.5 * FLOP * sizes.n * (7 * size + 4 * rank) * (block + 8)
+    on_host = sizes.lead_over_host * (_DAVIDSON_STEP if rank else _LANCZOS_STEP)
+    ritz_steps = steps / 2 if rank else 4
+    return steps * (on_host + reading) + ritz_steps * eigenpairs(sizes, size, sizes.n_components)

@@ -51,7 +51,7 @@ def _cost_of_products(
         overlapped = math.hypot(reading, multiplying)
         return entries * (sizes.value_cost + costs.KEEPING + products * overlapped)
     in_double = 1 + costs.IN_SINGLE * (products - 0.5) if is_mixed else products
-    return entries * in_double * (sizes.value_cost + multiplying)
+    return sizes.triangles * entries * in_double * (sizes.value_cost + multiplying)
 
 
 def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0) -> Iterative:
@@ -67,9 +67,9 @@ def priced(sizes: ProblemSizes, storage: Storage, rank: int = 0, block: int = 0)
 
     cost = _cost_of_products(sizes, storage, block, products, is_mixed)
     basis = min(products * block, capacity)
-    cost += costs.solver_algebra(sizes.n, sizes.n_components, block, basis, rank, products)
+    cost += costs.solver_algebra(sizes, block, basis, rank, products)
     if rank:
-        cost += costs.pivots(sizes.n, sizes.value_cost, rank, 1.2) + costs.eigenpairs(rank, rank)
+        cost += costs.pivots(sizes, sizes.n, rank, 1.2) + costs.eigenpairs(sizes, rank, rank)
 
     solver: Literal["Lanczos", "Davidson", "power"] = "Davidson" if rank else "Lanczos"
     return Iterative(
@@ -132,7 +132,7 @@ def preconditioned(sizes: ProblemSizes, first_rank: int, cost_to_beat: float) ->
     most = min(n / 4, room / (16 * n), _MOST_PRECONDITIONER_RANK)
     plans = []
     rank = first_rank
-    while rank <= most and costs.pivots(n, sizes.value_cost, rank, 1.2) <= cost_to_beat:
+    while rank <= most and costs.pivots(sizes, n, rank, 1.2) <= cost_to_beat:
         for storage in _tile_storages(sizes):
             if _spare_bytes(sizes, rank, storage) >= sizes.memory_limit // 3:
                 plans.append(priced(sizes, storage, rank))

@@ -35,15 +35,16 @@ class NystromCosts(NamedTuple):
         """Return the cost of choosing landmarks, and of trying them on the subsample."""
         # k-means++ finds the landmarks of a kernel that suits float32 at about half the cost.
         pool = rank if self.sizes.likely_single else 2 * rank
-        choosing = costs.pivots(pool, self.sizes.value_cost, rank, passes=1)
-        return _TRIAL + choosing + PASSES * self._product(self.trial_rows + 8 * rank, rank)
+        choosing = costs.pivots(self.sizes, pool, rank, passes=1)
+        trying = PASSES * self._product(self.trial_rows + 8 * rank, rank)
+        return self.sizes.lead_over_host * _TRIAL + choosing + trying
 
     def solution(self, rank: int) -> float:
         """Return the cost of solving on the table in the cheaper way, and measuring the error."""
         n = self.sizes.n
         products = 1.3 if self.sizes.stores_values else PASSES - 1
         by_iteration = products * self._product(n, rank)
-        by_summing = costs.pivots(n, self.sizes.value_cost, rank, passes=2.5)
+        by_summing = costs.pivots(self.sizes, n, rank, passes=2.5)
         return min(by_iteration, by_summing) + self._product(n, _EXACT_ROWS)
 
     def favours_summing(self, rank: int) -> bool:

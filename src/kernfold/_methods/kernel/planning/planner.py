@@ -37,7 +37,7 @@ def choose(sizes: ProblemSizes) -> list[Plan]:
         return _for_all_components(sizes)
     plans = _exact(sizes)
     if sizes.rank == "auto" and suits_pivots(sizes):
-        return [AutoRank(budget=plans[-1].cost), *plans]
+        return [AutoRank(budget=plans[-1].cost, lead_over_host=sizes.lead_over_host), *plans]
     return plans
 
 
@@ -56,14 +56,15 @@ def suits_pivots(sizes: ProblemSizes) -> bool:
 def dense(sizes: ProblemSizes) -> Dense:
     """Price the dense route."""
     filling = sizes.n * sizes.n * (sizes.value_cost / 2 + costs.CENTRING)
-    return Dense(cost=filling + 0.9 * costs.eigenpairs(sizes.n, sizes.n_components))
+    solving = costs.eigenpairs(sizes, sizes.n, sizes.n_components)
+    return Dense(cost=sizes.lead_over_host * filling + 0.9 * solving)
 
 
 def explicit(sizes: ProblemSizes) -> Explicit:
     """Price the explicit route."""
     features = min(sizes.explicit_features, 1e9)
     summing = sizes.n * features * costs.explicit_feature(features)
-    return Explicit(cost=summing + costs.eigenpairs(features, sizes.n_components))
+    return Explicit(cost=summing + costs.eigenpairs(sizes, features, sizes.n_components))
 
 
 def _direct(sizes: ProblemSizes) -> list[Plan]:
@@ -137,12 +138,12 @@ def _for_all_components(sizes: ProblemSizes) -> list[Plan]:
     return [*plans, best] if direct else plans
 
 
-def _highest_rank(n: int, value_cost: float, budget: float, most: float) -> int:
+def _highest_rank(sizes: ProblemSizes, n: int, budget: float, most: float) -> int:
     """Return about the highest rank, up to `most`, at which the low-rank route is in budget."""
     rank = 0
     while True:
         higher = max(32, rank + rank // 8)
-        cost = costs.pivots(n, value_cost, higher, 2.1) + costs.eigenpairs(higher, 1)
+        cost = costs.pivots(sizes, n, higher, 2.1) + costs.eigenpairs(sizes, higher, 1)
         if higher > most or cost >= budget:
             return rank
         rank = higher
@@ -152,11 +153,11 @@ def _low_rank_to_beat(sizes: ProblemSizes, rival: Plan) -> list[LowRank]:
     """Return the low-rank plan with the ranks at which it beats a rival, if there are enough."""
     room = min(sizes.n / 3, most_landmarks(sizes.memory_limit, sizes.width), _MOST_PIVOTS)
     # At about equal cost the low-rank route is the better, since its model is small.
-    most = _highest_rank(sizes.n, sizes.value_cost, 1.1 * rival.cost, room)
+    most = _highest_rank(sizes, sizes.n, 1.1 * rival.cost, room)
     rival_is_as_small = isinstance(rival, Explicit) and sizes.explicit_features < 2 * most
     if most < max(100, 2 * sizes.n_components) or rival_is_as_small:
         return []
     # A failed attempt never leaves its pool. Pivots that the rival needs anyway are free too.
-    free = min(_highest_rank(min(sizes.n, 4000), sizes.value_cost, rival.cost / 20, room), most)
+    free = min(_highest_rank(sizes, min(sizes.n, 4000), rival.cost / 20, room), most)
     needed_anyway = rival.rank if isinstance(rival, Iterative) else 0
     return [LowRank(most_rank=most, free_rank=max(free, needed_anyway))]

@@ -42,7 +42,10 @@ class ProblemSizes(NamedTuple):
     """The share of the tiles that a narrow kernel does not make negligible."""
     fuses: bool = True
     stores_values: bool = False
-    """Both as in a backend's `Costs`."""
+    triangles: int = 1
+    """These three are as in a backend's `Costs`."""
+    lead_over_host: float = 1.0
+    """What multiplies the cost of work that stays on the host, where a device does the rest."""
     may_mix: bool = False
     """Whether most products of a float64 fit may come from float32 tiles."""
     likely_single: bool = False
@@ -147,12 +150,15 @@ class AutoRank(Plan):
     ----------
     budget : float
         The cost of the exact fit that follows if it gives up.
+    lead_over_host : float
+        As in `ProblemSizes`.
     """
 
     name = "low rank"
     budget: float
+    lead_over_host: float = 1.0
 
     @property
     def exact_fit_is_long(self) -> bool:
-        """Whether that fit would be long on two cores. It is then no way round a lack of memory."""
-        return self.budget * 1e-9 > 2 * LONG_SECONDS
+        """Whether that fit is too long, on two cores or a GPU, to get round a lack of memory."""
+        return self.budget * 1e-9 > max(self.lead_over_host, 2) * LONG_SECONDS

@@ -124,6 +124,7 @@ class _AutoRank:
             if (excess <= 1 and not lacks_variance) or solution.iterations == request.max_iter:
                 return solution
             if lacks_variance and trial.error < math.inf:
+                del solution  # Its scores are as long as the table.
                 trial = trial.with_more_components()
                 continue
 
@@ -138,5 +139,5 @@ class _AutoRank:
                 return proved
             if features.rank == old_rank:
                 return solution if self._plan.exact_fit_is_long else None
-            del solution  # Its scores are as long as the table.
+            del solution
             trial = rank_trial(problem, subsample, features, trial.count)

@@ -52,4 +52,5 @@ def given_rank(
         attempt = solve_in_span(problem, plan, costs, subsample, trial, proves_trace)
         if not (attempt.lacks_variance and trial.error < math.inf):
             return attempt.solution
+        del attempt  # Its scores are as long as the table.
         trial = trial.with_more_components()

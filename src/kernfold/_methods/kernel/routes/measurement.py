@@ -19,8 +19,9 @@ from ...._solvers.davidson import start_width
 from ...._solvers.dense import leading
 from ...._solvers.eigen import Eigenpairs
 from ...nystrom.covariance import NystromCovariance
-from ...nystrom.error_estimate import EstimatedNorms, ImportanceSample
-from ..components import LONGEST_BLOCK, affine
+from ...nystrom.error_estimate import EstimatedNorms, ImportanceSample, TableVectors
+from ...projection import with_zeros
+from ..eigenvectors import LONGEST_BLOCK, affine
 from ..problem import Problem, Solution
 
 LEAST_VALUE = 1e-6
@@ -71,9 +72,7 @@ def measured(
     kept = solution.numerical_rank
     least_allowed = tolerance * problem.request.error_scales(solution.values)[-1]
     axes, rise_of_the_rest = _with_rivals(problem, solution, pairs, sample, least_allowed)
-    scores = covariance.scores(axes, covariance.backend.dtype)
-    if is_dask(scores):
-        scores = scores.persist()
+    scores = _scores_to_measure(problem, covariance, axes)
     ritz = _measured_pairs(problem, covariance, sample, axes, scores, kept, tolerance)
 
     # A rival matters only by how far its true eigenvalue may lie above the last one kept.
@@ -86,13 +85,32 @@ def measured(
 
     mix = ritz.mix[:, :kept]
     mean = covariance.mean + axes @ ritz.mean_score
+    if scores.whole is None:
+        covariance.mean = mean
+        all_axes = with_zeros(axes @ mix, problem.request.number or kept)
+        final_scores = covariance.scores(all_axes, problem.rows.dtype)
+    else:
+        final_scores = _rotated(problem, scores.whole, mix, ritz.mean_score)
     return solution._replace(
         values=np.r_[ritz.values[:kept], solution.values[kept:]],
         projection=covariance.features.projection(axes @ mix, mean),
-        scores=_rotated(problem, scores, mix, ritz.mean_score),
+        scores=final_scores,
         estimate=float(errors.max()) + rounding,
         excess=float(excess.max()),
     )
+
+
+def _scores_to_measure(
+    problem: Problem, covariance: NystromCovariance, axes: Array
+) -> TableVectors:
+    """Return the scores along some axes. A device works them out again for each block.
+
+    It may have room for only the rows and their final scores, and one more product costs it little.
+    """
+    if problem.rows.device is not None:
+        return TableVectors(axes.shape[1], of_block=covariance.scorer(axes))
+    scores = covariance.scores(axes, covariance.backend.dtype)
+    return TableVectors(axes.shape[1], scores.persist() if is_dask(scores) else scores)
 
 
 def _with_rivals(
@@ -125,7 +143,7 @@ def _measured_pairs(
     covariance: NystromCovariance,
     sample: ImportanceSample,
     axes: Array,
-    scores: Any,
+    scores: TableVectors,
     kept: int,
     tolerance: float,
 ) -> _RitzPairs:
@@ -147,11 +165,17 @@ def _measured_pairs(
 
 
 def _ritz_pairs(
-    problem: Problem, covariance: NystromCovariance, few: ImportanceSample, axes: Array, scores: Any
+    problem: Problem,
+    covariance: NystromCovariance,
+    few: ImportanceSample,
+    axes: Array,
+    scores: TableVectors,
 ) -> _RitzPairs:
     """Pass over the table once, for the scatter of the scores and their exact products with K."""
     table = problem.rows.unchecked()
     products, moments = few.exact_products(covariance.backend, table, scores, problem.weights)
+    if scores.whole is None:
+        problem.entries += problem.n * (covariance.features.rank + 1)
     values, mix = leading(moments.scatter, None)
     # The scores z are √λ v, so (K z − λ z) / √λ is the residual, but for a constant.
     own_scores = (few.row_features() - covariance.mean) @ axes @ mix

@@ -132,8 +132,15 @@ def _sampling_covariance(problem: Problem, trial: RankTrial, tolerance: float) -
     rate = min(rate, most_drawn / draws_per_rate)
 
     rank = trial.features.rank
-    design = SamplingDesign(float(rate), floor, _DRAWN_PER_CELL, seed=rank)
-    backend = backend_at_rank(problem, rank, trial.in_single, on_host=False)
+    design = SamplingDesign(
+        float(rate),
+        floor,
+        _DRAWN_PER_CELL,
+        seed=rank,
+        n_cells=rank + 1,
+        expected=rate * draws_per_rate,
+    )
+    backend = backend_at_rank(problem, rank, trial.in_single)
     return NystromCovariance(
         problem, trial.features, backend, problem.rows, problem.weights, trial.mean, design
     )

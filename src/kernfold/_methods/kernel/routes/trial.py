@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...._arrays import Array
-from ...._backends import backend_for
+from ...._arrays import Array, to_host, zeros
 from ...._backends.base import Backend
 from ...._backends.operands import Operand
 from ...._engines import Rows
@@ -14,7 +13,7 @@ from ...._runtime import progress
 from ...._solvers.davidson import start_width
 from ...._solvers.preconditioner import Preconditioner
 from ...nystrom.covariance import NystromCovariance
-from ...nystrom.error_estimate import ImportanceSample
+from ...nystrom.error_estimate import ImportanceSample, TableVectors
 from ...nystrom.features import NystromFeatures
 from ...nystrom.importance_sampling import SamplingDesign, distance_floor
 from ...nystrom.subsample import FEWEST_TRIAL_ROWS, Subsample
@@ -70,9 +69,9 @@ class RankTrial:
         return replace(self, count=count, error=self.error if is_known else math.inf)
 
 
-def backend_at_rank(problem: Problem, rank: int, in_single: bool, on_host: bool) -> Backend:
-    """Return the backend for the products of a rank: with the subsample, or with the table."""
-    backend = backend_for(problem.n * rank, None if on_host else problem.rows.device)
+def backend_at_rank(problem: Problem, rank: int, in_single: bool) -> Backend:
+    """Return the backend for the products of a rank, with the subsample and the table alike."""
+    backend = problem.backend_for(problem.n * rank)
     return backend.in_single(problem.operand(problem.sample)) if in_single else backend
 
 
@@ -87,7 +86,7 @@ def rank_trial(
     """Solve for about `count` components on the subsample, and predict their error on the table."""
     table = subsample.table(subsample.trial_size)
     single_rounding = problem.single_rounding(features.landmarks)
-    backend = backend_at_rank(problem, features.rank, allow_single and single_rounding < 1, True)
+    backend = backend_at_rank(problem, features.rank, allow_single and single_rounding < 1)
     in_single = backend.dtype == np.float32
 
     covariance = _sampling_covariance(problem, features, backend, table)
@@ -102,6 +101,7 @@ def rank_trial(
     sample_features = sample.row_features()
 
     rounding = _measured_rounding(covariance, sample, sample_features, axes, values)
+    rounding += _hardware_rounding(problem, backend)
     if in_single:
         # Landmarks far from the centre may serve a group of rows that the subsample lacks.
         unseen_share = min(_SURE_TO_SHOW * to_the_table / values[0], 1)
@@ -130,7 +130,7 @@ def _sampling_covariance(
 ) -> NystromCovariance:
     """Return the subsample's covariance, whose first product also draws about `_DRAWN_ROWS`."""
     # A few rows give a guess at the mean feature, and at the mean distance from the landmarks.
-    mean = features(table.data[:64], backend).mean(axis=0)
+    mean = to_host(features(table.data[:64], backend).mean(axis=0))
     evaluator = problem.evaluator_for_sums
     few = Operand(evaluator, table.data[:_MEASURED_ROWS])
     landmarks = Operand(evaluator, features.landmarks)
@@ -140,7 +140,9 @@ def _sampling_covariance(
 
     floor = distance_floor(distance)
     rate = _DRAWN_ROWS / (table.shape[0] * (distance + floor))
-    design = SamplingDesign(rate, floor, per_cell=0, seed=0)
+    design = SamplingDesign(
+        rate, floor, per_cell=0, seed=0, n_cells=landmarks.size, expected=_DRAWN_ROWS
+    )
     return NystromCovariance(problem, features, backend, table, None, mean, design)
 
 
@@ -182,6 +184,15 @@ def _measured_rounding(
     return float((errors * np.sqrt(values)).max() / values[0])
 
 
+def _hardware_rounding(problem: Problem, backend: Backend) -> float:
+    """Return the relative error that a device is measured to add to a product, and 0 on a CPU.
+
+    The products with Kᵀ have it too, where no score shows it.
+    """
+    last_place = float(np.finfo(backend.dtype).eps) / 2
+    return last_place * backend.rounding(problem.operand(problem.sample), largest_row_term=0)
+
+
 def _single_is_enough(problem: Problem, values: Array, rounding: float) -> bool:
     """Tell whether this rounding takes at most an eighth of any component's tolerance."""
     least_allowed = problem.request.tol * problem.request.error_scales(values)[-1] / values[0]
@@ -206,13 +217,15 @@ def _predicted_residuals(
     """
     count = len(values)
     vectors = covariance.scores(axes / np.sqrt(values))
-    by_side = np.zeros((table.shape[0], 2, count))
+    by_side = zeros((table.shape[0], 2, count), np.float64, like=vectors)
     for side in range(2):
         half = vectors[side::2]
         by_side[side::2, side] = (half - half.mean(axis=0)) * (problem.total_weight / len(half))
     halves = by_side.reshape(-1, 2 * count)
 
-    exact, _ = sample.exact_products(covariance.backend, table, halves, None)
+    exact, _ = sample.exact_products(
+        covariance.backend, table, TableVectors(2 * count, halves), None
+    )
     approximate = sample_features @ covariance.transposed_product(halves)
     even, odd = np.hsplit((exact - approximate) / 2, 2)
     with_noise = sample.centred_norms(even + odd).plain ** 2
@@ -227,7 +240,7 @@ def with_better_preconditioner(
 ) -> RankTrial:
     """Return the trial with a preconditioner that is long enough, and comes from more rows."""
     features = trial.features
-    backend = backend_at_rank(problem, features.rank, trial.in_single, on_host=True)
+    backend = backend_at_rank(problem, features.rank, trial.in_single)
 
     def covariance_of(size: int) -> NystromCovariance:
         return NystromCovariance(
