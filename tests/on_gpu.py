@@ -95,13 +95,15 @@ def watch():
             if name in ("__getitem__", "__setitem__"):
                 self._note_index(args[1])
                 operands = args[2:]
+            if name == "as_tensor":
+                operands = ()
             assert not any(isinstance(x, np.ndarray) for x in operands), f"{name} got an array"
             if name in _FETCHES:
                 self.waits.append(args[0].numel())
             if name in _OF_UNKNOWN_SHAPE:
                 self.waits.append(1)
             result = function(*args, **kwargs)
-            self._note_memory(args, result)
+            self._note_memory(name, args, result)
             return result
 
         def _note_index(self, index):
@@ -110,7 +112,7 @@ def watch():
                 if is_mask or isinstance(part, list | np.ndarray):
                     self.waits.append(1)
 
-        def _note_memory(self, args, result):
+        def _note_memory(self, name, args, result):
             # A view of a tensor that was made before is nothing new. An array that has only been
             # sent to the device is, although on a CPU it is not copied.
             given = {x.untyped_storage().data_ptr() for x in args if torch.is_tensor(x)}
@@ -119,7 +121,7 @@ def watch():
                     continue
                 storage = made.untyped_storage()
                 address = storage.data_ptr()
-                is_new = address not in given or not storage.resizable()
+                is_new = address not in given or (name == "to" and args[1] == made.device)
                 if is_new and address not in self._alive:
                     self._alive[address] = storage.nbytes()
                     weakref.finalize(storage, self._alive.pop, address)

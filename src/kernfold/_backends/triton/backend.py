@@ -20,7 +20,7 @@ from ..base import (
 )
 from ..gram import Gram, GramOptions, TiledGram
 from ..operands import Operand
-from .checks import CheckedMatrix, Corner
+from .checks import CORNER, CheckedMatrix
 from .gram import FusedGram
 from .layout import LEAST_DEPTH, VALUES_PER_LAUNCH
 from .packing import FEW_FEATURES, can_pack, variant_of
@@ -169,14 +169,10 @@ class TritonBackend(Backend):
         return cancellation + self._measured_rounding(sample)
 
     def _measured_rounding(self, sample: Operand) -> float:
-        """Return the error of a product on the sample, in last places of the largest value."""
         key = ("measured rounding", self)
         if key not in sample.layouts:
-            rows = sample.to_device(torch.empty(0, device=self.device))
-            corner = Corner(_matrix(rows, rows, self.dtype))
-            last_place = corner.largest_value * float(np.finfo(self.dtype).eps) / 2
-            has_values = 0 < last_place < np.inf
-            sample.layouts[key] = corner.error_of_product() / last_place if has_values else 0.0
+            rows = sample.cut(slice(CORNER)).to_device(torch.empty(0, device=self.device))
+            sample.layouts[key] = _matrix(rows, rows, self.dtype).measured_rounding()
         return sample.layouts[key]
 
     def costs(self, sample: Operand) -> costs.Costs:

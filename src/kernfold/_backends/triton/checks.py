@@ -4,6 +4,7 @@ Neither Triton's interpreter nor its compiler shows how a device rounds, or whet
 was given is right. So a program is tried on a corner of the first matrix that it is asked for.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,17 +12,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..._arrays import Block, cast, floats, shifted, to_device
+from ..._arrays import Block, cast, floats, shifted, stacked, to_device
 from ...kernels._evaluator import LARGEST_ROW_TERM
 from .. import fallback
+from ..base import landmark_terms
 from ..operands import Operand
 from .launches import PackedMatrix
 from .layout import LEAST_DEPTH
-from .packing import PackedVectors
+from .packing import PackedVectors, elementary
 from .tiling import vectors_at_once
 
-_CORNER = 200
+CORNER = 200
 """The rows and the columns that are compared: several tiles each way, and the last one ragged."""
+
+_CONVINCING = 32
+"""A program that was right on fewer rows is tried again at its next use."""
 
 _WRONG = {np.float32: 2e-5, np.float64: 1e-10}
 """An error of this share of the terms is no rounding. It is several times below what a product in
@@ -34,43 +39,54 @@ passed: set[tuple[Any, ...]] = set()
 """The programs that this process has found right, each with its variant and its device."""
 
 
-def _first_rows(operand: Operand, is_rounded: bool) -> Operand:
-    """Return the first rows. With `is_rounded`, they are as exact as float32 about the centre."""
-    rows = floats(operand.block[:_CORNER])
-    if is_rounded:
-        centre = operand.evaluator.centre
-        rows = shifted(floats(cast(shifted(rows, centre), np.float32)), -centre)
-    return Operand(operand.evaluator, rows)
+def _rows_to_try(matrix: PackedMatrix) -> Block:
+    """Return the first rows of both sides, but for those that no program is meant to get right."""
+    evaluator = matrix.left.evaluator
+    rows = stacked(floats(matrix.left.block[:CORNER]), floats(matrix.right.block[:CORNER]))
+    if matrix.is_centred:  # What the rows lose to float32 has an allowance of its own.
+        rows = shifted(floats(cast(shifted(rows, evaluator.centre), np.float32)), -evaluator.centre)
+
+    is_fair = rows.isfinite().all(1)
+    each_part = zip(elementary(Operand(evaluator, rows)), matrix.variant.parts, strict=True)
+    for (of_part, prepared), part in each_part:
+        if of_part.expansion and part.method == "dot":  # A far row would cancel with itself.
+            is_fair &= abs(prepared.row_terms) <= LARGEST_ROW_TERM
+    return rows[is_fair]
 
 
 class Corner:
-    """The first rows and columns of a matrix, both packed and as PyTorch computes them.
+    """A small matrix like a given one, both packed and as PyTorch computes it.
 
-    Each of its errors is the largest that any one value can have had.
+    Its rows come from both sides, since either may have only one. Each of its errors is the largest
+    that any one value can have had.
     """
 
     def __init__(self, matrix: PackedMatrix) -> None:
-        left = _first_rows(matrix.left, matrix.is_centred)
-        right = _first_rows(matrix.right, matrix.is_centred)
+        evaluator = matrix.left.evaluator
+        rows = _rows_to_try(matrix)
+        self.size = min(len(rows), CORNER)
+        self.largest_value = 0.0
+        if not self.size:
+            return
+        left = Operand(evaluator, rows[:CORNER])
+        right = Operand(evaluator, rows[-CORNER:].flip(0))
         self._packed = PackedMatrix(left, right, matrix.variant, matrix.is_centred)
-        self._plain = left.evaluator.tile(left.prepared, right.prepared)
+        self._plain = evaluator.tile(left.prepared, right.prepared)
         self.largest_value = float(abs(self._plain).max())
 
     def size_of_terms(self) -> float:
         """Return the magnitude of the numbers that a value is made from, and may cancel in it."""
-        left = self._packed.left
-        sizes = [self.largest_value, float(left.evaluator.has_constant)]
-        for side in (left, self._packed.right):
+        sizes = [self.largest_value, float(self._packed.left.evaluator.has_constant)]
+        for side in (self._packed.left, self._packed.right):
             sizes.append(min(float(side.prepared.largest_row_term), LARGEST_ROW_TERM))
-        lengths = (float(abs(side.diagonal()).max()) for side in (left, self._packed.right))
-        sizes.append(math.prod(map(math.sqrt, lengths)))
+            sizes.append(float(abs(side.diagonal()).max()))
         return max(*sizes, _LEAST_IN_SINGLE if self._packed.variant.is_single else 0)
 
     def error_of_values(self) -> float:
         """Return that of the program `values`."""
         return float(abs(self._packed.values() - self._plain).max())
 
-    def error_of_product(self, count: int = LEAST_DEPTH) -> float:
+    def error_of_product(self, count: int) -> float:
         """Return that of the program `product`, for so many vectors at once."""
         # Unit vectors show the error of single values, positive ones any bias of the long sums, and
         # those of either sign any value that lies in a wrong place.
@@ -82,9 +98,9 @@ class Corner:
         found = self._packed.times(self._packed.packed(vectors))
         return float(abs(found - self._plain @ vectors).max())
 
-    def error_of_nearest(self, terms: Block) -> float:
+    def error_of_nearest(self) -> float:
         """Return that of the program `nearest`, in the least gap or in the gap at its place."""
-        terms = terms[:_CORNER]
+        terms = landmark_terms(self._packed.right)
         gaps = terms - 2 * self._plain
         least, cells = self._packed.nearest(terms)
         at_cells = gaps.gather(1, cells.long().clip(0, len(terms) - 1)[:, None])[:, 0]
@@ -100,14 +116,20 @@ class CheckedMatrix(PackedMatrix):
         if key in passed:
             return
         corner = Corner(self)
-        size = corner.size_of_terms()
-        if not 0 < size < math.inf:  # These rows can show nothing, so the next ones are tried.
+        if (
+            not 0 < corner.largest_value < math.inf
+        ):  # Such rows show nothing, so the next are tried.
             return
-        error = error_of(corner) / size
+        error = error_of(corner) / corner.size_of_terms()
         with fallback.TRITON.given_up_on_failure():
             if not error <= _WRONG[self.variant.dtype]:
                 raise ArithmeticError(f"its {program} has a relative error of {error:.1e}")
-        passed.add(key)
+        if corner.size >= _CONVINCING:
+            passed.add(key)
+
+    def _check_product(self, count: int) -> None:
+        error_of = functools.partial(Corner.error_of_product, count=count)
+        self._check_once(f"product with {count} vectors", error_of)
 
     def values(self) -> Block:
         """Return the matrix."""
@@ -116,11 +138,17 @@ class CheckedMatrix(PackedMatrix):
 
     def times(self, vectors: PackedVectors) -> Block:
         """Return the matrix times some vectors, in float64."""
-        count = vectors_at_once(vectors.columns)
-        self._check_once(f"product with {count} vectors", lambda c: c.error_of_product(count))
+        self._check_product(vectors_at_once(vectors.columns))
         return super().times(vectors)
+
+    def measured_rounding(self) -> float:
+        """Return the error of a product on the first rows, in last places of the largest value."""
+        self._check_product(LEAST_DEPTH)
+        corner = Corner(self)
+        last_place = corner.largest_value * float(np.finfo(self.variant.dtype).eps) / 2
+        return corner.error_of_product(LEAST_DEPTH) / last_place if 0 < last_place < math.inf else 0
 
     def nearest(self, terms: Block) -> tuple[Block, Block]:
         """Return each left row's least ``terms[j] − 2 k(row, j)``, and its place j."""
-        self._check_once("search for the nearest", lambda corner: corner.error_of_nearest(terms))
+        self._check_once("search for the nearest", Corner.error_of_nearest)
         return super().nearest(terms)

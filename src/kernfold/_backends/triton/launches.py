@@ -53,12 +53,12 @@ class PackedMatrix:
         self._n = self._b.shape[1]
         self._constants = constants_of(left.evaluator, variant.dtype, like=self._a)
 
-    def _tiling(self) -> Tiling:
+    def _tiling(self, vectors: int = 0) -> Tiling:
         with fallback.TRITON.given_up_on_failure():
-            return tiling_of(self.variant, shared_memory_of(self._a.device))
+            return tiling_of(self.variant, vectors, shared_memory_of(self._a.device))
 
     def _launch(self, program: Any, grid: tuple[int, ...], *arguments: Any, **sizes: int) -> None:
-        tiling = self._tiling()
+        tiling = self._tiling(sizes.get("VECTORS", 0))
         with fallback.TRITON.given_up_on_failure():
             run(
                 program,
@@ -89,7 +89,7 @@ class PackedMatrix:
         """Return the matrix times some vectors, in float64."""
         width = vectors.numbers.shape[2]
         at_once = vectors_at_once(vectors.columns)
-        row_tiles = self._m // self._tiling().rows
+        row_tiles = self._m // self._tiling(at_once).rows
         groups = width // at_once
         wanted_spans = math.ceil(_ENOUGH_PROGRAMS / (row_tiles * groups))
         span = max(rounded_up(math.ceil(self._n / wanted_spans), PADDING), _SHORTEST_SPAN)

@@ -33,7 +33,7 @@ def can_pack(operand: Operand) -> bool:
     return has_formulas and len(parts) <= MOST_PARTS and not sparse.issparse(operand.block)
 
 
-def _elementary(operand: Operand) -> Iterator[tuple[KernelEvaluator, Prepared]]:
+def elementary(operand: Operand) -> Iterator[tuple[KernelEvaluator, Prepared]]:
     """Yield each part of the operand's kernel with its rows."""
     evaluator = operand.evaluator
     prepared = operand.prepared
@@ -59,7 +59,7 @@ def _part_of(evaluator: KernelEvaluator, a: Prepared, b: Prepared) -> Part:
 
 def variant_of(a: Operand, b: Operand, dtype: Any) -> Variant:
     """Return the quickest way to compute K(a, b) that keeps its digits."""
-    sides = zip(_elementary(a), _elementary(b), strict=True)
+    sides = zip(elementary(a), elementary(b), strict=True)
     parts = tuple(_part_of(evaluator, left, right) for (evaluator, left), (_, right) in sides)
     return Variant(dtype, parts, a.evaluator.combination if a.evaluator.parts else None)
 
@@ -108,7 +108,7 @@ def packed_rows(operand: Operand, variant: Variant, is_centred: bool) -> Block:
         (sum(counts), rounded_up(operand.size, PADDING)),
         dtype=torch.float32 if variant.is_single else torch.float64,
     )
-    each_part = zip(_elementary(operand), variant.parts, numbers.split(counts), strict=True)
+    each_part = zip(elementary(operand), variant.parts, numbers.split(counts), strict=True)
     for (evaluator, rows), part, planes in each_part:
         if rows.row_terms is not None:
             planes[0, : operand.size] = rows.row_terms

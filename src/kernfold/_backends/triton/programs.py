@@ -56,16 +56,17 @@ def dot_sums(
     WIDTH: tl.constexpr,
 ) -> tl.tensor:
     """Return the dot products of the rows i of A and j of B, where each row is contiguous."""
-    features = tl.arange(0, WIDTH if WIDTH < _DEPTH else _DEPTH).to(tl.int64)
-    a = A + i[:, None] * WIDTH + features[None, :]
-    b = B + j[:, None] * WIDTH + features[None, :]
+    features = tl.arange(0, WIDTH if WIDTH < _DEPTH else _DEPTH).to(tl.int64)[None, :]
+    a = A + i[:, None] * WIDTH
+    b = B + j[:, None] * WIDTH
     if WIDTH <= _DEPTH:
-        sums = _dot(a, m * WIDTH, b, n * WIDTH)
+        sums = _dot(a + features, m * WIDTH, b + features, n * WIDTH)
     else:
         sums = tl.zeros((i.shape[0], j.shape[0]), A.dtype.element_ty)
         for first in range(0, WIDTH, _DEPTH):
             # Each stretch starts from 0. Tensor cores truncate, so a long sum inside them drifts.
-            sums += _dot(a + first, m * WIDTH, b + first, n * WIDTH)
+            stretch = tl.multiple_of(first, _DEPTH) + features
+            sums += _dot(a + stretch, m * WIDTH, b + stretch, n * WIDTH)
     return sums
 
 

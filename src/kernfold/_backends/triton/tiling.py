@@ -1,7 +1,7 @@
 """The tile that a program takes, by the variant and the device's shared memory.
 
 Tiles come from this table and are never tuned at run time, which would take seconds and change
-the bits. They are the largest that compile without spills, as `tests/gpu/test_compilation.py`
+the bits. They are about the largest that compile without spills, as `tests/gpu/test_compilation.py`
 checks. None has been chosen by timing.
 """
 
@@ -29,16 +29,18 @@ class Tiling(NamedTuple):
     """How many tiles' operands are in shared memory at once, so that loads overlap the work."""
 
 
-def tiling_of(variant: Variant, shared_memory: int) -> Tiling:
-    """Return the tiling for a device that gives a program so many bytes of shared memory."""
-    if variant.combination is not None:
-        return Tiling(64, 16, warps=4, stages=1)
+def tiling_of(variant: Variant, vectors: int, shared_memory: int) -> Tiling:
+    """Return the tiling for so many vectors at once, and so many bytes of shared memory."""
+    is_ample = shared_memory >= _AMPLE_SHARED_MEMORY
+    if len(variant.parts) > 1:
+        return Tiling(16, 16, warps=4, stages=1)
     if not variant.is_single:
-        return Tiling(64, 32, warps=4, stages=2)
+        # The other devices multiply float64 on their plain cores, which takes more registers.
+        return Tiling(64 if is_ample else 32, 32, warps=4, stages=2)
     (part,) = variant.parts
-    is_deep = part.method == "dot" and part.width > DEPTH
-    lacks_room = is_deep and shared_memory < _AMPLE_SHARED_MEMORY
-    return Tiling(128, 64, warps=8, stages=2 if lacks_room else 3)
+    if part.method == "dot" and part.width > DEPTH:
+        return Tiling(128, 64 if is_ample else 32, warps=8, stages=3 if is_ample else 2)
+    return Tiling(128, 64 if vectors <= LEAST_DEPTH else 32, warps=8, stages=3)
 
 
 def vectors_at_once(count: int) -> int:
@@ -48,9 +50,9 @@ def vectors_at_once(count: int) -> int:
 
 @functools.cache
 def shared_memory_of(device: torch.device) -> int:
-    """Return the bytes of shared memory that a program may have. The interpreter needs none."""
+    """Return the bytes of shared memory that a program may have, which the interpreter ignores."""
     if device.type != "cuda":
-        return 0
+        return _AMPLE_SHARED_MEMORY
     capability = torch.cuda.get_device_capability(device)
     if capability < OLDEST_CAPABILITY:
         raise RuntimeError(f"the device has compute capability {capability}, and 8.0 is needed")
