@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-oldest bench lint docs
+.PHONY: demo test test-gpu test-oldest bench lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/kernfold demo
@@ -10,6 +10,14 @@ demo: $(VENV)/.installed
 # The workers fill the cores, so the threads of the references' BLAS would only wait for each other.
 test: $(VENV)/.installed-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# It needs PyTorch and Triton. The programs are compiled for four kinds of GPU, and then run on a
+# CUDA device if there is one, or else under Triton's interpreter.
+test-gpu: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 tests/gpu/test_compilation.py
+	TRITON_INTERPRET=$$($(BIN)/python -c 'import torch; print(int(not torch.cuda.is_available()))') \
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 -k 'gpu or triton' \
+		tests/gpu/test_fits.py tests/gpu/test_hardware.py tests/gpu/test_traffic.py tests/backends/test_products.py
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest

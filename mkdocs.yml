@@ -15,6 +15,7 @@ nav:
   - examples.md
   - coming-from.md
   - scaling.md
+  - gpu.md
   - performance.md
   - deploying.md
   - model-file.md

@@ -197,11 +197,12 @@ def squared_norms(block: Block) -> Block:
     """Return the sum of squares of each row."""
     if isinstance(block, np.ndarray) and block.dtype.kind != "f":  # never widened as a whole
         return np.einsum("ij,ij->i", block, block, dtype=np.float64)
-    if is_tensor(block) and not block.is_floating_point():
-        block = floats(block)
+    if is_tensor(block):  # einsum would make a tiny matrix product of each row.
+        block = block if block.is_floating_point() else floats(block)
+        return (block * block).sum(1)
     if sparse.issparse(block):
         return floats(block).multiply(block).sum(axis=1)
-    return namespace(block).einsum("ij,ij->i", block, block)
+    return np.einsum("ij,ij->i", block, block)
 
 
 def mirrored(lower: Array) -> Array:

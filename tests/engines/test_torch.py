@@ -32,7 +32,7 @@ class Calls(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
         self.names.append(getattr(function, "__name__", ""))
-        if self.names[-1] in ("numpy", "as_tensor"):
+        if self.names[-1] == "numpy" or "non_blocking" in (kwargs or {}):
             self.transfers.append(tuple(result.shape))
         if isinstance(result, torch.Tensor):
             self.results.append((self.names[-1], result.dtype, result.nbytes))
@@ -79,17 +79,15 @@ def test_the_solvers_vectors_stay_on_the_device(device, route, weighted):
         products.append(model.n_iter_)
         transfers.append(sum(n in shape for shape in calls.transfers))
     assert products[0] + 2 <= products[1]
-    assert transfers[0] == transfers[1]  # The rows, their weights and the model cross once.
+    assert 0 < transfers[0] == transfers[1]  # The rows, their weights and the model cross once.
 
 
-def test_no_blocks_scores_reach_the_host_under_a_rank(device):
+def test_nothing_as_long_as_the_table_crosses_under_a_rank(device):
     X = torch.as_tensor(rows(30_001, 8), device=device)
     with Calls() as calls:
         model = KernelPCA(5, gamma=0.3, rank=100).fit(X)
     assert model.solve_report_.estimate < model.solve_report_.residual
-    # Of tables with many rows, only samples of the rows themselves, which have 8 columns, cross.
-    long = [shape for shape in calls.transfers if len(shape) == 2 and shape[0] > 1000]
-    assert {width for _, width in long} == {8}
+    assert max(np.prod(shape) for shape in calls.transfers) < len(X)
 
 
 def report_memory(monkeypatch, device, free, reserved=0, allocated=0):

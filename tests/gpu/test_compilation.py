@@ -61,7 +61,7 @@ def launch_of(kernel, d, dtype, program, vectors, architecture):
     variant = packing.variant_of(rows, rows, dtype)
     matrix = launches.PackedMatrix(rows, rows, variant, is_centred=False)
     with (
-        mock.patch.object(launches, "shared_memory_of", return_value=SHARED_MEMORY[architecture]),
+        mock.patch.object(launches, "capability_of", return_value=divmod(architecture, 10)),
         mock.patch.object(launches, "run") as run,
     ):
         if program == "product":
@@ -72,18 +72,13 @@ def launch_of(kernel, d, dtype, program, vectors, architecture):
 
 
 def compiled(launch, architecture):
-    """Compile a launch as Triton would: it notes which addresses and integers 16 divides."""
-    program, _, arguments = launch.args
-    options = {name: value for name, value in launch.kwargs.items() if name.startswith("num_")}
-    constants = {name: value for name, value in launch.kwargs.items() if name not in options}
-    types = map(triton.runtime.jit.mangle_type, arguments)
-    signature = dict(zip(program.arg_names, types, strict=False))
-    signature |= dict.fromkeys(constants, "constexpr")
-    assert all((x.data_ptr() if torch.is_tensor(x) else x) % 16 == 0 for x in arguments)
-    hints = {(place,): [["tt.divisibility", 16]] for place in range(len(arguments))}
-    source = triton.compiler.ASTSource(program, signature, constants, hints)
+    """Hand a launch to Triton, which believes that it has such a device, and only compiles it."""
+    program, grid, arguments = launch.args
     target = triton.backends.compiler.GPUTarget("cuda", architecture, 32)
-    return triton.compile(source, target=target, options=options)
+    answers = {"device": architecture, "target": target, "stream": 0}
+    driver = mock.Mock(**{f"get_current_{key}.return_value": answers[key] for key in answers})
+    with mock.patch.object(triton.runtime.driver, "_active", driver):
+        return program.run(*arguments, grid=grid, warmup=True, **launch.kwargs)
 
 
 class Instruction(NamedTuple):

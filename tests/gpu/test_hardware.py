@@ -98,13 +98,13 @@ def test_triton_is_not_required(monkeypatch):
 
 
 def test_an_old_device_is_named():
-    from kernfold._backends.triton.tiling import shared_memory_of
-
     with (
-        mock.patch.object(torch.cuda, "get_device_capability", return_value=(7, 5)),
-        pytest.raises(RuntimeError, match=r"\(7, 5\), and 8.0 is needed"),
+        mock.patch("kernfold._backends.triton.launches.capability_of", return_value=(7, 5)),
+        pytest.warns(UserWarning, match=r"compute capability 7\.5"),
     ):
-        shared_memory_of.__wrapped__(torch.device("cuda"))
+        scores = mixed_fit()
+    fallback.TRITON.is_given_up = False
+    assert_same_axes(to_numpy(scores), KernelPCA(2, gamma=0.2).fit_transform(X))
 
 
 def test_rounding_that_passes_the_check_is_in_the_bound():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Block, floats, is_tensor, numbered
+from .._arrays import Array, Block, floats, numbered
 from .folds import class_order
 
 UNUSUAL_SEED = 0x6B65726E
@@ -56,28 +56,21 @@ def stratified_positions(strata: Array, size: int, least: int) -> Array:
 
 
 def uniform_variates(seed: int, positions: Any, like: Block = None) -> Block:
-    """Return a variate for each of some consecutive rows, which depends on its position alone.
+    """Return a variate for each of some consecutive rows, on any device that holds `like`.
 
-    They are made on any device that holds `like`, from a stream that differs from the host's.
-    """
-    first = int(positions[0])
-    if is_tensor(like):
-        return _hashed_variates(seed, first + numbered(len(positions), like))
-    return np.random.Generator(np.random.PCG64(seed).advance(first)).random(len(positions))
-
-
-def _hashed_variates(seed: int, positions: Block) -> Block:
-    """Return the variates of SplitMix64 at some positions, in integers that wrap round.
-
-    See Steele, Lea and Flood, "Fast splittable pseudorandom number generators", OOPSLA 2014.
+    It depends on the row's position alone, and is the same on every engine. The generator is
+    SplitMix64, in integers that wrap round: Steele, Lea and Flood, "Fast splittable pseudorandom
+    number generators", OOPSLA 2014.
     """
 
     def high_bits(words: Block, count: int) -> Block:
         return (words >> (64 - count)) & (2**count - 1)  # The shift alone would copy the sign.
 
-    start = int(np.random.default_rng(seed).integers(2**63))
-    words = positions * _GOLDEN_GAMMA + start
+    words = int(positions[0]) + numbered(len(positions), like)
+    words *= _GOLDEN_GAMMA
+    words += int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]) // 2
     for kept_bits, multiplier in _MIXING_ROUNDS:
-        words = (words ^ high_bits(words, kept_bits)) * multiplier
+        words ^= high_bits(words, kept_bits)
+        words *= multiplier
     words ^= high_bits(words, 33)
     return floats(high_bits(words, 53)) * 2.0**-53

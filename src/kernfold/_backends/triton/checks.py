@@ -50,6 +50,7 @@ def _rows_to_try(matrix: PackedMatrix) -> Block:
     each_part = zip(elementary(Operand(evaluator, rows)), matrix.variant.parts, strict=True)
     for (of_part, prepared), part in each_part:
         if of_part.expansion and part.method == "dot":  # A far row would cancel with itself.
+            assert prepared.row_terms is not None
             is_fair &= abs(prepared.row_terms) <= LARGEST_ROW_TERM
     return rows[is_fair]
 

@@ -15,7 +15,7 @@ from . import programs
 from .layout import PADDING, Variant, rounded_up
 from .packing import PackedVectors, constants_of, packed_rows, packed_vectors
 from .source import values_function
-from .tiling import Tiling, shared_memory_of, tiling_of, vectors_at_once
+from .tiling import Tiling, capability_of, tiling_of, vectors_at_once
 
 _ENOUGH_PROGRAMS = 2048
 """So many programs keep every multiprocessor of a large GPU busy until near the end. A product with
@@ -55,7 +55,7 @@ class PackedMatrix:
 
     def _tiling(self, vectors: int = 0) -> Tiling:
         with fallback.TRITON.given_up_on_failure():
-            return tiling_of(self.variant, vectors, shared_memory_of(self._a.device))
+            return tiling_of(self.variant, vectors, capability_of(self._a.device))
 
     def _launch(self, program: Any, grid: tuple[int, ...], *arguments: Any, **sizes: int) -> None:
         tiling = self._tiling(sizes.get("VECTORS", 0))

@@ -141,6 +141,7 @@ class NystromCovariance:
         self.mean = mean
         self.draw: PartialDraw
         self._matrix = matrix
+        self._mix = features.mix_beside(matrix.rows.data)
         self._weights = weights
         self._total_weight = rows.shape[0] if weights is None else float(weights.sum())
         self._design = design
@@ -161,9 +162,13 @@ class NystromCovariance:
 
     def _affine(self, axes: Array) -> tuple[Block, Block]:
         """Return W and the offset, so that K W − offset is the centred features times `axes`."""
-        coefficients = self.features.mix.T @ axes
+        coefficients = self._mix.T @ self._matrix.on_device(axes)
         offset = (self.features.origin + self.mean) @ axes
-        return self._matrix.on_device(coefficients), self._matrix.on_device(offset)
+        return coefficients, self._matrix.on_device(offset)
+
+    def _in_features(self, products: Array) -> Array:
+        """Turn products with the kernel's values into those with the uncentred features."""
+        return to_host(self._mix @ self._matrix.on_device(products))
 
     def multiply(self, axes: Array) -> Array:
         """Return the scatter about the mean, times an (r, b) array."""
@@ -174,7 +179,7 @@ class NystromCovariance:
         sums = rows.reduce(work, _Sums.merge, self._weights, rows.positions(), step=step)
         check_finite(sums.product)
 
-        product = self.features.mix @ sums.product
+        product = self._in_features(sums.product)
         if is_first:
             self._learn_from_first_pass(sums, product[:, -1])
             product = product[:, :-1]
@@ -220,4 +225,4 @@ class NystromCovariance:
         rows, step = self._pass_over(self._rows, vectors.shape[1])
         work = self._work.transposed
         total = rows.reduce(work, operator.add, vectors, rows.positions(), step=step)
-        return self.features.mix @ total
+        return self._in_features(total)

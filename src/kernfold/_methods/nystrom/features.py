@@ -89,6 +89,10 @@ class NystromFeatures:
         """The number of features."""
         return len(self.mix)
 
+    def mix_beside(self, like: Block) -> Block:
+        """Return `mix` on any device that holds `like`."""
+        return self._mapping.to_device(like).mix
+
     def first(self, rank: int) -> "NystromFeatures":
         """Return at most the first `rank` features, which are those of the first landmarks."""
         landmarks = self.landmarks[: rank + 1]
