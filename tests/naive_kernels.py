@@ -15,9 +15,9 @@ def kernel_values(A, B, kernel="rbf", gamma=0.1, degree=3, coef0=1.0):
     A, B = np.asarray(A, np.longdouble), np.asarray(B, np.longdouble)
     if kernel in ("rbf", "laplacian"):
         distances = np.zeros((len(A), len(B)), np.longdouble)
-        for column in range(A.shape[1]):
-            gaps = np.abs(np.subtract.outer(A[:, column], B[:, column]))
-            distances += gaps * gaps if kernel == "rbf" else gaps
+        for row, a in enumerate(A):
+            gaps = B - a
+            distances[row] = np.vecdot(gaps, gaps) if kernel == "rbf" else np.abs(gaps).sum(axis=1)
         return np.expm1(-gamma * distances)
     if kernel == "cosine":
         A, B = (M / np.maximum(np.sqrt((M**2).sum(1)), 1e-300)[:, None] for M in (A, B))
@@ -26,8 +26,10 @@ def kernel_values(A, B, kernel="rbf", gamma=0.1, degree=3, coef0=1.0):
     dots = gamma * A @ B.T
     if kernel == "sigmoid":
         return np.sinh(dots) / np.cosh(dots + coef0) / math.cosh(coef0)  # less tanh(coef0)
-    terms = range(1, degree + 1)
-    return sum(math.comb(degree, j) * coef0 ** (degree - j) * dots**j for j in terms)
+    total = 0
+    for j in range(degree, 0, -1):  # the binomial sum without its constant, by Horner's rule
+        total = (total + math.comb(degree, j) * coef0 ** (degree - j)) * dots
+    return total
 
 
 class Reference:

@@ -37,7 +37,7 @@ def test_the_estimate_lies_above_the_error_and_near_it(make, ran):
     X, weights = make(random, 2600), random.lognormal(0, 1, 2600)
     for counts in (None, weights):
         matrix, roots = tables.centred_matrix(X, 0.3, weights=counts)
-        values = linalg.eigvalsh(matrix, subset_by_index=(2594, 2599))[::-1]
+        values = eigsh(matrix, 6, v0=weights, ncv=40, return_eigenvectors=False)[::-1]
         for rank, tol in [("auto", 6e-4), ("auto", 1e-2), (40, None)]:
             model = KernelPCA(6, gamma=0.3, rank=rank, tol=tol)
             scores, report = model.fit_transform(X, sample_weight=counts), model.solve_report_

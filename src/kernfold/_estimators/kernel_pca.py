@@ -186,12 +186,11 @@ class KernelPCA(
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
         if "eigenvectors_" not in learned:
             return learned
-        stored = dict(learned)
         try:
-            stored["eigenvectors_"] = eigenvectors.made(stored.pop("eigenvectors_"))
+            return learned | {"eigenvectors_": eigenvectors.made(learned["eigenvectors_"])}
         except NotFittedError as error:  # The model does not need them for new rows.
             _warn(f"The model is stored without its eigenvectors_. {error}")
-        return stored
+        return {name: value for name, value in learned.items() if name != "eigenvectors_"}
 
     def _count(self, most: float) -> int | float:
         """Check `n_components`."""
