@@ -69,6 +69,7 @@ class PackedMatrix:
                 COLUMNS=tiling.columns,
                 num_warps=tiling.warps,
                 num_stages=tiling.stages,
+                enable_fp_fusion=True,  # Triton 3.9 warns that this default will change.
                 **sizes,
             )
 

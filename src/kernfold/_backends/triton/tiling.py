@@ -15,9 +15,9 @@ from .layout import DEPTH, LEAST_DEPTH, Variant
 _OLDEST_CAPABILITY = (8, 0)
 """Earlier devices have no TF32."""
 
-_LARGE_CAPABILITIES = {(8, 0), (9, 0), (10, 0)}
-"""These give a program 163 KB of shared memory or more, and multiply float64 on tensor cores. The
-others give it 99 KB."""
+_LARGE_CAPABILITIES = {(8, 0), (9, 0)}
+"""These give a program 163 KB of shared memory or more, and multiply float64 on tensor cores. Any
+other takes the tiles that fit 99 KB. For 10.0, Triton 3.7 cannot compile the larger ones."""
 
 
 class Tiling(NamedTuple):
