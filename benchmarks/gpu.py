@@ -124,8 +124,8 @@ def peer_fit(product, X, work, rank):
         return vectors * values.sqrt(), values
 
     random = torch.Generator(X.device).manual_seed(0)
-    landmarks = X[torch.randint(len(X), (rank,), generator=random, device=X.device)]
-    identity = torch.eye(rank, dtype=torch.float64, device=X.device)
+    landmarks = X[torch.randperm(len(X), generator=random, device=X.device)[:rank]]
+    identity = torch.eye(len(landmarks), dtype=torch.float64, device=X.device)
     core = rbf(landmarks.double(), landmarks.double(), work.gamma) + 1e-7 * identity
     mix = torch.linalg.solve_triangular(torch.linalg.cholesky(core), identity, upper=False).T
 

@@ -47,13 +47,11 @@ def to_device(value: Any, like: Block) -> Block:
     """Return the array `value` on the device that holds `like`."""
     if not is_tensor(like):
         return value
-    if is_tensor(value):
-        return value.to(like.device)
-    tensor = namespace(like).from_numpy(np.array(dense(value)))
-    if like.is_cuda and tensor.nbytes <= _MOST_PINNED:
+    tensor = value if is_tensor(value) else namespace(like).from_numpy(np.array(dense(value)))
+    if tensor.is_cpu and like.is_cuda and tensor.nbytes <= _MOST_PINNED:
         # A copy from any other memory would wait for all the work in the device's queue.
-        tensor = tensor.pin_memory()
-    return tensor.to(like.device, non_blocking=like.is_cuda)
+        return tensor.contiguous().pin_memory().to(like.device, non_blocking=True)
+    return tensor.to(like.device)
 
 
 def reachable(collection: Any) -> Any:

@@ -32,7 +32,8 @@ class Calls(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
         self.names.append(getattr(function, "__name__", ""))
-        if self.names[-1] == "numpy" or "non_blocking" in (kwargs or {}):
+        is_sent = self.names[-1] == "to" and not args[0].untyped_storage().resizable()
+        if self.names[-1] == "numpy" or (is_sent and isinstance(args[1], torch.device)):
             self.transfers.append(tuple(result.shape))
         if isinstance(result, torch.Tensor):
             self.results.append((self.names[-1], result.dtype, result.nbytes))

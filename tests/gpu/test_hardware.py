@@ -85,6 +85,28 @@ def test_transform_starts_again_too():
     np.testing.assert_allclose(to_numpy(scores), model.transform(X), atol=1e-13)
 
 
+@pytest.mark.parametrize(
+    "fault", [lambda out: out.zero_(), lambda out: out.copy_(out.float())], ids=["0", "as float32"]
+)
+def test_a_narrow_kernel_hides_no_fault(fault):
+    A, B = np.random.default_rng(0).standard_normal((2, 100, 30))
+    evaluator = KernelEvaluator(kernels.RBF(10), np.zeros(30), with_constant=True)
+    sides = Operand(evaluator, on_gpu.tensor(A)), Operand(evaluator, B)
+    with (
+        after_each_launch(fault),
+        pytest.warns(UserWarning, match="PyTorch's own"),
+        pytest.raises(ArithmeticError),
+    ):
+        on_gpu.backend().matvec(*sides, np.ones((100, 1)), memory_limit=2**30)
+    fallback.TRITON.is_given_up = False
+
+
+def test_the_rounding_of_a_long_sum_is_measured_and_is_no_fault():
+    wide = 0.1 * (np.random.default_rng(0).random((20, 6000)) < 0.5)
+    evaluator = KernelEvaluator(kernels.Laplacian(1 / 600), np.zeros(6000))
+    assert 2e-5 < 2.0**-24 * on_gpu.backend(np.float32).rounding(Operand(evaluator, wide), 0) < 2e-4
+
+
 def test_triton_is_not_required(monkeypatch):
     for module in ("backend", "checks", "launches", "programs"):  # the way to its first import
         monkeypatch.delattr(f"kernfold._backends.triton.{module}", raising=False)

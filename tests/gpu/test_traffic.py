@@ -18,6 +18,7 @@ from naive_kernels import rows
 import kernfold
 from kernfold import LDA, KernelPCA, kernels
 from kernfold._engines.torch.rows import TorchRows
+from kernfold._estimators.validation import kernel_arguments
 from kernfold._methods.discriminant.kernel import held_out
 from kernfold._methods.nystrom import subsample
 from kernfold._runtime import devices
@@ -101,6 +102,16 @@ def discriminate(route):
         model.fit(table, labels).predict_proba(table)
 
 
+def explicit():
+    with forced("explicit"):
+        KernelPCA(2, kernel="poly").fit(on_gpu.tensor(X)).transform(on_gpu.tensor(X))
+
+
+def without_triton():
+    with mock.patch("kernfold._backends.TRITON_DEVICES", set()):
+        approximate(20)
+
+
 def detect():
     model = kernfold.KernelPCADetector(2, statistic="both", memory_limit="40MB")
     model.fit(on_gpu.tensor(X[:300])).predict(on_gpu.tensor(X))
@@ -116,8 +127,12 @@ JOBS = {
     "low rank": low_rank,
     "discriminant, direct": lambda: discriminate("direct"),
     "discriminant, iterative": lambda: discriminate("iterative"),
+    "explicit": explicit,
+    "without Triton": without_triton,
     "detector": detect,
-    "lda": lambda: LDA().fit(on_gpu.tensor(X), on_gpu.tensor(Y)).predict(on_gpu.tensor(X)),
+    "lda": lambda: (
+        LDA().fit(on_gpu.tensor(X), on_gpu.tensor(Y.astype(np.uint8))).predict(on_gpu.tensor(X))
+    ),
 }
 
 
@@ -166,6 +181,24 @@ def test_beyond_the_rows_and_the_scores_a_fit_keeps_to_the_limit(rank):
     assert mode.peak <= scores.nbytes + limit
 
 
+@pytest.mark.parametrize(("d", "rank"), [(64, 60), (6, 10)])
+def test_no_pass_of_a_fit_exceeds_the_limit(d, rank):
+    table = on_gpu.tensor(np.random.default_rng(0).random((50_000, d), np.float32))
+    with on_gpu.watch() as mode:
+        KernelPCA(1, rank=rank, memory_limit=10**7).fit(table)
+    assert mode.peak <= 10**7
+
+
+@pytest.mark.parametrize(
+    ("given", "has_rank", "free", "limit"),
+    [(None, True, 64, 4), (None, True, 2, 1), (None, False, 16, 8), ("9GB", True, 2, 9)],
+)
+def test_the_default_limit_suits_the_device(given, has_rank, free, limit):
+    table = mock.Mock(device=torch.device("cuda"), tile_room=free * 1e9 / 2)
+    with mock.patch.object(kernel_arguments, "default_memory_limit", return_value=10**11):
+        assert kernel_arguments.memory_limit_of_fit(given, table, has_rank) == limit * 10**9
+
+
 def test_no_block_takes_over_two_gigabytes():
     with mock.patch.object(devices, "free_memory", return_value=2**36):
         assert devices.block_scale(torch.device("cuda"), 10**8, memory_limit=2**36) == 20
@@ -197,6 +230,7 @@ def large_fit():
 def test_eigenvectors_are_made_on_demand(large_fit):
     model, scores = large_fit
     expected = to_numpy(scores) / np.sqrt(model.eigenvalues_)
+    assert "eigenvalues_" in model._repr_html_()
     assert not torch.is_tensor(vars(model)["eigenvectors_"])
     for twin in (pickle.loads(pickle.dumps(model)), model):
         vectors = to_numpy(twin.eigenvectors_)

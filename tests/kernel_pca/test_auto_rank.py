@@ -96,6 +96,16 @@ def test_planted_eigenvalues_are_found(ran):
     assert max(error for _, error in trials) <= 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bound_allows_for_float32_where_the_landmarks_miss_nothing(seed, ran):
+    distinct = rows(5, 6, seed)
+    model = KernelPCA(2, gamma=0.1, rank="auto").fit(distinct.repeat(12_000, axis=0))
+    matrix, roots = tables.centred_matrix(distinct, 0.1, weights=np.full(5, 12_000.0))
+    model.eigenvectors_ = model.eigenvectors_[::12_000]
+    assert ran == ["AutoRank"]
+    assert tables.true_residual(model, matrix, roots) <= model.solve_report_.estimate < 1e-5
+
+
 def test_three_distant_rows_among_many_as_planned():
     X = np.random.default_rng(0).standard_normal((60_000, 2))
     X[[5, 30_000, 59_999]] = 70

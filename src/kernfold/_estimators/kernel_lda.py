@@ -186,7 +186,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
             )
         rank = None if self.rank is None else _checks.integer("rank", self.rank)
         tol = _checks.positive("tol", self.tol)
-        limit = self._memory_limit()
+        limit = kernel_arguments.memory_limit_of_fit(self.memory_limit, data.rows)
         searches = isinstance(self.gamma, str) and self.gamma == "search"
         if isinstance(self.gamma, str) and self.gamma not in ("search", "scale", "auto"):
             wanted = _checks.none_or('a number, "search", "scale" or "auto"', ", ")

@@ -1,5 +1,7 @@
 """The `KernelPCA` estimator."""
 
+import copy
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +72,8 @@ class KernelPCA(
         as few landmarks as that takes, or by an exact route. The report gives the error.
     memory_limit : int or str, optional
         Bytes, or text such as "2GB", that no matrix of the fit exceeds, apart from a few blocks of
-        n × `n_components` and a copy of X. By default half of what the process may use.
+        n × `n_components` and a copy of X. By default half of what the process may use,
+        and on a GPU no more than half of its free memory, or under `rank` 4 GB.
     n_jobs : int, optional
         The number of threads, which changes no bit. By default one for each core.
     verbose : bool, default=False
@@ -183,6 +186,14 @@ class KernelPCA(
     def eigenvectors_(self) -> None:
         del self.__dict__["eigenvectors_"]
 
+    def __dir__(self) -> Iterable[str]:
+        # scikit-learn reads every name here, as does a notebook that shows the model.
+        if not isinstance(self.__dict__.get("eigenvectors_"), eigenvectors.OnDemand):
+            return super().__dir__()
+        without_them = copy.copy(self)
+        del without_them.eigenvectors_
+        return dir(without_them)
+
     def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
         if "eigenvectors_" not in learned:
             return learned
@@ -208,8 +219,8 @@ class KernelPCA(
             "eigen_solver", self.eigen_solver, ("auto", "dense", "lanczos", "power")
         )
         max_iter = None if self.max_iter is None else _checks.integer("max_iter", self.max_iter)
-        limit = kernel_arguments.memory_limit(self.memory_limit)
         rank = kernel_arguments.rank_of(self.rank, kernel)
+        limit = kernel_arguments.memory_limit_of_fit(self.memory_limit, rows, rank is not None)
         tol = kernel_arguments.tolerance(self.tol, rows, rank)
         if isinstance(rank, int) and rank < count:
             wanted = Message("at least {n_components} ({count})", count=count)

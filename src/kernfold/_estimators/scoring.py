@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._arrays import Array, Block, is_dask, is_tensor, to_host
+from .._arrays import Array, Block, floats, is_dask, is_tensor, row_weights, to_device
 from .._methods.discriminant import scores
 from ..errors import InvalidInputError
 from .base import Estimator
 from .validation import inputs, labels
 
 
-def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | None) -> float:
-    right = to_host(scores.best(scorer(block))) == codes
-    return float(right.sum() if weights is None else weights @ right)
+def _hits(scorer: scores.Scorer, block: Block, codes: Array, weights: Array | None) -> Any:
+    is_right = scores.best(scorer(block)) == to_device(codes, like=block)
+    return row_weights(block, weights) @ floats(is_right)
 
 
 def _are_usual(classes: Array, y: Any) -> bool:
@@ -107,7 +107,7 @@ class ScoringClassifier(ClassifierMixin, Estimator):
         work = functools.partial(_hits, self._model_.scores)
         step = scores.scoring_step(rows, len(self.classes_))
         hits = rows.reduce(work, operator.add, codes, weights, step=step)
-        return hits / float(tally.counts.sum())
+        return float(hits / tally.counts.sum())
 
     def predict_proba(self, X: Any) -> Any:
         """Return the posterior probability of each class, in the order of `classes_`.

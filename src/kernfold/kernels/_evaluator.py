@@ -79,8 +79,12 @@ def cancels(a: Prepared, b: Prepared) -> bool:
     """Tell whether squared distances must come from differences, and not from their expansion.
 
     The expansion loses digits only where two close rows are both far from the centre, or where a
-    row term overflows.
+    row term overflows. If only one side is on a device, the other decides, so that the host need
+    not wait. Beside a near row, a row term that overflows gives the right limit there.
     """
+    if is_tensor(a.largest_row_term) != is_tensor(b.largest_row_term):
+        known = b if is_tensor(a.largest_row_term) else a
+        return not known.largest_row_term <= LARGEST_ROW_TERM
     terms = (float(a.largest_row_term), float(b.largest_row_term))
     both_far = min(terms) > LARGEST_ROW_TERM
     overflows = not sum(terms) < 1e300

@@ -35,8 +35,9 @@ def changes(rows: Block, steps: Block, centre: Array, coefficients: Sequence[flo
     parts = []
     for degree, (parent, factor, weights) in enumerate(by_degree(len(centre), coefficients), 1):
         if degree > 1:
-            change = change[:, parent] * rows[:, factor]
-            change += steps[:, factor] * to_device(at_centre[parent], like=rows)
+            columns = to_device(factor, like=rows)
+            change = change[:, to_device(parent, like=rows)] * rows[:, columns]
+            change += steps[:, columns] * to_device(at_centre[parent], like=rows)
             at_centre = at_centre[parent] * centre[factor]
         parts.append(change * to_device(weights, like=rows))
     return namespace(rows).concatenate(parts, axis=1)

@@ -171,7 +171,7 @@ class TritonBackend(Backend):
     def _measured_rounding(self, sample: Operand) -> float:
         key = ("measured rounding", self)
         if key not in sample.layouts:
-            rows = sample.cut(slice(CORNER)).to_device(torch.empty(0, device=self.device))
+            rows = sample.cut(slice(CORNER // 2)).to_device(torch.empty(0, device=self.device))
             sample.layouts[key] = _matrix(rows, rows, self.dtype).measured_rounding()
         return sample.layouts[key]
 

@@ -23,14 +23,17 @@ from .packing import PackedVectors, elementary
 from .tiling import vectors_at_once
 
 CORNER = 200
-"""The rows and the columns that are compared: several tiles each way, and the last one ragged."""
+"""The most rows and columns that are compared: several tiles each way, and the last one ragged."""
 
 _CONVINCING = 32
 """A program that was right on fewer rows is tried again at its next use."""
 
-_WRONG = {np.float32: 2e-5, np.float64: 1e-10}
-"""An error of this share of the terms is no rounding. It is several times below what a product in
-the next lower precision would have."""
+_OF_VALUES = {np.float32: 2e-5, np.float64: 1e-10}
+"""An error of this share of the largest value is no rounding. It is several times below what a
+product in the next lower precision would have."""
+
+_OF_TERMS = {np.float32: 4e-6, np.float64: 1e-13}
+"""A value may also err by this share of the terms that cancel in it."""
 
 _LEAST_IN_SINGLE = 2.0**-18
 """Values below this lose digits in float16, which is no fault of a program."""
@@ -42,7 +45,7 @@ passed: set[tuple[Any, ...]] = set()
 def _rows_to_try(matrix: PackedMatrix) -> Block:
     """Return the first rows of both sides, but for those that no program is meant to get right."""
     evaluator = matrix.left.evaluator
-    rows = stacked(floats(matrix.left.block[:CORNER]), floats(matrix.right.block[:CORNER]))
+    rows = stacked(*(floats(side.block[: CORNER // 2]) for side in (matrix.left, matrix.right)))
     if matrix.is_centred:  # What the rows lose to float32 has an allowance of its own.
         rows = shifted(floats(cast(shifted(rows, evaluator.centre), np.float32)), -evaluator.centre)
 
@@ -58,30 +61,35 @@ def _rows_to_try(matrix: PackedMatrix) -> Block:
 class Corner:
     """A small matrix like a given one, both packed and as PyTorch computes it.
 
-    Its rows come from both sides, since either may have only one. Each of its errors is the largest
+    Its rows come from both sides, since either may have only one. Its columns are the same rows in
+    reverse, so that even a narrow kernel has large values in it. Each of its errors is the largest
     that any one value can have had.
     """
 
     def __init__(self, matrix: PackedMatrix) -> None:
         evaluator = matrix.left.evaluator
         rows = _rows_to_try(matrix)
-        self.size = min(len(rows), CORNER)
+        self.size = len(rows)
         self.largest_value = 0.0
         if not self.size:
             return
-        left = Operand(evaluator, rows[:CORNER])
-        right = Operand(evaluator, rows[-CORNER:].flip(0))
+        left = Operand(evaluator, rows)
+        right = Operand(evaluator, rows.flip(0))
         self._packed = PackedMatrix(left, right, matrix.variant, matrix.is_centred)
         self._plain = evaluator.tile(left.prepared, right.prepared)
         self.largest_value = float(abs(self._plain).max())
 
-    def size_of_terms(self) -> float:
-        """Return the magnitude of the numbers that a value is made from, and may cancel in it."""
-        sizes = [self.largest_value, float(self._packed.left.evaluator.has_constant)]
-        for side in (self._packed.left, self._packed.right):
-            sizes.append(min(float(side.prepared.largest_row_term), LARGEST_ROW_TERM))
-            sizes.append(float(abs(side.diagonal()).max()))
-        return max(*sizes, _LEAST_IN_SINGLE if self._packed.variant.is_single else 0)
+    def allowed_error(self) -> float:
+        """Return the most that rounding could explain."""
+        rows = self._packed.left
+        variant = self._packed.variant
+        values = max(self.largest_value, _LEAST_IN_SINGLE if variant.is_single else 0)
+        row_terms = min(float(rows.prepared.largest_row_term), LARGEST_ROW_TERM)
+        terms = max(row_terms, float(abs(rows.diagonal()).max()))
+        # A sum of like terms can lose a unit in its last place with each of them.
+        longest_sum = max(part.additions for part in variant.parts)
+        of_sums = longest_sum * float(np.finfo(variant.dtype).eps) / 2
+        return (_OF_VALUES[variant.dtype] + of_sums) * values + _OF_TERMS[variant.dtype] * terms
 
     def error_of_values(self) -> float:
         """Return that of the program `values`."""
@@ -121,10 +129,12 @@ class CheckedMatrix(PackedMatrix):
             not 0 < corner.largest_value < math.inf
         ):  # Such rows show nothing, so the next are tried.
             return
-        error = error_of(corner) / corner.size_of_terms()
+        error = error_of(corner)
+        is_right = error <= corner.allowed_error()
         with fallback.TRITON.given_up_on_failure():
-            if not error <= _WRONG[self.variant.dtype]:
-                raise ArithmeticError(f"its {program} has a relative error of {error:.1e}")
+            if not is_right:
+                relative = error / corner.largest_value
+                raise ArithmeticError(f"its {program} has a relative error of {relative:.1e}")
         if corner.size >= _CONVINCING:
             passed.add(key)
 

@@ -33,6 +33,11 @@ class Part(NamedTuple):
     """The features, with any zeros that fill up a dot product."""
     n_constants: int
 
+    @property
+    def additions(self) -> int:
+        """How many numbers are added one after another, in the sum over the features."""
+        return self.width if self.method == "termwise" else self.width // DEPTH
+
 
 class Variant(NamedTuple):
     """All that decides the instructions for a kernel's values. Compiled programs are kept by it."""

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from ..._arrays import Block, cast, floats, is_tensor, shifted, to_device
-from ...kernels._evaluator import LARGEST_ROW_TERM, KernelEvaluator, Prepared
+from ..._arrays import Block, cast, floats, shifted, to_device
+from ...kernels._evaluator import KernelEvaluator, Prepared, cancels
 from ..operands import Operand
 from .layout import DEPTH, HALF_RANGE, LEAST_DEPTH, PADDING, Part, Variant, rounded_up
 
@@ -40,18 +40,11 @@ def elementary(operand: Operand) -> Iterator[tuple[KernelEvaluator, Prepared]]:
     return zip(evaluator.parts or [evaluator], prepared.parts or [prepared], strict=True)
 
 
-def _may_cancel(a: Prepared, b: Prepared) -> bool:
-    """Do as `cancels` does, from the landmarks alone where the host would wait for the rows."""
-    terms = (a.largest_row_term, b.largest_row_term)
-    on_host = [term for term in terms if not is_tensor(term)]
-    return not any(term <= LARGEST_ROW_TERM for term in on_host or terms)
-
-
 def _part_of(evaluator: KernelEvaluator, a: Prepared, b: Prepared) -> Part:
     d = a.coords.shape[1]
     n_constants = len(evaluator.constants)
     quickest = evaluator.expansion or evaluator.reduction
-    if d <= FEW_FEATURES or not quickest.is_product or _may_cancel(a, b):
+    if d <= FEW_FEATURES or not quickest.is_product or cancels(a, b):
         return Part(evaluator.formula(evaluator.reduction), "termwise", d, n_constants)
     width = LEAST_DEPTH if d <= LEAST_DEPTH else rounded_up(d, DEPTH)
     return Part(evaluator.formula(quickest), "dot", width, n_constants)

@@ -21,6 +21,9 @@ _SIZE = re.compile(
 )
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
+_UNDER_RANK_ON_GPU = 4 * 10**9
+"""This has room for over 4,000 landmarks, and leaves the rest of the device to rows and scores."""
+
 
 def _bytes_in(text: str) -> float | None:
     """Return the bytes that text such as "2GB" stands for, or None if it is no size."""
@@ -41,6 +44,14 @@ def memory_limit(value: Any) -> int:
         wanted = _checks.none_or('a number of bytes, or text such as "2GB"', ", ")
         raise _checks.refuse("memory_limit", value, wanted)
     return int(size)
+
+
+def memory_limit_of_fit(value: Any, rows: Rows, has_rank: bool = False) -> int:
+    """Do as `memory_limit` does. On a GPU, the default is no more than the device has room for."""
+    limit = memory_limit(value)
+    if value is not None or rows.device is None or rows.device.type == "cpu":
+        return limit
+    return int(min(limit, rows.tile_room, _UNDER_RANK_ON_GPU if has_rank else limit))
 
 
 def tolerance(value: Any, rows: Rows, rank: Any = None) -> float:
@@ -131,6 +142,7 @@ class KernelArguments(Estimator):
     """An estimator whose `kernel` may be a frozen object, with arguments of its own."""
 
     kernel: Any
+    memory_limit: Any
 
     def set_params(self, **params: Any) -> Self:
         """Set arguments. ``kernel__gamma`` and the like replace a kernel object with a new one.
@@ -158,7 +170,10 @@ class KernelArguments(Estimator):
                 f"A precomputed kernel takes a square matrix; got shape {tuple(X.shape)}. For the "
                 "result of pdist, use scipy.spatial.distance.squareform."
             )
-        return super()._training_rows(X)
+        rows, columns = super()._training_rows(X)
+        if rows.device is not None:
+            rows = rows.within(memory_limit(self.memory_limit))
+        return rows, columns
 
     def _warn_of_ignored(self, given: dict[str, Any]) -> None:
         defaults = self._defaults()

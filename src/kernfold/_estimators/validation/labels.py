@@ -154,9 +154,7 @@ def tally(y: Any, n: int, weights: Any = None) -> Tally:
 
 def tally_in_place(y: Any, n: int, weights: Any = None) -> Tally:
     """Do as `tally` does, and leave a tensor of small integers on its device."""
-    is_integer = (
-        is_tensor(y) and y.dtype.is_signed and not (y.is_floating_point() or y.is_complex())
-    )
+    is_integer = is_tensor(y) and str(y.dtype).startswith(("torch.int", "torch.uint8"))
     if not (is_integer and y.shape == (n,) and weights is None):
         return tally(y, n, weights)
     low, high = map(int, y.aminmax())

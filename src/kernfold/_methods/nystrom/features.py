@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..._arrays import Array, Block, is_tensor, namespace, to_host
-from ..._backends.base import Backend, Features
+from ..._backends.base import BLOCK_MULTIPLE, Backend, Features
 from ..._backends.operands import Operand, TriangularMap
 from ..._engines import Rows
 from ..._moments.sums import Moments
@@ -129,10 +129,13 @@ class NystromFeatures:
         return backend.block_rows("feature_moments", self.operand, n, memory_limit)
 
     def within(self, rows: Rows, backend: Backend, memory_limit: int) -> Rows:
-        """Return the rows with no more threads than have room for such a pass."""
+        """Return the rows with no more tasks at once than have room for such a pass."""
         # A task holds a block's values, its features, and three copies of its moments.
         step = self.step(backend, rows.shape[0], memory_limit)
-        return rows.within(memory_limit, 8 * (self.rank + 1) * (2 * step + 3 * self.rank))
+        task_bytes = 8 * (self.rank + 1) * (2 * step + 3 * self.rank)
+        if rows.device is not None:  # There the values are padded, and the rows packed and squared.
+            task_bytes += 8 * step * (BLOCK_MULTIPLE + self.rank + 8 * rows.shape[1])
+        return rows.within(memory_limit, task_bytes)
 
     def projection(self, axes: Array, mean: Array) -> Projection:
         """Write axes and a mean, given in the features, as combinations of the landmarks."""

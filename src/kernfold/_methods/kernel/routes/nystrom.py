@@ -206,6 +206,15 @@ def _iterated(
     return _InSpan(pairs._replace(vectors=axes), float(bound), None)
 
 
+def _product_rounding(problem: Problem, covariance: NystromCovariance) -> float:
+    """Return the share of λ_max by which the products that gave the residuals may be wrong."""
+    sample = problem.operand(problem.sample)
+    backend = covariance.backend
+    cancellation = backend.rounding(sample, sample.prepared.largest_row_term)
+    _, relative = rounding.of_product(problem.n, cancellation, backend.dtype)
+    return relative
+
+
 def _bounded(
     problem: Problem,
     plan: Plan,
@@ -224,6 +233,7 @@ def _bounded(
     nonzero = problem.numerical_rank(values, allowance)
 
     residual = found.residual or norms(pairs.residuals[:, :nonzero]).max(initial=0)
+    residual += _product_rounding(problem, covariance) * top
     residual_trace = found.residual_trace
     if residual_trace is None:
         distance = covariance.draw.total_squared_distance
