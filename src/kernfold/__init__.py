@@ -29,6 +29,7 @@ _HOMES = {
     "EmptyInputError": "errors",
     "NonFiniteError": "errors",
     "DimensionMismatchError": "errors",
+    "DomainWarning": "errors",
     "NotFittedError": "errors",
     "ComputationError": "errors",
     "MemoryLimitError": "errors",

@@ -10,6 +10,7 @@ __all__ = [
     "ComputationError",
     "ConvergenceWarning",
     "DimensionMismatchError",
+    "DomainWarning",
     "EmptyInputError",
     "InvalidInputError",
     "InvalidParameterError",
@@ -83,6 +84,10 @@ class ConvergenceWarning(_sklearn.ConvergenceWarning):
 
 class BandwidthWarning(UserWarning):
     """`gamma` is so large or small that the kernel says little about the data."""
+
+
+class DomainWarning(UserWarning):
+    """Some rows or columns are not of the kind that the kernel is for, such as counts or bits."""
 
 
 def _warn(message: str, category: type[Warning] = UserWarning) -> None:

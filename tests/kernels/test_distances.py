@@ -74,7 +74,6 @@ def test_what_is_no_matrix_of_distances_is_refused(matrix, cause):
         ("cosine", X, float),
         ("hamming", BITS[:80], float),
         ("dice", COUNTS[:80], bool),  # which has two empty rows
-        ("russellrao", COUNTS[:80], bool),  # whose distance from a row to itself is not 0
         ("jensenshannon", np.r_[X, 3 * X], float),  # for which SciPy takes roots of -1e-17
     ],
 )

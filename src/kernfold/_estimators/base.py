@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from .. import __version__
 from .._arrays import Array, is_dask, is_tensor, to_host
-from .._engines import Rows
+from .._engines import Rows, rows_of
 from .._store import codec, file, migrations, pickles, schema
 from .._store.schema import Source
 from ..errors import (
@@ -24,6 +24,7 @@ from ..errors import (
     ModelFileError,
     NotFittedError,
 )
+from ..kernels._unfolded import narrowed
 from .validation import inputs
 
 _Class = TypeVar("_Class", bound=type)
@@ -140,11 +141,29 @@ class Estimator(BaseEstimator):
         """Check rows to fit. Also return `n_features_in_` and any `feature_names_in_`."""
         rows = inputs.table(X, getattr(self, "n_jobs", None))
         columns: dict[str, Any] = {"n_features_in_": rows.shape[1]}
+        if self._narrows(rows):
+            columns["_used_columns_"] = np.unique(rows.data.indices).astype(np.int64)
+            rows = rows_of(narrowed(rows.data, columns["_used_columns_"]), rows.n_jobs)
+        inputs.check_width(rows.shape[1])
+        if (labels := inputs.numbered_columns(X)) is not None:
+            columns["_column_labels_"] = labels
         if not isinstance(X, np.ndarray):
             stand_in = BaseEstimator()
             _check_names(stand_in, X, reset=True)
             columns.update(vars(stand_in))
         return rows, columns
+
+    def _narrows(self, rows: Rows) -> bool:
+        """Tell whether a fit takes only the columns that these rows use."""
+        return False
+
+    def _refuse_if_narrowed(self, what: str) -> None:
+        """Refuse work that needs all the columns, if the fit took only those in use."""
+        if hasattr(self, "_used_columns_"):
+            raise InvalidInputError(
+                f"{what} needs every column, and of {self.n_features_in_:,} the model kept only "
+                "those in use. Drop the empty columns, or fold the fingerprints, and fit again."
+            )
 
     def _matching_rows(self, X: Any) -> Rows:
         """Check that rows have the columns that were seen before."""
@@ -156,6 +175,14 @@ class Estimator(BaseEstimator):
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Give the columns that it was fitted to."
             )
+        labels = inputs.numbered_columns(X)
+        if labels is not None and inputs.is_reordered(labels, getattr(self, "_column_labels_", [])):
+            raise InvalidInputError(
+                "X has the columns of the fit in another order. Their names are numbers, but they "
+                "are names all the same. Put them in order, as X[train.columns] does."
+            )
+        if hasattr(self, "_used_columns_"):
+            rows = rows_of(narrowed(rows.data, self._used_columns_), rows.n_jobs)
         source = getattr(self, "_source_", None)
         if source is None or source.shift is None:
             return rows

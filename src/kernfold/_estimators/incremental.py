@@ -26,7 +26,7 @@ from ..errors import (
 from .discriminant import Classifier, detail_for, fitting
 from .validation import class_sizes, inputs, labels
 
-_KEPT = ("n_features_in_", "feature_names_in_", "_source_")
+_KEPT = ("n_features_in_", "feature_names_in_", "_column_labels_", "_source_")
 """The attributes that pass from one batch to the next as they are."""
 
 

@@ -24,6 +24,7 @@ class InverseMixin(Estimator):
     explained_variance_: Array
 
     def _preimages(self, rows: Rows, of_scores: bool) -> Any:
+        self._refuse_if_narrowed("A pre-image")
         preimage.check_kernel(self._model_.kernel)
         source = getattr(self, "_source_", None)
         units = (None, None) if source is None else (source.shift, source.scale)

@@ -327,6 +327,7 @@ class KernelPCA(
     @one_blas_thread()
     def _centred_kernel(self, X: Any) -> Array:
         """Return the kernel matrix of a few rows, centred with the training rows' means."""
+        self._refuse_if_narrowed("The kernel matrix of new rows")
         rows = self._new_rows(X)
         if self._model_.kernel._traits.precomputed:
             raise InvalidInputError(

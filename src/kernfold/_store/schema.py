@@ -26,6 +26,7 @@ from .._methods.kernel.fit import SolveReport
 from .._methods.nystrom.features import NystromFeatures
 from .._methods.projection import Projection
 from .._moments.sums import ClassMoments
+from ..kernels._unfolded import SPARE_COLUMNS
 from .entries import ABSENT, REQUIRED, Entry, Schema, build, measure, walk
 
 
@@ -75,6 +76,8 @@ def _optional(spec: Entry | type, bulky: bool = False) -> Entry:
 _ALL = _group(
     n_features_in_=Entry(Integral, "d"),
     feature_names_in_=Entry(object, "d", ABSENT),
+    column_labels=Entry("float|int", "d", ABSENT, "_column_labels_"),
+    used_columns=Entry("int", "u", ABSENT, "_used_columns_"),
     source=_optional(_record(Source, "_source_", shift="d?", scale="d?", notes=dict)),
 )
 
@@ -261,6 +264,8 @@ def _ranks_of_roots(entries: Mapping[str, Any]) -> set[int]:
 def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:
     """Return the size of each symbol, or raise ValueError if shapes or `stated` sizes disagree."""
     sizes = {"1": 1, **stated}
+    if "_used_columns_" in learned:  # the other entries are as wide as the narrowed table
+        learned = {**learned, "n_features_in_": len(learned["_used_columns_"]) + SPARE_COLUMNS}
     entries = entries_of(schema, learned)
     measure(schema, learned, sizes, whole="waiting" not in entries)
     implied = _implied_sizes(entries, sizes)

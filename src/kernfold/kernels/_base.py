@@ -24,6 +24,7 @@ from .._arrays import Array, Block, dense, floats, is_tensor, shifted, to_host
 from ..errors import DimensionMismatchError, InvalidParameterError
 from ._description import Description
 from ._reductions import DOT, Reduction
+from ._unfolded import is_unfolded, narrowed
 
 CENTRE_SAMPLE = 65
 """The number of rows from which a kernel's centre is taken. It is odd, for their median."""
@@ -141,23 +142,28 @@ class Kernel:
             )
         if not a.shape[0] * b.shape[0]:
             return np.empty((a.shape[0], b.shape[0]))
+        if is_unfolded(a) and is_unfolded(b) and self._description.ignores_empty_columns:
+            used = np.union1d(a.indices, b.indices)
+            a = narrowed(a, used)
+            b = narrowed(b, used)
         kernel = self._bound(names[0] if names else range(a.shape[1]), lambda same: same)
         centre = kernel._plain_centre(to_host(b[:CENTRE_SAMPLE]))
         evaluator = KernelEvaluator(kernel, centre, with_constant=kernel._traits.stationary)
         return evaluator.tile(evaluator.prepare(a), evaluator.prepare(b)) + evaluator.offset
 
     def __add__(self, other: "Kernel") -> "Kernel":
-        from ._composite import _Sum
+        from ._composite import _Sum, joined, within_limits
 
-        return _Sum(self, other)
+        return within_limits(joined(_Sum, self, other))
 
     def __radd__(self, other: Any) -> "Kernel":
         return self if _checks.is_integer(other) and not other else self + other  # for `sum`
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
-        from ._composite import _Multiple, _Product
+        from ._composite import _Multiple, _Product, joined, within_limits
 
-        return _Product(self, other) if callable(other) else _Multiple(self, other)
+        product = joined(_Product, self, other) if callable(other) else _Multiple(self, other)
+        return within_limits(product)
 
     __rmul__ = __mul__
 
@@ -173,9 +179,9 @@ class Kernel:
         -------
         kernel object
         """
-        from ._composite import _Columns
+        from ._composite import _Columns, within_limits
 
-        return _Columns(self, columns)
+        return within_limits(_Columns(self, columns))
 
     def __sklearn_clone__(self) -> Self:
         return self

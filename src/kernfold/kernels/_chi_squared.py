@@ -52,6 +52,7 @@ class ChiSquared(Radial):
     _description = Description(
         "chi-squared, exp(−γ Σ (xᵢ − yᵢ)² / (xᵢ + yᵢ))",
         spread="the mean chi-squared distance of a row from the mean row",
+        for_counts=True,
         non_negative=True,
         can_be_standardised=False,
     )

@@ -17,8 +17,14 @@ from .._arrays import Array, Block
 from ..errors import InvalidParameterError
 from ._base import Kernel, Traits
 
-_LONG_SUM = 8
-"""Past this depth a sum grows as a tree, so that a term for each column strains no recursion."""
+_LONG_CHAIN = 8
+"""Past this depth a sum or a product grows as a tree, and so stays shallow however long it is."""
+
+_MOST_DEPTH = 100
+"""Each level takes a few of the 1,000 calls that Python lets nest."""
+
+_MOST_PARTS = 10_000
+"""Enough for a term for each column of a wide table. Squaring a kernel over and over passes it."""
 
 
 class Composite(Kernel):
@@ -144,6 +150,25 @@ def _depth(kernel: Kernel) -> int:
     return 1 + max(map(_depth, kernel._parts), default=0)
 
 
+def within_limits(kernel: Kernel) -> Kernel:
+    """Return a kernel that an operator has just made, unless it is too deep or too large."""
+    if _depth(kernel) > _MOST_DEPTH or sum(1 for _ in kernel._leaves()) > _MOST_PARTS:
+        raise InvalidParameterError(
+            f"A kernel may have {_MOST_PARTS:,} parts, nested {_MOST_DEPTH} deep, and this one has "
+            "more. Build it with sum or math.prod, which keep it shallow, or write it as one "
+            "kernels.Function.",
+            "kernel",
+        )
+    return kernel
+
+
+def joined(kind: Any, left: Kernel, right: Any) -> Kernel:
+    """Return the sum or the product of two kernels, as the class `kind` says."""
+    if isinstance(left, kind) and max(_LONG_CHAIN, _depth(left.k2)) < _depth(left.k1):
+        return kind(left.k1, joined(kind, left.k2, right))
+    return kind(left, right)
+
+
 def _factor(kernel: Kernel) -> str:
     return f"({kernel!r})" if isinstance(kernel, _Sum) else repr(kernel)
 
@@ -155,11 +180,6 @@ class _Sum(Composite):
 
     def __repr__(self) -> str:
         return f"{self.k1!r} + {self.k2!r}"
-
-    def __add__(self, other: Kernel) -> Kernel:
-        if max(_LONG_SUM, _depth(self.k2)) < _depth(self.k1):
-            return _Sum(self.k1, self.k2 + other)
-        return _Sum(self, other)
 
     def _combine(self, values: Sequence[Any], constants: Iterator[Any]) -> Any:
         return values[0] + values[1]

@@ -12,6 +12,10 @@ class Description(NamedTuple):
     """The measure of the rows that its default gamma is one over, if it has a gamma."""
     for_bits: bool = False
     """It is meant for features that are present or absent."""
+    for_counts: bool = False
+    """All its columns should be of one kind: counts, their shares, or the bits of presence."""
+    ignores_empty_columns: bool = False
+    """Its values depend neither on the order of the columns, nor on any that are all 0."""
     only_bits: bool = False
     """It tells only 0 from the rest, so a cell that is neither 0 nor 1 suggests a mistake."""
     non_negative: bool = False

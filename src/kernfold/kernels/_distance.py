@@ -1,5 +1,6 @@
 """Minus half a squared distance, which makes kernel PCA principal coordinates analysis."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,6 @@ from .._arrays import (
     dense,
     floats,
     namespace,
-    rounding_of,
     squared_norms,
     to_device,
     to_host,
@@ -22,6 +22,7 @@ from ..errors import InvalidInputError, InvalidParameterError
 from . import _maths
 from ._base import GradientCoefficients, Kernel, Traits
 from ._description import Description
+from ._domain import ROUNDED_DIAGONAL, ROUNDED_ZERO
 from ._precomputed import _Precomputed
 from ._reductions import ABUNDANCES, COUNTS, L1, SQEUCLIDEAN, Reduction, not_negative
 
@@ -51,17 +52,24 @@ _FORMULAS = {
 _OF_PRESENCE = ("dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 """SciPy defines these for booleans. Given counts, it returns numbers that are no distances."""
 
+_RUSSELL_RAO = "russellrao, 0 between equal rows"
+"""What a fit makes of "russellrao", by which SciPy puts a row at a distance from itself.
 
-_ABUNDANCES = Description(non_negative=True, can_be_standardised=False)
-_BOOLEANS = Description(for_bits=True, only_bits=True)
+A stored model that has the plain name keeps the answers that it gave.
+"""
+
+_ABUNDANCES = Description(for_counts=True, non_negative=True, can_be_standardised=False)
+_BOOLEANS = Description(for_bits=True, for_counts=True, only_bits=True)
 
 _DESCRIPTIONS = dict.fromkeys(_OF_PRESENCE, _BOOLEANS) | {
-    "braycurtis": _ABUNDANCES,
+    "braycurtis": _ABUNDANCES._replace(ignores_empty_columns=True),
     "correlation": Description(undefined_for_constant_rows=True),
     "cosine": Description(undefined_for_zero_rows=True),
     "dice": _BOOLEANS._replace(undefined_for_zero_rows=True),
     "hamming": Description(for_bits=True),
-    "jaccard": Description(for_bits=True, can_be_standardised=False),
+    "jaccard": Description(
+        for_bits=True, for_counts=True, ignores_empty_columns=True, can_be_standardised=False
+    ),
     "jensenshannon": _ABUNDANCES._replace(undefined_for_zero_rows=True),
     "precomputed": Description(non_negative=True, can_be_standardised=False),
     "sokalsneath": _BOOLEANS._replace(undefined_for_zero_rows=True),
@@ -81,7 +89,8 @@ class Distance(Kernel):
     metric : str
         A name that SciPy's `cdist` knows, or "precomputed" for a matrix of distances. "braycurtis"
         takes no negative cell. "jaccard", "dice" and the other metrics of booleans take any cell
-        that is not 0 as present. Where two equal rows give 0 / 0, their distance is 0.
+        that is not 0 as present. Equal rows are at distance 0, also where the formula gives 0 / 0,
+        and under "russellrao".
 
     References
     ----------
@@ -111,7 +120,10 @@ class Distance(Kernel):
 
     @property
     def _name(self) -> str:
-        return self.metric.lower()
+        return "russellrao" if self.metric == _RUSSELL_RAO else self.metric.lower()
+
+    def _bound(self, names: Sequence[Any], adapt: Callable[[Any], Any]) -> Kernel:
+        return Distance(_RUSSELL_RAO) if self._name == "russellrao" else self
 
     @property
     def _description(self) -> Description:  # type: ignore[override]
@@ -154,6 +166,8 @@ class Distance(Kernel):
         left = self._for_scipy(a)
         right = self._for_scipy(b)
         distances = cdist(left, right, self._name)
+        if self.metric == _RUSSELL_RAO:
+            distances *= self._differ(left, right)
         undefined = ~np.isfinite(distances)
         if undefined.any() and (undefined & self._differ(left, right)).any():
             raise InvalidInputError(
@@ -178,16 +192,17 @@ class Distance(Kernel):
         if not self._traits.precomputed:
             return None
         distances = floats(dense(sample)[:, positions])
-        if np.abs(distances.diagonal()).max() > max(1e-6, rounding_of(sample)) * distances.max():
+        if np.abs(distances.diagonal()).max() > ROUNDED_DIAGONAL * np.abs(distances).max():
             raise InvalidInputError(
-                "A matrix of distances has zeros on its diagonal, and this one does not. For "
-                'similarities, use kernel="precomputed".'
+                "A matrix of distances has zeros on its diagonal, and this one does not. Check "
+                "that its columns are in the order of its rows. For similarities, use "
+                'kernel="precomputed".'
             )
         return distances**2 / -2
 
     def _features(self, block: Block, centre: Array) -> Block:
         least = float(block.min())
-        if least < 0:
+        if least < -ROUNDED_ZERO * centre.max(initial=0):
             raise InvalidInputError(
                 f"A distance cannot be negative, but X has {least:g}. Check it."
             )

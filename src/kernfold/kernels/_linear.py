@@ -39,7 +39,9 @@ class Cosine(Linear):
     """The kernel x·y / (‖x‖ ‖y‖), which is 0 for a row of zeros."""
 
     _traits = Traits(linear=True, input_error=2.0**-52)
-    _description = Description("the cosine of the angle between two rows")
+    _description = Description(
+        "the cosine of the angle between two rows", ignores_empty_columns=True
+    )
 
     def _centre(self, sample: Block) -> Array:
         return super()._centre(directions(sample))

@@ -25,7 +25,12 @@ class Tanimoto(Kernel):
     """
 
     _reduction = COUNTS
-    _description = Description("Tanimoto's, x·y / (‖x‖² + ‖y‖² − x·y)", for_bits=True)
+    _description = Description(
+        "Tanimoto's, x·y / (‖x‖² + ‖y‖² − x·y)",
+        for_bits=True,
+        for_counts=True,
+        ignores_empty_columns=True,
+    )
 
     def _centre(self, sample: Block) -> Array:
         return np.zeros(sample.shape[1])

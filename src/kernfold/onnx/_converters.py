@@ -79,6 +79,7 @@ def _parsed(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = Non
 def _check_inputs(model: Any, inputs: list[Any]) -> None:
     """Refuse inputs that are text, or whose width or order differs from that of the fit."""
     name = type(model).__name__
+    model._refuse_if_narrowed("An ONNX graph")
     if any(isinstance(variable.type, data_types.StringTensorType) for variable in inputs):
         raise InvalidInputError(
             f"{name} takes numbers, but its graph is given text. Leave those columns out of the "

@@ -147,6 +147,7 @@ def explain(model: Any, X: Any) -> Explanation:
     """
     last = last_step(model)
     axes = _axes_of(last)
+    last._refuse_if_narrowed("An explanation")
     X, names = last_input(model, X)
     with one_blas_thread():
         rows = Estimator._new_rows(last, *inputs.in_step(X))

@@ -1,6 +1,7 @@
 """Checks of the data that callers bring. NaN is found later, by the pass that reads each row."""
 
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ from ...errors import (
     NonFiniteError,
     _NotNumericError,
 )
+from ...kernels._domain import BIT_STRING
+
+_WIDEST = 2**28
+"""A fit keeps a few numbers for each column, and one for each of so many takes 2 GiB."""
 
 
 def refuse_repeated_names(X: Any, name: str) -> None:
@@ -47,6 +52,49 @@ def check_score_names(Z: Any, transformer: Any) -> None:
             )
 
 
+def numbered_columns(X: Any) -> Array | None:
+    """Return a frame's labels of columns if they are numbers, which scikit-learn overlooks."""
+    labels = getattr(X, "columns", ())
+    if len(labels) and all(map(_checks.is_number, labels)):
+        numbers = np.array(list(labels))
+        return numbers if numbers.dtype.kind in "iuf" else None
+    return None
+
+
+def is_reordered(labels: Any, others: Any) -> bool:
+    """Tell whether two sequences have the same labels, but not in the same order."""
+    return not np.array_equal(labels, others) and np.array_equal(np.sort(labels), np.sort(others))
+
+
+def check_width(width: int) -> None:
+    """Refuse a table that is too wide to fit."""
+    if width > _WIDEST:
+        raise InvalidInputError(
+            f"X has {width:,} columns, and this fit takes at most {_WIDEST:,}. Drop those that are "
+            'empty, or for unfolded fingerprints use kernel="tanimoto", which takes any number.'
+        )
+
+
+def _is_bit_string(cell: Any) -> bool:
+    """Tell whether a cell is a string of bits, or the long integer that pandas reads one as."""
+    if isinstance(cell, int) and cell > 2**64:
+        cell = str(Decimal(cell))  # `str` refuses an integer of thousands of digits.
+    return isinstance(cell, str) and BIT_STRING.fullmatch(cell) is not None
+
+
+def _refuse_bit_strings(X: Any, name: str) -> None:
+    """Refuse text of 0 and 1 in the first row, which NumPy would read as one huge number."""
+    try:
+        first_row = np.asarray(X[:1], object).ravel()
+    except (TypeError, ValueError, LookupError):
+        return  # It is no table, which the conversion will say.
+    if any(map(_is_bit_string, first_row)):
+        raise _NotNumericError(
+            f"{name} holds strings of bits. Give a column for each bit, as "
+            "np.array([list(text) for text in strings], np.uint8) does."
+        )
+
+
 def _numeric(X: Any, name: str) -> Any:
     """Return `X` as a numeric array, without a copy if it is one."""
     if is_dask(X):
@@ -61,6 +109,14 @@ def _numeric(X: Any, name: str) -> Any:
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
         return X
+    # NumPy would take an AnnData for a sequence, and slice it for minutes.
+    if hasattr(type(X), "X") and hasattr(type(X), "obs"):
+        raise _NotNumericError(
+            f"{name} is an {type(X).__name__}, which holds several tables. Pass its matrix .X, or "
+            "one from its .layers or .obsm."
+        )
+    if not sparse.issparse(X):
+        _refuse_bit_strings(X, name)
     try:
         array = check_array(
             X,
@@ -75,7 +131,7 @@ def _numeric(X: Any, name: str) -> Any:
             raise TypeError("it holds dates or durations")
         if array.dtype.kind not in "biuf":
             array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         refuse_repeated_names(X, name)
         raise _NotNumericError(
             f"{name} must hold real numbers, the same count in each row: "

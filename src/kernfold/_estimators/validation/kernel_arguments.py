@@ -14,7 +14,10 @@ from ..._methods.analysis.gamma import default_gamma, scale_rule
 from ..._runtime.machine import default_memory_limit
 from ...errors import InvalidInputError, InvalidParameterError, _warn
 from ...kernels._base import with_argument
+from ...kernels._description import Description
+from ...kernels._unfolded import is_unfolded
 from ..base import Estimator
+from . import domains, inputs
 
 _SIZE = re.compile(
     r"\s*(?P<number>\d+\.?\d*|\.\d+)\s*(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?\s*", re.IGNORECASE
@@ -138,6 +141,24 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
+def description_of(kernel: Any) -> Description:
+    """Return what the `kernel` argument is for, which is nothing if it is not one of kernfold's."""
+    if isinstance(kernel, str):
+        kernel = kernels._BY_NAME.get(kernel)
+    return getattr(kernel, "_description", Description())
+
+
+def _check_square_frame(X: Any) -> None:
+    """Refuse a frame whose rows have the names of its columns, but in another order."""
+    index = [str(label) for label in getattr(X, "index", ())] if hasattr(X, "iat") else []
+    is_unnamed = index == list(map(str, range(len(index))))
+    if not is_unnamed and inputs.is_reordered(index, list(map(str, X.columns))):
+        raise InvalidInputError(
+            "The rows of X have the names of its columns, but in another order. Put them in one "
+            "order, as X.loc[X.columns] does."
+        )
+
+
 class KernelArguments(Estimator):
     """An estimator whose `kernel` may be a frozen object, with arguments of its own."""
 
@@ -170,10 +191,21 @@ class KernelArguments(Estimator):
                 f"A precomputed kernel takes a square matrix; got shape {tuple(X.shape)}. For the "
                 "result of pdist, use scipy.spatial.distance.squareform."
             )
+        if is_precomputed(self.kernel):
+            _check_square_frame(X)
         rows, columns = super()._training_rows(X)
         if rows.device is not None:
             rows = rows.within(memory_limit(self.memory_limit))
         return rows, columns
+
+    def _narrows(self, rows: Rows) -> bool:
+        return is_unfolded(rows.data) and description_of(self.kernel).ignores_empty_columns
+
+    def _matching_rows(self, X: Any) -> Rows:
+        rows = super()._matching_rows(X)
+        if is_precomputed(self.kernel) and isinstance(self.kernel, kernels.Distance):
+            domains.check_new_distances(rows)
+        return rows
 
     def _warn_of_ignored(self, given: dict[str, Any]) -> None:
         defaults = self._defaults()
@@ -188,11 +220,13 @@ class KernelArguments(Estimator):
     def _kernel(
         self, rows: Rows, weights: Array | None, names: Any, **instead: Any
     ) -> kernels._Kernel:
-        """Return the kernel of a fit, and warn of arguments that an object or callable ignores."""
+        """Return the kernel of a fit, and check that its arguments and the rows suit it."""
         given = {name: getattr(self, name) for name in ("gamma", "degree", "coef0")} | instead
         if callable(self.kernel):
             self._warn_of_ignored(given)
-        return kernel_of(self.kernel, **given, rows=rows, weights=weights, names=names)
+        kernel = kernel_of(self.kernel, **given, rows=rows, weights=weights, names=names)
+        domains.check_training_rows(kernel, rows, names)
+        return kernel
 
 
 def tagged(tags: Any, kernel: Any) -> Any:
