@@ -10,6 +10,7 @@ from ..._engines import Rows, rows_of
 from ..._engines.base import rows_per_block
 from ..._solvers.vectors import Vectors
 from ...errors import InvalidInputError
+from ...kernels._domain import ROUNDED_DIAGONAL
 from ...kernels._evaluator import KernelEvaluator
 from .problem import Problem
 
@@ -108,7 +109,8 @@ class PrecomputedGram:
         columns = (table.data.T, table.positions(), weights / problem.total_weight)
         work = functools.partial(_survey_block, problem.evaluator)
         survey = table.reduce(work, _Survey.merge, *columns, step=self._step)
-        allowed = max(1e-6, 4 * rounding_of(table.data)) * survey.largest_given
+        rounding = ROUNDED_DIAGONAL if problem.evaluator.traits.distances else 1e-6
+        allowed = max(rounding, 4 * rounding_of(table.data)) * survey.largest_given
         if problem.request.symmetric and survey.asymmetry > allowed:
             raise InvalidInputError(
                 f"A precomputed kernel matrix must be symmetric, but K[i, j] and K[j, i] differ by "
