@@ -13,6 +13,12 @@ from .._arrays import Array, is_dask, is_series, is_tensor, to_host
 
 _KERNELS = {kind.__name__.lstrip("_"): kind for kind in kernels._CLASSES}
 
+_ROOM_FOR_LABELS = 2**26
+"""The bytes that a model's arrays of text may take when they are loaded, whatever its size."""
+
+_ROOM_FOR_EACH_LABEL = 256
+"""They may also take this for each label. NumPy pads them all to one width, at 4 bytes a letter."""
+
 
 class UnsupportedValueError(Exception):
     """The argument or entry `name` holds something that is not plain data."""
@@ -87,6 +93,29 @@ def _encode_array(value: Array, arrays: dict[str, Array], name: str) -> Any:
     return {"kind": "array", **described, "order": order, "key": key}
 
 
+def labels_fit(manifest: Any) -> bool:
+    """Tell whether the arrays of text in some JSON, as wide as they are declared, have room."""
+    room = _ROOM_FOR_LABELS
+    pending = [manifest]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            pending += node.values()
+            if node.get("kind") == "labels":
+                room += len(node["items"]) * (_ROOM_FOR_EACH_LABEL - _label_type(node).itemsize)
+    return room >= 0
+
+
+def _label_type(node: dict[str, Any]) -> np.dtype[Any]:
+    """Return the type of an array of labels. One with no width would take its longest label's."""
+    dtype = np.dtype(node["dtype"])
+    if dtype.kind not in "UOT" or (node["items"] and not dtype.itemsize):
+        raise ValueError(f"labels of type {dtype}")
+    return dtype
+
+
 def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
     """Undo `encode`. A node that does not fit raises KeyError, TypeError or ValueError."""
 
@@ -119,7 +148,8 @@ def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
             return rows
         case "labels":
             items = [inner(item) for item in node["items"]]
-            return np.array(items, dtype=node["dtype"]).reshape(node["shape"])
+            labels = np.fromiter(items, _label_type(node), len(items))
+            return labels.reshape(node["shape"])
         case "array":
             flat = arrays[node["key"]].view(node["dtype"])
             return flat.reshape(node["shape"], order=node["order"])

@@ -79,6 +79,8 @@ def _built(key: str, entry: Entry, entries: Mapping[str, Any], prefix: str) -> A
     """Return the value of one entry, or `ABSENT`."""
     name = prefix + key
     is_list = entry.kind is list
+    if is_list and entries.get(name, 0) > len(entries):
+        raise ValueError(f"its entry {name!r} counts more items than are stored")
     parts = _numbered(entry, entries.get(name, 0)) if is_list else entry.parts
     fields = build(parts, entries, _prefix_of_parts(prefix, key))
     if not fields:

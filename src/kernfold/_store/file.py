@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, BinaryIO, TypeAlias
 
@@ -12,12 +13,18 @@ import safetensors.numpy
 from .._arrays import Array
 from ..errors import ModelFileError
 from .atomic import replacing
+from .codec import labels_fit
 from .migrations import FORMAT_VERSION, check_version
 
 Place: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 _LENGTH_BYTES = 8
 """A safetensors file starts with the length of its JSON header, in so many bytes."""
+
+_LONG_LABELS = "its labels are declared so long that they would take over 64 MiB"
+
+DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What Python raises on JSON that is not shaped as a model's, or is nested too deep to follow."""
 
 
 def _checksum(manifest: str, arrays: Mapping[str, Array]) -> str:
@@ -37,6 +44,11 @@ def _name(place: Place) -> str:
 
 def write(place: Place, manifest: Mapping[str, Any], arrays: dict[str, Array]) -> None:
     """Write a model file. At a path, any old one stays whole if that fails."""
+    if not labels_fit(dict(manifest)):
+        raise ModelFileError(
+            f"The model cannot be saved: {_LONG_LABELS}. Fit it to shorter labels, or to an array "
+            "of dtype object."
+        )
     text = json.dumps({"format": FORMAT_VERSION, **manifest})
     metadata = {"kernfold": text, "sha256": _checksum(text, arrays)}
     content = safetensors.numpy.save(arrays, metadata)
@@ -83,7 +95,7 @@ def read(place: Place) -> tuple[dict[str, Any], dict[str, Array]]:
     big_endian = {}
 
     def note_byte_order(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("kind") == "array" and node["dtype"][:2] in (">i", ">u", ">f"):
+        if node.get("kind") == "array" and re.fullmatch(r">[iuf]\d\d?", node["dtype"]):
             big_endian[node["key"]] = node["dtype"]
         return node
 
@@ -97,10 +109,16 @@ def read(place: Place) -> tuple[dict[str, Any], dict[str, Array]]:
         arrays = safetensors.numpy.load(content)
         # safetensors stores every array little-endian, whereas the checksum is of it as it was.
         arrays |= {key: arrays[key].astype(dtype) for key, dtype in big_endian.items()}
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        is_whole = metadata["sha256"] == _checksum(metadata["kernfold"], arrays)
+        has_room = labels_fit(manifest)
+    except (safetensors.SafetensorError, *DAMAGE) as error:
         raise damaged(place) from error
-    if metadata.get("sha256") != _checksum(metadata["kernfold"], arrays):
+    if not is_whole:
         raise damaged(place)
+    if not has_room:
+        raise ModelFileError(
+            f"Cannot load {_name(place)}: {_LONG_LABELS}. Fit the model again, to shorter labels."
+        )
     return manifest, arrays
 
 

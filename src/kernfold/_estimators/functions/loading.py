@@ -54,5 +54,5 @@ def load(path: file.Place) -> Any:
     manifest, arrays = file.read(path)
     try:
         return _model_of(manifest, arrays)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except file.DAMAGE as error:
         raise file.damaged(path) from error
