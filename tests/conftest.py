@@ -14,6 +14,10 @@ settings.register_profile(
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
+# For a long run by hand: pytest tests/test_fuzzing.py --hypothesis-profile long
+settings.register_profile(
+    "long", settings.get_profile("kernfold"), derandomize=False, max_examples=8000
+)
 settings.load_profile("kernfold")
 
 

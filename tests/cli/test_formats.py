@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import gzip
 import sys
 import zipfile
 from pathlib import Path
@@ -12,6 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from open_document import write_ods
+
+from kernfold.cli.options.job import Reading
+from kernfold.cli.tables import open_table
+from kernfold.cli.tables.arrays import ArrayTable
 
 FEATURES = ["a", "b", "c"]
 
@@ -46,6 +52,16 @@ def test_other_sheets_of_numbers_are_named_and_the_choice_is_remembered(cli, fra
     assert cli.report("apply m t.xlsx")["rows_scored"] == 60
 
 
+def test_a_stray_cell_counts_only_on_the_sheet_that_is_read(cli, frame):
+    book, sheet = sheet_of(frame)
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    sheet["B5000"] = "Checked by the lab"
+    sheet["XFD1048576"].number_format = "0.00"
+    book.save("t.xlsx")
+    assert cli.report("kpca t.xlsx")["rows"] == 60
+    assert "Delete the stray cell" in cli.error("kpca t.xlsx --sheet 1")
+
+
 def test_a_merged_label_holds_for_each_of_its_rows(cli, frame, same):
     frame = frame.sort_values("y")
     frame.to_csv("t.csv", index=False)
@@ -72,19 +88,7 @@ def test_an_open_document_spreadsheet_is_read(frame, same):
         return f"<table:table-row>{cells}</table:table-row>"
 
     rows = "".join(map(row, [frame.columns, *frame.to_numpy(object).tolist()]))
-    spaces = " ".join(
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-        for name in ("office", "table", "text")
-    )
-    with zipfile.ZipFile("t.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr(
-            "content.xml",
-            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
-            f'<table:table table:name="Data">{rows}</table:table>'
-            "</office:spreadsheet></office:body></office:document-content>",
-        )
+    write_ods("t.ods", rows)
     same("lda t.ods --label y")
 
 
@@ -195,12 +199,120 @@ def test_arff(cli, frame, same):
     lines = [",".join(map(str, row)) for row in rows.to_numpy()]
     Path("t.arff").write_text(ARFF + "\n".join(lines), "utf-8")
     same("lda t.arff --label y")
-    assert pd.read_csv("got.csv")["full name"][0] == "Zoë, the 1st"
     assert cli.report("kpca t.arff --columns a,legs")["features"] == ["a", "legs=0", "legs=4"]
-    Path("t.arff").write_text(ARFF + "\n".join([*lines, "?,1,1,cat,?,?,0"]), "utf-8")
-    assert cli.report("kpca t.arff")["rows_incomplete"] == 1
-    Path("t.arff").write_text(ARFF + "1,2\n")
-    assert "line 11" in cli.error("kpca t.arff")
+
+
+ROWS_THAT_WEKA_READS = r"""
+1.5, 2 ,3e1,cat,'Zoë, the 1st',2024-01-02,4 % a comment
+  % another
+?	-2.25	0	"dog"	'it\'s 5\% C:\data'	?	0,
+{1 7.5, 3 eel, 4 "a {b}", 6 4}, {2.5}
+{}
+4,,6,?,x,2024-01-03,0
+"""
+
+
+@pytest.mark.parametrize("name", ["t.arff", "t.arff.gz"])
+def test_arff_is_read_as_weka_reads_it(name, tmp_path):
+    header = ARFF.replace("a real", "a integer [0,10] % cm").replace(
+        "@attribute y", "\t@attribute\ty"
+    )
+    content = (header.replace("eel}", "eel} % kinds") + ROWS_THAT_WEKA_READS).encode()
+    Path(name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    with open_table(Reading(Path(name)), tmp_path) as table:
+        numbers = table.numbers(slice(0, 5), table.numeric(range(7)))
+        texts = table.texts(slice(0, 5), [3, 4, 6]).T.tolist()
+    wanted = [[1.5, 2, 30], [np.nan, -2.25, 0], [0, 7.5, 0], [0, 0, 0], [4, np.nan, 6]]
+    np.testing.assert_array_equal(numbers, wanted)
+    assert texts[0] == ["cat", "dog", "eel", "cat", ""] and texts[2] == [*"40400"]
+    assert texts[1] == ["Zoë, the 1st", "it's 5% C:\\data", "a {b}", "", "x"]
+    assert table.names[4] == "full name" and "weights" in table.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (ARFF + "1,2", "line 11, cannot be read as ARFF: the row has 2 values for 7"),
+        (ARFF + "1,2,3,cow,a,b,0", "'cow' is not among the values of 'y'"),
+        (ARFF + "1,x,3,cat,a,b,0", "'x' in 'b' is not a number"),
+        (ARFF + "{7 1}", "an index below 7"),
+        (ARFF.replace("string", "relational"), "line 7, cannot be read as ARFF: 'full name'"),
+        (ARFF.replace("@data", ""), "ends before @data"),
+    ],
+)
+def test_a_fault_in_arff_is_named(cli, text, words):
+    Path("t.arff").write_text(text)
+    assert words in cli.error("kpca t.arff")
+
+
+def test_parquet_names_may_differ_by_case_alone(cli, frame):
+    table = frame.rename(columns={"a": "t", "b": "T", "c": "T_1"})
+    table.to_csv("t.csv", index=False)
+    table.assign(more=[{"t": 1, "u": [2]}] * 60).iloc[:, ::-1].to_parquet("t.parquet")
+    fitted = cli.result("lda t.csv --label y --save m")
+    assert list(cli.result("apply m t.parquet").ld1) == list(fitted.ld1)
+
+
+def test_text_that_is_nearly_all_empty_stays_text(tmp_path):
+    notes = np.full(9000, "", object)
+    notes[4321] = "see me"
+    table = ArrayTable(Reading(Path("t.sav")), tmp_path, ["note"], [notes])
+    for span, wanted in ((slice(0, 9000), [("see me",)]), (slice(0, 9), [])):
+        cells = table.sql.sql(table.select(span, [0]))
+        assert cells.types == ["VARCHAR"] and cells.filter("c0 IS NOT NULL").fetchall() == wanted
+    table.close()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "dates"),
+    [
+        (
+            "sav",
+            {
+                "MOYR8": (13_797_216_000, "2020-01-01"),
+                "QYR8": (13_797_216_000, "2020-01-01"),
+                "DATETIME22.1": (13_797_216_061.5, "2020-01-01 00:01:01.500000"),
+                "TIME8": (90_000, "25:00:00"),
+                "DTIME14.2": (-90_000.25, "-25:00:00.25"),
+                "WKDAY3": (3, "3"),
+            },
+        ),
+        (
+            "dta",
+            {
+                "%tdDD/NN/CCYY": (21_915, "2020-01-01"),
+                "%-td": (-1, "1959-12-31"),
+                "%tcCCYY-NN-DD_HH:MM": (86_460_000, "1960-01-02 00:01:00"),
+                "%tcHH:MM": (3_600_000, "01:00:00"),
+                "%tq": (241, "2020-04"),
+                "%ty": (2020, "2020"),
+            },
+        ),
+        (
+            "xpt",
+            {
+                "MONYY7.": (21_915, "2020-01-01"),
+                "YYMMDDN8.": (21_915, "2020-01-01"),
+                "E8601DZ20.": (86_460, "1960-01-02 00:01:00"),
+                "MMSS8.": (61, "00:01:01"),
+            },
+        ),
+    ],
+)
+def test_dates_and_durations_are_carried_as_they_show(cli, frame, suffix, dates):
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{suffix.replace('xpt', 'xport')}")
+    forms = {f"t{j}": form for j, form in enumerate(dates)}
+    columns = {name: float(dates[form][0]) for name, form in forms.items()}
+    write(frame.assign(**columns), f"t.{suffix}", variable_format=forms)
+    assert cli.report(f"kpca t.{suffix} -o out.csv")["features"] == FEATURES
+    shown = pd.read_csv("out.csv", dtype=str).loc[0, list(forms)].str.removeprefix("'")
+    assert list(shown) == [text for _, text in dates.values()]
+
+
+def test_an_old_statistics_file_takes_pythons_name_for_its_encoding(cli, frame):
+    pytest.importorskip("pyreadstat").write_xport(frame, "t.xpt")
+    Path("t.xpt").write_bytes(Path("t.xpt").read_bytes().replace(b"eel", "éel".encode("mac_roman")))
+    assert "éel" in cli.report("lda t.xpt --label y --encoding mac_roman")["classes"]
 
 
 @pytest.fixture

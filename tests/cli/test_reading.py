@@ -44,6 +44,8 @@ FORMS = {
     "tabs": lambda s: s.replace(",", "\t"),
     "aligned": lambda s: s.replace(",", "    "),
     "byte-order mark": lambda s: "\ufeff" + s,
+    "UTF-16": lambda s: s.encode("utf-16"),
+    "UTF-16, big-endian": lambda s: ("\ufeff" + s).encode("utf-16-be"),
     "CRLF": lambda s: s.replace("\n", "\r\n"),
     "CR": lambda s: s.replace("\n", "\r"),
     "padding": lambda s: s.replace(",", " , "),
@@ -166,11 +168,11 @@ def test_an_ambiguous_mark_asks_for_the_flag(cli):
     assert read("t.csv", decimal=".")[1][0, 0] == 1234
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_asks_for_the_flag(cli, frame, encoding):
-    rewrite(lambda s: s.replace("eel", "éel").encode(encoding))
+def test_another_encoding_asks_for_the_flag(cli, frame):
+    rewrite(lambda s: s.replace("eel", "éel").encode("cp1252"))
+    assert "not a known encoding" in cli.error("kpca t.csv --encoding base64")
     assert "--encoding" in cli.error("lda t.csv --label y")
-    assert "éel" in cli.report(f"lda t.csv --label y --encoding {encoding}")["classes"]
+    assert "éel" in cli.report("lda t.csv --label y --encoding cp1252")["classes"]
 
 
 def test_a_header_of_numbers_is_found_or_asked_about(cli, frame):

@@ -18,4 +18,5 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding removes the scratch files, which can be as large as the input.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    _app(prog_name="kernfold")
+    # On Windows, Typer would take out[1].csv for a pattern, and put out1.csv in its place.
+    _app(prog_name="kernfold", windows_expand_args=False)

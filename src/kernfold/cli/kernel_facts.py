@@ -6,16 +6,8 @@ That argument is a name, a kernel object, a function, or None for a model with n
 from typing import Any
 
 from .. import kernels
-from ..kernels._description import Description
 
 _NAMES = {kind: name for name, kind in kernels._BY_NAME.items()}
-
-
-def description_of(kernel: Any) -> Description:
-    """Return a kernel's description, which is empty if the kernel is not one of kernfold's."""
-    if isinstance(kernel, str):
-        kernel = kernels._BY_NAME.get(kernel)
-    return getattr(kernel, "_description", Description())
 
 
 def lacks_gamma(kernel: Any) -> bool:

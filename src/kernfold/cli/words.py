@@ -3,6 +3,7 @@
 import itertools
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable
 
 _LONGEST_QUOTATION = 80
@@ -12,6 +13,11 @@ _LONGEST_QUOTATION = 80
 def printable(text: object) -> str:
     """Spell out control characters, which a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+
+
+def loosely(name: str) -> str:
+    """Return a name without its letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def typed(text: str) -> str:

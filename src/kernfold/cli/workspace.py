@@ -12,14 +12,14 @@ import numpy as np
 from .._arrays import Array, to_host
 from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
-from .._estimators.validation.kernel_arguments import is_precomputed
+from .._estimators.validation.kernel_arguments import description_of, is_precomputed
 from .compute import Send, connect
 from .guards.identifiers import without_identifiers
-from .kernel_facts import description_of
+from .guards.strays import refuse_bit_strings, without_strays
 from .models import method_of, without_feature_names
-from .options.job import Job
+from .options.job import Job, items
 from .outputs import check_outputs, drafts
-from .prepare.columns import Finder, Roles, checked_roles, chosen_features, typed_names
+from .prepare.columns import Finder, Roles, checked_roles, chosen_features, names_among, typed_names
 from .prepare.distances import square_roles
 from .prepare.features import FeatureReader, logical
 from .prepare.labels import Labels
@@ -69,20 +69,22 @@ class Workspace:
         reserved = {label, self.group()}
         if is_precomputed(kernel):
             return square_roles(table, choice, label, report)
-        if choice.columns:
-            features = chosen_features(table, choice, reserved, report)
-            return checked_roles(table, features, table.textual(features), label, report)
-        reserved.add(names)
+        if not choice.columns:
+            reserved.add(names)
         features = chosen_features(table, choice, reserved, report)
-        textual = []
+        textual = table.textual(features) if choice.columns else []
         if description_of(kernel).for_bits:
-            ignored = Finder(table).many(choice.ignore, "--ignore", report)
-            taken = {*reserved, *features, *ignored}
-            textual = logical(table, [j for j in range(len(table.names)) if j not in taken])
-            features = sorted(features + textual)
-        # The search for identifiers reads numbers, so the columns are checked before it too.
+            taken = {*reserved, *features, *Finder(table).many(choice.ignore, "--ignore", report)}
+            others = [j for j in range(len(table.names)) if j not in taken and not choice.columns]
+            refuse_bit_strings(table, features + others, kernel)
+            if truths := logical(table, others):
+                textual = truths
+                features = sorted(features + truths)
+        # The searches for identifiers and strays read numbers, so the columns are checked first.
         checked_roles(table, features, textual, label, report)
-        features = without_identifiers(table, features, textual, report)
+        if not choice.columns:
+            features = without_identifiers(table, features, textual, report)
+        features = without_strays(table, features, textual, kernel, bool(choice.columns), report)
         return checked_roles(table, features, textual, label, report)
 
     def scored(
@@ -151,10 +153,12 @@ def open_workspace(
 ) -> Iterator[Workspace]:
     """Check what is quick to check, then open the table. Scratch files go when the block ends."""
     check_outputs(job.outputs, job.reading.path, *other_inputs)
+    no_samples = job.reading.no_samples + names_among(items(job.choice.ignore))
+    reading = replace(job.reading, no_samples=no_samples)
     with (
         tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
         connect(job.compute) as send,
-        open_table(job.reading, Path(scratch), expected | typed_names(job.choice)) as table,
+        open_table(reading, Path(scratch), expected | typed_names(job.choice)) as table,
     ):
         # They may explain an error that comes before the columns are settled.
         report.warn(*table.warnings)

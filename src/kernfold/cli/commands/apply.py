@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._arrays import Array
 from ..._estimators.validation.kernel_arguments import is_precomputed
+from ...kernels import Distance
 from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
 from ..models import column_names, load_fitted, method_of, notes_of
@@ -31,7 +32,7 @@ def run(job: Job, path: Path, report: Report) -> None:
     if hasattr(model, "set_output"):
         model.set_output(transform="default")
     notes = notes_of(model)
-    job = _as_in_training(job, notes)
+    job = _as_in_training(job, model)
     names = column_names(model)
     expected: frozenset[str] = frozenset()
     if hasattr(model, "feature_names_in_"):
@@ -55,8 +56,10 @@ def run(job: Job, path: Path, report: Report) -> None:
         work.deliver(model, roles, features, labels, batches)
 
 
-def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
+def _as_in_training(job: Job, model: Any) -> Job:
     """Add the options that the model remembers to those that were typed."""
+    notes = notes_of(model)
+    kernel = getattr(model, "kernel", None)
     typed = job.reading
     reading = replace(
         typed,
@@ -65,6 +68,9 @@ def _as_in_training(job: Job, notes: dict[str, Any]) -> Job:
         transpose=notes.get("transpose") if typed.transpose is None else typed.transpose,
         usual_sheet=notes.get("sheet"),
         usual_decimal=notes.get("decimal"),
+        no_samples=tuple(notes.get("no_samples", ())),
+        distances=isinstance(kernel, Distance) and is_precomputed(kernel),
+        fitted_names=tuple(getattr(model, "feature_names_in_", ())),
     )
     merge = job.choice.merge_labels or notes.get("merge_labels", False)
     return replace(job, reading=reading, choice=replace(job.choice, merge_labels=merge))
@@ -163,6 +169,7 @@ def _warn_of_rows(
 ) -> None:
     """Warn where the new rows are unlike those of the fit."""
     features.warn_of_unseen(report)
+    features.warn_of_empty(report)
     if not profile.count:
         report.warn("Every row misses a feature, so the result has no scores.")
         return

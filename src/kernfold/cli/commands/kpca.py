@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool | None, report: R
     """Fit kernel PCA to a table, and deliver the results."""
     kernel = chosen_kernel(arguments)
     standardize = standardizes(standardize, kernel)
+    job = replace(job, reading=replace(job.reading, distances=is_precomputed(kernel)))
     with open_workspace(job, report) as work:
         roles = work.roles(kernel)
         _check_plot(job.outputs.plot_options, kernel, arguments["n_components"])

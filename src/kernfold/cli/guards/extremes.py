@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array, spans
+from ..._estimators.validation.kernel_arguments import description_of
 from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables.base import MOST_PLACES
@@ -33,13 +34,29 @@ _FAR_CELL = 100
 _FAR_REPEAT = 5
 """The gap, in ranges, beyond which a value that recurs may be a code."""
 
+_FAR_ZERO = 0.5
+"""The gap, in ranges, beyond which 0 may be a code. Normal values then lie 5 deviations from it."""
+
+_FEWEST_TAILS = 3
+"""With so many columns that end in a far value of no note, it is no surprise if one ends in 9."""
+
 _MOST_FAR_CELLS = 5
 """More far cells than this, in different rows, show a long tail and not a mistake."""
 
 _CODE = re.compile(r"9+(\.9+)?|9+[78]|([678])\2{2,}|.*e\+([3-9]\d|\d{3})")
 """The usual codes for a missing value: 999, 99.9, 98, 777, and huge numbers such as 1e+36."""
 
+_LONG_CODE = re.compile(r"-?9{3,}|.*e\+([3-9]\d|\d{3})")
+"""Those that a count or a measurement is seldom by chance, and hardly ever three times."""
+
+_MOST_SUSPECTS = 12
+"""Each takes a pass over the rows. The usual codes, 0 and negative values come first."""
+
 _CELLS_AT_ONCE = 2**18
+
+
+def _is_a_usual_code(size: float) -> bool:
+    return size >= 9 and _CODE.fullmatch(f"{size:.7g}") is not None
 
 
 def _blocks(X: Array) -> Iterator[tuple[int, Array]]:
@@ -104,6 +121,21 @@ class _Side:
         far = np.isfinite(self.tops[-1]) & (self.gap > ranges * self.extent)
         return np.where(far, self.edge, np.inf)
 
+    def lies_apart(self, value: float) -> Array:
+        """Tell for each column whether a value lies beyond a gap, and no mere step of a scale."""
+        with np.errstate(invalid="ignore"):
+            step = self.edge - self.tops[self.apart + 1, np.arange(len(self.edge))]
+        is_wide = self.gap > 2 * np.nan_to_num(step, nan=np.inf, posinf=1)
+        return (self.sign * value > self.edge) & (
+            is_wide | ((value < 0) & (self.sign * self.edge >= 0))
+        )
+
+    def has_long_tails(self) -> bool:
+        """Tell whether values often lie apart, as counts do, and mostly are none of the codes."""
+        apart = (self.gap > 0) & (self.gap >= self.extent) & (self.tops[0] > 1)
+        codes = sum(map(_is_a_usual_code, self.tops[0, apart].tolist()))
+        return apart.sum() - codes >= max(_FEWEST_TAILS, codes)
+
     def suspects(self, j: int) -> Iterator[tuple[float, int]]:
         """Yield the values of a column that may be codes, and how often they must then occur."""
         tops = self.tops[:, j]
@@ -115,7 +147,7 @@ class _Side:
         for top in tops[: self.apart[j]].tolist():
             value = self.sign * top
             # Such as 999, 98 or 777, and well beyond the values, as the year 99 is not.
-            like_a_code = top >= 9 and gap > 0.4 * top and _CODE.fullmatch(f"{top:.7g}")
+            like_a_code = gap > 0.4 * top and _is_a_usual_code(top)
             only_negative = self.sign < 0 and edge <= 0 < top
             stands_apart = only_negative or gap >= extent
             if like_a_code and stands_apart and (extent > 0 or top >= 99):
@@ -126,8 +158,8 @@ class _Side:
                 # −1 may be just the next step of the column's scale.
                 elif varied and gap > edge - tops[-1]:
                     yield value, 3
-            elif alone and varied and gap > _FAR_REPEAT * extent:
-                yield value, 3
+            elif alone and varied and gap > (_FAR_REPEAT if value else _FAR_ZERO) * extent:
+                yield value, 3 if value else 2
 
 
 def warn_of_extremes(
@@ -136,11 +168,16 @@ def warn_of_extremes(
     """Check the rows to fit, which may have gaps. Rows in `known` have had their warning."""
     ends = _ends(X)
     sides = [_Side.of(ends, side) for side in (0, 1)]
-    explained = _warn_of_codes(X, rows, sides, features, report)
+    # Among counts, one far value or another is to be expected, and so is 0.
+    are_counts = description_of(features.kernel).for_counts or (
+        sides[1].tops[0].max() <= 0 and sides[0].has_long_tails()
+    )
+    explained = _warn_of_codes(X, rows, sides, are_counts, features, report)
     for side in sides:
         side.gap[explained] = 0
     named = _warn_of_far_rows(X, rows, sides, features, known, report)
-    _warn_of_far_cells(X, rows, sides, features, known | named, report)
+    if not description_of(features.kernel).for_counts:
+        _warn_of_far_cells(X, rows, sides, features, known | named, report)
 
 
 def _warn_of_far_rows(
@@ -210,36 +247,64 @@ def _far_rows(
 
 
 def _warn_of_codes(
-    X: Array, rows: Array, sides: list[_Side], features: FeatureReader, report: Report
+    X: Array,
+    rows: Array,
+    sides: list[_Side],
+    are_counts: bool,
+    features: FeatureReader,
+    report: Report,
 ) -> list[int]:
     """Warn of each value that looks like a code, and return the columns that hold one."""
-    suspects = [
-        (j, value, least)
-        for side in sides
-        for j in np.flatnonzero((side.gap > 0) & ~features.coded).tolist()
-        for value, least in side.suspects(j)
-    ]
-    if not suspects:
-        return []
-    columns, values, _ = map(np.array, zip(*suspects, strict=True))
-    counts = np.zeros(len(suspects), np.int64)
-    firsts = np.full(len(suspects), len(X))
+    suspects: dict[float, dict[int, int]] = defaultdict(dict)
+    for side in sides:
+        for j in np.flatnonzero((side.gap > 0) & ~features.coded).tolist():
+            for value, least in side.suspects(j):
+                if not are_counts or value < 0:
+                    suspects[value][j] = least
+                elif _LONG_CODE.fullmatch(f"{value:.7g}"):
+                    suspects[value][j] = 3
+    explained: list[int] = []
+    warned = 0
+    likeliest = sorted(suspects, key=lambda value: value > 0 and not _is_a_usual_code(value))
+    for value in likeliest[:_MOST_SUSPECTS]:
+        counts, firsts = _occurrences(X, value)
+        columns = [j for j, least in suspects[value].items() if counts[j] >= least]
+        explained += columns
+        if columns and warned < _MOST_APART:
+            warned += 1
+            report.warn(
+                f"{_as_typed(value)} lies apart from the other values of "
+                f"{listed((shown(features.names[j]) for j in columns), 5)}, in "
+                f"{counted(counts[columns].sum(), 'cell')} from "
+                f"{features.table.place(rows[firsts[columns].min()])} on, and is fitted as data. "
+                + _remedy(value, counts, sides, features)
+            )
+    return explained
+
+
+def _occurrences(X: Array, value: float) -> tuple[Array, Array]:
+    """Return how often each column has a value, and the first row in which it does."""
+    counts = np.zeros(X.shape[1], np.int64)
+    firsts = np.full(X.shape[1], len(X))
     for start, block in _blocks(X):
-        hits = block[:, columns] == values
+        hits = block == value
         firsts = np.minimum(firsts, np.where(hits.any(axis=0), start + hits.argmax(axis=0), len(X)))
         counts += hits.sum(axis=0)
-    found = defaultdict(list)
-    for (j, value, least), count, first in zip(suspects, counts, firsts, strict=True):
-        if count >= least:
-            found[value].append((int(first), j, int(count)))
-    for value, places in list(found.items())[:_MOST_APART]:
-        # A float32 shows as it was typed, and --missing matches it so.
-        text = f"{value:.7g}" if np.float32(f"{value:.7g}") == value else repr(value)
-        report.warn(
-            f"{text} lies apart from the other values of "
-            f"{listed((shown(features.names[j]) for _, j, _ in places), 5)}, in "
-            f"{counted(sum(count for *_, count in places), 'cell')} from "
-            f"{features.table.place(rows[min(places)[0]])} on, and is fitted as data. If it is a "
-            f"code for a missing value, give --missing={text}."
-        )
-    return [j for places in found.values() for _, j, _ in places]
+    return counts, firsts
+
+
+def _as_typed(value: float) -> str:
+    """Show a float32 as it was typed, which is how --missing matches it."""
+    return f"{value:z.7g}" if np.float32(f"{value:.7g}") == value else repr(value)
+
+
+def _remedy(value: float, counts: Array, sides: list[_Side], features: FeatureReader) -> str:
+    """Advise --missing, which holds for every column, only if it would take no ordinary value."""
+    apart = np.any([side.lies_apart(value) for side in sides], axis=0)
+    ordinary = np.flatnonzero((counts > 0) & ~apart & ~features.coded)
+    if not len(ordinary) or _LONG_CODE.fullmatch(f"{value:.7g}"):
+        return f"If it is a code for a missing value, give --missing={_as_typed(value)}."
+    return (
+        "If it is a code for a missing value, empty those cells. Elsewhere it is an ordinary "
+        f"value, as in {shown(features.names[ordinary[0]])}, so it cannot be named as a marker."
+    )

@@ -13,13 +13,9 @@ from ..._arrays import Array
 from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables import Table
+from ..tables.names import ID_NAME
 from ..words import listed, shown, typed
 
-_ID_NAME = re.compile(
-    r"(.*[\W_])?id|idx|id[\W_]\w+|(row|case|record|sample|obs)[\W_]*(no\.?|nr|number|id)"
-    r"|unnamed: 0|__index_level_0__|.*(?-i:[a-z]I[Dd])",
-    re.IGNORECASE,
-)
 _DOUBTFUL_NAME = re.compile(
     r"(.*[\W_])?(idx|index|key)|id[\W_].*|(row|case|record|sample|obs)[\W_]*|#|no\.?|nr\.?",
     re.IGNORECASE,
@@ -59,12 +55,20 @@ def _counts_up(values: Array) -> bool:
 
 def _is_plainly_an_id(name: str, values: Array) -> bool:
     is_row_number = values[0] in (0, 1) and _counts_up(values)
-    return _all_differ(values) and bool(is_row_number or _ID_NAME.fullmatch(name))
+    return _all_differ(values) and bool(is_row_number or ID_NAME.fullmatch(name))
+
+
+def _names_the_rows(table: Table) -> bool:
+    """Tell whether the first column is headed as an ID and has no value twice, whole or not."""
+    if not ID_NAME.fullmatch(table.names[0]):
+        return False
+    cells = table.texts(table.spans[0], [0])
+    return len(set(cells.flat)) == len(cells) >= _FEWEST_TO_JUDGE
 
 
 def _may_be_an_id(table: Table, column: int, values: Array) -> bool:
     name = table.names[column]
-    if _ID_NAME.fullmatch(name) or _DOUBTFUL_NAME.fullmatch(name) or _counts_up(values):
+    if ID_NAME.fullmatch(name) or _DOUBTFUL_NAME.fullmatch(name) or _counts_up(values):
         return True
     if not _all_differ(values):
         return False
@@ -78,7 +82,7 @@ def _may_be_an_id(table: Table, column: int, values: Array) -> bool:
     return not table.named or bool(np.ptp(np.floor(np.log10(values))) == 0)
 
 
-def _as_typed(table: Table, column: int) -> str:
+def as_typed(table: Table, column: int) -> str:
     """Spell a column by its name if it has one, since a number may be another column's name."""
     return typed(table.names[column]) if table.named else str(column + 1)
 
@@ -89,13 +93,15 @@ def without_identifiers(
     """Return the features less those that are plainly IDs, unless that would leave none."""
     numeric = sorted(set(features) - set(textual))
     found = [j for j, v in _whole_columns(table, numeric) if _is_plainly_an_id(table.names[j], v)]
+    if 0 in numeric and 0 not in found and _names_the_rows(table):
+        found.insert(0, 0)
     if not found or len(found) == len(features):
         return features
     names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
     report.warn(
         f"{names} {'looks' if len(found) == 1 else 'look'} like a row number or an ID. Such a "
         "column is carried through, and is no feature unless --columns names it. To confirm that, "
-        f"give --ignore {_as_typed(table, found[0])}."
+        f"give --ignore {as_typed(table, found[0])}."
     )
     return sorted(set(features) - set(found))
 
@@ -112,5 +118,5 @@ def warn_of_identifiers(features: FeatureReader, report: Report) -> None:
     for column, what in list(suspects.items())[:_MOST_WARNINGS]:
         report.warn(
             f"Column {shown(table.names[column])} looks like {what}, but is used as a feature. "
-            f"Leave it out with --ignore {_as_typed(table, column)}."
+            f"Leave it out with --ignore {as_typed(table, column)}."
         )

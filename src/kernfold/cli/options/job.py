@@ -15,12 +15,21 @@ class Reading:
     """Which table to read, and how. None means that the file decides.
 
     The `usual` fields are a saved model's, and count only where the file leaves a choice.
+
+    Attributes
+    ----------
+    no_samples : tuple of str
+        Under --transpose, the headings of columns to leave out.
+    distances : bool
+        Whether the table is one of distances.
+    fitted_names : tuple of str
+        If so, the rows that a model was fitted to, which are the columns that it needs.
     """
 
     path: Path
     delimiter: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     skip_rows: int | None = None
     header: bool | None = None
     sheet: str | None = None
@@ -29,6 +38,9 @@ class Reading:
     transpose: bool | None = None
     usual_sheet: str | None = None
     usual_decimal: str | None = None
+    no_samples: tuple[str, ...] = ()
+    distances: bool = False
+    fitted_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

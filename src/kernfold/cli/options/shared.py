@@ -36,7 +36,11 @@ def columns_to_score(
     ] = None,
     ignore: Annotated[
         list[str] | None,
-        Option(metavar="A,B", help="Columns that are not features. The result still has them."),
+        Option(
+            metavar="A,B",
+            help="Columns that are not features. The result still has them. With --transpose, "
+            "also columns of the file that are not samples.",
+        ),
     ] = None,
     merge_labels: Annotated[
         bool,
@@ -190,13 +194,13 @@ def reading_options(
         Literal[".", ","] | None, Option(help="The decimal mark. By default it is detected.")
     ] = None,
     encoding: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="The text encoding, such as cp1252 or utf-16. The default is UTF-8.",
-            show_default=False,
+            help="The text encoding, such as cp1252. The default is UTF-8, or UTF-16 if the file "
+            "starts as that does.",
         ),
-    ] = Reading.encoding,
+    ] = None,
     skip_rows: Annotated[
         int | None, Option(metavar="N", min=0, help="Skip this many lines at the top of the file.")
     ] = None,

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +10,7 @@ from ..errors import UsageError
 from ..options.job import ColumnChoice, items
 from ..report.report import Report
 from ..tables import Table
-from ..words import listed, shown, typed
-
-
-def _loosely(name: str) -> str:
-    """Return a name without its letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+from ..words import listed, loosely, shown, typed
 
 
 class Finder:
@@ -31,14 +25,14 @@ class Finder:
     def _loose(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         for j, name in enumerate(self.table.names):
-            found.setdefault(_loosely(name), []).append(j)
+            found.setdefault(loosely(name), []).append(j)
         return found
 
     def by_name(self, name: str) -> int | None:
         """Return the position of the one column with this name."""
         if name in self._exact:
             return self._exact[name]
-        found = self._loose.get(_loosely(name), [])
+        found = self._loose.get(loosely(name), [])
         return found[0] if len(found) == 1 else None
 
     def one(self, text: str, flag: str, report: Report) -> int:
@@ -74,12 +68,12 @@ class Finder:
     def transpose_advice(self, name: str) -> str:
         """Return a sentence for a message, if a missing column is the name of a row."""
         table = self.table
-        wanted = _loosely(name)
+        wanted = loosely(name)
         # In Parquet, pandas puts the names of the rows last.
         ends = sorted({0, len(table.names) - 1})
         head = table.texts(slice(0, min(table.spans[0].stop, 1000)), ends).flat
-        skipped = any(_loosely(first) == wanted for first in table.skipped)
-        if not skipped and wanted not in map(_loosely, head):
+        skipped = any(loosely(first) == wanted for first in table.skipped)
+        if not skipped and wanted not in map(loosely, head):
             return ""
         if table.facts.get("transposed"):
             return " If the samples are in rows here, give --no-transpose."
@@ -88,6 +82,8 @@ class Finder:
     def many(self, texts: Iterable[str], flag: str, report: Report) -> list[int]:
         """Return the columns in lists of names, numbers and ranges, in order and each once."""
         found: list[int] = []
+        # --transpose has left these columns of the file out already.
+        gone = set(map(loosely, self.table.no_samples if flag == "--ignore" else ()))
         for text in texts:
             # A name may hold a comma, so the whole text is tried first.
             parts = (text,) if self.by_name(text) is not None else items([text])
@@ -96,15 +92,20 @@ class Finder:
                 if ends and self.by_name(item) is None and int(ends[1]) <= int(ends[2]):
                     first, last = (self.one(end, flag, report) for end in ends.groups())
                     found += range(first, last + 1)
-                else:
+                elif loosely(item) not in gone or self.by_name(item) is not None:
                     found.append(self.one(item, flag, report))
         return list(dict.fromkeys(found))
+
+
+def names_among(texts: Iterable[str]) -> tuple[str, ...]:
+    """Return those of the user's choices that are neither positions nor ranges."""
+    return tuple(text for text in texts if not re.fullmatch(r"[\d\s-]*", text))
 
 
 def typed_names(choice: ColumnChoice) -> frozenset[str]:
     """Return the names among the user's choices. A row that holds them is a header."""
     texts = [choice.label or "", choice.group or "", *items(choice.columns + choice.ignore)]
-    return frozenset(text.casefold() for text in texts if not re.fullmatch(r"[\d\s-]*", text))
+    return frozenset(map(str.casefold, names_among(texts)))
 
 
 @dataclass(frozen=True)

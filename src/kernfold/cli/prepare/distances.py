@@ -9,6 +9,7 @@ import numpy as np
 from ..._arrays import Array, spans
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...errors import InvalidInputError
+from ...kernels._domain import ROUNDED_DIAGONAL
 from ..errors import UsageError
 from ..options.job import ColumnChoice
 from ..report.report import Report
@@ -52,7 +53,8 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
             f"--distance precomputed needs a column of distances for each row, but {table.path} "
             f"has {counted(table.n_rows, 'row')} and {counted(len(features), 'column')} of "
             f"numbers. Leave out any other column, as with --ignore {first}, and check --header. "
-            "For a table of features, name a metric, such as --distance euclidean."
+            "A list of pairs has two names and a distance in each row. For a table of features, "
+            "name a metric, such as --distance euclidean."
         )
     left = sorted({*table.numeric(roles.carried[1:])} - {label} - ignored) if named else []
     if left:
@@ -64,18 +66,23 @@ def square_roles(table: Table, choice: ColumnChoice, label: int | None, report: 
 
 
 def mirrored(features: FeatureReader) -> FeatureReader:
-    """Complete a square table of distances whose diagonal, or one of whose triangles, is empty."""
+    """Complete a square table of distances that leaves out its diagonal, or one triangle."""
     table = features.table
     n = len(features.columns)
     if not (is_precomputed(features.kernel) and table.n_rows == n > 1):
         return features
-    top_corners = features.with_gaps(slice(0, 1))[0, [0, -1]]
+    first, top_right = features.with_gaps(slice(0, 1))[0, [0, -1]]
     bottom_left = features.with_gaps(slice(n - 1, n))[0, 0]
-    if not (np.isnan(top_corners).any() or np.isnan(bottom_left)):
+    if not np.isnan(first) and top_right > 0 and bottom_left > 0:
         return features
     D = mapped((n, n))
     for span in table.batches("Reading distances", n):
         D[span] = features.with_gaps(span)
+    for half in (D, D.T):
+        if not any(half[i, :i].any() for i in range(n)):  # Zeros stand for the empty triangle.
+            for i in range(n):
+                half[i, :i] = np.nan
+            break
     np.fill_diagonal(D, np.nan_to_num(D.diagonal()))
     for part in spans(n, _CELLS_AT_ONCE // n + 1):
         D[part] = np.where(np.isnan(D[part]), D[:, part].T, D[part])
@@ -106,7 +113,8 @@ def faults_located(D: Array, features: FeatureReader) -> Iterator[None]:
         diagonal = np.array(D.diagonal())
         parts = spans(len(D), _CELLS_AT_ONCE // len(D) + 1)
         asymmetry = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
-        if diagonal.max() > asymmetry.max() or diagonal.min() > 0:
+        is_rounding = diagonal.max() <= ROUNDED_DIAGONAL * D.max()
+        if not is_rounding and (diagonal.max() > asymmetry.max() or diagonal.min() > 0):
             i = int(diagonal.argmax())
             raise UsageError(
                 f"{table.path}, {table.place(i)}: a row's distance from itself must be 0, but "

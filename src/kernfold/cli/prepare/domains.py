@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
+from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
+from ...kernels._domain import ROUNDED_ZERO
 from ..errors import UsageError
-from ..kernel_facts import description_of, option_for
+from ..kernel_facts import option_for
 from ..tables import Table
 
 
@@ -18,7 +20,8 @@ def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: l
         fault = "neither 0 nor 1"
         advice = "For counts, give --distance braycurtis, or jaccard for presence alone."
     elif description.non_negative:
-        wrong = block < 0
+        rounding = ROUNDED_ZERO * np.fmax.reduce(block, axis=None) if is_precomputed(kernel) else 0
+        wrong = block < -max(rounding, 0)
         fault = "negative"
         advice = "Correct it, or give the values as they were before any centring."
     else:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, spans
+from ..._estimators.validation.kernel_arguments import description_of
 from ..errors import UsageError
 from ..report.report import Report
 from ..tables import Table
@@ -57,6 +58,8 @@ class FeatureReader:
         All the distances, if the table has only a triangle of them.
     unseen : dict
         By a column's position in the table, the values met so far that have no feature.
+    empty : set of int
+        The rows met so far that have no count at all, under a kernel of counts or bits.
     """
 
     table: Table
@@ -67,6 +70,7 @@ class FeatureReader:
     kernel: Any = None
     matrix: Array | None = None
     unseen: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    empty: set[int] = field(default_factory=set)
 
     @cached_property
     def origins(self) -> Array:
@@ -106,6 +110,8 @@ class FeatureReader:
             return np.array(self.matrix[span])
         block = self._coded(span) if self.levels else self._numbers(span, self.columns)
         check_rows(self.kernel, block, self.table, span)
+        if description_of(self.kernel).for_counts:
+            self.empty.update((span.start + np.flatnonzero(~block.any(axis=1))).tolist())
         return block
 
     def _numbers(self, span: slice, columns: list[int]) -> Array:
@@ -157,6 +163,15 @@ class FeatureReader:
             report.warn(
                 f"The training rows never had {listed(found, 5, len(self.unseen))}. Such a value "
                 "is scored as 0 in every feature of its column. Check its spelling."
+            )
+
+    def warn_of_empty(self, report: Report) -> None:
+        """Name the rows that were met and are all 0."""
+        if self.empty:
+            report.warn(
+                f"Every feature is 0 in {self.table.place(*sorted(self.empty))}. An empty sample "
+                "shares nothing with the others, so its place means little, and in a fit it can "
+                "take an axis for itself. Delete it."
             )
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from ... import kernels
 from ..._engines import rows_of
 from ..._estimators.kernel_lda import SearchedKernel
-from ..._estimators.validation.kernel_arguments import kernel_of
+from ..._estimators.validation.kernel_arguments import description_of, kernel_of
 from ...errors import InvalidParameterError
 from ..errors import UsageError
-from ..kernel_facts import description_of, option_for
+from ..kernel_facts import option_for
 from ..models import FROM_SPREAD
 from ..report.report import Report
 from ..words import shown

@@ -113,6 +113,8 @@ def _form_of(table: Table) -> list[str]:
         form.append("decimal comma")
     if not table.named:
         form.append("no header")
+    if pairs := facts.get("pairs"):
+        form.append(f"a list of {counted(pairs, 'pair')}")
     if facts.get("transposed"):
         form.append("samples in columns")
     for kind in ("title", "footer"):

@@ -8,13 +8,13 @@ import numpy as np
 from ..._arrays import Array, spans
 from ..._engines import rows_of
 from ..._estimators.base import Source
-from ..._estimators.validation.kernel_arguments import is_precomputed
+from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
 from ..._methods.copies import fingerprints
 from ..errors import UsageError
 from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
+from ..guards.shapes import warn_of_distances, warn_of_turning
 from ..guards.summaries import warn_of_summaries
-from ..kernel_facts import description_of
 from ..models import method_of
 from ..report.report import Report
 from ..scratch import Spool
@@ -112,11 +112,17 @@ def gather(
     features = mirrored(_features(work, roles, needed, kernel))
     if is_precomputed(kernel):
         refuse_gaps(features)
+    are_distances = is_precomputed(kernel) or warn_of_distances(
+        work.table, features.numeric, report
+    )
     X, rows, profile = _write_rows(features, needed, keep_gaps=bool(impute))
     raw = None
     has_gaps = bool(impute and profile.rows_with_gaps)
     _refuse_too_few(features, profile, len(X))
-    if not is_precomputed(kernel):
+    if not are_distances:
+        if work.job.reading.transpose is None and roles.label is None:
+            warn_of_turning(X, features, report)
+        features.warn_of_empty(report)
         warn_of_identifiers(features, report)
         summaries = warn_of_summaries(features, roles.carried, rows, report)
         warn_of_extremes(X, rows, features, summaries, report)
@@ -265,6 +271,7 @@ def _notes(
         "missing": reading.missing,
         "not_missing": reading.not_missing,
         "transpose": bool(reading.transpose),
+        "no_samples": list(filter(None, table.no_samples)),
         "sheet": table.facts.get("sheet") if reading.sheet else None,
         "decimal": reading.decimal,
     }

@@ -47,6 +47,8 @@ def components(model: Any, standardized: bool, report: Report) -> None:
             "Components", note, "component", method_of(model).axis_names(len(values)), columns
         )
     )
+    if round(shares.sum(), 3) > 1:
+        report.say("over 100%", "shares are of the sum of all eigenvalues, and some are negative")
 
 
 def loadings(model: Any, found: Explanation, names: list[str], report: Report) -> None:

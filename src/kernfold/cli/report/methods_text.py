@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ... import __version__, kernels
-from ..._estimators.validation.kernel_arguments import is_precomputed
-from ..kernel_facts import description_of, lacks_gamma
+from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
+from ..kernel_facts import lacks_gamma
 from ..models import (
     FROM_SPREAD,
     STATISTICS,

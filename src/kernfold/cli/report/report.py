@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from ..._messages import Message
 from ..errors import UsageError, in_flags
 from ..options.job import Outputs
 from ..words import listed, printable
@@ -129,6 +130,13 @@ def _alert(kind: str, message: str) -> None:
     print(f"{over_bar}{kind}: {printable(message)}", file=sys.stderr)
 
 
+def _pass_on(warning: Any, report: Report) -> None:
+    """Give a warning of the library, unless the command has its own, with the table's lines."""
+    is_for_python = not (warning.args and isinstance(warning.args[0], Message))
+    if not (type(warning).__name__ == "DomainWarning" and is_for_python):
+        report.warn(in_flags(warning))
+
+
 def _fault(error: Exception) -> str | None:
     """Return the message for a fault in the input or the arguments, and None for a bug."""
     if isinstance(error, UsageError):
@@ -152,7 +160,7 @@ def reporting(outputs: Outputs) -> Iterator[Report]:
     report = Report(outputs)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: report.warn(in_flags(message))
+            warnings.showwarning = lambda warning, *_: _pass_on(warning, report)
             yield report
         report.emit()
     except BrokenPipeError:

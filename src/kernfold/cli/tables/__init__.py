@@ -6,14 +6,17 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..options.job import Reading
+from .arff import arff_table
 from .arrays import npy_table
 from .base import Table
+from .pairs import from_pairs
 from .parquet import ParquetTable, damage_reported
 from .records import text_records
 from .sheets import sheet_records
-from .statistical import READERS, arff_table, statistical_table
+from .statistical import READERS, statistical_table
 from .text import TextTable
 from .transposed import records_of, transposed
+from .triangles import squared
 from .typed import TypedTable
 
 _TYPED: dict[str, Callable[[Reading, Path], TypedTable]] = {
@@ -56,6 +59,8 @@ def open_table(
 ) -> Iterator[Table]:
     """Open a table by its extension. A first row with a name in `expected` is a header."""
     suffix = reading.path.suffix.lower()
+    if reading.path.name.lower().endswith(".arff.gz"):
+        suffix = ".arff"
     _check(reading, suffix)
     table: Table
     with contextlib.ExitStack() as stack:
@@ -71,9 +76,14 @@ def open_table(
             read = sheet_records if suffix in _WORKBOOKS else text_records
             records = stack.enter_context(read(reading))
         if records is not None:
-            records = transposed(records, reading) if reading.transpose else records
+            if reading.transpose:
+                records = transposed(records, reading)
+            elif reading.distances:
+                records = squared(records, reading)
             table = TextTable(records, reading, scratch, expected)
             stack.callback(table.close)
         if table.n_rows == 0:
             raise UsageError(f"{reading.path} has no rows of data. Save or export the table again.")
+        if reading.distances and (square := from_pairs(table, reading, scratch)):
+            table = stack.enter_context(contextlib.closing(square))
         yield table

@@ -1,5 +1,6 @@
 """Tables whose columns are NumPy arrays, and .npy files."""
 
+import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ _LONGEST_NPY_HEADER = 2**23  # NumPy's own limit has room for only about 500 nam
 
 
 class ArrayTable(TypedTable):
-    """An array for each column, in memory or mapped.
+    """An array for each column, in memory or mapped. In one of text, "" is an empty cell.
 
     Attributes
     ----------
@@ -39,7 +40,11 @@ class ArrayTable(TypedTable):
         """Give DuckDB a copy of the batch's columns, in types that it knows."""
         batch = {f"c{j}": _plain(self.value_labels.get(j, self._columns[j])[span]) for j in columns}
         self.sql.register("batch", batch)
-        return "FROM batch"
+        cells = (
+            f"nullif({name}, '') AS {name}" if column.dtype == object else name
+            for name, column in batch.items()
+        )
+        return f"SELECT {', '.join(cells)} FROM batch"
 
 
 class _MatrixTable(ArrayTable):
@@ -51,8 +56,20 @@ class _MatrixTable(ArrayTable):
         return np.asarray(self._matrix[span].take(columns, axis=1), np.float64)
 
 
+def plain_column(numbers: Array) -> Array:
+    """Return float64 numbers as integers if they all are, so that they show with no point."""
+    is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
 def _plain(column: Array) -> Array:
-    if column.dtype.kind in "USM":
+    if column.dtype.kind == "S":
+        return np.char.decode(column, "utf-8", "replace").astype(object)
+    if column.dtype.kind == "U":  # Damage can leave a number that stands for no letter.
+        column = column.astype(column.dtype.newbyteorder("<"))
+        letters = column.tobytes().decode("utf-32-le", "replace").encode("utf-32-le")
+        return np.frombuffer(letters, column.dtype).astype(object)
+    if column.dtype.kind == "M":
         return column.astype(str).astype(object)
     if column.dtype.kind == "f" and column.itemsize not in (4, 8):
         return np.array(column, np.float64)
@@ -64,7 +81,7 @@ def npy_table(reading: Reading, scratch: Path) -> ArrayTable:
     path = reading.path
     try:
         array = np.lib.format.open_memmap(path, mode="r", max_header_size=_LONGEST_NPY_HEADER)
-    except ValueError as error:
+    except (ValueError, SyntaxError, TypeError, OverflowError, tokenize.TokenError) as error:
         raise UsageError(
             f"{path} cannot be read as .npy: {error}. Save an array of numbers with numpy.save."
         ) from error

@@ -75,6 +75,10 @@ class Table(ABC):
         The first cell of each row that was passed over between the header and the data, or below.
     nominal : set of int
         The columns that the file declares to be categories, though they may look like numbers.
+    not_offered : set of int
+        The columns that are no measurements, such as an index: features only if --columns says so.
+    no_samples : list of str
+        The headings of the file's columns that --transpose left out.
     markers : Markers
     """
 
@@ -90,6 +94,8 @@ class Table(ABC):
         self.facts: dict[str, Any] = {"transposed": True} if reading.transpose else {}
         self.skipped: list[str] = []
         self.nominal: set[int] = set()
+        self.not_offered: set[int] = set()
+        self.no_samples: list[str] = []
         self.warnings: list[str] = []
         self.sql = duckdb.connect(
             config={
@@ -104,6 +110,8 @@ class Table(ABC):
             "SET enable_progress_bar = false; SET enable_external_file_cache = false; "
             "SET disable_parquet_prefetching = true"
         )
+        # An array of objects is text. DuckDB would guess its type from a few of its cells.
+        self.sql.execute("SET pandas_analyze_sample = 0")
         # The search for repeated expressions takes time in the square of the number of columns.
         self.sql.execute("SET disabled_optimizers = 'common_subexpressions'")
 
@@ -187,7 +195,7 @@ class Table(ABC):
         cells = ", ".join(f"c{j}::VARCHAR" for j in columns)
         return f"SELECT [{cells}] AS cells FROM ({self.select(span, columns)})"
 
-    def position(self, row: int) -> int:
+    def position(self, row: int) -> int | str:
         """Return the number, in `unit`s, by which a user finds a row of data in the file."""
         return row + 1
 
@@ -212,7 +220,8 @@ class Table(ABC):
 
     def numbers(self, span: slice, columns: Sequence[int]) -> Array:
         """Return a batch as a new float64 array, with NaN for what is missing."""
-        block = self._numbers(span, columns)
+        # Sums round differently in the two memory orders, and every format should give one result.
+        block = np.ascontiguousarray(self._numbers(span, columns))
         for code in self.markers.codes:
             block[block == code] = np.nan
         huge = np.abs(block) > _LARGEST

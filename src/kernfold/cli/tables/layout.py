@@ -4,6 +4,7 @@ A title or a note may be passed over, and the report says so. A row of data neve
 """
 
 import enum
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from ..errors import UsageError
 from ..options.job import Reading
 from ..words import shown
 from .cells import is_number, is_word
+from .records import Records
 
 Record = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
@@ -38,7 +40,7 @@ class Layout:
     Attributes
     ----------
     titles, units : list of Record
-        The rows above the header, and a row of units below it.
+        The rows above the header, and those of units or descriptions below it.
     header : list of str, or None
     start : int
         The position of the first row of data among the rows that were looked at.
@@ -103,7 +105,8 @@ class _UsualRow:
         with_numbers = [cells for cells in rows if any(map(is_number, cells))] or rows
         # Weighing by length keeps many short lines of settings from outvoting a few rows of data.
         lengths = Counter(map(len, with_numbers))
-        length = max(lengths, key=lambda n: lengths[n] * min(n, 8))
+        shared = {n for n, count in Counter(map(len, rows)).items() if count > 1}
+        length = max(lengths, key=lambda n: (n in shared, lengths[n] * min(n, 8)))
         body = [cells for cells in with_numbers if len(cells) == length]
         numeric = [
             j
@@ -129,14 +132,19 @@ class _UsualRow:
         return wide and words > 0
 
 
-def find_layout(head: list[Record], reading: Reading, expected: frozenset[str]) -> Layout:
+def find_layout(
+    head: list[Record], records: Records, reading: Reading, expected: frozenset[str]
+) -> Layout:
     """Work out the layout from the first rows that are not empty."""
     rows = [cells for _, cells in head]
-    usual = _UsualRow.of(rows)
+    usual = _UsualRow.of(rows[1:] if records.header and len(rows) > 1 else rows)
     first_data = _first_row_of_data(rows, usual)
-    top, is_header = _top_row(head, first_data, usual, reading, expected)
+    if records.header is None:
+        top, is_header = _top_row(head, first_data, usual, reading, expected)
+    else:
+        top, is_header = 0, records.header
     if is_header:
-        return _layout_under_header(head, top, first_data, usual, bool(reading.transpose))
+        return _layout_under_header(head, top, first_data, usual, reading)
     width = max((extent(cells) for cells in rows[top:] if len(cells) == usual.length), default=0)
     return Layout(head[:top], None, [], top, width or usual.length, usual.length, usual.numeric)
 
@@ -188,7 +196,7 @@ def _header_names(cells: list[str], length: int) -> list[str]:
 
 
 def _layout_under_header(
-    head: list[Record], top: int, first_data: int, usual: _UsualRow, transposed: bool
+    head: list[Record], top: int, first_data: int, usual: _UsualRow, reading: Reading
 ) -> Layout:
     line, header_cells = head[top]
     header = _header_names(header_cells, usual.length)
@@ -200,17 +208,15 @@ def _layout_under_header(
     one_name_short = len(header) + 1 == width and all_differ and usual.all_one_length
     if one_name_short:
         header = ["", *header]
-    only_first_unnamed = header[0] in ("", "Unnamed: 0") and all(header[1:2])
-    like_row_names = all(cell.isdecimal() or is_word(cell) for cell in first_column)
-    has_index = only_first_unnamed and all_differ and like_row_names
+    has_index = header[0] in ("", "Unnamed: 0") and all(header[1:2]) and all_differ
     width = max(extent(header), min(width, len(header)))
 
-    units = []
-    if top + 1 < first_data and _is_units(head[top + 1][1], usual.numeric):
-        units.append(head[top + 1])
+    between = head[top + 1 : first_data]
+    units = list(itertools.takewhile(lambda row: _is_units(row[1], usual.numeric), between))
     start = top + 1 + len(units)
-    doubts = _doubts(head[top:start], head[start:], usual.numeric, transposed)
-    if one_name_short and not has_index:
+    doubts = _doubts(head[top:start], head[start:], usual.numeric, bool(reading.transpose))
+    like_names = all(cell.isdecimal() or is_word(cell) for cell in first_column)
+    if one_name_short and not (like_names or reading.distances):
         doubts.append((line, "is one name short, so the first column is taken for row names."))
     return Layout(
         titles=head[:top],
@@ -220,7 +226,7 @@ def _layout_under_header(
         width=width,
         length=usual.length,
         numeric=usual.numeric,
-        row_names=one_name_short or has_index,
+        row_names=has_index,
         doubts=doubts,
     )
 
@@ -269,7 +275,8 @@ def _is_title(head: list[Record], i: int, length: int, numeric: list[int]) -> bo
 
 def _is_units(cells: list[str], numeric: list[int]) -> bool:
     numbers, words = _tally(cells, numeric)
-    has_digits = any(re.match(r"\s*[-+]?\d", cell) for cell in cells)
+    # A quantity or a date marks a row of data. A numbered question has more words.
+    has_digits = any(re.match(r"\s*[-+]?\d", cell) and len(cell.split()) < 3 for cell in cells)
     # A row of data would have something to say in its other columns.
     bare = words > 0 and not filled([cell for j, cell in enumerate(cells) if j not in numeric])
     return numbers == 0 and (bare or words >= max(2, len(numeric) / 2)) and not has_digits
@@ -302,7 +309,8 @@ def _is_numeric_header(
     words = {j: cell.strip() for j, cell in enumerate(top) if is_word(cell)}
     columns = {j: Counter(cells[j].strip() for cells in rest) for j in words}
     lone = [j for j, word in words.items() if word not in columns[j]]
-    if any(words[j].casefold() in expected for j in lone) or (
+    # In a list of pairs, the names that a model expects are cells of data.
+    if (not reading.distances and any(words[j].casefold() in expected for j in lone)) or (
         len(expected) > 1 and expected <= {cell.strip().casefold() for cell in top}
     ):
         return True

@@ -53,22 +53,24 @@ class ParquetTable(TypedTable):
         self._file = f"read_parquet({self._path}, hive_partitioning = false)"
         self._copies: dict[tuple[int, ...], Array] = {}
         self.sql.execute("SET parquet_metadata_cache = true")
-        schema = self.sql.execute(f"DESCRIBE FROM {self._file}").fetchall()
-        self._name_columns([name.strip() for name, *_ in schema], len(schema))
+        kinds = self._values(f"SELECT column_type FROM (DESCRIBE FROM {self._file})")
+        fields = self._fields()
+        if len(fields) != len(kinds):
+            raise duckdb.InvalidInputException("its schema contradicts itself")
+        self._name_columns([name.strip() for name, _ in fields], len(fields))
         # A column of this name would hide DuckDB's own.
         hides = "file_row_number" in map(str.lower, self.names)
         self._alias = f"AS t({', '.join(f'c{j}' for j in range(len(self.names)))})" if hides else ""
         self._cut_into_batches(self._values(f"SELECT count(*) FROM {self._file}").pop())
         index = self._pandas_index()
-        long = self._long_decimals()
         self._rounded: dict[int, str] = {}
         self._as_text: set[int] = set()
-        for j, (name, kind, *_) in enumerate(schema):
+        for j, ((name, digits), kind) in enumerate(zip(fields, kinds, strict=True)):
             if _NUMBER_TYPE.fullmatch(kind):
                 self.of_numbers.add(j)
             if kind == "BOOLEAN" or name in index:
                 self.not_offered.add(j)
-            if kind == "DOUBLE" and name in long:
+            if kind == "DOUBLE" and digits > _MOST_DIGITS:
                 self._rounded[j] = name
 
     def _values(self, query: str) -> list:
@@ -81,9 +83,21 @@ class ParquetTable(TypedTable):
             return list(json.loads(self._values(query)[0])["index_columns"])
         return []
 
-    def _long_decimals(self) -> set[str]:
-        query = f"SELECT name FROM parquet_schema({self._path}) WHERE precision > {_MOST_DIGITS}"
-        return set(self._values(query))
+    def _fields(self) -> list[tuple[str, int]]:
+        """Return each column's name, and its digits if it is a decimal.
+
+        A query's own names will not do: DuckDB renames those that differ only by letter case.
+        """
+        query = f"SELECT name, precision, num_children FROM parquet_schema({self._path})"
+        fields = []
+        nested = 0  # The schema is a tree, listed depth first after its root.
+        for name, digits, children in self.sql.execute(query).fetchall()[1:]:
+            if nested:
+                nested -= 1
+            else:
+                fields.append((name, digits or 0))
+            nested += children or 0
+        return fields
 
     def check_carried(self, columns: Sequence[int]) -> None:
         """Have pyarrow read as text the decimals that are too long for DuckDB, or warn of them."""

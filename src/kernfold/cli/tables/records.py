@@ -3,13 +3,15 @@
 import contextlib
 import csv
 import gzip
+import io
 import itertools
+import json
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..options.job import Reading
@@ -37,7 +39,10 @@ _WEIGHT_OF_COMMAS = 0.4
 _MARGIN_FOR_SPACES = 20
 """Spaces are common inside cells, so they must give this many times the numbers of any other."""
 
-_LONGEST_CELL = 2**24
+_LONGEST_LINE = 2**25
+_MOST_CELLS = 2**20
+"""The largest arrays of probes have under a million, and a number takes at most 25 letters."""
+
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -53,6 +58,12 @@ class Records:
         The number in the file of the rows' first cell.
     titles : int
         How many rows above the table have been dropped already.
+    header : bool or None
+        Whether the first row is the header, if that is known.
+    row_names : bool
+        Whether the first cell of each row is known to be its name.
+    no_samples : list of str
+        The headings of the columns that were left out as the table was turned.
     """
 
     rows: Iterator[JoinedRow]
@@ -62,40 +73,81 @@ class Records:
     warnings: list[str] = field(default_factory=list)
     first_column: int = 1
     titles: int = 0
+    header: bool | None = None
+    row_names: bool = False
+    no_samples: list[str] = field(default_factory=list)
+
+
+def known_encoding(name: str) -> str:
+    """Return the name that --encoding gave, if it is that of an encoding of text."""
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"--encoding {shown(name)} is not a known encoding. Try utf-8, cp1252 or utf-16."
+        ) from None
+    return name
 
 
 @contextlib.contextmanager
-def text_file(reading: Reading) -> Iterator[TextIO]:
+def text_lines(reading: Reading) -> Iterator[Iterator[str]]:
     """Open a text file, which may be gzipped, and explain the faults of reading it."""
     path = reading.path
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        file = opener(path, "rt", encoding=reading.encoding, newline="")
-    except LookupError:
-        raise UsageError(
-            f"--encoding {shown(reading.encoding)} is not a known encoding. Try utf-8, cp1252 or "
-            "utf-16."
-        ) from None
-    try:
-        with file:
-            yield file
+        with opener(path, "rb") as binary:
+            encoding = known_encoding(reading.encoding or json.detect_encoding(binary.peek(4)))
+            yield _lines(io.TextIOWrapper(binary, encoding, newline=""), reading)
     except UnicodeError as error:
         raise UsageError(
-            f"{path} is not {reading.encoding.removesuffix('-sig')} text ({error}). Name its "
-            "encoding, such as --encoding cp1252 for a CSV from Excel on Windows or --encoding "
-            "utf-16 for its Unicode text. A workbook or Parquet file needs its own extension."
+            f"{path} is not {encoding.removesuffix('-sig')} text ({error}). Name its encoding, "
+            "such as --encoding cp1252 for a CSV from Excel on Windows. A workbook or Parquet "
+            "file needs its own extension."
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{path} is not a whole gzip file: {error}. Copy it again.") from error
+
+
+def _lines(file: io.TextIOWrapper, reading: Reading) -> Iterator[str]:
+    number = 0
+    while line := file.readline(_LONGEST_LINE + 1):
+        number += 1
+        if len(line) > _MOST_CELLS:
+            _check_length(line, number, reading)
+        yield line
+
+
+def _check_length(line: str, number: int, reading: Reading) -> None:
+    """Refuse a line that is too long, or that any likely delimiter cuts into too many cells."""
+    delimiters = {*",;\t|", reading.delimiter or ","}
+    cells = max(len(line.split(maxsplit=_MOST_CELLS)), 1 + max(map(line.count, delimiters)))
+    if len(line) > _LONGEST_LINE or cells > _MOST_CELLS:
+        raise UsageError(
+            f"{reading.path}, line {number} is too long: a line may have {_MOST_CELLS:,} cells "
+            f"and {_LONGEST_LINE:,} letters. Check that the file is a table and has its line "
+            "ends. Save a wider table as .npy."
+        )
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    """Take the first lines: fewer of them if they are long."""
+    sample = []
+    letters = 0
+    for line in itertools.islice(lines, SAMPLE_LINES):
+        sample.append(line)
+        letters += len(line)
+        if letters > _LONGEST_LINE:
+            break
+    return sample or [""]
 
 
 @contextlib.contextmanager
 def text_records(reading: Reading) -> Iterator[Records]:
     """Open a delimited text file."""
     skipped = reading.skip_rows or 0
-    csv.field_size_limit(_LONGEST_CELL)
-    with text_file(reading) as file:
-        sample = list(itertools.islice(file, skipped, skipped + SAMPLE_LINES)) or [""]
+    csv.field_size_limit(_LONGEST_LINE)
+    with text_lines(reading) as file:
+        sample = _sample(itertools.islice(file, skipped, None))
         if "\0" in sample[0]:
             raise UnicodeError("it holds NUL bytes")
         sample[0] = sample[0].removeprefix("\ufeff")
@@ -109,6 +161,18 @@ def text_records(reading: Reading) -> Iterator[Records]:
             )
         lines = itertools.chain(sample, file)
         yield Records(_split(lines, delimiter, skipped, reading), "line", delimiter)
+
+
+def _of_one_row(lines: Iterator[str], delimiter: str) -> Iterator[str]:
+    """Hold the lines that quotes join into one row to the limits of one line."""
+    letters = 0
+    cells = 0
+    for text in lines:
+        letters += len(text)
+        cells += text.count(delimiter)
+        if len(text) < letters and (letters > _LONGEST_LINE or cells > _MOST_CELLS):
+            raise csv.Error("the row does not end")
+        yield text
 
 
 def _split(
@@ -125,7 +189,7 @@ def _split(
             continue
         if delimiter == " ":
             text = text.replace("\t", " ")
-        source, again = itertools.tee(itertools.chain([text], lines))
+        source, again = itertools.tee(_of_one_row(itertools.chain([text], lines), delimiter))
         reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
         try:
             cells = next(reader)

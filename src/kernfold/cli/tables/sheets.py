@@ -7,12 +7,12 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from ..errors import UsageError
 from ..options.job import Reading
 from ..words import counted, listed, shown, typed
 from .cells import STORED_NUMBER, is_number
+from .extents import UNREADABLE, Extent, ods_extents, sheet_xml, xlsx_extent
 from .records import CELL_END, SAMPLE_LINES, Records
 
 _FEWEST_ROWS = 4
@@ -29,11 +29,16 @@ def sheet_records(reading: Reading) -> Iterator[Records]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        with contextlib.suppress(*UNREADABLE):  # The library loads every sheet of .ods at once.
+            for name, extent in ods_extents(reading.path):
+                _check_extent(extent, name, reading.path)
         with reading.path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         sheet, warnings = _chosen(book, reading)
         rows = _rows(sheet, reading.path)
-    except CalamineError as error:
+    except BaseException as error:
+        if not isinstance(error, CalamineError) and not _is_panic(error):
+            raise
         raise UsageError(
             f"{reading.path} cannot be read as a workbook: {error}. Check that the file is whole, "
             "has no password, and has the extension of its format."
@@ -50,6 +55,11 @@ def sheet_records(reading: Reading) -> Iterator[Records]:
     skipped = reading.skip_rows or 0
     records = ((n, CELL_END.join(map(_cell_text, row))) for n, row in numbered if n > skipped)
     yield Records(records, "row", sheet=sheet.name, warnings=warnings, first_column=left + 1)
+
+
+def _is_panic(error: BaseException) -> bool:
+    """Tell whether the library's Rust code gave up. That has no class that could be imported."""
+    return "Panic" in type(error).__name__
 
 
 def _fill_merged_cells(sheet: Any, rows: list[list[Any]]) -> None:
@@ -71,10 +81,30 @@ def _fill_merged_cells(sheet: Any, rows: list[list[Any]]) -> None:
                 row[j] = rows[first - top][j]
 
 
-def _loaded(book: Any, name: str) -> Any:
+class _StrayCellError(UsageError):
+    """A sheet reaches so far beyond its values that it is not loaded."""
+
+    def __init__(self, message: str, filled: int) -> None:
+        super().__init__(message)
+        self.filled = filled
+
+
+def _check_extent(extent: Extent, name: str, path: Path) -> None:
+    if extent.is_too_empty:
+        raise _StrayCellError(
+            f"{path}, sheet {shown(name)} reaches to row {extent.rows:,} and column "
+            f"{extent.columns:,}, but has only {counted(extent.filled, 'value')}. Delete the stray "
+            "cell that lies so far out (Ctrl+End goes near it), and save the workbook again.",
+            extent.filled,
+        )
+
+
+def _loaded(book: Any, name: str, path: Path) -> Any:
     """Return a sheet with its merged cells, which the library knows in every format but .ods."""
     from python_calamine import MergedCellsNotSupported
 
+    with contextlib.suppress(*UNREADABLE):
+        _check_extent(xlsx_extent(path, name), name, path)
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:
@@ -85,10 +115,11 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
     """Return the sheet to read, and a warning if another could have been meant."""
     from python_calamine import SheetVisibleEnum
 
+    path = reading.path
     if reading.sheet is not None:
-        return _loaded(book, _sheet_named(reading.sheet, book.sheet_names)), []
+        return _loaded(book, _sheet_named(reading.sheet, book.sheet_names), path), []
     if reading.usual_sheet is not None and reading.usual_sheet in book.sheet_names:
-        return _loaded(book, reading.usual_sheet), []
+        return _loaded(book, reading.usual_sheet, path), []
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if not names:
         raise UsageError(
@@ -98,7 +129,13 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
     sheet = None
     rival = None
     for name in names:
-        candidate = _loaded(book, name)
+        try:
+            candidate = _loaded(book, name, path)
+        except _StrayCellError as error:
+            # It may be the table that is meant, unless it has too few values or a table came first.
+            if sheet is None and error.filled >= 2 * _FEWEST_ROWS:
+                raise
+            continue
         rows = _rows_of_numbers(candidate, reading.path)
         if sheet is None and rows >= _FEWEST_ROWS:
             sheet = candidate
@@ -108,7 +145,7 @@ def _chosen(book: Any, reading: Reading) -> tuple[Any, list[str]]:
         if sheet and rival:
             break
     if sheet is None or rival is None:
-        return sheet or rival or _loaded(book, names[0]), []
+        return sheet or rival or _loaded(book, names[0], path), []
     others = listed((shown(name) for name in names if name != sheet.name), 30)
     return sheet, [
         f"Sheet {shown(sheet.name)} was read, as the first that holds a table of numbers. The "
@@ -131,11 +168,7 @@ def _rows(sheet: Any, path: Path, most: int | None = None) -> list[list[Any]]:
     try:
         return list(sheet.to_python(nrows=most))
     except BaseException as error:
-        # A panic of the library's Rust code has no class that could be imported.
-        if (
-            not isinstance(error, OverflowError | ValueError)
-            and "Panic" not in type(error).__name__
-        ):
+        if not isinstance(error, OverflowError | ValueError) and not _is_panic(error):
             raise
         raise UsageError(
             f"{path}, sheet {shown(sheet.name)}: a cell is formatted as a date or a duration, and "
@@ -165,15 +198,10 @@ def _formulas_without_values(path: Path, name: str) -> list[str]:
     try:
         with zipfile.ZipFile(path) as archive:
             book = archive.read("xl/workbook.xml")
-            entries = ElementTree.fromstring(book).findall(".//{*}sheet")
-            ids = next(entry for entry in entries if entry.get("name") == name).attrib.items()
-            link = next(value for key, value in ids if key.endswith("}id"))
-            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            target = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
-            cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-    except (zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
+        pieces = (piece for piece in sheet_xml(path, name) if b"<f" in piece)
+        found = [cell for piece in pieces for cell in _FORMULA_CELL.findall(piece)]
+    except UNREADABLE:
         return []  # The other formats always hold values.
-    found = _FORMULA_CELL.findall(cells) if b"<f" in cells else []
     stale = b'fullCalcOnLoad="1"' in book and all(value in (b"", b"0") for _, value in found)
     names = []
     for attributes, value in found:

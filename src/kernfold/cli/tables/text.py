@@ -16,13 +16,14 @@ import numpy as np
 from ..._arrays import Array
 from ..errors import UsageError
 from ..options.job import Reading
-from ..words import counted, shown
+from ..words import counted, shown, typed
 from .base import MOST_BATCH_ROWS, Table, progress
 from .cells import PADDING, Form, is_number, reading_query, shared_unit
 from .layout import Record, extent, filled, find_layout, footer_length
 from .missing import NO_NUMBER
 from .records import CELL_END, JoinedRow, Records
 from .sql import as_columns, file_literal, literal, mapped_cells
+from .triangles import HEAD_OF_DISTANCES, triangle_in
 
 _ROW_END = "\x1e"
 
@@ -50,16 +51,20 @@ class TextTable(Table):
         self._delimiter = records.delimiter
         self.unit = records.unit
         self.warnings += records.warnings
+        self.no_samples = records.no_samples
         self.spans = []
         # CELL_END counts as white space, so this drops rows of bare delimiters too.
         rows = (record for record in records.rows if record[1].strip())
         first = _head(rows)
+        self._top = first[:HEAD_OF_DISTANCES]
         head = self._unpacked(first)
         if not head:
             return
-        layout = find_layout(head, reading, expected)
+        layout = find_layout(head, records, reading, expected)
         self._layout = layout
         self._name_columns(layout.header, layout.width)
+        if layout.row_names or records.row_names:
+            self.not_offered.add(0)
         self._counts = np.zeros((layout.width, len(Form)), np.int64)
         self._first_rows = [cells for _, cells in head[layout.start :]]
         self._marks: dict[int, str] = {}
@@ -69,7 +74,7 @@ class TextTable(Table):
             "title_rows_skipped": len(layout.titles) + records.titles + (reading.skip_rows or 0),
         }
         self.warnings += [f"{self.unit.title()} {line} {doubt}" for line, doubt in layout.doubts]
-        self._pass_over(layout.units, "a row of units")
+        self._pass_over(layout.units, "units, or more of the header")
         self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
 
     def _unpacked(self, rows: list[JoinedRow]) -> list[Record]:
@@ -134,6 +139,8 @@ class TextTable(Table):
                 "If tabs or spaces were added to line the columns up, give --delimiter space, "
                 "which takes any run of them for one. Cells that hold a space then need quotes."
             )
+        elif triangle_in(self._top):
+            advice = "If this is a triangle of distances, give --distance precomputed to kpca."
         raise UsageError(
             f"{self.path}, {self.unit} {line}: the row has {counted(len(cells), 'cell')} where "
             f"the table has {usual}: {self._row_text(cells)}. {advice}"
@@ -238,7 +245,7 @@ class TextTable(Table):
         mixed = []
         units = {}
         for j in columns:
-            if j == 0 and self._layout.row_names:
+            if j in self.not_offered:
                 continue
             counts = self._counts[j]
             numbers = counts[Form.PLAIN :].sum()
@@ -294,6 +301,9 @@ class TextTable(Table):
 
     def _word_among_numbers(self, column: int, columns: Sequence[int]) -> UsageError:
         row = self._first_row(column, Form.TEXT)
+        if self._reading.transpose:
+            heading = typed(self.cell(row, 0)[0])
+            return self._no_number(row, column, f" If it is no sample, give --ignore {heading}.")
         words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
         may_be_a_header = row < 3 or words.sum() > max(2, len(words) / 2)
         if not may_be_a_header:

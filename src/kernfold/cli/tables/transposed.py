@@ -1,28 +1,40 @@
 """--transpose: the rows of a file whose samples are in columns, turned into columns."""
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..errors import UsageError
 from ..options.job import Reading
-from ..words import counted
-from .cells import is_number
+from ..words import counted, listed, loosely, shown, typed
+from .cells import is_number, is_word
 from .layout import extent, filled
+from .missing import Markers
+from .names import ID_NAME, are_words, declares_names, holds_names, stem
 from .records import CELL_END, JoinedRow, Records
 from .typed import TypedTable
 
 _CELLS_AT_ONCE = 2**18
 
+_FEWEST_JUDGED = 12
+_MOST_JUDGED = 300
+"""The rows, spread over the table, that show what each column holds. Of wide ones, the fewer."""
+
+_NEIGHBOURS = 10
+"""The rows or columns with which the first is compared."""
+
+_POSITION = re.compile(r"chr(om(osome)?)?|start|end|stop|pos(ition)?|length", re.IGNORECASE)
+"""Headings of the numbers that say where a gene lies, and which a table of counts may have too."""
+
 
 def records_of(table: TypedTable) -> Records:
-    """Give a typed table's rows as text, with the column that names them in front."""
-    columns = sorted(
-        range(len(table.names)), key=lambda j: (j not in table.not_offered, j in table.of_numbers)
-    )
+    """Give a typed table's rows as text, with any index in front."""
+    columns = sorted(range(len(table.names)), key=lambda j: j not in table.not_offered)
     cells = (row for span in table.spans for row in table.texts(span, columns))
-    rows = itertools.chain([[table.names[j] for j in columns]], cells)
-    return Records(enumerate(map(CELL_END.join, rows)), "row")
+    header = [table.names[j] for j in columns]
+    return Records(enumerate(map(CELL_END.join, itertools.chain([header], cells))), "row")
 
 
 def _is_title_or_note(row: str, length: int) -> bool:
@@ -30,6 +42,56 @@ def _is_title_or_note(row: str, length: int) -> bool:
     cells = row.split(CELL_END)
     has_data = len(cells) == length and any(map(is_number, cells[1:]))
     return not has_data and 2 * len(filled(cells)) < min(length, 6)
+
+
+def _annotation(rows: list[list[str]], markers: Markers) -> list[int]:
+    """Return the columns that describe the features: by their words, or by a heading of its own."""
+    headings = [cell.strip() for cell in rows[0]]
+    stems = Counter(map(stem, headings))
+    # A row of words, such as the samples' classes, says nothing of any one column.
+    data = [cells for cells in rows[1:] if any(map(is_number, cells[1:]))]
+    found = []
+    for j, (heading, *cells) in enumerate(zip(headings, *data, strict=True)):
+        has_words = any(is_word(cell) and not markers.added(cell) for cell in cells)
+        is_named_so = ID_NAME.fullmatch(heading) or _POSITION.fullmatch(heading)
+        if (has_words and not any(map(is_number, cells))) or (
+            is_named_so and stems[stem(heading)] == 1
+        ):
+            found.append(j)
+    return found
+
+
+def _is_doubtful(line: Sequence[str]) -> bool:
+    """Tell whether names are numbers, under no heading that says what they are."""
+    return not (declares_names(line[0]) or are_words(line[1:]))
+
+
+def _samples_and_names(
+    rows: list[list[str]], reading: Reading, warnings: list[str]
+) -> tuple[list[int], int | None]:
+    """Return the columns that are samples, and the one that names the features if any does."""
+    columns = list(zip(*rows, strict=True))
+    annotation = _annotation(rows, Markers(reading.missing))
+    if reading.header is False:
+        names = None
+    elif reading.header or holds_names(columns[0], columns[1 : 1 + _NEIGHBOURS]):
+        names = 0
+    else:
+        names = next(iter(annotation), None)
+    if names == 0 and reading.header is None and _is_doubtful(columns[0]):
+        warnings.append(
+            f"The first column, {shown(rows[0][0])}, is taken for the names of the features. "
+            "Say so with --header, or give --no-header if it is a sample."
+        )
+    ignored = set(map(loosely, reading.no_samples))
+    left_out = {j for j, heading in enumerate(rows[0]) if loosely(heading) in ignored}
+    if unasked := [rows[0][j].strip() for j in annotation if j != names and j not in left_out]:
+        warnings.append(
+            f"Skipped {listed(map(shown, unasked), 5)} as annotation, and not a sample. To confirm "
+            f"that, give --ignore {typed(','.join(unasked[:5]))}."
+        )
+    left_out.update(annotation)
+    return [j for j in range(len(columns)) if j != names and j not in left_out], names
 
 
 def transposed(records: Records, reading: Reading) -> Records:
@@ -56,15 +118,36 @@ def transposed(records: Records, reading: Reading) -> Records:
             )
         return [*cells, ""][:length]
 
+    step = _CELLS_AT_ONCE // length + 1
+    count = min(max(step, _FEWEST_JUDGED), _MOST_JUDGED)
+    judged = list(itertools.starmap(cells_of, body[:: len(body) // count + 1]))
+    notes = [f"Skipped {records.unit} {line} as a note." for line, _ in rows[start + len(body) :]]
+    warnings = records.warnings + notes
+    samples, names = _samples_and_names(judged, reading, warnings)
+    kept = samples if names is None else [names, *samples]
+    lines = [[cells[j] for j in kept] for cells in judged[: 1 + _NEIGHBOURS]]
+    samples_are_named = bool(kept) and holds_names(lines[0], lines[1:])
+    if samples_are_named and _is_doubtful(lines[0]):
+        warnings.append(
+            f"The first row, {shown(lines[0][0])}, is taken for the names of the samples. If it "
+            "is a feature, name it in --columns."
+        )
+
     def turned() -> Iterator[JoinedRow]:
         pieces = []
-        step = _CELLS_AT_ONCE // length + 1
         for first in range(0, len(body), step):
             block = itertools.starmap(cells_of, body[first : first + step])
             pieces.append([CELL_END.join(column) for column in zip(*block, strict=True)])
-        for at, column in enumerate(zip(*pieces, strict=True)):
-            yield at + records.first_column, CELL_END.join(column)
+        for j in kept:
+            yield j + records.first_column, CELL_END.join(piece[j] for piece in pieces)
 
-    notes = [f"Skipped {records.unit} {line} as a note." for line, _ in rows[start + len(body) :]]
-    warnings = records.warnings + notes
-    return replace(records, rows=turned(), unit="column", warnings=warnings, titles=start)
+    return replace(
+        records,
+        rows=turned(),
+        unit="column",
+        warnings=warnings,
+        titles=start,
+        header=names is not None,
+        row_names=samples_are_named,
+        no_samples=[judged[0][j].strip() for j in sorted(set(range(length)) - set(kept))],
+    )

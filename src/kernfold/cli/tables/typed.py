@@ -19,20 +19,15 @@ _COLUMNS_AT_ONCE = 64
 class TypedTable(Table):
     """Columns of numbers, and of other things. Text is read as numbers only if --columns asks.
 
-    A subclass fills these sets of positions.
-
     Attributes
     ----------
     of_numbers : set of int
-        The columns whose type converts to numbers.
-    not_offered : set of int
-        Those that are no measurements, such as an index: features only if --columns names them.
+        The columns whose type converts to numbers, which a subclass fills in.
     """
 
     def __init__(self, reading: Reading, scratch: Path) -> None:
         super().__init__(reading, scratch)
         self.of_numbers: set[int] = set()
-        self.not_offered: set[int] = set()
         self._tallies: dict[int, Array] = {}
 
     def _cut_into_batches(self, rows: int) -> None:
