@@ -1,5 +1,6 @@
 """The wheel, away from the checkout and with nowhere to write."""
 
+import json
 import os
 import subprocess
 import sys
@@ -41,7 +42,13 @@ def test_the_demo_runs_from_a_read_only_install(wheel, tmp_path):
     environment = os.environ | places | {"PYTHONPATH": str(site)}
     options = {"cwd": tmp_path, "env": environment}
     assert str(site) in run("-c", "import kernfold; print(kernfold.__file__)", **options)
-    assert "low rank" in run("-m", "kernfold", "demo", **options)
+    report = json.loads(run("-m", "kernfold", "demo", "--json", **options))
+    assert report["swiss_roll"]["rows"] == 200_000 and "low rank" in report["swiss_roll"]["route"]
+    assert all(report[part]["error_bound"] <= 1e-10 for part in ("digits", "swiss_roll"))
+    assert report["patches"]["rows"] > 500_000 and report["patches"]["error_estimate"] <= 1e-4
+    assert report["digits_lda"]["accuracy"] > 0.93 and not report["warnings"]
+    assert report["written"] == ["kernfold-demo.png"]
+    assert sorted(os.listdir(tmp_path)) == ["blocked", "kernfold-demo.png", "site"]
     assert (tmp_path / "kernfold-demo.png").stat().st_size > 10_000
 
 

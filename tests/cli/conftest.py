@@ -1,12 +1,15 @@
+import functools
 import json
 import os
 import subprocess
 import sysconfig
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import typer.main
 from typer.testing import CliRunner
 
 from kernfold.cli.commands.app import app
@@ -45,6 +48,20 @@ class Command:
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+_database = functools.cache(duckdb.connect)
+_parser = functools.cache(typer.main.get_command)
+
+
+@pytest.fixture(autouse=True)
+def _started_once(monkeypatch):
+    """Share a database and the parser, whose start would be a third of a small command's time.
+
+    Each table still has a connection of its own. The fuzzing and the installed command start both.
+    """
+    monkeypatch.setattr(duckdb, "connect", lambda config: _database().cursor())
+    monkeypatch.setattr("typer.testing._get_command", _parser)
 
 
 @pytest.fixture

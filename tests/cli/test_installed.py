@@ -1,14 +1,16 @@
 """The installed command, in a process of its own."""
 
-import json
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+
+from kernfold.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh or a pseudo-terminal")
@@ -31,24 +33,29 @@ def test_a_fault_gives_status_2_and_one_line(shell):
 
 
 @posix
-def test_the_penguins_example(shell):
-    done = shell("sh", EXAMPLES / "penguins.sh")
+def test_the_penguins_example(cli, shell):
+    """The shell works out each command's words, and the commands run in this process."""
+    stand_in = 'kernfold() { printf "%s\\t" "$@"; echo; }; . "$0"'
+    done = shell("sh", "-c", stand_in, EXAMPLES / "penguins.sh")
     assert (done.returncode, done.stderr) == (0, "")
+    for line in done.stdout.splitlines():
+        result = cli.run(*line.split("\t")[:-1])
+        assert (result.exit_code, result.stderr) == (0, "")
     result = pd.read_csv("penguins-predicted.csv")
     assert (len(result), result.predicted.isna().sum()) == (344, 2)
     assert (result.predicted == result.species).sum() == 338
     assert imread("penguins.png").std() > 0 and imread("penguins-kpca.png").std() > 0
 
 
-def test_the_demo(shell):
-    done = shell("kernfold", "demo", "--json")
-    assert (done.returncode, done.stderr) == (0, "")
-    report = json.loads(done.stdout)
-    assert report["swiss_roll"]["rows"] == 200_000
-    assert all(report[part]["error_bound"] <= 1e-10 for part in ("digits", "swiss_roll"))
-    assert report["patches"]["rows"] > 500_000 and report["patches"]["error_estimate"] <= 1e-4
-    assert report["digits_lda"]["accuracy"] > 0.93
-    assert os.listdir() == report["written"] == ["kernfold-demo.png"]
+def test_on_windows_a_name_with_brackets_is_no_pattern(frame, monkeypatch):
+    Path("out1.csv").write_text("mine")
+    windows = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+    monkeypatch.setattr("typer.core.os", windows)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(sys, "argv", ["kernfold", "kpca", "t.csv", "-o", "out[1].csv"])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert Path("out1.csv").read_text() == "mine" and len(pd.read_csv("out[1].csv")) == 60
 
 
 @posix

@@ -8,18 +8,18 @@ import copy
 import functools
 import json
 import pickle
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import linear_kernel
+from typer.testing import CliRunner
 
 import kernfold
 from kernfold import compat, kernels
 from kernfold._store.file import FORMAT_VERSION
+from kernfold.cli.commands.app import app
 
 
 def table(n, d):
@@ -37,8 +37,8 @@ JACCARD = kernels.Distance("jaccard")
 def from_the_command_line():
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/table.npy", X * [1, 2, 3] + 0.5)
-        words = ["-m", "kernfold", "kpca", f"{folder}/table.npy", "--save", f"{folder}/model"]
-        subprocess.run([sys.executable, *words], check=True, capture_output=True)
+        words = ["kpca", f"{folder}/table.npy", "--save", f"{folder}/model"]
+        assert CliRunner().invoke(app, words).exit_code == 0
         return kernfold.load(f"{folder}/model")
 
 
