@@ -124,6 +124,7 @@ JOBS = {
     "a sum": lambda: approximate(
         20, kernels.RBF().on([0, 1]) * kernels.Linear() + kernels.ChiSquared()
     ),
+    "counts": lambda: approximate(20, "tanimoto"),
     "low rank": low_rank,
     "discriminant, direct": lambda: discriminate("direct"),
     "discriminant, iterative": lambda: discriminate("iterative"),

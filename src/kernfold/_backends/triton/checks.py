@@ -125,10 +125,8 @@ class CheckedMatrix(PackedMatrix):
         if key in passed:
             return
         corner = Corner(self)
-        if (
-            not 0 < corner.largest_value < math.inf
-        ):  # Such rows show nothing, so the next are tried.
-            return
+        if not 0 < corner.largest_value < math.inf:
+            return  # Such rows show nothing, so the next ones are tried.
         error = error_of(corner)
         is_right = error <= corner.allowed_error()
         with fallback.TRITON.given_up_on_failure():

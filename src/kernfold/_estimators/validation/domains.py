@@ -1,5 +1,6 @@
 """Checks that a table is of the kind that its kernel is for: counts, bits, distances or none."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -103,10 +104,15 @@ def _is_empty(block: Block) -> Block:
     return (block != 0).sum(1) == 0
 
 
+def _any_is_empty(block: Block) -> Any:
+    return _is_empty(block).any()
+
+
 def _warn_of_empty_rows(rows: Rows) -> None:
-    found = rows.unchecked().map(_is_empty, step=rows.reading_step, width=None, dtype=bool)
-    empty = np.flatnonzero(to_host(found))
-    if len(empty):
+    rows = rows.unchecked()
+    if rows.reduce(_any_is_empty, operator.or_, step=rows.reading_step):
+        found = rows.map(_is_empty, step=rows.reading_step, width=None, dtype=bool)
+        empty = np.flatnonzero(to_host(found))
         _warn(
             f"X has {len(empty):,} empty row(s), the first at {empty[:_MOST_NAMED].tolist()} "
             "(counting from 0). A row of zeros shares nothing with the others, and can take an "
