@@ -251,6 +251,8 @@ def test_parquet_names_may_differ_by_case_alone(cli, frame):
     table.assign(more=[{"t": 1, "u": [2]}] * 60).iloc[:, ::-1].to_parquet("t.parquet")
     fitted = cli.result("lda t.csv --label y --save m")
     assert list(cli.result("apply m t.parquet").ld1) == list(fitted.ld1)
+    table.drop(columns="t").to_parquet("t.parquet")
+    assert "lacks 1 column that the model needs: 't'" in cli.error("apply m t.parquet")
 
 
 def test_text_that_is_nearly_all_empty_stays_text(tmp_path):

@@ -1,5 +1,6 @@
 """`kernfold apply`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -90,6 +91,12 @@ def _roles(work: Workspace, model: Any) -> Roles:
     if label is None and notes.get("label") and names_compare:
         label = finder.by_name(notes["label"])
     found = [finder.by_name(name) for name in names]
+    # A column that is spelled as one feature cannot also stand for another, as T would for t.
+    uses = Counter(found)
+    found = [
+        j if j is not None and (uses[j] == 1 or table.names[j] == name) else None
+        for name, j in zip(names, found, strict=True)
+    ]
     if choice.columns:
         features = chosen_features(table, choice, {label}, work.report)
     elif table.named and (named or None not in found):
