@@ -175,6 +175,11 @@ def test_distances_whose_rows_are_in_another_order_are_refused():
         kf.KernelPCA(kernel=GIVEN).fit(table.iloc[::-1])
 
 
+def test_a_shuffled_index_beside_unnamed_columns_is_no_other_order():
+    found = kf.KernelPCA(2, kernel=GIVEN).fit(pd.DataFrame(D, index=range(39, -1, -1)))
+    assert_allclose(found.eigenvalues_, principal(half_square("euclidean"), POINTS, POINTS, 2)[0])
+
+
 def unfolded(rows, width=2**32):
     keys = np.sort(np.random.default_rng(2).choice(width, rows.shape[1], replace=False))
     narrow = sparse.csr_array(rows)

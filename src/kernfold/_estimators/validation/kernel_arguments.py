@@ -150,9 +150,11 @@ def description_of(kernel: Any) -> Description:
 
 def _check_square_frame(X: Any) -> None:
     """Refuse a frame whose rows have the names of its columns, but in another order."""
-    index = [str(label) for label in getattr(X, "index", ())] if hasattr(X, "iat") else []
-    is_unnamed = index == list(map(str, range(len(index))))
-    if not is_unnamed and inputs.is_reordered(index, list(map(str, X.columns))):
+    if not hasattr(X, "iat"):
+        return
+    index, columns = (list(map(str, labels)) for labels in (X.index, X.columns))
+    is_unnamed = list(map(str, range(len(index)))) in (index, columns)
+    if not is_unnamed and inputs.is_reordered(index, columns):
         raise InvalidInputError(
             "The rows of X have the names of its columns, but in another order. Put them in one "
             "order, as X.loc[X.columns] does."
