@@ -166,3 +166,12 @@ def test_several_rows_of_header(cli):
     report = cli.report(f"kpca t.csv {BRAY}")
     assert_allclose(report["eigenvalues"], WANTED)
     assert report["features"] == list(COUNTS) and len(report["warnings"]) == 2
+
+
+def test_a_common_species_among_rare_ones_is_a_feature(cli):
+    counts = np.c_[np.arange(30) % 7 + 2, BITS[10:40]]
+    np.save("t.npy", counts)
+    report = cli.report(f"kpca t.npy {BRAY}")
+    assert_allclose(
+        report["eigenvalues"], principal(half_square("braycurtis"), counts, counts, 2)[0]
+    )

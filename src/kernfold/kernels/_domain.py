@@ -45,20 +45,19 @@ _CHANCE = 0.01
 _TOTAL_NAME = re.compile(r"(.*[\W_])?(totals?|sums?|summe|gesamt)([\W_].*)?", re.IGNORECASE)
 
 
-def stray_columns(X: Array, names: Sequence[Any] | None = None) -> dict[int, str]:
+def stray_columns(X: Array, names: Sequence[Any], for_bits: bool) -> dict[int, str]:
     """Return the columns that do not belong among counts or bits, each with the reason."""
     if len(X) < _FEWEST_ROWS or X.shape[1] < 3:
         return {}
     found = dict.fromkeys(_constants(X), "has the same value in every row")
-    kinds = {
-        "is no count, unlike the others": (X % 1 != 0) | (X < 0),
-        "is neither 0 nor 1, unlike the others": (X != 0) & (X != 1),
-    }
+    kinds = {"is no count, unlike the others": (X % 1 != 0) | (X < 0)}
+    if for_bits:  # Among abundances, such a column is a common species beside rare ones.
+        kinds["is neither 0 nor 1, unlike the others"] = (X != 0) & (X != 1)
     for reason, misfits in kinds.items():
         misfits[:, list(found)] = False
         found |= dict.fromkeys(_few_unlike_the_rest(misfits), reason)
     rest = np.setdiff1d(np.arange(X.shape[1]), list(found))
-    for at in _totals(X[:, rest], [names is not None and names[j] for j in rest]):
+    for at in _totals(X[:, rest], [names[j] for j in rest]):
         found[int(rest[at])] = "is the total of the others"
     return dict(sorted(found.items()))
 

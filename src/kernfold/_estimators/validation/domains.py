@@ -91,7 +91,8 @@ def _check_columns(
         _domain.check_unpacked(X)
     if not kernel._description.for_counts:
         return
-    if strays := list(_domain.stray_columns(X, labels).items())[:_MOST_NAMED]:
+    found = _domain.stray_columns(X, labels, kernel._description.for_bits)
+    if strays := list(found.items())[:_MOST_NAMED]:
         causes = "; ".join(f"column {labels[at]!r} {reason}" for at, reason in strays)
         _warn(
             f"{kernel!r} takes every column for a count or a bit, but {causes}. Drop such a "

@@ -46,7 +46,7 @@ def without_strays(
     # A measurement often has gaps, in which its first value stands in.
     firsts = np.nan_to_num(block[gaps.argmin(axis=0), np.arange(len(features))])
     names = [table.names[j] for j in numeric + textual]
-    found = stray_columns(np.where(gaps, firsts, block), names)
+    found = stray_columns(np.where(gaps, firsts, block), names, description_of(kernel).for_bits)
     strays = {numeric[at]: reason for at, reason in found.items() if at < len(numeric)}
     for j, reason in strays.items():
         start = f"Column {shown(table.names[j])} {reason}"
