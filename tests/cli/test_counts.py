@@ -175,3 +175,9 @@ def test_a_common_species_among_rare_ones_is_a_feature(cli):
     assert_allclose(
         report["eigenvalues"], principal(half_square("braycurtis"), counts, counts, 2)[0]
     )
+
+
+@each("name", ["Total", "TotalReads"])
+def test_a_total_is_found_beside_another_summary(cli, name):
+    COUNTS.assign(**{name: COUNTS.sum(axis=1), "S": (COUNTS > 0).sum(axis=1)}).to_csv("t.csv")
+    assert name in cli.report(f"kpca t.csv {BRAY}")["carried"]

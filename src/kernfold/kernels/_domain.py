@@ -39,10 +39,15 @@ _SHARE_OF_STRAYS = 0.2
 _TOTAL_ROUNDING = 0.01
 """Shares that were rounded for print miss their total by up to about this much."""
 
+_SHARE_OF_A_TOTAL = 0.25
+"""A total holds half of a table's sum, and this much beside other columns of twice its size."""
+
 _CHANCE = 0.01
 """A constant count is a stray if any column is this unlikely to be so constant by chance."""
 
-_TOTAL_NAME = re.compile(r"(.*[\W_])?(totals?|sums?|summe|gesamt)([\W_].*)?", re.IGNORECASE)
+_TOTAL_NAME = re.compile(
+    r"(.*[\W_])?(totals?|sums?|summe|gesamt)([\W_].*|(?-i:[A-Z][a-z]+))?", re.IGNORECASE
+)
 
 
 def stray_columns(X: Array, names: Sequence[Any], for_bits: bool) -> dict[int, str]:
@@ -94,15 +99,20 @@ def _constants(X: Array) -> list[int]:
 def _totals(X: Array, names: Sequence[Any]) -> list[int]:
     """Return the column that is the sum of the others, if there is one.
 
-    One that is named a total may be more than that sum, as it is once rare taxa have been dropped.
+    One that is named a total need only be large: rare taxa may have been dropped since, and the
+    others may include a richness or a depth.
     """
     if X.shape[1] < 3:
         return []
-    largest = int(X.sum(axis=0).argmax())
+    sums = X.sum(axis=0)
+    large = np.flatnonzero(sums > _SHARE_OF_A_TOTAL * abs(sums).sum()).tolist()
+    named = [j for j, name in enumerate(names) if _TOTAL_NAME.fullmatch(str(name))]
+    # Where many are so named, as total_cats and total_dogs are, they are the counts.
+    if _are_few(len(named), len(names)) and (found := [j for j in named if j in large]):
+        return found
+    largest = int(sums.argmax())
     total = X[:, largest]
     excess = 2 * total - X.sum(axis=1)
-    if _TOTAL_NAME.fullmatch(str(names[largest])):
-        excess = np.minimum(excess, 0)
     return [largest] if total.any() and (abs(excess) <= _TOTAL_ROUNDING * total).all() else []
 
 
