@@ -180,3 +180,8 @@ def test_shares_above_the_whole_are_explained(cli):
     SQUARE.to_csv("d.csv")
     assert "some are negative" in cli.text("kpca d.csv --distance precomputed -k 6")
     assert "negative" not in cli.text("kpca d.csv --distance precomputed -k 1")
+
+
+@each("shape", ["square", "lower"])
+def test_a_count_above_rows_without_names(shape):
+    assert_array_equal(read(write([str(N), *lines(shape, [])]))[1], D)

@@ -245,6 +245,10 @@ def squared(records: Records, reading: Reading) -> Records:
     if len(head) > 2 and re.fullmatch(r"\s*\d{1,9}\s*", head[0][1]):
         everything = list(rows)
         n = int(head[0][1].strip())
+        split = [text.split() for _, text in head[1:]]
+        if n == len(everything) - 1 and _has_zeros_from(split, 0, 0):
+            # The rows start with distances and not with names, so the count adds nothing.
+            return squared(replace(records, rows=iter(everything[1:])), reading)
         body = _unwrapped(everything[1:], n)
         if len(body) == n > 1:
             return _phylip(records, reading, body)
