@@ -185,3 +185,9 @@ def test_shares_above_the_whole_are_explained(cli):
 @each("shape", ["square", "lower"])
 def test_a_count_above_rows_without_names(shape):
     assert_array_equal(read(write([str(N), *lines(shape, [])]))[1], D)
+
+
+@each("shape", ["lower", "upper"])
+def test_a_bare_triangle_whose_diagonal_is_rounding(shape):
+    rounded = D + np.diag(np.resize([2e-16, 3e-4, -4e-16], N))
+    assert_array_equal(read(write(lines(shape, [], matrix=rounded)))[1], rounded)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels._domain import ROUNDED_DIAGONAL
 from ..errors import UsageError
 from ..options.job import Reading
 from ..words import counted, shown
@@ -54,14 +55,23 @@ def _step(rows: Sequence[_Row]) -> int | None:
     return steps.pop() if len(steps) == 1 and steps <= {1, 0, -1} and not has_words else None
 
 
-def _edge(rows: Sequence[_Row], step: int) -> list[str]:
-    """Return the cells of a triangle that lie on the diagonal, or else beside it."""
-    return [row.distances[-1 if step > 0 else 0] for row in rows if row.distances]
+def _has_diagonal(rows: Sequence[_Row], step: int) -> bool:
+    """Tell whether a triangle's long edge is mostly 0, is only rounding, or is all alike.
 
-
-def _is_diagonal(edge: list[str]) -> bool:
-    """Tell whether cells are mostly 0, or all alike as those of similarities are."""
-    return 2 * sum(map(bool, map(_ZERO.fullmatch, edge))) > len(edge) or len(set(edge)) == 1
+    That of similarities is all alike.
+    """
+    edge = [row.distances[-1 if step > 0 else 0] for row in rows if row.distances]
+    if 2 * sum(map(bool, map(_ZERO.fullmatch, edge))) > len(edge) or len(set(edge)) == 1:
+        return True
+    # The first cell of a row is left out, since it may be a name in digits.
+    corner = [
+        cell for row in rows[:HEAD_OF_DISTANCES] for cell in row.distances[1:HEAD_OF_DISTANCES]
+    ]
+    try:
+        on_edge, others = (abs(np.array(cells, float)) for cells in (edge, corner))
+    except ValueError:
+        return False
+    return bool(on_edge.max(initial=0) < ROUNDED_DIAGONAL * others.max(initial=0))
 
 
 def _are_no_distances(firsts: list[str], others: list[str]) -> bool:
@@ -85,7 +95,7 @@ def _start_with_names(head: list[JoinedRow], above: str) -> bool:
     if are_words(firsts) or set(firsts[:-1]) <= header or set(firsts[1:]) <= header:
         return True
     step = _step(rows)
-    has_diagonal = step and rows[0].distances and _is_diagonal(_edge(rows, step))
+    has_diagonal = step and rows[0].distances and _has_diagonal(rows, step)
     others = [cell for row in rows for cell in row.distances[:HEAD_OF_DISTANCES]]
     return bool(has_diagonal) or _are_no_distances(firsts, others)
 
@@ -99,7 +109,7 @@ def triangle_in(head: list[JoinedRow]) -> tuple[int, bool, int] | None:
         step = _step(rows)
         if not step or (step > 0 and len(rows[0].distances) > 1):
             continue
-        is_title = not rows[0].distances and _is_diagonal(_edge(rows, step))
+        is_title = not rows[0].distances and _has_diagonal(rows, step)
         is_header = named and (
             declares_names(firsts[0]) or rows[0].distances[: len(firsts) - 1] == firsts[1:]
         )
@@ -192,7 +202,7 @@ def _triangle(
     if named and set(names) <= set(header) and header[-len(names) :] != names:
         return replace(records, rows=iter(rows))  # Its columns are others, or in another order.
     # R prints neither the diagonal nor the empty row, whose name is then only in the header.
-    if shortest and not _is_diagonal(_edge([_row(record, named) for record in body], step)):
+    if shortest and not _has_diagonal([_row(record, named) for record in body], step):
         absent = [name for name in header[-len(names) :] if name not in names] if named else [""]
         if len(absent) == 1:
             names = absent + names if step > 0 else names + absent
