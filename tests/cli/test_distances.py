@@ -125,6 +125,7 @@ def test_other_forms(name):
         lambda p: NUMBERED.to_csv(p, index_label=False),
         lambda p: NUMBERED.iloc[:, ::-1].to_csv(p),
         lambda p: NUMBERED.to_csv(p, header=False),
+        lambda p: NUMBERED.add_prefix("X").to_csv(p, index_label="plot"),
         lambda p: NUMBERED.mask(np.eye(N) > 0).to_csv(p),
     ],
 )

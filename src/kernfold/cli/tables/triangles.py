@@ -241,6 +241,8 @@ def _square(records: Records, head: list[JoinedRow]) -> Records:
         header, row_names = True, False
     elif _has_zeros_from(rows, 0, 1):
         header, row_names = False, True
+    elif not is_number(rows[0][0]) and _has_zeros_from(rows, 1, 1):
+        header, row_names = True, True
     else:
         return records
     below = itertools.islice(records.rows, start, None)
