@@ -192,3 +192,12 @@ def test_a_count_above_rows_without_names(shape):
 def test_a_bare_triangle_whose_diagonal_is_rounding(shape):
     rounded = D + np.diag(np.resize([2e-16, 3e-4, -4e-16], N))
     assert_array_equal(read(write(lines(shape, [], matrix=rounded)))[1], rounded)
+
+
+@each("shape", ["square", "strictly lower"])
+def test_phylip_names_may_have_a_number_for_a_word(shape):
+    names = ["12", *(f"Strain {i}" for i in range(1, N))]
+    rows = [" ".join([names[i], *map("{:.10f}".format, D[i, SHAPES[shape](i)])]) for i in range(N)]
+    found, matrix = read(write([str(N), *map(wrapped, rows)]))
+    assert found == names
+    assert_array_equal(matrix, D)

@@ -134,6 +134,28 @@ def _unwrapped(records: list[JoinedRow], n: int) -> list[JoinedRow]:
     return [(line, CELL_END.join(parts)) for line, parts in rows]
 
 
+def _in_fixed_format(records: list[JoinedRow]) -> list[JoinedRow]:
+    """Join rows whose distances all have one count of decimals, or else return none.
+
+    Whatever comes before a row's first such number is its name, even "Strain 1" or "12".
+    """
+    last = re.search(r"\.(\d+)\s*$", records[len(records) // 2][1])
+    if not last:
+        return []
+    distances = re.compile(rf"-?\d+\.\d{{{len(last[1])}}}")
+    rows: list[tuple[int, list[str]]] = []
+    for line, text in records:
+        cells = text.split()
+        name = list(itertools.takewhile(lambda cell: not distances.fullmatch(cell), cells))
+        rest = cells[len(name) :]
+        if not (rows or name) or not all(map(distances.fullmatch, rest)):
+            return []
+        if name:
+            rows.append((line, [" ".join(name)]))
+        rows[-1][1].extend(rest)
+    return [(line, CELL_END.join(parts)) for line, parts in rows]
+
+
 def _as_square(records: Records, body: list[JoinedRow], names: list[str], step: int) -> Records:
     """Put each row's distances in their columns. `names` has one for each row of the square."""
     n = len(names)
@@ -261,7 +283,9 @@ def squared(records: Records, reading: Reading) -> Records:
         if n == len(everything) - 1 and _has_zeros_from(split, 0, 0):
             # The rows start with distances and not with names, so the count adds nothing.
             return squared(replace(records, rows=iter(everything[1:])), reading)
-        body = _unwrapped(everything[1:], n)
+        body = _in_fixed_format(everything[1:])
+        if len(body) != n or _step([_row(record, True) for record in body]) is None:
+            body = _unwrapped(everything[1:], n)
         if len(body) == n > 1:
             return _phylip(records, reading, body)
         if is_word(head[1][1].split()[0]):
