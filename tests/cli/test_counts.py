@@ -90,6 +90,8 @@ LINEAGES = [f"k__Bacteria; g__Genus{j}" for j in range(14)]
         (TURNED.set_axis(IDS).rename_axis("Entrez"), "'Entrez', is taken for the names"),
         (TURNED.set_axis(np.linspace(400.5, 407, 14)).rename_axis("nm"), "'nm', is taken for"),
         (TURNED.set_axis(IDS[:9], axis=1).rename_axis("gene"), "names of the samples"),
+        (TURNED.set_axis(IDS / 8).rename_axis("m/z"), "'m/z', is taken for"),
+        (TURNED.set_axis(IDS[:9] / 8, axis=1).rename_axis("taxon"), "names of the samples"),
         (TURNED.assign(taxonomy=LINEAGES), "Skipped 'taxonomy'"),
         (
             TURNED.assign(Kingdom="Fungi", **{"best hit": [None, "a b"] * 7}),

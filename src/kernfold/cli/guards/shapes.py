@@ -9,6 +9,7 @@ from ...kernels._domain import looks_like_distances
 from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables import Table
+from ..tables.names import HEADING_OF_FEATURES, KINDS_OF_FEATURES
 from ..words import shown
 
 _ROWS_JUDGED = 64
@@ -21,9 +22,9 @@ _SAME_SUM = 0.01
 
 _CELLS_AT_ONCE = 2**18
 
-_KINDS = r"z?otu|asv|gene|probe|probeset|transcript|taxon|taxa|taxonomy|clade|feature"
-_HEADING_OF_FEATURES = re.compile(rf"#?({_KINDS})s?[\W_]?(id|name|symbol)?|id_ref", re.IGNORECASE)
-_NAME_OF_A_FEATURE = re.compile(rf"({_KINDS}|ens[a-z]*[gt])[\W_]?\d[\d.]*|[dk]__.*", re.IGNORECASE)
+_NAME_OF_A_FEATURE = re.compile(
+    rf"({KINDS_OF_FEATURES}|ens[a-z]*[gt])[\W_]?\d[\d.]*|[dk]__.*", re.IGNORECASE
+)
 _NAME_OF_A_SAMPLE = re.compile(r"(sample|gsm|[sed]rr)[\W_]?\d+", re.IGNORECASE)
 
 
@@ -67,7 +68,7 @@ def _sign_of_turning(X: Array, features: FeatureReader) -> str | None:
         names = [cell.strip() for cell in table.texts(head, [0]).flat]
         are_numbered = all(map(_NAME_OF_A_FEATURE.fullmatch, names))
         all_differ = len(set(names)) == len(names)
-        if all_differ and (are_numbered or _HEADING_OF_FEATURES.fullmatch(heading)):
+        if all_differ and (are_numbered or HEADING_OF_FEATURES.fullmatch(heading)):
             return f"The rows are named like features, as {shown(names[0])} of {shown(heading)} is"
     if all(map(_NAME_OF_A_SAMPLE.fullmatch, features.names)):
         return f"The columns are named like samples, as {shown(features.names[0])} is"

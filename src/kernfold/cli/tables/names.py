@@ -14,6 +14,12 @@ ID_NAME = re.compile(
 )
 """Headings that say that a column holds names."""
 
+KINDS_OF_FEATURES = r"z?otu|asv|gene|probe|probeset|transcript|taxon|taxa|taxonomy|clade|feature"
+HEADING_OF_FEATURES = re.compile(
+    rf"#?({KINDS_OF_FEATURES}|entrez)s?[\W_]?(id|name|symbol)?|id_ref|taxid|m/?z", re.IGNORECASE
+)
+"""Headings that say that each row is a feature."""
+
 
 def stem(heading: str) -> str:
     """Return a heading without its digits, which those of a numbered series then share."""
@@ -51,4 +57,6 @@ def holds_names(line: Sequence[str], others: Iterable[Sequence[str]]) -> bool:
         return True
     if is_number(heading):
         return could_be_names(line) and not any(map(could_be_names, others))
-    return could_be_names(cells) and all(stem(heading) != stem(other[0]) for other in others)
+    if any(stem(heading) == stem(other[0]) for other in others):
+        return False
+    return bool(HEADING_OF_FEATURES.fullmatch(heading.strip())) or could_be_names(cells)
