@@ -183,3 +183,23 @@ def test_a_common_species_among_rare_ones_is_a_feature(cli):
 def test_a_total_is_found_beside_another_summary(cli, name):
     COUNTS.assign(**{name: COUNTS.sum(axis=1), "S": (COUNTS > 0).sum(axis=1)}).to_csv("t.csv")
     assert name in cli.report(f"kpca t.csv {BRAY}")["carried"]
+
+
+@each(
+    "samples, features",
+    [
+        (["liver", "lung", "gut", "skin", "eye"], None),
+        (None, ["TP53", "EGFR", "KRAS", "MYC", "ALB", "INS", "ACTB", "CD4"]),
+        (["start", "neg", "pos", "ID", "end"], list("abcdefgh")),
+        (["ID_A", "ID_B", "ID_C", "ID_D", "ID_E"], list("abcdefgh")),
+    ],
+)
+def test_no_sample_or_feature_is_lost_to_its_heading(cli, samples, features):
+    counts = np.random.default_rng(3).permutation(np.arange(500, 2000))[:40].reshape(5, 8)
+    table = pd.DataFrame(counts.T, features, samples)
+    table.to_csv("t.csv", header=bool(samples), index=bool(features))
+    report = cli.report(f"kpca t.csv {BRAY} --transpose")
+    assert_allclose(
+        report["eigenvalues"], principal(half_square("braycurtis"), counts, counts, 2)[0]
+    )
+    assert not report["warnings"]

@@ -1,10 +1,11 @@
 """Whether a row or a column holds names, which may be written in digits."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from ..._arrays import Array
 from .cells import is_number, is_word
 
 ID_NAME = re.compile(
@@ -19,6 +20,11 @@ HEADING_OF_FEATURES = re.compile(
     rf"#?({KINDS_OF_FEATURES}|entrez)s?[\W_]?(id|name|symbol)?|id_ref|taxid|m/?z", re.IGNORECASE
 )
 """Headings that say that each row is a feature."""
+
+_PLAIN_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
+
+_LIKE_SIZE = 3
+"""The samples of one study mostly have sums within this factor of each other."""
 
 
 def stem(heading: str) -> str:
@@ -41,13 +47,33 @@ def could_be_names(cells: Sequence[str]) -> bool:
     texts = [cell.strip().replace(",", ".") for cell in cells]
     if len(set(texts)) < max(len(texts), 3):
         return False
-    if not all(re.fullmatch(r"-?\d{1,30}(\.\d+)?", text) for text in texts):
+    if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
         return False
-    steps = np.diff(np.array(texts, float))
-    return all(map(str.isdecimal, texts)) or bool((steps > 0).all() or (steps < 0).all())
+    return all(map(str.isdecimal, texts)) or _are_in_order(_numbers(texts))
 
 
-def holds_names(line: Sequence[str], others: Iterable[Sequence[str]]) -> bool:
+def _numbers(cells: Sequence[str]) -> Array:
+    texts = (cell.strip().replace(",", ".") for cell in cells)
+    return np.array([text for text in texts if _PLAIN_NUMBER.fullmatch(text)], float)
+
+
+def _are_in_order(numbers: Array) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def is_like_most(cells: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Tell whether numbers are in no order, and of the size of those in most of the other lines."""
+    numbers = _numbers(cells)
+    if _are_in_order(numbers):
+        return False
+    size = abs(numbers).mean()
+    sizes = np.array([abs(line).mean() for line in map(_numbers, others) if len(line)])
+    alike = (sizes < _LIKE_SIZE * size) & (size < _LIKE_SIZE * sizes)
+    return bool(2 * alike.sum() > len(sizes))
+
+
+def holds_names(line: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     """Tell whether the first row or column of a table names the `others`, which lie beside it.
 
     Each starts with its heading, if the table has any.
@@ -59,4 +85,9 @@ def holds_names(line: Sequence[str], others: Iterable[Sequence[str]]) -> bool:
         return could_be_names(line) and not any(map(could_be_names, others))
     if any(stem(heading) == stem(other[0]) for other in others):
         return False
-    return bool(HEADING_OF_FEATURES.fullmatch(heading.strip())) or could_be_names(cells)
+    if HEADING_OF_FEATURES.fullmatch(heading.strip()):
+        return True
+    # Large counts all differ too, but then so do those beside them.
+    rivals = [other[1:] for other in others if could_be_names(other[1:])]
+    are_counts = 2 * len(rivals) > len(others) and is_like_most(cells, rivals)
+    return could_be_names(cells) and not are_counts

@@ -12,7 +12,7 @@ from ..words import counted, listed, loosely, shown, typed
 from .cells import is_number, is_word
 from .layout import extent, filled
 from .missing import Markers
-from .names import ID_NAME, are_words, declares_names, holds_names, stem
+from .names import ID_NAME, are_words, declares_names, holds_names, is_like_most, stem
 from .records import CELL_END, JoinedRow, Records
 from .typed import TypedTable
 
@@ -25,8 +25,11 @@ _MOST_JUDGED = 300
 _NEIGHBOURS = 10
 """The rows or columns with which the first is compared."""
 
-_POSITION = re.compile(r"chr(om(osome)?)?|start|end|stop|pos(ition)?|length", re.IGNORECASE)
-"""Headings of the numbers that say where a gene lies, and which a table of counts may have too."""
+_OF_A_GENE = re.compile(r"chr(om(osome)?)?|length", re.IGNORECASE)
+"""Headings of numbers that describe a gene, and can be of any size that its counts are."""
+
+_POSITION = re.compile(r"start|end|stop|pos(ition)?", re.IGNORECASE)
+"""Headings of where a gene lies. Samples have them too: a trial's start, or a positive control."""
 
 
 def records_of(table: TypedTable) -> Records:
@@ -48,12 +51,20 @@ def _annotation(rows: list[list[str]], markers: Markers) -> list[int]:
     """Return the columns that describe the features: by their words, or by a heading of its own."""
     headings = [cell.strip() for cell in rows[0]]
     stems = Counter(map(stem, headings))
+    is_series = 2 * sum(map(bool, map(ID_NAME.fullmatch, headings[1:]))) > len(headings)
     # A row of words, such as the samples' classes, says nothing of any one column.
     data = [cells for cells in rows[1:] if any(map(is_number, cells[1:]))]
     found = []
-    for j, (heading, *cells) in enumerate(zip(headings, *data, strict=True)):
+    columns = list(zip(headings, *data, strict=True))
+    neighbours = [cells for _, *cells in columns[-_NEIGHBOURS:]]
+    for j, (heading, *cells) in enumerate(columns):
         has_words = any(is_word(cell) and not markers.added(cell) for cell in cells)
-        is_named_so = ID_NAME.fullmatch(heading) or _POSITION.fullmatch(heading)
+        may_be_named_so = _POSITION.fullmatch(heading) or (
+            ID_NAME.fullmatch(heading) and not is_series
+        )
+        is_named_so = _OF_A_GENE.fullmatch(heading) or (
+            may_be_named_so and not is_like_most(cells, [c for c in neighbours if c != cells])
+        )
         if (has_words and not any(map(is_number, cells))) or (
             is_named_so and stems[stem(heading)] == 1
         ):
