@@ -201,3 +201,9 @@ def test_phylip_names_may_have_a_number_for_a_word(shape):
     found, matrix = read(write([str(N), *map(wrapped, rows)]))
     assert found == names
     assert_array_equal(matrix, D)
+
+
+def test_a_far_sample_does_not_make_its_neighbours_distances_a_diagonal():
+    points = np.r_[POINTS[:-1], [[10**6, 0, 0]]] / 8
+    matrix = cdist(points, points, "cityblock")
+    assert_array_equal(read(write(lines("strictly upper", [], matrix=matrix)))[1], matrix)

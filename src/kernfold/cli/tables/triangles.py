@@ -63,10 +63,9 @@ def _has_diagonal(rows: Sequence[_Row], step: int) -> bool:
     edge = [row.distances[-1 if step > 0 else 0] for row in rows if row.distances]
     if 2 * sum(map(bool, map(_ZERO.fullmatch, edge))) > len(edge) or len(set(edge)) == 1:
         return True
-    # The first cell of a row is left out, since it may be a name in digits.
-    corner = [
-        cell for row in rows[:HEAD_OF_DISTANCES] for cell in row.distances[1:HEAD_OF_DISTANCES]
-    ]
+    # Neighbours' distances join all the rows of this corner, so they cannot all be far less.
+    top = enumerate(rows[:HEAD_OF_DISTANCES])
+    corner = [cell for i, row in top for cell in row.distances[: HEAD_OF_DISTANCES - i]]
     try:
         on_edge, others = (abs(np.array(cells, float)) for cells in (edge, corner))
     except ValueError:
