@@ -190,7 +190,7 @@ def test_a_count_above_rows_without_names(shape):
 
 @each("shape", ["lower", "upper"])
 def test_a_bare_triangle_whose_diagonal_is_rounding(shape):
-    rounded = D + np.diag(np.resize([2e-16, 3e-4, -4e-16], N))
+    rounded = D + np.diag(np.resize([-2e-16, 3e-4, -4e-16], N))
     assert_array_equal(read(write(lines(shape, [], matrix=rounded)))[1], rounded)
 
 

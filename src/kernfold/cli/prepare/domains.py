@@ -20,8 +20,12 @@ def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: l
         fault = "neither 0 nor 1"
         advice = "For counts, give --distance braycurtis, or jaccard for presence alone."
     elif description.non_negative:
-        rounding = ROUNDED_ZERO * np.fmax.reduce(block, axis=None) if is_precomputed(kernel) else 0
-        wrong = block < -max(rounding, 0)
+        wrong = block < 0
+        if is_precomputed(kernel) and wrong.any():
+            # The short row of a triangle may hold nothing but rounding, so both ends count too.
+            ends = [table.numbers(slice(i, i + 1), columns) for i in (0, table.n_rows - 1)]
+            largest = np.fmax.reduce(np.vstack([block, *ends]), axis=None, initial=0)
+            wrong = block < -ROUNDED_ZERO * largest
         fault = "negative"
         advice = "Correct it, or give the values as they were before any centring."
     else:
