@@ -203,3 +203,10 @@ def test_no_sample_or_feature_is_lost_to_its_heading(cli, samples, features):
         report["eigenvalues"], principal(half_square("braycurtis"), counts, counts, 2)[0]
     )
     assert not report["warnings"]
+
+
+def test_a_header_that_counts_up_names_the_samples_beside_large_counts(cli):
+    counts = np.random.default_rng(3).permutation(np.arange(500, 2000))[:40].reshape(5, 8)
+    pd.DataFrame(counts.T).to_csv("t.csv", index=False)
+    found = cli.report(f"kpca t.csv {BRAY} --transpose")["eigenvalues"]
+    assert_allclose(found, principal(half_square("braycurtis"), counts, counts, 2)[0])

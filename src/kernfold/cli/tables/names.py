@@ -82,7 +82,8 @@ def holds_names(line: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     if declares_names(heading) or are_words(cells):
         return True
     if is_number(heading):
-        return could_be_names(line) and not any(map(could_be_names, others))
+        counts_up = (np.diff(_numbers(line)) == 1).all()
+        return could_be_names(line) and bool(counts_up or not any(map(could_be_names, others)))
     if any(stem(heading) == stem(other[0]) for other in others):
         return False
     if HEADING_OF_FEATURES.fullmatch(heading.strip()):
