@@ -244,3 +244,9 @@ def test_a_column_with_a_unit_in_each_cell_is_pointed_out(cli, frame, unit):
     frame.assign(b=frame["b"].astype(str) + unit).to_csv("t.csv", index=False)
     assert f"Column 'b' has the unit '{unit.strip()}'" in cli.warnings("kpca t.csv")
     assert "unit" not in cli.warnings("kpca t.csv --ignore b")
+
+
+def test_the_lines_that_a_quote_joins_count_towards_the_limit(cli, monkeypatch):
+    monkeypatch.setattr("kernfold.cli.tables.records._MOST_CELLS", 100)
+    Path("t.csv").write_text('a,b,note\n1,2,"' + "x\n" * 200 + '"\n3,5,y\n4,1,z\n7,7,w\n')
+    assert "line 2: a quote is opened" in cli.error("kpca t.csv")

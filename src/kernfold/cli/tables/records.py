@@ -169,7 +169,7 @@ def _of_one_row(lines: Iterator[str], delimiter: str) -> Iterator[str]:
     cells = 0
     for text in lines:
         letters += len(text)
-        cells += text.count(delimiter)
+        cells += text.count(delimiter) or 1  # Each line is held meanwhile, however short it is.
         if len(text) < letters and (letters > _LONGEST_LINE or cells > _MOST_CELLS):
             raise csv.Error("the row does not end")
         yield text
