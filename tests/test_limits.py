@@ -105,7 +105,7 @@ FILES = {
         lambda p: model(p, '"roots": 2', '"roots": 999999999', kernfold.QDA),
         "damaged",
     ),
-    "deep.model": (lambda p: model(p, '"n_jobs": null', f'"n_jobs": {nested(400)}'), "damaged"),
+    "deep.model": (lambda p: model(p, '"n_jobs": null', f'"n_jobs": {nested(600)}'), "damaged"),
     "deeper.model": (lambda p: model(p, '"n_jobs": null', f'"n_jobs": {nested(10**5)}'), "damaged"),
 }
 

@@ -74,7 +74,7 @@ def as_dates(numbers: Array, form: str | None, program: str) -> Array | None:
             texts[present] = list(map(_duration, counts.tolist()))
         else:
             # Rounding first keeps a whole day from falling just short of itself.
-            steps = np.floor(counts.round(6)).astype(np.int64)
+            steps = np.floor(counts.round(6)).astype(np.int64).astype(f"m8[{unit}]")
             moments = np.datetime64(_ORIGINS[program]).astype(f"M8[{unit}]") + steps
             written = (text.replace("T", " ") for text in moments.astype(str).tolist())
             texts[present] = [text.removesuffix(".000000") for text in written]
