@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Block, floats, numbered
+from .._arrays import Array, Block, to_device
 from .folds import class_order
 
 UNUSUAL_SEED = 0x6B65726E
 """A draw must not share its stream with the user's simulation, which often starts from 0. It would
 then take the rows with the least of some value."""
-
-_GOLDEN_GAMMA = 0x9E3779B97F4A7C15 - 2**64
-_MIXING_ROUNDS = ((34, 0xBF58476D1CE4E5B9 - 2**64), (37, 0x94D049BB133111EB - 2**64))
-"""The constants of SplitMix64, as signed integers."""
 
 
 def sampled_positions(n: int, weights: Array | None, size: int, seed: int) -> Array:
@@ -58,19 +54,7 @@ def stratified_positions(strata: Array, size: int, least: int) -> Array:
 def uniform_variates(seed: int, positions: Any, like: Block = None) -> Block:
     """Return a variate for each of some consecutive rows, on any device that holds `like`.
 
-    It depends on the row's position alone, and is the same on every engine. The generator is
-    SplitMix64, in integers that wrap round: Steele, Lea and Flood, "Fast splittable pseudorandom
-    number generators", OOPSLA 2014.
+    It depends on the row's position alone. The host makes it, so that every engine draws alike.
     """
-
-    def high_bits(words: Block, count: int) -> Block:
-        return (words >> (64 - count)) & (2**count - 1)  # The shift alone would copy the sign.
-
-    words = int(positions[0]) + numbered(len(positions), like)
-    words *= _GOLDEN_GAMMA
-    words += int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]) // 2
-    for kept_bits, multiplier in _MIXING_ROUNDS:
-        words ^= high_bits(words, kept_bits)
-        words *= multiplier
-    words ^= high_bits(words, 33)
-    return floats(high_bits(words, 53)) * 2.0**-53
+    stream = np.random.PCG64(seed).advance(int(positions[0]))
+    return to_device(np.random.Generator(stream).random(len(positions)), like)
