@@ -142,7 +142,8 @@ def find_layout(
     if records.header is None:
         top, is_header = _top_row(head, first_data, usual, reading, expected)
     else:
-        top, is_header = 0, records.header
+        top = 0
+        is_header = records.header
     if is_header:
         return _layout_under_header(head, top, first_data, usual, reading)
     width = max((extent(cells) for cells in rows[top:] if len(cells) == usual.length), default=0)

@@ -93,7 +93,9 @@ def _matrix(
     lines = np.r_[known, known]
     of_row, of_column = np.vstack([pairs[known, ::-1], pairs[known]]).T
     wanted = is_column[of_column]
-    lines, of_row, of_column = lines[wanted], of_row[wanted], of_column[wanted]
+    lines = lines[wanted]
+    of_row = of_row[wanted]
+    of_column = of_column[wanted]
     rows = np.unique(of_row) if reading.fitted_names else np.arange(len(names))
     columns = np.flatnonzero(is_column)
     cells = columns.searchsorted(of_column) * len(rows) + rows.searchsorted(of_row)

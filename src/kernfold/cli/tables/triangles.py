@@ -255,15 +255,20 @@ def _square(records: Records, head: list[JoinedRow]) -> Records:
     firsts = [row[0] for row in rows[1:]]
     recur = not is_number(rows[0][0]) and set(firsts) <= set(rows[0][1:])
     if recur and (_has_zeros_from(rows, 1, 1) or all(map(str.isdecimal, firsts))):
-        header, row_names = True, True
+        header = True
+        row_names = True
     elif _has_zeros_from(rows, 0, 0):
-        header, row_names = False, False
+        header = False
+        row_names = False
     elif _has_zeros_from(rows, 1, 0):
-        header, row_names = True, False
+        header = True
+        row_names = False
     elif _has_zeros_from(rows, 0, 1):
-        header, row_names = False, True
+        header = False
+        row_names = True
     elif not is_number(rows[0][0]) and _has_zeros_from(rows, 1, 1):
-        header, row_names = True, True
+        header = True
+        row_names = True
     else:
         return records
     below = itertools.islice(records.rows, start, None)
