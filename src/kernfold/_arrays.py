@@ -203,6 +203,11 @@ def squared_norms(block: Block) -> Block:
     return np.einsum("ij,ij->i", block, block)
 
 
+def is_empty(block: Block) -> Block:
+    """Tell which rows hold only zeros."""
+    return (block != 0).sum(1) < 1
+
+
 def mirrored(lower: Array) -> Array:
     """Return the symmetric matrix that has this lower triangle."""
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

@@ -72,6 +72,11 @@ class Rows(ABC):
         return sparse.issparse(self.data) and self._rescaling is None
 
     @property
+    def rescaling(self) -> tuple[Array, Array] | None:
+        """The shift and the scale that `rescaled` was given, if it was called."""
+        return self._rescaling
+
+    @property
     def in_place(self) -> bool:
         """Whether blocks are NumPy views that take no memory, however long they are."""
         return False

@@ -1,20 +1,27 @@
 """The `KernelPCADetector` estimator."""
 
 import dataclasses
-import math
-from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import OutlierMixin
 
 from .. import _checks
-from .._arrays import Array, is_dask, to_host
-from .._methods.analysis import monitor, novelty
-from .._methods.folds import consecutive_runs, dealt_in_turn, first_of_each, splits_of
-from .._methods.kernel import fit as method
+from .._arrays import Array, is_dask
+from .._engines import Rows
+from .._messages import Argument, Message
+from .._methods.analysis import novelty
+from .._methods.detector import fit as method
+from .._methods.detector.components import Components
+from .._methods.detector.lags import lagged, summed_over_lags
+from .._methods.detector.leverage import Leverage
+from .._methods.detector.limits import Limits
+from .._methods.detector.mahalanobis import Mahalanobis
+from .._methods.detector.monitor import Monitor, Watched
+from .._methods.detector.splits import FEWEST_ROWS
+from .._methods.kernel.fit import SolveReport
+from .._methods.kernel.problem import Request
 from .._methods.projection import Projection
-from .._runtime.progress import part, progress_bar
+from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
 from ..errors import InvalidInputError, InvalidParameterError, NotFittedError
@@ -22,52 +29,11 @@ from .base import SavableEstimator, exported_from
 from .kernel_pca import KernelPCA
 from .validation import folds, inputs, kernel_arguments
 
-_FEWEST_ROWS = 4
-"""With two runs, so many rows leave each fit the two that kernel PCA needs."""
+_NAMES = ("leverage", "error", "t2", "mahalanobis")
+"""The statistics that a detector can watch. Each has an attribute for its limit."""
 
-
-def _runs(count: int, n: int) -> Iterator[tuple[Array, Array]]:
-    """Return the splits that leave out each of `count` runs of consecutive rows."""
-    fewest = max(count, _FEWEST_ROWS)
-    if n < fewest:
-        raise InvalidInputError(
-            f"Leaving out cv={count} runs of rows takes at least {fewest} rows; got {n} "
-            "sample(s). Give more rows."
-        )
-    return splits_of(consecutive_runs(n, count), count)
-
-
-def _folds_of_groups(count: int, groups: Array) -> list[tuple[Array, Array]]:
-    """Deal the groups to `count` folds, in the order in which they first occur."""
-    originals = first_of_each(folds.numbered(groups))
-    numbers = dealt_in_turn(np.arange(len(groups)), originals, count)
-    return list(splits_of(numbers, int(numbers.max()) + 1))
-
-
-def _given_splits(
-    cv: Any, n: int, X: Any, y: Any, groups: Array | None, cover: bool
-) -> list[tuple[Array, Array]]:
-    """Return the caller's splits. With `cover`, they must test every row."""
-    splits = list(folds.splits(cv, n, X, to_host(y), groups))
-    for train, test in splits:
-        has_one_row = train.min() == train.max()
-        if has_one_row or np.isin(test, train).any():
-            raise InvalidParameterError(
-                "The limit comes from rows left out of a fit, so each split of cv must fit at "
-                "least 2 rows and test others. Use one such as KFold(5).",
-                "cv",
-            )
-    if not cover:
-        return splits
-    tested = np.unique(np.concatenate([test for _, test in splits]))
-    if len(tested) < n:
-        raise InvalidParameterError(
-            "fit_predict judges each row by a fit that left it out, but cv never tests "
-            f"{n - len(tested):,} of the {n:,} rows. Use splits that cover them, such as KFold(5), "
-            "or fit and predict.",
-            "cv",
-        )
-    return splits
+_MOST_LAGS = 1000
+"""Each lag adds a copy of the table. Monitors of processes use a few, and seldom over a hundred."""
 
 
 def _signs(is_alarm: Any) -> Any:
@@ -75,37 +41,93 @@ def _signs(is_alarm: Any) -> Any:
     return 1 - 2 * is_alarm
 
 
+def _check_enough_rows(n: int, count: int, lags: int) -> None:
+    fewest = max(count, FEWEST_ROWS) + lags
+    if n < fewest:
+        message = Message(
+            "Placing a limit with {folds} and {lags} takes at least {fewest} rows; got {n} "
+            "sample(s).",
+            "Give more rows.",
+            folds=Argument.of("cv", count),
+            lags=Argument.of("lags", lags),
+            fewest=fewest,
+            n=n,
+        )
+        raise InvalidInputError(message)
+
+
+def _picks_columns(kernel: Any) -> bool:
+    return hasattr(kernel, "columns") or any(map(_picks_columns, kernel._parts))
+
+
+def _learned(found: method.Detector, statistic: str) -> dict[str, Any]:
+    """Return the fitted attributes that hold a detector's statistics and their limits."""
+    limits = found.limits.limits
+    learned: dict[str, Any] = {f"{name}_limit_": limits.get(name) for name in _NAMES}
+    learned["offset_"] = -limits.get(statistic, 1.0)
+    learned["solve_report_"] = found.report
+    learned["run_length_"] = found.run_length
+    if statistic == "auto":
+        learned["_powers_"] = found.limits.powers
+    if found.monitor.mahalanobis is not None:
+        learned["_mahalanobis_"] = found.monitor.mahalanobis
+    model = found.monitor.kernel_model
+    if isinstance(model, Leverage):
+        kernel = model.kernel
+        learned["_leverage_"] = model
+        learned["n_components_"] = 0
+        learned["_empty_is_novel_"] = False
+    else:
+        kernel = model.projection.kernel
+        learned["_model_"] = model.projection
+        learned["_spread_"] = model.spread
+        learned["_variances_"] = model.variances
+        learned["n_components_"] = len(model.projection.offset)
+        learned["_empty_is_novel_"] = model.empty_is_novel
+    learned["gamma_"] = getattr(kernel, "gamma", None)
+    return learned
+
+
 @exported_from("kernfold")
 class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableEstimator):
-    """Flags rows that lie far, in feature space, from the components of normal rows, or along them.
+    """Flags rows that are unlike the normal rows that it was fitted to.
 
-    A training row lies closer to the components than a new row does, since it helped to shape
-    them. So the limit comes from rows left out of the fit. They are left out in runs of consecutive
-    rows, because a neighbour in time would stand in for a single one.
+    By default it watches two statistics. One comes from the kernel, and sees a row that leaves a
+    curved shape or a cluster. The other is the Mahalanobis distance, which sees a broken relation
+    between the columns. Their limits come from rows that were left out of the fit.
 
     Parameters
     ----------
-    n_components : int or float, default=0.9
+    n_components : int, float or "auto", default="auto"
         A number of components, or the share of the variance in feature space that they explain.
+        "auto" keeps none where the ridge leverage is watched. Otherwise it keeps 90% of the
+        variance, in at most 100 components and one for every ten rows.
     kernel : str, kernel object or callable, default="rbf"
         As for `KernelPCA`, but neither "precomputed" nor ``Distance("precomputed")``.
     gamma : float, "scale" or "auto", optional
-        As for `KernelPCA`. By default it comes from the spread of the rows.
+        As for `KernelPCA`. By default it comes from the spread of the rows, and for the ridge
+        leverage from the distance between neighbours too.
     false_alarm_rate : float, default=0.01
-        The share of normal rows to flag, above 0 and below 1. It takes at least
-        1 / `false_alarm_rate` rows to tell where that limit lies.
-    statistic : {"error", "t2", "both"}, default="error"
+        The share of normal rows to flag, above 0 and below 1. The statistics share it. It takes
+        1 / `false_alarm_rate` rows for each statistic to tell where its limit lies.
+    statistic : {"auto", "error", "t2", "both"}, default="auto"
         The reconstruction error sees a move away from the components, and Hotelling's T² a move
-        along them. "both" raises an alarm for either, and gives each half of `false_alarm_rate`.
-        T² suits "linear" and "poly": under "rbf" it falls for rows far from all the others.
+        along them. "auto" watches the ridge leverage, which joins the two, under "rbf",
+        "laplacian", "matern", "chi2" and "tanimoto". Under any other kernel, or if `n_components`
+        is given, it watches the error. It adds the Mahalanobis distance if the columns are
+        measurements and the rows are many enough, and failing that it adds T² to the error.
+    lags : int, default=0
+        For a process in time, append so many predecessors to each row. The first rows of a call,
+        which have too few, repeat the earliest.
     cv : int, splitter or list of splits, default=5
-        The number of runs, each of which costs one more fit. Or, as in scikit-learn, the rows to
-        fit and to leave out, so that they can follow batches or subjects.
+        The number of folds, each of which costs one more fit. A small table of independent rows
+        or groups gets at least 20. Or, as in scikit-learn, the rows to fit and to leave out.
     degree : int, default=3
     coef0 : float, default=1.0
     tol : float, optional
     rank : int or "auto", optional
         Approximate from at most this many landmarks, or with "auto" from as few as meet `tol`.
+        The ridge leverage has up to 2,000 unless a number is given.
     memory_limit : int or str, optional
     n_jobs : int, optional
     verbose : bool, default=False
@@ -114,15 +136,18 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     Attributes
     ----------
     offset_ : float
-        Minus the limit on the statistic, or −1 for "both".
-    error_limit_, t2_limit_ : float or None
+        Minus the limit on the statistic, or −1 for "auto" and "both".
+    leverage_limit_, mahalanobis_limit_, error_limit_, t2_limit_ : float or None
         The limit on each statistic, or None for one that is not watched.
+    run_length_ : int
+        How many consecutive rows were left out together, since they depend on each other. It is 1
+        if their order played no part.
     gamma_ : float or None
     n_components_, n_samples_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
         If the columns had names.
-    solve_report_ : record
-        Of the fit to all the rows. See `KernelPCA`.
+    solve_report_ : record or None
+        Of the components of all the rows, if there are any. See `KernelPCA`.
 
     References
     ----------
@@ -145,22 +170,31 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     _model_: Projection
     _spread_: float
     _variances_: Array
+    _empty_is_novel_: bool
+    _leverage_: Leverage
+    _mahalanobis_: Mahalanobis
+    _powers_: dict[str, float]
+    _lags_: int
     offset_: float
+    leverage_limit_: float | None
+    mahalanobis_limit_: float | None
     error_limit_: float | None
     t2_limit_: float | None
+    run_length_: int
     gamma_: float | None
     n_components_: int
     n_samples_: int
-    solve_report_: method.SolveReport
+    solve_report_: SolveReport | None
 
     def __init__(
         self,
-        n_components: int | float = 0.9,
+        n_components: int | float | str = "auto",
         *,
         kernel: Any = "rbf",
         gamma: float | str | None = None,
         false_alarm_rate: float = 0.01,
-        statistic: str = "error",
+        statistic: str = "auto",
+        lags: int = 0,
         cv: Any = 5,
         degree: int = 3,
         coef0: float = 1.0,
@@ -175,6 +209,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         self.gamma = gamma
         self.false_alarm_rate = false_alarm_rate
         self.statistic = statistic
+        self.lags = lags
         self.cv = cv
         self.degree = degree
         self.coef0 = coef0
@@ -189,15 +224,40 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         tags.input_tags.sparse = True
         return tags
 
-    def _kernel_pca(self) -> KernelPCA:
-        """Return a `KernelPCA` with the arguments that the two classes share."""
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "offset_")
+
+    def _kernel_pca_request(self, rows: Rows, names: Any) -> Request:
+        """Check the arguments that `KernelPCA` has too. For "auto", the request has no count."""
+        kernel = self._kernel(rows, None, names)
+        novelty.check_kernel(kernel)
         shared = self._defaults().keys() & KernelPCA._defaults().keys()
-        return KernelPCA(**{name: getattr(self, name) for name in shared})
+        model = KernelPCA(**{name: getattr(self, name) for name in shared})
+        if not isinstance(self.n_components, str):
+            return model._request(rows, kernel, rows.shape[0])
+        if self.n_components != "auto":
+            wanted = '"auto", a number of components, or a fraction in (0, 1)'
+            raise _checks.refuse("n_components", self.n_components, wanted)
+        request = model.set_params(n_components=1)._request(rows, kernel, rows.shape[0])
+        return dataclasses.replace(request, count=None)
+
+    def _checked_lags(self) -> int:
+        lags = _checks.integer("lags", self.lags, 0)
+        if lags > _MOST_LAGS:
+            raise _checks.refuse("lags", lags, f"at most {_MOST_LAGS:,}")
+        if lags and hasattr(self.kernel, "_parts") and _picks_columns(self.kernel):
+            raise InvalidParameterError(
+                "A kernel on some of the columns would not see their lags. Append the lagged "
+                "columns yourself, and name them in the kernel.",
+                "lags",
+            )
+        return lags
 
     def _fit(self, X: Any, y: Any, groups: Any, judge: bool = False) -> Any:
         """Fit. With `judge`, return `predict` for each row by the fits that left it out."""
         cv = folds.checked(self.cv)
-        statistic = _checks.choice("statistic", self.statistic, monitor.STATISTICS)
+        statistic = _checks.choice("statistic", self.statistic, method.STATISTICS)
+        lags = self._checked_lags()
         rate = self.false_alarm_rate
         if not _checks.is_number(rate) or not 0 < rate < 1:
             raise _checks.refuse("false_alarm_rate", rate, "a number above 0 and below 1")
@@ -205,53 +265,40 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
             rows, columns = self._training_rows(X)
             n = rows.shape[0]
             groups = folds.checked_groups(groups, n)
-            if isinstance(cv, int) and groups is not None:
-                cv = _folds_of_groups(cv, groups)
-            splits: Iterable[tuple[Array, Array]]
-            if isinstance(cv, int):
-                splits = _runs(cv, n)
-                count = cv
-            else:
+            given_splits = None
+            if not isinstance(cv, int):
                 table = rows.data if is_dask(X) else X  # whose length is known
-                splits = _given_splits(cv, n, table, y, groups, cover=judge)
-                count = len(splits)
-            kernel = self._kernel(rows, None, columns.get("feature_names_in_"))
-            request = self._kernel_pca()._request(rows, kernel, n)
-            novelty.check_kernel(request.kernel)
-            with part(1 / (count + 1)):
-                found = method.fit(rows, None, request)
-            projection = found.projection
-            report = found.report
-            values = found.values
-            del found  # its scores are as long as the table
-            if statistic == "error":
-                novelty.warn_if_blind(projection)
-            else:  # T² grows with the number of components, so each fit must have the same
-                request = dataclasses.replace(request, count=len(values))
-            held_out = monitor.held_out(rows, request, splits, count, monitor.STATISTICS[statistic])
-            limits = held_out.limits(rate)
-        learned = {
-            "_model_": projection,
-            "_spread_": math.sqrt(values.sum() / (n - 1)),
-            "_variances_": values / (n - 1),
-            "offset_": -limits.get(statistic, 1.0),
-            "error_limit_": limits.get("error"),
-            "t2_limit_": limits.get("t2"),
-            "gamma_": getattr(request.kernel, "gamma", None),
-            "n_components_": len(projection.offset),
-            "n_samples_": n,
-            "solve_report_": report,
-        }
-        self._adopt(columns | learned)
-        return rows.placed(_signs(held_out.alarms(limits))) if judge else None
+                given_splits = folds.detector_splits(cv, n, table, y, groups, cover=judge)
+                groups = None
+                cv = max(len(given_splits), 2)
+            elif groups is None:
+                _check_enough_rows(n, cv, lags)
+            rows = lagged(rows, lags)
+            names = None if lags else columns.get("feature_names_in_")
+            kernel_pca = self._kernel_pca_request(rows, names)
+            has_gamma = isinstance(self.kernel, str) and hasattr(kernel_pca.kernel, "gamma")
+            request = method.DetectorRequest(
+                kernel_pca=kernel_pca,
+                statistic=statistic,
+                rate=rate,
+                folds=cv,
+                groups=None if groups is None else folds.numbered(groups),
+                given_splits=given_splits,
+                lags=lags,
+                chooses_gamma=has_gamma and self.gamma is None,
+                judges_rows=judge,
+            )
+            found = method.fit(rows, request)
+        self._adopt(columns | _learned(found, statistic) | {"n_samples_": n, "_lags_": lags})
+        return rows.placed(_signs(found.is_outlier)) if judge else None
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Find the components of normal rows, and the limit.
+        """Learn what normal rows are like, and place the limits.
 
         Parameters
         ----------
         X : array-like or sparse array of shape (n, d)
-            Normal rows only: in time order if they have one, and otherwise shuffled.
+            Normal rows only, in time order if they have one.
         y : array-like of shape (n,), optional
             Only passed to a splitter.
         groups : array-like of shape (n,), optional
@@ -271,8 +318,9 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         """Fit, and judge each row by the fit that left it out: +1 if normal, and −1 for an alarm.
 
-        ``fit(X).predict(X)`` misses outliers, since they shape the components. The limit comes from
-        these same rows, so the share that is flagged is at most about `false_alarm_rate`.
+        ``fit(X).predict(X)`` misses outliers, since they shape the fit. Rows that look suspect are
+        also left out all at once, so that they cannot hide behind each other. The share that is
+        flagged is at most `false_alarm_rate`.
 
         Parameters
         ----------
@@ -286,41 +334,73 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         """
         return self._fit(X, y, groups, judge=True)
 
-    def _watched(self) -> str:
-        """Return `statistic`, if the fit set its limits."""
+    def _limits(self) -> dict[str, float]:
+        """Return the limit of each statistic that is watched."""
         self._check_fitted()
-        if self.t2_limit_ is None:
-            fitted = "error"
-        elif self.error_limit_ is None:
-            fitted = "t2"
+        limits = {name: getattr(self, f"{name}_limit_") for name in _NAMES}
+        return {name: limit for name, limit in limits.items() if limit is not None}
+
+    def _watched(self) -> Watched:
+        """Return what `statistic` watches, if the fit set its limits."""
+        limits = self._limits()
+        if hasattr(self, "_powers_"):
+            fitted = "auto"
         else:
-            fitted = "both"
+            fitted = "both" if len(limits) > 1 else next(iter(limits))
         if self.statistic != fitted:
             raise NotFittedError(
                 f"This detector has the limit for statistic={fitted!r}, and lacks that for "
                 f"{self.statistic!r}. Fit it again."
             )
-        return fitted
+        return fitted if fitted in limits else Limits(limits, getattr(self, "_powers_", {}))
 
-    def _monitor(self, statistic: str) -> tuple[monitor.Monitor, Any]:
-        """Return a `Monitor`, and what to ask it for: a statistic, or for "both" their limits."""
-        variances = getattr(self, "_variances_", None)
-        if variances is None and statistic != "error":
+    def _check_has(self, statistic: str) -> None:
+        """Refuse a statistic that the fit has no means to work out."""
+        if statistic == "mahalanobis" and not hasattr(self, "_mahalanobis_"):
+            raise NotFittedError(
+                'This detector has no Mahalanobis distance. Only statistic="auto" fits one, for '
+                "columns of measurements that are well outnumbered by the rows."
+            )
+        if statistic == "leverage" and not hasattr(self, "_leverage_"):
+            raise NotFittedError(
+                'This detector has no ridge leverage. Fit with "auto" for statistic and '
+                'n_components, and a kernel such as "rbf".'
+            )
+        if statistic in ("error", "t2") and not hasattr(self, "_model_"):
+            raise NotFittedError(
+                "This detector watches the ridge leverage, and so keeps no components. Fit it "
+                f"with a number for n_components, or with statistic={statistic!r}."
+            )
+        if statistic == "t2" and not hasattr(self, "_variances_"):
             raise NotFittedError(
                 "This detector comes from a version of kernfold that kept no variances of the "
                 "components, which T² needs. Fit it again."
             )
+
+    def _monitor(self, watched: Watched) -> Monitor:
+        if isinstance(watched, str):
+            self._check_has(watched)
+        kernel_model: Leverage | Components
+        if hasattr(self, "_leverage_"):
+            kernel_model = self._leverage_
+        else:
+            variances = getattr(self, "_variances_", None)
+            kernel_model = Components(self._model_, variances, self._spread_, self._empty_is_novel_)
         memory = kernel_arguments.memory_limit(self.memory_limit)
-        found = monitor.Monitor(self._model_, variances, memory)
-        if statistic == "both":
-            return found, {"error": self.error_limit_, "t2": self.t2_limit_}
-        return found, statistic
+        return Monitor(kernel_model, getattr(self, "_mahalanobis_", None), memory)
 
     @one_blas_thread()
-    def _values(self, X: Any, statistic: str) -> Any:
-        rows = self._new_rows(X)
-        found, which = self._monitor(statistic)
-        return found.values(which, rows)
+    def _values(self, X: Any, watched: Watched) -> Any:
+        rows = lagged(self._new_rows(X), self._lags_)
+        return self._monitor(watched).values(watched, rows)
+
+    def leverage(self, X: Any) -> Any:
+        """Return −log(1 − ℓ) for the ridge leverage score ℓ of each of the (m, d) rows `X`."""
+        return self._values(X, "leverage")
+
+    def mahalanobis(self, X: Any) -> Any:
+        """Return the (m,) squared Mahalanobis distances of the (m, d) rows `X`."""
+        return self._values(X, "mahalanobis")
 
     def reconstruction_error(self, X: Any) -> Any:
         """Return the (m,) errors of the (m, d) rows `X`, as `KernelPCA` does."""
@@ -333,7 +413,9 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     def score_samples(self, X: Any) -> Any:
         """Return minus each row's statistic: the lower, the more novel.
 
-        For "both", the statistic is the greater of error / `error_limit_` and T² / `t2_limit_`.
+        For "auto" and "both", that is the greatest multiple of its own limit that any statistic
+        reaches. Under "auto" a multiple below 1 is raised to a power, so that the statistics of
+        normal rows can be compared.
 
         Parameters
         ----------
@@ -375,24 +457,27 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
     def contributions(self, X: Any, *, statistic: str | None = None) -> Any:
         """Share each row's statistic among its features, to show which are to blame.
 
-        A feature's share of the error is that of its squared gap from the denoised row: for
-        "linear", the squared residuals of PCA. Its share of T² is that of its squared slope, for
-        the scores summed in proportion to their whitened values. A kernel without a gradient takes
-        gaps from a training row: the nearest in feature space, or for T² the most central.
+        A feature's share of the ridge leverage is that of its squared gap from the training rows
+        nearby. Its share of the Mahalanobis distance is that of its squared gap from what the
+        other features predict. Its share of the error is that of its squared gap from the denoised
+        row: for "linear", the squared residuals of PCA. Its share of T² is that of its squared
+        slope, for the scores summed in proportion to their whitened values. For those two, a
+        kernel without a gradient takes gaps from a training row: the nearest in feature space, or
+        for T² the most central. With `lags`, a feature also has the shares of its earlier values.
 
         Parameters
         ----------
         X : array-like or sparse array of shape (m, d)
-        statistic : {"error", "t2"}, optional
-            By default the detector's own, which for "both" is the worse one in each row.
+        statistic : {"leverage", "mahalanobis", "error", "t2"}, optional
+            By default the detector's own, which for "auto" and "both" is the worst in each row.
 
         Returns
         -------
         array of shape (m, d)
             Dense. Each row sums to that statistic: by default, to ``-score_samples(X)``.
         """
-        rows = self._new_rows(X)
-        if statistic is not None:
-            _checks.choice("statistic", statistic, ("error", "t2"))
-        found, which = self._monitor(statistic or self._watched())
-        return found.contributions(which, self._spread_, rows)
+        rows = lagged(self._new_rows(X), self._lags_)
+        watched = (
+            self._watched() if statistic is None else _checks.choice("statistic", statistic, _NAMES)
+        )
+        return summed_over_lags(self._monitor(watched).contributions(watched, rows), self._lags_)

@@ -11,7 +11,8 @@ from .. import _checks, kernels
 from .._arrays import Array
 from .._engines import Rows
 from .._messages import Message
-from .._methods.analysis.monitor import Monitor
+from .._methods.detector.components import Components
+from .._methods.detector.monitor import Monitor
 from .._methods.kernel import eigenvectors
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
@@ -322,7 +323,8 @@ class KernelPCA(
         """
         rows = self._new_rows(X)
         limit = kernel_arguments.memory_limit(self.memory_limit)
-        return Monitor(self._model_, self.explained_variance_, limit).values("t2", rows)
+        components = Components(self._model_, self.explained_variance_)
+        return Monitor(components, None, limit).values("t2", rows)
 
     @one_blas_thread()
     def _centred_kernel(self, X: Any) -> Array:

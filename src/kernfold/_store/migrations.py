@@ -7,7 +7,7 @@ from ..errors import ModelFileError
 
 FORMAT_VERSION = 3
 
-_FORMER_DEFAULTS = {"centered": False}
+_FORMER_DEFAULTS = {"centered": False, "statistic": "error"}
 """What models did before an argument was added, where that is not the argument's default."""
 
 _GROUPS_OF_1 = {

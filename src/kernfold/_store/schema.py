@@ -13,6 +13,8 @@ import numpy as np
 
 from .. import kernels
 from .._arrays import Array
+from .._methods.detector.leverage import Leverage
+from .._methods.detector.mahalanobis import Mahalanobis
 from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
@@ -100,13 +102,28 @@ KERNEL_PCA = _group(
     explained_variance_ratio_="a",
     n_iter_=Integral,
 )
+_LEVERAGE = _record(Leverage, "_leverage_", _KERNEL, landmarks="L w", whitener="L L")
+_MAHALANOBIS = _record(Mahalanobis, "_mahalanobis_", mean="w", whitener="w w")
+_NO_LIMIT = Entry(Real, default=None)
 DETECTOR = _group(
-    _COMPONENTS,
-    spread=Entry(Real, attribute="_spread_"),
-    offset_=Real,
+    _ALL,
+    _SIZES,
+    gamma_=_optional(Real),
+    report=_SOLVED["report"]._replace(default=None),
+    expansion=_optional(_record(Projection, "_model_", _BASIS, landmarks="L w?")),
+    spread=Entry(Real, "", ABSENT, "_spread_"),
     variances=Entry("float", "a", ABSENT, "_variances_"),
+    empty_is_novel=Entry(bool, "", False, "_empty_is_novel_"),
+    leverage=_optional(_LEVERAGE),
+    mahalanobis=_optional(_MAHALANOBIS),
+    lags=Entry(Integral, "p", 0, "_lags_"),
+    powers=Entry(dict, "", ABSENT, "_powers_"),
+    run_length_=_optional(Integral),
+    offset_=Real,
     error_limit_=Entry(Real, default=lambda model: -model["offset_"]),
-    t2_limit_=Entry(Real, default=None),
+    t2_limit_=_NO_LIMIT,
+    leverage_limit_=_NO_LIMIT,
+    mahalanobis_limit_=_NO_LIMIT,
 )
 
 _CLASSES = _group(_ALL, classes_=Entry(object, "C"), priors_="C")
@@ -248,8 +265,9 @@ def _implied_sizes(entries: Mapping[str, Any], sizes: Mapping[str, int]) -> dict
     implied = {"S": max(sizes.get("C", 0), 2)}
     has_fourth_moments = "q" in sizes
     implied["g"] = implied["S"] if has_fourth_moments else 1
-    if "expansion/kernel" in entries:
-        implied["c"] = entries["expansion/kernel"]._centre_length(sizes["d"])
+    implied["w"] = sizes["d"] * (sizes.get("p", 0) + 1)
+    if (kernel := entries.get("expansion/kernel", entries.get("leverage/kernel"))) is not None:
+        implied["c"] = kernel._centre_length(implied["w"])
     if entries.get("expansion/landmarks") is not None:  # there are at most n of them
         implied["n"] = max(sizes.get("n", 0), sizes["L"])
     return implied
@@ -261,6 +279,24 @@ def _ranks_of_roots(entries: Mapping[str, Any]) -> set[int]:
     return {root.any(axis=0).sum() for root in roots}
 
 
+_MODEL_OF_LIMIT = {
+    "error_limit_": "spread",
+    "t2_limit_": "variances",
+    "spread": "expansion/kernel",
+    "leverage_limit_": "leverage/kernel",
+    "mahalanobis_limit_": "mahalanobis/mean",
+}
+"""For a detector, the entry that must be there if another one is."""
+
+
+def _lacks_a_watched_model(entries: Mapping[str, Any]) -> bool:
+    """Tell whether a detector has a limit on a statistic that it cannot work out."""
+    present = {name for name, value in entries.items() if value is not None}
+    return any(
+        name in present and needed not in present for name, needed in _MODEL_OF_LIMIT.items()
+    )
+
+
 def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:
     """Return the size of each symbol, or raise ValueError if shapes or `stated` sizes disagree."""
     sizes = {"1": 1, **stated}
@@ -270,6 +306,6 @@ def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[st
     measure(schema, learned, sizes, whole="waiting" not in entries)
     implied = _implied_sizes(entries, sizes)
     disagree = any(sizes.get(symbol, size) != size for symbol, size in implied.items())
-    if disagree or len(_ranks_of_roots(entries)) > 1:
+    if disagree or len(_ranks_of_roots(entries)) > 1 or _lacks_a_watched_model(entries):
         raise ValueError("the sizes of its entries contradict each other")
     return sizes

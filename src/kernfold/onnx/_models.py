@@ -8,10 +8,12 @@ import functools
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from .._arrays import Array, Block, shifted, squared_norms, to_host
 from .._backends.arrays import ArrayBackend
-from .._methods.analysis.monitor import Monitor
+from .._methods.detector.leverage import Leverage, completed
+from .._methods.detector.monitor import Monitor, Watched
 from .._methods.discriminant.covariance import SpanRoot
 from .._methods.discriminant.quadratic import QuadraticModel, Whitener
 from .._methods.projection import Projection, block_scores
@@ -119,12 +121,37 @@ def scores(projection: Projection, x: Symbol) -> Symbol:
     return block_scores(_Projection.of(projection), ArrayBackend(), 0, np.float64, x)
 
 
-def statistic(monitor: Monitor, which: str | dict[str, float], x: Symbol) -> Symbol:
+class _Leverage(Leverage):
+    """A ridge leverage that takes a `Symbol` for its block, and needs no backend."""
+
+    def kernel_values(self, backend: Any, block: Block) -> Block:
+        values = _tile(self.operand.evaluator, block, self.operand.prepared)
+        return completed(self.kernel, values, block, self.landmarks)
+
+
+def statistic(monitor: Monitor, watched: Watched, x: Symbol) -> Symbol:
     """Return `Monitor.values`."""
-    monitor = dataclasses.replace(monitor, projection=_Projection.of(monitor.projection))
-    if isinstance(which, str):
-        return monitor.block_values(which, ArrayBackend(), np.float64, x)
-    return monitor._worst(which, ArrayBackend(), np.float64, x)
+    model = monitor.kernel_model
+    if isinstance(model, Leverage):
+        model = _Leverage(**model.__getstate__())
+    else:
+        model = dataclasses.replace(model, projection=_Projection.of(model.projection))
+    monitor = dataclasses.replace(monitor, kernel_model=model)
+    return monitor.block_values(watched, ArrayBackend(), np.float64, x)
+
+
+def lagged(x: Symbol, lags: int) -> Symbol:
+    """Return each row with its predecessors, as `_methods.detector.lags` appends them."""
+    if not lags:
+        return x
+    graph = x.graph
+    count = graph.node("Gather", graph.node("Shape", x), graph.whole(0))
+    positions = graph.node("Range", graph.whole(0), count, graph.whole(1))
+    parts = [x]
+    for lag in range(1, lags + 1):
+        earlier = (positions.cast(TensorProto.DOUBLE) - lag).clip(0, None)
+        parts.append(graph.node("Gather", x, earlier.cast(TensorProto.INT64)))
+    return graph.node("Concat", *parts, axis=1)
 
 
 class _Whitener(Whitener):

@@ -122,9 +122,10 @@ def classified(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
 
 def detected(model: Any, x: Symbol, options: dict[str, Any]) -> list[Symbol]:
     """Return `predict`, `decision_function` and `score_samples`, each as a column."""
-    monitor, which = model._monitor(model._watched())
-    statistic = _models.statistic(monitor, which, _features(model, x))
-    scores = marked(-statistic[:, None], x)
+    watched = model._watched()
+    rows = _models.lagged(_features(model, x), model._lags_)
+    statistic = _models.statistic(model._monitor(watched), watched, rows)
+    scores = marked(-statistic[:, None], rows)
     margins = scores - model.offset_
     # A row is normal if its margin is neither NaN nor negative. Truth values are 0.0 and 1.0.
     is_number = margins < np.inf

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block, dense, floats, to_device, to_host
+from ..._arrays import Array, Block, dense, floats, is_empty, to_device, to_host
 from ..._engines import Rows
 from ..._messages import Message, Wording
 from ..._methods.sampling import sampled_positions
@@ -101,18 +101,14 @@ def _check_columns(
         )
 
 
-def _is_empty(block: Block) -> Block:
-    return (block != 0).sum(1) == 0
-
-
 def _any_is_empty(block: Block) -> Any:
-    return _is_empty(block).any()
+    return is_empty(block).any()
 
 
 def _warn_of_empty_rows(rows: Rows) -> None:
     rows = rows.unchecked()
     if rows.reduce(_any_is_empty, operator.or_, step=rows.reading_step):
-        found = rows.map(_is_empty, step=rows.reading_step, width=None, dtype=bool)
+        found = rows.map(is_empty, step=rows.reading_step, width=None, dtype=bool)
         empty = np.flatnonzero(to_host(found))
         _warn(
             f"X has {len(empty):,} empty row(s), the first at {empty[:_MOST_NAMED].tolist()} "

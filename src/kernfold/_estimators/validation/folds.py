@@ -80,3 +80,29 @@ def splits(
             "rows that fit receives. A splitter for groups needs fit(..., groups=groups).",
             "cv",
         ) from error
+
+
+def detector_splits(
+    cv: Any, n: int, X: Any, y: Any, groups: Array | None, cover: bool
+) -> list[tuple[Array, Array]]:
+    """Return the caller's splits for a detector. With `cover`, they must test every row."""
+    given = list(splits(cv, n, X, to_host(y), groups))
+    for train, test in given:
+        has_one_row = train.min() == train.max()
+        if has_one_row or np.isin(test, train).any():
+            raise InvalidParameterError(
+                "The limit comes from rows left out of a fit, so each split of cv must fit at "
+                "least 2 rows and test others. Use one such as KFold(5).",
+                "cv",
+            )
+    if not cover:
+        return given
+    tested = np.unique(np.concatenate([test for _, test in given]))
+    if len(tested) < n:
+        raise InvalidParameterError(
+            "fit_predict judges each row by a fit that left it out, but cv never tests "
+            f"{n - len(tested):,} of the {n:,} rows. Use splits that cover them, such as KFold(5), "
+            "or fit and predict.",
+            "cv",
+        )
+    return given

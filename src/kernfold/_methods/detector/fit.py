@@ -1,0 +1,221 @@
+"""A detector from end to end: choose its statistics, fit them, and place their limits."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array, to_host
+from ..._backends.fallback import with_fallback
+from ..._engines import Rows
+from ..._messages import Argument, Message
+from ..._runtime.progress import part
+from ...errors import BandwidthWarning, _warn
+from ...kernels._base import with_argument
+from ..analysis import novelty
+from ..kernel.fit import SolveReport
+from ..kernel.problem import Request
+from ..kernel_matrix import KernelMatrix
+from ..sampling import sampled_positions
+from . import leverage, limits, mahalanobis, outliers, splits
+from .components import Components
+from .kernel_fits import ComponentFits, LeverageFits
+from .limits import HeldOut, Limits
+from .monitor import Monitor
+from .splits import Splits
+
+STATISTICS = {"auto": (), "error": ("error",), "t2": ("t2",), "both": ("error", "t2")}
+"""What each choice of `statistic` watches. For "auto", that depends on the kernel and the rows."""
+
+_MOST_FINELY_REFITTED = 600
+"""Up to so many rows, kernel PCA is quick enough to be fitted for each of `splits.FINE_FOLDS`."""
+
+_FEWEST_TESTS = 20_000
+_TESTS_PAST_THE_LIMIT = 200
+"""A limit needs no more tests than put so many past it: its rate is then known to within 7%."""
+
+
+@dataclass(frozen=True)
+class DetectorRequest:
+    """The checked arguments of a fit."""
+
+    kernel_pca: Request
+    """Its `count` is None for n_components="auto"."""
+    statistic: str
+    rate: float
+    folds: int
+    groups: Array | None
+    """The number of each row's group."""
+    given_splits: list[tuple[Array, Array]] | None
+    lags: int
+    chooses_gamma: bool
+    """Whether the kernel's gamma is the default one, which the leverage may narrow."""
+    judges_rows: bool
+    """Whether the outliers among the training rows are wanted."""
+
+    @property
+    def has_leverage(self) -> bool:
+        """Whether the kernel's statistic is the ridge leverage, which needs no components."""
+        is_free = self.statistic == "auto" and self.kernel_pca.count is None
+        return is_free and leverage.suits(self.kernel_pca.kernel)
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Everything that a fit finds."""
+
+    monitor: Monitor
+    limits: Limits
+    report: SolveReport | None
+    run_length: int
+    is_outlier: Array | None
+
+
+def _landmark_count(matrix: KernelMatrix, rank: Any) -> int:
+    wanted = rank if isinstance(rank, int) else leverage.MOST_LANDMARKS
+    return min(wanted, leverage.most_landmarks(matrix.memory_limit, matrix.width))
+
+
+def _splits(rows: Rows, request: DetectorRequest, most_rows_for_fine_folds: int) -> Splits:
+    n = rows.shape[0]
+    if request.given_splits is not None:
+        return Splits(request.given_splits, np.arange(n))
+    fine_count = request.folds
+    if n <= most_rows_for_fine_folds:
+        fine_count = max(fine_count, splits.FINE_FOLDS)
+    if request.groups is not None:
+        return splits.of_groups(request.groups, fine_count)
+    memory_limit = request.kernel_pca.memory_limit
+    return splits.of_rows(rows, request.folds, fine_count, request.lags > 0, memory_limit)
+
+
+class _Fits:
+    """The fit of all the watched statistics to the whole table, and their tests on its splits."""
+
+    def __init__(self, rows: Rows, request: DetectorRequest) -> None:
+        self._rows = rows
+        self._memory_limit = request.kernel_pca.memory_limit
+        kernel = request.kernel_pca.kernel
+        matrix = KernelMatrix(rows, None, kernel, self._memory_limit)
+        count = _landmark_count(matrix, request.kernel_pca.rank)
+        self.splits = _splits(
+            rows, request, count if request.has_leverage else _MOST_FINELY_REFITTED
+        )
+        kept_share = 1 - 1 / max(len(self.splits.pairs), request.folds)
+        fitted_rows = math.floor(kept_share * matrix.n)
+        distinct_rows = math.floor(kept_share * len(self.splits.distinct))
+
+        self._has_distance = request.statistic == "auto" and mahalanobis.has_meaning(
+            kernel, matrix.sample, distinct_rows
+        )
+        self.names = self._watched(request)
+        self.kernel_fits: LeverageFits | ComponentFits
+        if not request.has_leverage:
+            watches_t2 = "t2" in self.names
+            self.kernel_fits = ComponentFits(rows, request.kernel_pca, distinct_rows, watches_t2)
+        else:
+            if request.chooses_gamma:
+                factor = leverage.narrowing(matrix, self.splits.distinct, count)
+                kernel = with_argument(kernel, "gamma", factor * kernel.gamma)
+                matrix = KernelMatrix(rows, None, kernel, self._memory_limit)
+            self.kernel_fits = LeverageFits(matrix, count, fitted_rows)
+        self.whole = self._monitor(self.kernel_fits.whole, rows)
+
+    def _watched(self, request: DetectorRequest) -> tuple[str, ...]:
+        """Return the names of the statistics. One of them must see a move along the components."""
+        if request.statistic != "auto":
+            return STATISTICS[request.statistic]
+        if request.has_leverage:
+            return ("leverage", "mahalanobis") if self._has_distance else ("leverage",)
+        return ("error", "mahalanobis" if self._has_distance else "t2")
+
+    def _monitor(self, kernel_model: Any, rows: Rows) -> Monitor:
+        if not self._has_distance:
+            return Monitor(kernel_model, None, self._memory_limit)
+        distance = mahalanobis.mahalanobis_of(rows, self._memory_limit)
+        return Monitor(kernel_model, distance, self._memory_limit)
+
+    def of_split(self, train: Array, test: Array) -> dict[str, Array]:
+        """Return the statistics of the rows at the ascending positions `test`, by a fit to others."""
+        known = self.kernel_fits.in_closed_form(train, test) or {}
+        kernel_model = self.kernel_fits.whole if known else self.kernel_fits.of_split(train)
+        monitor = self._monitor(kernel_model, self._rows.subset(np.unique(train)))
+        tested = self._rows.subset(test)
+        return {
+            name: known[name] if name in known else to_host(monitor.values(name, tested))
+            for name in self.names
+        }
+
+    def held_out(self, most_tests: float) -> HeldOut:
+        """Return the statistics of the test rows of every split, or of a sample of each."""
+        pairs = self.splits.pairs
+        share = min(most_tests / sum(len(test) for _, test in pairs), 1)
+        positions = []
+        results = []
+        for number, (train, test) in enumerate(pairs):
+            test = np.unique(test)
+            test = test[sampled_positions(len(test), None, math.ceil(share * len(test)), seed=0)]
+            with part(1 / (len(pairs) - number)):
+                results.append(self.of_split(train, test))
+            positions.append(test)
+        numbers = np.repeat(np.arange(len(pairs)), [len(test) for test in positions])
+        values = {name: np.concatenate([each[name] for each in results]) for name in self.names}
+        return HeldOut(np.concatenate(positions), numbers, values)
+
+
+def _limits(held_out: HeldOut, request: DetectorRequest, wanders: bool) -> Limits:
+    # The first rows of a process lack their predecessors, and are unlike those that will follow.
+    is_whole = held_out.positions >= request.lags
+    if is_whole.any():
+        held_out = held_out.where(is_whole)
+    found = limits.limits_for(held_out, request.rate)
+    if wanders:
+        found = limits.raised_for_wandering(held_out, found)
+    powers = limits.powers_for(held_out, found) if request.statistic == "auto" else {}
+    return Limits(found, powers)
+
+
+def _outliers(
+    rows: Rows, request: DetectorRequest, fits: _Fits, held_out: HeldOut, found: Limits
+) -> Array:
+    """Mark the outliers, by the worse of each row's own test and any second look at it."""
+    n = rows.shape[0]
+    severity = outliers.severities(held_out, found, n)
+    suspects = outliers.suspects(rows, severity, request.rate, request.kernel_pca.memory_limit)
+    others = np.setdiff1d(np.arange(n), suspects)
+    second_look = HeldOut(suspects, 0 * suspects, fits.of_split(others, suspects))
+    severity = np.maximum(severity, outliers.severities(second_look, found, n))
+    return outliers.flagged(severity, request.rate)
+
+
+def _warn_if_blind(fits: _Fits, held_out: HeldOut) -> None:
+    """Warn of a kernel statistic that can never raise an alarm."""
+    kernel_model = fits.kernel_fits.whole
+    if isinstance(kernel_model, Components):
+        if fits.names == ("error",):
+            novelty.warn_if_blind(kernel_model.projection)
+    elif kernel_model.kernel._traits.stationary:
+        if np.median(held_out.values["leverage"]) >= leverage.CEILING - 1:
+            message = Message(
+                "With {given} the kernel is 0 between most rows, so it cannot tell a novel one.",
+                "Lower {gamma}, or leave it to the default.",
+                given=Argument.of("gamma", kernel_model.kernel.gamma, ".3g"),
+            )
+            _warn(message, BandwidthWarning)
+
+
+@with_fallback
+def fit(rows: Rows, request: DetectorRequest) -> Detector:
+    """Return the detector of some normal rows, to which any lags are already appended."""
+    with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        with part(1 / (request.folds + 1)):
+            fits = _Fits(rows, request)
+        enough_tests = max(_FEWEST_TESTS, _TESTS_PAST_THE_LIMIT / request.rate)
+        held_out = fits.held_out(math.inf if request.judges_rows else enough_tests)
+        _warn_if_blind(fits, held_out)
+        found = _limits(held_out, request, fits.splits.wanders)
+        is_outlier = None
+        if request.judges_rows:
+            is_outlier = _outliers(rows, request, fits, held_out, found)
+    return Detector(fits.whole, found, fits.kernel_fits.report, fits.splits.run_length, is_outlier)

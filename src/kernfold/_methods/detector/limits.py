@@ -1,0 +1,128 @@
+"""The limits of a detector's statistics, from their values on rows that were left out."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._arrays import Array, Block, namespace
+from ..._messages import Argument, Message
+from ...errors import _warn
+
+_HALFWAY = {"mahalanobis": 0.85, "t2": 0.85}
+"""The quantile of normal rows that lies at half the limit on the common scale, if not the median.
+These two statistics know nothing of a curved shape or of clusters. So they rank a row only once it
+is in their tail, and leave the bulk of the rows to the kernel."""
+
+_DEVIATIONS_OF_LEVEL = 2
+"""A process that wanders has its limits raised by so many standard deviations of its level."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    """The limit of each statistic that is watched, and how they are put on one scale.
+
+    Attributes
+    ----------
+    limits : dict
+    powers : dict
+        Below its limit, a statistic's multiple of the limit is raised to its power, if it has one.
+        Otherwise one that never strays far from its limit would be the worse in every normal row.
+    """
+
+    limits: Mapping[str, float]
+    powers: Mapping[str, float]
+
+    def scaled(self, name: str, values: Block) -> Block:
+        """Return a statistic on the common scale, on which an alarm is above 1."""
+        multiples = _multiples(values, self.limits[name])
+        if name not in self.powers:
+            return multiples
+        below = multiples.clip(0.0, 1.0) ** self.powers[name]
+        return namespace(values).where(multiples > 1, multiples, below)
+
+
+def _multiples(values: Block, limit: float) -> Block:
+    if limit > 0:
+        return values / limit
+    # An indefinite kernel's limit may be negative, and that of rows in a subspace is 0.
+    if limit < 0:
+        return 2 + values / -limit
+    return values + 2 * (values > 0)
+
+
+class HeldOut(NamedTuple):
+    """The rows that were left out, once for each split that tested them, and their statistics."""
+
+    positions: Array
+    splits: Array
+    """The number of the split."""
+    values: dict[str, Array]
+
+    def where(self, is_kept: Array) -> "HeldOut":
+        """Return some of the tests."""
+        values = {name: each[is_kept] for name, each in self.values.items()}
+        return HeldOut(self.positions[is_kept], self.splits[is_kept], values)
+
+
+def _depths(values: Array) -> Array:
+    """Return for each value how many are at least as large. The largest has 1, unless it ties."""
+    return len(values) - np.searchsorted(np.sort(values), values)
+
+
+def _warn_of_few_rows(n: int, rate: float, ways: int) -> None:
+    message = Message(
+        "{n} rows are too few to set a limit for {asked}: expect a rate of up to {expected:.2g}.",
+        "Give {enough:,} rows or more, or raise it.",
+        n=n,
+        asked=Argument.of("false_alarm_rate", rate, "g"),
+        expected=ways / (n + 1),
+        enough=math.ceil(ways / rate),
+    )
+    _warn(message)
+
+
+def limits_for(held_out: HeldOut, rate: float) -> dict[str, float]:
+    """Return limits within which one more such row stays, with a chance of about 1 − `rate`.
+
+    Such a row is as likely to take any of the n + 1 places among the others, so that share of the
+    places may raise an alarm. Each statistic has its limit at the same depth among its own values:
+    the greatest at which they together take no more places. So two statistics that flag the same
+    rows each get the whole rate, and two that never agree get half.
+    """
+    n = len(held_out.positions)
+    places = min(math.floor((n + 1) * rate + 1e-9), n)
+    ways = max(sum(values.any() for values in held_out.values.values()), 1)
+    if places < ways:
+        _warn_of_few_rows(n, rate, ways)
+    least_depths = np.min([_depths(values) for values in held_out.values.values()], axis=0)
+    too_deep = np.append(np.sort(least_depths), n + 1)[places]
+    depth = max(min(too_deep - 1, places), 1)
+    return {name: float(np.sort(values)[-depth]) for name, values in held_out.values.items()}
+
+
+def raised_for_wandering(held_out: HeldOut, limits: dict[str, float]) -> dict[str, float]:
+    """Allow for a process whose stretches differ, so that the next may be unlike all of them.
+
+    Each split tested one long stretch. The rows of such a process are worth far fewer independent
+    ones, and their extremes understate those to come. A stretch's level is its median.
+    """
+    raised = dict(limits)
+    stretches = [held_out.splits == number for number in np.unique(held_out.splits)]
+    for name, values in held_out.values.items():
+        levels = np.array([np.median(values[stretch]) for stretch in stretches])
+        if len(levels) > 1 and levels.min() > 0:
+            raised[name] *= math.exp(_DEVIATIONS_OF_LEVEL * np.log(levels).std(ddof=1))
+    return raised
+
+
+def powers_for(held_out: HeldOut, limits: dict[str, float]) -> dict[str, float]:
+    """Return the `Limits.powers` at which a typical value of each statistic is half its limit."""
+    powers = {}
+    for name, values in held_out.values.items():
+        typical = float(np.quantile(values, _HALFWAY.get(name, 0.5)))
+        is_apart = 0 < typical < limits[name]
+        powers[name] = math.log(2) / math.log(limits[name] / typical) if is_apart else 1.0
+    return powers
