@@ -254,7 +254,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         return lags
 
     def _fit(self, X: Any, y: Any, groups: Any, judge: bool = False) -> Any:
-        """Fit. With `judge`, return `predict` for each row by the fits that left it out."""
+        """Fit. With `judge`, return each row's margin by the fits that left it out."""
         cv = folds.checked(self.cv)
         statistic = _checks.choice("statistic", self.statistic, method.STATISTICS)
         lags = self._checked_lags()
@@ -290,7 +290,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
             )
             found = method.fit(rows, request)
         self._adopt(columns | _learned(found, statistic) | {"n_samples_": n, "_lags_": lags})
-        return rows.placed(_signs(found.is_outlier)) if judge else None
+        return rows.placed(found.margins) if judge else None
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn what normal rows are like, and place the limits.
@@ -320,7 +320,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
 
         ``fit(X).predict(X)`` misses outliers, since they shape the fit. Rows that look suspect are
         also left out all at once, so that they cannot hide behind each other. The share that is
-        flagged is at most `false_alarm_rate`.
+        flagged is `false_alarm_rate`, rounded down to whole rows.
 
         Parameters
         ----------
@@ -332,7 +332,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
         -------
         array of shape (n,)
         """
-        return self._fit(X, y, groups, judge=True)
+        return _signs(self._fit(X, y, groups, judge=True) < 0)
 
     def _limits(self) -> dict[str, float]:
         """Return the limit of each statistic that is watched."""
@@ -477,7 +477,7 @@ class KernelPCADetector(OutlierMixin, kernel_arguments.KernelArguments, SavableE
             Dense. Each row sums to that statistic: by default, to ``-score_samples(X)``.
         """
         rows = lagged(self._new_rows(X), self._lags_)
-        watched = (
-            self._watched() if statistic is None else _checks.choice("statistic", statistic, _NAMES)
-        )
+        if statistic is not None:
+            _checks.choice("statistic", statistic, _NAMES)
+        watched = statistic or self._watched()
         return summed_over_lags(self._monitor(watched).contributions(watched, rows), self._lags_)

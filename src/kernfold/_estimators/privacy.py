@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
+from .._methods.detector.leverage import Leverage
 from .._methods.discriminant import exposure
 from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import describe
@@ -56,10 +57,13 @@ def rows_held(model: Any, *, compact: bool = False, as_loaded: bool = False) -> 
         return _rows_of_kernel_discriminant(model)
     if isinstance(model, Classifier):
         return RowsHeld(_rows_of_discriminant(model, compact, as_loaded))
+    if hasattr(model, "_leverage_"):
+        count = len(model._leverage_.whitener)
+        return _landmarks(model._leverage_, may_have_moved=model.n_samples_ > count)
     return _rows_of_components(model, compact)
 
 
-def _landmarks(projection: Projection, may_have_moved: bool) -> RowsHeld:
+def _landmarks(projection: Projection | Leverage, may_have_moved: bool) -> RowsHeld:
     """Count the landmarks. Only dense ones under a stationary kernel ever move to means."""
     assert projection.landmarks is not None
     count = int(projection.landmarks.shape[0])

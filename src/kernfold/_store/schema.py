@@ -292,9 +292,7 @@ _MODEL_OF_LIMIT = {
 def _lacks_a_watched_model(entries: Mapping[str, Any]) -> bool:
     """Tell whether a detector has a limit on a statistic that it cannot work out."""
     present = {name for name, value in entries.items() if value is not None}
-    return any(
-        name in present and needed not in present for name, needed in _MODEL_OF_LIMIT.items()
-    )
+    return any(_MODEL_OF_LIMIT[name] not in present for name in present & _MODEL_OF_LIMIT.keys())
 
 
 def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:

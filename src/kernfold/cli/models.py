@@ -71,11 +71,25 @@ _PRINCIPAL_COORDINATES = _METHODS["KernelPCA"]._replace(
 )
 """Kernel PCA of a distance."""
 
-STATISTICS = {"error": "the reconstruction error", "t2": "Hotelling's T²"}
+_RIDGE_LEVERAGE = _METHODS["KernelPCADetector"]._replace(
+    title="Novelty detection",
+    cited_as="Novelty detection by kernel ridge leverage scores (Alaoui and Mahoney, 2015)",
+)
+"""A detector that needs no components."""
+
+STATISTICS = {
+    "leverage": "the kernel's ridge leverage",
+    "error": "the reconstruction error",
+    "t2": "Hotelling's T²",
+    "mahalanobis": "the squared Mahalanobis distance",
+}
 """What a detector may watch."""
 
 FROM_SPREAD = "from the rows' spread"
 """The name of the rule of ``gamma=None``."""
+
+FROM_SPACING = "from the rows' spread and spacing"
+"""The same for the ridge leverage."""
 
 
 def method_of(model: Any) -> Method:
@@ -83,7 +97,7 @@ def method_of(model: Any) -> Method:
     name = type(model).__name__
     if name == "KernelPCA" and isinstance(model.kernel, kernels.Distance):
         return _PRINCIPAL_COORDINATES
-    return _METHODS[name]
+    return _RIDGE_LEVERAGE if hasattr(model, "_leverage_") else _METHODS[name]
 
 
 def load_fitted(path: Path) -> Any:
@@ -128,7 +142,7 @@ def gamma_rule(model: Any) -> str | None:
     if not isinstance(model.kernel, str):  # A kernel object has a gamma of its own.
         return None
     if model.gamma is None:
-        return FROM_SPREAD
+        return FROM_SPACING if hasattr(model, "_leverage_") else FROM_SPREAD
     return model.gamma if isinstance(model.gamma, str) else None
 
 
@@ -144,10 +158,3 @@ def tuned_arguments(model: Any) -> list[str]:
         "landmarks": model.rank is None and model._recipe_.landmarks_by_class,
     }
     return [name for name, is_chosen in chosen.items() if is_chosen]
-
-
-def limits_of(detector: Any) -> dict[str, float]:
-    """Return the limit on each statistic that a detector watches."""
-    if detector.statistic == "both":
-        return {"error": detector.error_limit_, "t2": detector.t2_limit_}
-    return {detector.statistic: -detector.offset_}

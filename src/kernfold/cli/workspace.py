@@ -1,4 +1,4 @@
-"""The steps that kpca, lda and apply share: opening the table, and delivering the results."""
+"""The steps that the commands share: opening the table, and delivering the results."""
 
 import contextlib
 import tempfile
@@ -13,6 +13,7 @@ from .._arrays import Array, to_host
 from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
 from .._estimators.validation.kernel_arguments import description_of, is_precomputed
+from .alarms import Alarms
 from .compute import Send, connect
 from .guards.identifiers import without_identifiers
 from .guards.strays import refuse_bit_strings, without_strays
@@ -121,6 +122,7 @@ class Workspace:
         batches: Iterator[Batch],
         found: Explanation | None = None,
         caption: str = "",
+        alarms: Alarms | None = None,
     ) -> None:
         """Write the result, the plot, the page and the model: all of those asked for, or none."""
         wanted = self.job.outputs
@@ -134,6 +136,7 @@ class Workspace:
                 model.save(draft.model, compact=wanted.compact)
             if wanted.drawn:
                 pictures = self._pictures(model, features, labels, found, caption)
+                pictures.alarms = alarms
             if draft.plot and wanted.plot:
                 pictures.of_rows().save(draft.plot, wanted.plot)
             if draft.page:
@@ -190,7 +193,4 @@ def results_of(model: Any, send: Send, block: Array) -> Results:
         results["predicted"] = model.classes_[probabilities.argmax(axis=1)]
         for name, column in zip(model.classes_, probabilities.T, strict=True):
             results[f"p_{name}"] = column
-    if method.detects_novelty:
-        results["margin"] = to_host(model.decision_function(rows))
-        results["predicted"] = np.where(results["margin"] < 0, -1, 1)
     return {name: column[: len(block)] for name, column in results.items()}

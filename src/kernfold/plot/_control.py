@@ -13,11 +13,21 @@ from ._marks import BLUE, RED
 _MOST_POINTS = 4000
 """Several to each pixel of the chart's width. More would show nothing new."""
 
-_NAMES = {"error": "Reconstruction error", "t2": "Hotelling's T²"}
+_NAMES = {
+    "error": "Reconstruction error",
+    "t2": "Hotelling's T²",
+    "auto": "Novelty, relative to the limit",
+}
+
+_WIDEST_LINEAR = 10
+"""Up to this multiple of the limit, the chart of "auto" reads better on a linear scale."""
+
+_LEAST_NOVELTY = 0.01
+"""The chart of "auto" draws no row below this. Some normal rows lie many powers of ten lower."""
 
 
 class ControlChartDisplay:
-    """Each row's reconstruction error or T², or both, with the limit above which it is an alarm.
+    """Each row's statistic, with the limit above which it is an alarm.
 
     Above 4,000 rows, each run of rows is drawn as a band from its least error to its greatest, so
     that no alarm is lost.
@@ -28,8 +38,8 @@ class ControlChartDisplay:
         In time order. NaN leaves a gap.
     limit : float
     title : str, default="Control chart"
-    statistic : {"error", "t2"}, default="error"
-        What `errors` holds.
+    statistic : {"error", "t2", "auto"}, default="error"
+        What `errors` holds. For "auto", that is minus the detector's `score_samples`.
     t2 : array-like of shape (n,), default=None
     t2_limit : float, default=None
         For a second panel, under the first.
@@ -42,7 +52,7 @@ class ControlChartDisplay:
     t2_panel : ControlChartDisplay or None
         The second panel, which has its own `artist_` and `alarms_`.
     ax_ : Axes, or ndarray of two Axes
-        A vertical scale is logarithmic if every value is positive.
+        A vertical scale is logarithmic if every value is positive, and for "auto" if any is large.
     figure_ : Figure
 
     Examples
@@ -74,7 +84,7 @@ class ControlChartDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, *, ax: Any = None) -> Self:
-        """Score every row with a fitted detector, and draw a panel for each statistic it watches.
+        """Score every row with a fitted detector, and draw the chart. "both" has two panels.
 
         Parameters
         ----------
@@ -127,8 +137,9 @@ class ControlChartDisplay:
         n = len(self.errors)
         run = math.ceil(n / _MOST_POINTS)
         starts = np.arange(0, n, run)
-        low = np.fmin.reduceat(self.errors, starts)
-        high = np.fmax.reduceat(self.errors, starts)
+        drawn = self.errors.clip(_LEAST_NOVELTY) if self.statistic == "auto" else self.errors
+        low = np.fmin.reduceat(drawn, starts)
+        high = np.fmax.reduceat(drawn, starts)
         if run == 1:
             self.artist_: Any = ax.plot(starts, high, ".-", c=BLUE, lw=0.7, ms=2)[0]
         else:
@@ -138,7 +149,8 @@ class ControlChartDisplay:
         cross: dict[str, Any] = {"s": 14, "marker": "x", "linewidths": 0.9, "zorder": 3}
         self.alarms_ = ax.scatter(starts[above], high[above], color=RED, **cross)
         line = ax.axhline(self.limit, color="black", linestyle="--", linewidth=1)
-        if self.limit > 0 and not (low <= 0).any():
+        is_narrow = self.statistic == "auto" and not (high > _WIDEST_LINEAR).any()
+        if self.limit > 0 and not (low <= 0).any() and not is_narrow:
             ax.set_yscale("log")
         ax.locator_params(axis="x", integer=True)
         count = np.count_nonzero(self.errors > self.limit)

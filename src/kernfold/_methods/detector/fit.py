@@ -1,5 +1,6 @@
 """A detector from end to end: choose its statistics, fit them, and place their limits."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,9 @@ STATISTICS = {"auto": (), "error": ("error",), "t2": ("t2",), "both": ("error", 
 
 _MOST_FINELY_REFITTED = 600
 """Up to so many rows, kernel PCA is quick enough to be fitted for each of `splits.FINE_FOLDS`."""
+
+_FEWEST_TESTS_OF_GROWTH = 40
+"""With fewer tests, the growth of T² with the rows would be mostly noise."""
 
 _FEWEST_TESTS = 20_000
 _TESTS_PAST_THE_LIMIT = 200
@@ -69,7 +73,8 @@ class Detector:
     limits: Limits
     report: SolveReport | None
     run_length: int
-    is_outlier: Array | None
+    margins: Array | None
+    """Those of the training rows, by fits that left them out, if they were asked for."""
 
 
 def _landmark_count(matrix: KernelMatrix, rank: Any) -> int:
@@ -117,7 +122,7 @@ class _Fits:
         else:
             if request.chooses_gamma:
                 factor = leverage.narrowing(matrix, self.splits.distinct, count)
-                kernel = with_argument(kernel, "gamma", factor * kernel.gamma)
+                kernel = with_argument(kernel, "gamma", factor * kernel.get_params()["gamma"])
                 matrix = KernelMatrix(rows, None, kernel, self._memory_limit)
             self.kernel_fits = LeverageFits(matrix, count, fitted_rows)
         self.whole = self._monitor(self.kernel_fits.whole, rows)
@@ -137,7 +142,7 @@ class _Fits:
         return Monitor(kernel_model, distance, self._memory_limit)
 
     def of_split(self, train: Array, test: Array) -> dict[str, Array]:
-        """Return the statistics of the rows at the ascending positions `test`, by a fit to others."""
+        """Return the statistics of the rows at ascending positions `test`, by a fit to others."""
         known = self.kernel_fits.in_closed_form(train, test) or {}
         kernel_model = self.kernel_fits.whole if known else self.kernel_fits.of_split(train)
         monitor = self._monitor(kernel_model, self._rows.subset(np.unique(train)))
@@ -163,6 +168,28 @@ class _Fits:
         values = {name: np.concatenate([each[name] for each in results]) for name in self.names}
         return HeldOut(np.concatenate(positions), numbers, values)
 
+    def with_t2_of_the_whole(self, held_out: HeldOut) -> HeldOut:
+        """Extrapolate T² from the fits of the folds to the whole fit, by one fit to fewer rows.
+
+        In many dimensions, components of more rows catch more of a new row. On 1,000 × 100
+        Gaussian rows under "rbf", five folds would otherwise give twice the false alarms.
+        """
+        pairs = self.splits.pairs
+        merged = max(len(pairs) // 4, 2)  # One fit leaves out so many folds at once.
+        tests = held_out.where((held_out.splits < merged) & (held_out.values["t2"] > 0))
+        fewer = functools.reduce(np.intersect1d, (train for train, _ in pairs[:merged]))
+        fitted = np.mean([len(train) for train, _ in pairs])
+        is_comparable = fitted / 2 < len(fewer) < fitted
+        if not is_comparable or len(tests.positions) < _FEWEST_TESTS_OF_GROWTH:
+            return held_out
+        order = np.argsort(tests.positions)
+        of_fewer = self.of_split(fewer, tests.positions[order])["t2"]
+        shrinkage = np.clip(np.median(of_fewer / tests.values["t2"][order]), 0.5, 1)
+        # T² is taken to grow as a power of the number of rows.
+        steps = math.log(self._rows.shape[0] / fitted) / math.log(fitted / len(fewer))
+        grown = held_out.values["t2"] / shrinkage**steps
+        return held_out._replace(values=held_out.values | {"t2": grown})
+
 
 def _limits(held_out: HeldOut, request: DetectorRequest, wanders: bool) -> Limits:
     # The first rows of a process lack their predecessors, and are unlike those that will follow.
@@ -176,17 +203,17 @@ def _limits(held_out: HeldOut, request: DetectorRequest, wanders: bool) -> Limit
     return Limits(found, powers)
 
 
-def _outliers(
+def _margins(
     rows: Rows, request: DetectorRequest, fits: _Fits, held_out: HeldOut, found: Limits
 ) -> Array:
-    """Mark the outliers, by the worse of each row's own test and any second look at it."""
+    """Judge each training row, by the worse of its own test and any second look at it."""
     n = rows.shape[0]
     severity = outliers.severities(held_out, found, n)
     suspects = outliers.suspects(rows, severity, request.rate, request.kernel_pca.memory_limit)
     others = np.setdiff1d(np.arange(n), suspects)
     second_look = HeldOut(suspects, 0 * suspects, fits.of_split(others, suspects))
     severity = np.maximum(severity, outliers.severities(second_look, found, n))
-    return outliers.flagged(severity, request.rate)
+    return outliers.margins(severity, request.rate)
 
 
 def _warn_if_blind(fits: _Fits, held_out: HeldOut) -> None:
@@ -195,14 +222,15 @@ def _warn_if_blind(fits: _Fits, held_out: HeldOut) -> None:
     if isinstance(kernel_model, Components):
         if fits.names == ("error",):
             novelty.warn_if_blind(kernel_model.projection)
-    elif kernel_model.kernel._traits.stationary:
-        if np.median(held_out.values["leverage"]) >= leverage.CEILING - 1:
-            message = Message(
-                "With {given} the kernel is 0 between most rows, so it cannot tell a novel one.",
-                "Lower {gamma}, or leave it to the default.",
-                given=Argument.of("gamma", kernel_model.kernel.gamma, ".3g"),
-            )
-            _warn(message, BandwidthWarning)
+        return
+    gamma = getattr(kernel_model.kernel, "gamma", None)
+    if gamma is not None and np.median(held_out.values["leverage"]) >= leverage.CEILING - 1:
+        message = Message(
+            "With {given} the kernel is 0 between most rows, so it cannot tell a novel one.",
+            "Lower {gamma}, or leave it to the default.",
+            given=Argument.of("gamma", gamma, ".3g"),
+        )
+        _warn(message, BandwidthWarning)
 
 
 @with_fallback
@@ -213,9 +241,9 @@ def fit(rows: Rows, request: DetectorRequest) -> Detector:
             fits = _Fits(rows, request)
         enough_tests = max(_FEWEST_TESTS, _TESTS_PAST_THE_LIMIT / request.rate)
         held_out = fits.held_out(math.inf if request.judges_rows else enough_tests)
+        if "t2" in fits.names and request.given_splits is None:
+            held_out = fits.with_t2_of_the_whole(held_out)
         _warn_if_blind(fits, held_out)
         found = _limits(held_out, request, fits.splits.wanders)
-        is_outlier = None
-        if request.judges_rows:
-            is_outlier = _outliers(rows, request, fits, held_out, found)
-    return Detector(fits.whole, found, fits.kernel_fits.report, fits.splits.run_length, is_outlier)
+        margins = _margins(rows, request, fits, held_out, found) if request.judges_rows else None
+    return Detector(fits.whole, found, fits.kernel_fits.report, fits.splits.run_length, margins)

@@ -60,7 +60,7 @@ class LeverageFits:
         return leverage.leverage_of(matrix, landmarks, leverage.own_values(matrix, landmarks))
 
     def in_closed_form(self, train: Array, test: Array) -> dict[str, Array] | None:
-        """Return the statistic of a split's test rows without another fit, if the table is small."""
+        """Return the statistic of a split's test rows with no new fit, if the table is small."""
         if self._own_values is None:
             return None
         omitted = np.setdiff1d(np.arange(self._matrix.n), train)
@@ -110,14 +110,19 @@ class ComponentFits:
         )
 
     def of_split(self, train: Array) -> Components:
-        """Return the fit to the rows at some positions. A splitter may give a row several times."""
+        """Return the fit to the rows at some positions. A splitter may give a row several times.
+
+        T² takes the variances of the whole fit. Those of fewer rows are more inflated by chance,
+        which would put its limit too low.
+        """
         distinct, repeats = np.unique(train, return_counts=True)
         weights = repeats.astype(np.float64) if len(distinct) < len(train) else None
         request = self._request
         if request.number is not None:
             request = dataclasses.replace(request, count=min(request.number, len(distinct)))
         found = kernel_pca.fit(self._rows.subset(distinct), weights, request, advise=False)
-        variances = found.values / (len(train) - 1)
+        assert self.whole.variances is not None
+        variances = self.whole.variances[: len(found.values)]
         return dataclasses.replace(self.whole, projection=found.projection, variances=variances)
 
     def in_closed_form(self, train: Array, test: Array) -> None:

@@ -64,7 +64,10 @@ CEILING = -math.log(_LEAST_EXPLAINED)
 
 _NEIGHBOUR = 5
 _NARROWING = 4.0
-"""See `narrowing`. Half or twice this ranks a little worse, over 37 public and simulated tasks."""
+"""See `narrowing`. A narrower kernel ranks digits a little better, and Gaussian rows worse."""
+
+_NARROWING_OF_MEANS = 2.0
+"""Means lie nearer to a new row than other rows do, and rank best under a narrower kernel."""
 
 _LEAST_EXPONENT = 1e-6
 """Rows whose neighbours are nearer than this narrow the kernel no further."""
@@ -242,4 +245,5 @@ def narrowing(matrix: KernelMatrix, positions: Array, count: int) -> float:
     place = min(_NEIGHBOUR, len(values) - 1)
     neighbours = -np.partition(-values, place, axis=1)[:, place]
     exponent = -math.log(np.median(neighbours))
-    return _NARROWING / math.sqrt(max(exponent, _LEAST_EXPONENT))
+    factor = _NARROWING / math.sqrt(max(exponent, _LEAST_EXPONENT))
+    return factor * _NARROWING_OF_MEANS if matrix.n > count and kmeans.suits(matrix) else factor

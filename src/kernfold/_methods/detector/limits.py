@@ -6,15 +6,25 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..._arrays import Array, Block, namespace
 from ..._messages import Argument, Message
 from ...errors import _warn
 
-_HALFWAY = {"mahalanobis": 0.85, "t2": 0.85}
-"""The quantile of normal rows that lies at half the limit on the common scale, if not the median.
-These two statistics know nothing of a curved shape or of clusters. So they rank a row only once it
-is in their tail, and leave the bulk of the rows to the kernel."""
+_TAIL = 0.85
+"""T² and the Mahalanobis distance know nothing of a curved shape or of clusters. So on the common
+scale it is this quantile of theirs that lies at half the limit, and not the median. They then rank
+a row only once it is in their tail, and leave the bulk of the rows to the kernel."""
+
+_MOST_MISFIT = 1.25
+"""The rows look Gaussian if their distances' logarithms have the spread of a χ², to this factor.
+The Mahalanobis distance is then the better statistic, and counts from its median too."""
+
+_WAIT = 7
+_SHORT_WAIT = 2
+"""The steps between two turns of a statistic, and of that better one, which so gets about three
+quarters of the rate. The kernel keeps enough to see what a Gaussian model cannot."""
 
 _DEVIATIONS_OF_LEVEL = 2
 """A process that wanders has its limits raised by so many standard deviations of its level."""
@@ -72,6 +82,14 @@ def _depths(values: Array) -> Array:
     return len(values) - np.searchsorted(np.sort(values), values)
 
 
+def _leads(name: str, values: Array) -> bool:
+    """Tell whether these are Mahalanobis distances, and spread as a χ² with their mean is."""
+    if name != "mahalanobis" or not values.min() > 0:
+        return False
+    spread_of_chi_squared = math.sqrt(special.polygamma(1, values.mean() / 2))
+    return bool(1 / _MOST_MISFIT < np.log(values).std() / spread_of_chi_squared < _MOST_MISFIT)
+
+
 def _warn_of_few_rows(n: int, rate: float, ways: int) -> None:
     message = Message(
         "{n} rows are too few to set a limit for {asked}: expect a rate of up to {expected:.2g}.",
@@ -88,19 +106,26 @@ def limits_for(held_out: HeldOut, rate: float) -> dict[str, float]:
     """Return limits within which one more such row stays, with a chance of about 1 − `rate`.
 
     Such a row is as likely to take any of the n + 1 places among the others, so that share of the
-    places may raise an alarm. Each statistic has its limit at the same depth among its own values:
-    the greatest at which they together take no more places. So two statistics that flag the same
-    rows each get the whole rate, and two that never agree get half.
+    places may raise an alarm. The statistics take their largest values in turn, until they have
+    taken so many rows between them. So two that flag the same rows each get the whole rate, and two
+    that never agree get half. For rows that look Gaussian, the distance has more of the turns.
     """
     n = len(held_out.positions)
     places = min(math.floor((n + 1) * rate + 1e-9), n)
-    ways = max(sum(values.any() for values in held_out.values.values()), 1)
+    ways = max(sum(bool(values.any()) for values in held_out.values.values()), 1)
     if places < ways:
         _warn_of_few_rows(n, rate, ways)
-    least_depths = np.min([_depths(values) for values in held_out.values.values()], axis=0)
-    too_deep = np.append(np.sort(least_depths), n + 1)[places]
-    depth = max(min(too_deep - 1, places), 1)
-    return {name: float(np.sort(values)[-depth]) for name, values in held_out.values.items()}
+    waits = {
+        name: _SHORT_WAIT if _leads(name, values) else _WAIT
+        for name, values in held_out.values.items()
+    }
+    turns = [(_depths(values) - 1) * waits[name] for name, values in held_out.values.items()]
+    too_late = np.append(np.sort(np.min(turns, axis=0)), n * _WAIT)[places]
+    limits = {}
+    for name, values in held_out.values.items():
+        depth = max(min(math.ceil(too_late / waits[name]), places), 1)
+        limits[name] = float(np.sort(values)[-depth])
+    return limits
 
 
 def raised_for_wandering(held_out: HeldOut, limits: dict[str, float]) -> dict[str, float]:
@@ -122,7 +147,8 @@ def powers_for(held_out: HeldOut, limits: dict[str, float]) -> dict[str, float]:
     """Return the `Limits.powers` at which a typical value of each statistic is half its limit."""
     powers = {}
     for name, values in held_out.values.items():
-        typical = float(np.quantile(values, _HALFWAY.get(name, 0.5)))
+        is_for_the_tail = name in ("t2", "mahalanobis") and not _leads(name, values)
+        typical = float(np.quantile(values, _TAIL if is_for_the_tail else 0.5))
         is_apart = 0 < typical < limits[name]
         powers[name] = math.log(2) / math.log(limits[name] / typical) if is_apart else 1.0
     return powers

@@ -70,8 +70,8 @@ def suspects(rows: Rows, severity: Array, rate: float, memory_limit: int) -> Arr
     return np.union1d(_largest(severity, count), _largest(remoteness, count))
 
 
-def flagged(severity: Array, rate: float) -> Array:
-    """Mark the rows that are past a limit: the most severe ones, up to a share `rate` of all."""
-    is_outlier = np.zeros(len(severity), bool)
-    is_outlier[_largest(severity, math.floor(rate * len(severity) + 1e-9))] = True
-    return is_outlier & (severity > 1)
+def margins(severity: Array, rate: float) -> Array:
+    """Return each row's margin, which is negative for the most severe share `rate` of them."""
+    flagged = min(math.floor(rate * len(severity) + 1e-9), len(severity) - 1)
+    limit = np.sort(severity)[-flagged - 1]
+    return 1 - severity / limit if limit > 0 else limit - severity

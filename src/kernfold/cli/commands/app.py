@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..options import shared
 from ..options.arguments import (
     count_or_word,
+    detector_arguments,
     discriminant_arguments,
     given,
     kernel_pca_arguments,
@@ -60,6 +61,7 @@ def _kernfold(
       kernfold kpca penguins.csv --label species --plot map.png
       kernfold lda penguins.csv --label species --save penguins.model
       kernfold apply penguins.model new.xlsx -o predicted.csv
+      kernfold monitor normal.csv today.csv --report alarms.html
     """  # noqa: D301
     if version:
         typer.echo(f"kernfold {__version__}")
@@ -250,6 +252,72 @@ def lda(
         from .lda import run
 
         run(job, arguments, quadratic, kernel.standardize, folds, report)
+
+
+@app.command(cls=_QuotedCommand)
+@with_groups
+def monitor(
+    context: typer.Context,
+    *,
+    reading: Annotated[Reading, Group(shared.reading_options)],
+    new: Annotated[
+        Path | None, typer.Argument(metavar="NEW", help="The rows to judge, in the same form.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        str | None,
+        Option(
+            metavar="RATE", help="The share of normal rows to flag. The default is 0.01, or 1%."
+        ),
+    ] = None,
+    lags: Annotated[
+        int | None,
+        Option(metavar="N", help="For a process in time, judge each row with the N before it."),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column of batches or subjects. The rows of each are left out together when "
+            "the limit is set.",
+        ),
+    ] = None,
+    choice: Annotated[ColumnChoice, Group(shared.columns_to_fit)],
+    outputs: Annotated[Outputs, Group(shared.outputs_of_a_fit)],
+    statistic: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What to watch: auto (the default), error, t2 or both."),
+    ] = None,
+    components: Annotated[
+        str | None,
+        Option(
+            "-k",
+            "--components",
+            metavar="N",
+            help="Watch the error of so many components, or of this share of the variance.",
+        ),
+    ] = None,
+    kernel: Annotated[KernelOptions, Group(shared.kernel_options)],
+    compute: Annotated[Compute, Group(shared.compute_options)],
+) -> None:
+    """Learn the normal rows in TABLE, and flag the rows in NEW that are unlike them.
+
+    Keep the rows in time order if they have one. The result gives each row's margin, which is
+    negative for an alarm, and the feature that is most to blame. Without NEW, the outliers of TABLE
+    itself are flagged.
+
+    \b
+    Examples:
+      kernfold monitor normal.csv today.csv -o alarms.csv --report alarms.html
+      kernfold monitor normal.csv --lags 2 --false-alarm-rate 0.5% --save plant.model
+    """  # noqa: D301
+    job = Job(reading, replace(choice, group=group), outputs, compute, context.obj)
+    with reporting(outputs) as report:
+        outputs.plot_options.check_for_control_chart()
+        arguments = detector_arguments(kernel, components, false_alarm_rate)
+        arguments |= given(statistic=word(statistic), lags=lags, n_jobs=compute.jobs)
+        from .monitor import run
+
+        run(job, new, arguments, kernel.standardize, report)
 
 
 @app.command(cls=_QuotedCommand)

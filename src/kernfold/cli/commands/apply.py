@@ -11,6 +11,7 @@ import numpy as np
 from ..._arrays import Array
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...kernels import Distance
+from ..alarms import Alarms
 from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
 from ..models import column_names, load_fitted, method_of, notes_of
@@ -30,6 +31,11 @@ def run(job: Job, path: Path, report: Report) -> None:
     """Apply a saved model to a table, a batch at a time."""
     model = load_fitted(path)
     model.n_jobs = job.compute.jobs
+    apply(job, model, path, f"Applied the {type(model).__name__} in {path}", report)
+
+
+def apply(job: Job, model: Any, source: Path, heading: str, report: Report) -> None:
+    """Do so for a model that came from the file `source`, and report it under `heading`."""
     if hasattr(model, "set_output"):
         model.set_output(transform="default")
     notes = notes_of(model)
@@ -38,7 +44,7 @@ def run(job: Job, path: Path, report: Report) -> None:
     expected: frozenset[str] = frozenset()
     if hasattr(model, "feature_names_in_"):
         expected = frozenset(map(str.casefold, names))
-    with open_workspace(job, report, path, expected=expected) as work:
+    with open_workspace(job, report, source, expected=expected) as work:
         roles = _roles(work, model)
         labels = None
         merge = job.choice.merge_labels
@@ -50,11 +56,14 @@ def run(job: Job, path: Path, report: Report) -> None:
         fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
         features = mirrored(FeatureReader(work.table, roles.features, levels, merge, fill, kernel))
-        batches = _scored_and_reported(work, model, path, roles, features, labels)
+        alarms = None
+        if method_of(model).detects_novelty:
+            alarms = Alarms(model, work.table, features.names, work.send)
+        batches = _scored_and_reported(work, model, heading, roles, features, labels, alarms)
         if not job.outputs.table:
             for _ in batches:  # Nothing will write them, but the report needs the pass.
                 pass
-        work.deliver(model, roles, features, labels, batches)
+        work.deliver(model, roles, features, labels, batches, alarms=alarms)
 
 
 def _as_in_training(job: Job, model: Any) -> Job:
@@ -130,10 +139,11 @@ def _roles(work: Workspace, model: Any) -> Roles:
 def _scored_and_reported(
     work: Workspace,
     model: Any,
-    path: Path,
+    heading: str,
     roles: Roles,
     features: FeatureReader,
     labels: Labels | None,
+    alarms: Alarms | None,
 ) -> Iterator[Batch]:
     """Score each batch, and after the last one report on the rows and what was predicted."""
     report = work.report
@@ -148,8 +158,9 @@ def _scored_and_reported(
     for span in work.table.batches("Scoring", result_width(model)):
         block, complete = profile.add(features.with_gaps(span), features.fill)
         block = block if complete.all() else block[complete]
-        results = results_of(model, work.send, block)
-        far.add(block, span.start + np.flatnonzero(complete))
+        rows = span.start + np.flatnonzero(complete)
+        results = alarms.judge(block, rows) if alarms else results_of(model, work.send, block)
+        far.add(block, rows)
         if "predicted" in results:
             predicted = classes.searchsorted(results["predicted"])
             predictions += np.bincount(predicted, minlength=len(classes))
@@ -159,7 +170,7 @@ def _scored_and_reported(
 
     describe_reading(features, roles, profile, notes.get("impute"), report)
     _warn_of_rows(features, profile, far, notes, report)
-    report.heading(f"Applied the {type(model).__name__} in {path}")
+    report.heading(heading)
     report.say("scored", counted(profile.count, "row"))
     report.record(model=type(model).__name__, rows_scored=profile.count)
     if predictions.any():
@@ -169,6 +180,8 @@ def _scored_and_reported(
         report.record(classes=classes, predicted_counts=predictions)
     if confusions is not None:
         confusions.report(report)
+    if alarms is not None:
+        alarms.report(report)
 
 
 def _warn_of_rows(

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._arrays import Array
+from ..prepare.columns import Roles
 from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables import Table
@@ -23,6 +24,11 @@ _DOUBTFUL_NAME = re.compile(
 """These name measurements too: a UV index, a musical key, nitric oxide, an inner diameter."""
 
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?", re.IGNORECASE)
+
+_TIME_NAME = re.compile(
+    r"(.*[\W_])?(t|time|zeit|date|datum|datetime|timestamp|epoch|(second|minute|hour|day)s?)([\W_].*)?",
+    re.IGNORECASE,
+)
 
 _FEWEST_TO_JUDGE = 5
 """A column with fewer values is never suspected."""
@@ -104,6 +110,34 @@ def without_identifiers(
         f"give --ignore {as_typed(table, found[0])}."
     )
     return sorted(set(features) - set(found))
+
+
+def _is_a_clock(name: str, values: Array) -> bool:
+    """Tell whether a column only rises: by even steps, or else under the name of a time."""
+    steps = np.diff(values[~np.isnan(values)])
+    if len(steps) < _FEWEST_TO_JUDGE or not steps.any():
+        return False
+    if _TIME_NAME.fullmatch(name) and (steps >= 0).all():
+        return True
+    return bool((steps > 0).all() and np.isclose(steps, np.median(steps), 0.05, 0).mean() > 0.8)
+
+
+def without_clocks(table: Table, roles: Roles, report: Report) -> list[int]:
+    """Return the features less any that tell the time, by which every later row would be novel."""
+    numeric = sorted(set(roles.features) - set(roles.textual))
+    if not numeric:
+        return roles.features
+    columns = table.numbers(table.spans[0], numeric).T
+    found = [j for j, v in zip(numeric, columns, strict=True) if _is_a_clock(table.names[j], v)]
+    if not found or len(found) == len(roles.features):
+        return roles.features
+    names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
+    report.warn(
+        f"{names} only {'rises' if len(found) == 1 else 'rise'}, as a time or a counter does. Such "
+        "a column is carried through, and is no feature unless --columns names it. To confirm "
+        f"that, give --ignore {as_typed(table, found[0])}."
+    )
+    return sorted(set(roles.features) - set(found))
 
 
 def warn_of_identifiers(features: FeatureReader, report: Report) -> None:

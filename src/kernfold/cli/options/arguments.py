@@ -116,6 +116,31 @@ def kernel_pca_arguments(
     )
 
 
+def _rate(text: str | None) -> float | None:
+    """Read a share, such as 0.01 or 1%."""
+    if text is None:
+        return None
+    number = text.strip().removesuffix("%")
+    rate = number_or_word(number, "--false-alarm-rate")
+    return float(rate if number == text.strip() else rate / 100)
+
+
+def detector_arguments(
+    options: KernelOptions, components: str | None, rate: str | None
+) -> dict[str, Any]:
+    """Return the arguments for the kernel of monitor, its components and its rate."""
+    arguments = _of_kernel(options.kernel or "rbf", options.gamma, options.nu)
+    if arguments["gamma"] == "search":
+        raise UsageError("--gamma search is for kpca and lda. Leave it out, or give a number.")
+    return arguments | given(
+        n_components=number_or_word(components, "-k", "auto"),
+        false_alarm_rate=_rate(rate),
+        degree=options.degree,
+        coef0=options.coef0,
+        rank=_rank(options.rank),
+    )
+
+
 def discriminant_arguments(
     options: KernelOptions, shrinkage: str | None, target: str | None, priors: str | None
 ) -> dict[str, Any]:

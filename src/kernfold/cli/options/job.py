@@ -85,6 +85,12 @@ class PlotOptions:
         """The fewest axes that a model must have for these to be drawn."""
         return max(self.components or [0]) + 1
 
+    def check_for_control_chart(self) -> None:
+        """Refuse the options that are for a picture of axes."""
+        for name, value in vars(self).items():
+            if value and name != "title":
+                raise UsageError(f"--{name} does not go with a detector's control chart.")
+
     def check_axes(self, count: int, advice: str) -> None:
         """Refuse to draw an axis beyond the `count` that there are."""
         if self.axes_needed > count:

@@ -130,7 +130,7 @@ def kernel_options(
         Option(
             metavar="NAME",
             help="The kernel: rbf, linear, poly, sigmoid, cosine, laplacian, matern, tanimoto (for "
-            "0/1 fingerprints) or chi2 (for histograms). By default kpca uses rbf, and lda none.",
+            "0/1 fingerprints) or chi2 (for histograms). The default is rbf, but lda uses none.",
         ),
     ] = None,
     gamma: Annotated[
@@ -138,8 +138,8 @@ def kernel_options(
         Option(
             metavar="VALUE",
             help="The kernel's coefficient: a number, the rule scale or auto, or search to try a "
-            "range of values. By default lda searches, and kpca sets it from the spread of the "
-            "rows.",
+            "range of values. By default lda searches, and the other commands set it from the "
+            "spread of the rows.",
         ),
     ] = None,
     degree: Annotated[

@@ -90,6 +90,11 @@ def kernel_pca_arguments(
     return _with_gamma(arguments, training, gamma)
 
 
+def detector_arguments(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
+    """Return those of the detector, which has its own rule for gamma."""
+    return _with_gamma(arguments, training, arguments["gamma"])
+
+
 def kernel_discriminant_arguments(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
     """Return those of the kernel discriminant, which searches for gamma unless it is given."""
     gamma = arguments.get("gamma")

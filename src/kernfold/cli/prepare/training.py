@@ -89,6 +89,10 @@ class Training:
 
 def _landmarks_of(model: Any) -> Array | None:
     """Return the points that stand in for the rows in an approximate fit, if it is one."""
+    if getattr(model, "_lags_", 0):  # Its landmarks are wider than the rows.
+        return None
+    if hasattr(model, "_leverage_"):
+        return model._leverage_.landmarks
     if not method_of(model).has_kernel or not model.solve_report_.rank:
         return None
     if method_of(model).classifies:

@@ -10,7 +10,6 @@ from ..models import (
     STATISTICS,
     feature_names,
     gamma_rule,
-    limits_of,
     method_of,
     notes_of,
     tuned_arguments,
@@ -24,7 +23,11 @@ from .report import Report
 def describe_kernel(model: Any, report: Report) -> None:
     """Report a model's kernel, the route of its fit, and the error bound."""
     _describe_formula(model, report)
-    _describe_route(model, report)
+    if hasattr(model, "_leverage_"):
+        report.say("compared with", counted(len(model._leverage_.whitener), "landmark"))
+        report.record(landmarks=len(model._leverage_.whitener))
+    else:
+        _describe_route(model, report)
 
 
 def _describe_formula(model: Any, report: Report) -> None:
@@ -85,8 +88,13 @@ def _describe_classifier(
 
 
 def _describe_detector(model: Any, report: Report) -> None:
-    limits = limits_of(model)
+    limits = model._limits()
     report.say("false alarm rate", f"{model.false_alarm_rate:g}")
+    if model._lags_:
+        report.say("lags", f"each row is seen with the {model._lags_:,} before it")
+    if (run := getattr(model, "run_length_", 1)) > 1:
+        report.say("order", f"the rows form a process, so they were left out in runs of {run:,}")
+    report.record(lags=model._lags_, run_length=run)
     for name, limit in limits.items():
         report.say("limit", f"{limit:.6g}, on {STATISTICS[name]}")
     report.record(false_alarm_rate=model.false_alarm_rate, limit=-model.offset_, limits=limits)

@@ -7,12 +7,13 @@ import numpy as np
 
 from ... import __version__, kernels
 from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
+from ..._methods.detector.leverage import RIDGE
 from ..kernel_facts import lacks_gamma
 from ..models import (
+    FROM_SPACING,
     FROM_SPREAD,
     STATISTICS,
     gamma_rule,
-    limits_of,
     method_of,
     notes_of,
     tuned_arguments,
@@ -25,6 +26,7 @@ _GAMMA_RULES = {
     # The rule of older model files.
     "1 / mean distance": "one over the mean chi-squared distance between rows",
     "search": "the best of a grid",
+    FROM_SPACING: "for a width between the rows' spread and the distance of a fifth neighbour",
 }
 
 
@@ -42,7 +44,11 @@ def _what_was_analysed(model: Any) -> str:
 def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     method = method_of(model).cited_as
     data = _what_was_analysed(model)
-    if "rows_scored" in facts:
+    if "normal" in facts:  # One command fitted a detector to one table, and judged another.
+        fitted = counted(facts["normal"]["rows_fitted"], "normal row")
+        rows = counted(facts["rows_scored"], "new row")
+        yield f"{method} was fitted to {fitted} and {data}, and applied to {rows}."
+    elif "rows_scored" in facts:
         rows = counted(facts["rows_scored"], "row")
         yield f"{method}, fitted earlier, was applied to {rows} and {data}."
     else:
@@ -105,6 +111,11 @@ def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     solved = model.solve_report_
     if not isinstance(model.kernel, kernels.Distance):
         yield f"The kernel was {_formula(model, facts)}."
+    if hasattr(model, "_leverage_"):
+        count = len(model._leverage_.whitener)
+        basis = "all the rows" if count == model.n_samples_ else counted(count, "landmark")
+        yield f"The leverage was taken against {basis}, with a ridge of {RIDGE:g}."
+        return
     if method_of(model).classifies:
         landmarks = _landmarks(model)
         if hasattr(model, "_recipe_") and model._recipe_.landmarks_by_class:
@@ -174,6 +185,22 @@ def _discriminant(model: Any, facts: dict[str, Any]) -> Iterator[str]:
         yield from _accuracy(facts)
 
 
+def _detector(model: Any, facts: dict[str, Any]) -> Iterator[str]:
+    if model._lags_:
+        yield f"Each row was joined with the {counted(model._lags_, 'row')} before it."
+    watched = " or ".join(STATISTICS[name] for name in model._limits())
+    run = getattr(model, "run_length_", 1)
+    left_out = f"runs of {run:,} consecutive rows" if run > 1 else "rows"
+    yield (
+        f"A row was novel if {watched} passed a limit, which {left_out} left out of the fit had "
+        f"set for a false alarm rate of {model.false_alarm_rate:g}."
+    )
+    if facts.get("judged_by") == "left out":
+        yield "Each row was judged by fits without it, and that share of the rows was flagged."
+    if "alarms" in facts:
+        yield f"{counted(facts['alarms'], 'row')} raised an alarm."
+
+
 def _variance_explained(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     share = np.sum(facts.get("explained_variance_ratio", np.nan))
     if np.isfinite(share):
@@ -190,11 +217,7 @@ def paragraph(model: Any, facts: dict[str, Any]) -> str:
     if method_of(model).classifies:
         sentences += _discriminant(model, facts)
     elif method_of(model).detects_novelty:
-        watched = " or ".join(STATISTICS[name] for name in limits_of(model))
-        sentences.append(
-            f"A row was novel if {watched} passed a limit, which rows left out of the fit had set "
-            f"for a false alarm rate of {model.false_alarm_rate:g}."
-        )
+        sentences += _detector(model, facts)
     else:
         sentences += _variance_explained(model, facts)
     return " ".join([*sentences, f"The analysis used kernfold {__version__}."])

@@ -26,8 +26,9 @@ from ...plot import (
 )
 from ...plot._canvas import tidy
 from ...plot._marks import MOST_POINTS, Marks, marks_of
+from ..alarms import Alarms
 from ..errors import UsageError
-from ..models import limits_of, method_of, without_feature_names
+from ..models import method_of, without_feature_names
 from ..options.job import PlotOptions
 from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name
@@ -125,17 +126,6 @@ def _sample(
     return X[complete], replace(marks.take(complete), total=total)
 
 
-def _statistics(measures: list[Callable[[Array], Array]], features: FeatureReader) -> Array:
-    """Return each measure of each row, or NaN if the row misses a feature."""
-    values = np.full((len(measures), features.table.n_rows), np.nan)
-    for span in features.table.batches("Drawing"):
-        block = features.read(span)
-        complete = ~np.isnan(block).any(axis=1)
-        if complete.any():
-            values[:, span][:, complete] = [measure(block[complete]) for measure in measures]
-    return values
-
-
 @dataclass
 class Pictures:
     """The figures of a model and a table.
@@ -148,6 +138,8 @@ class Pictures:
         Of the fitted rows. Without it, the drawn rows are explained.
     warning : str
         What a figure of the rows must say.
+    alarms : Alarms or None
+        What a detector made of the rows.
     """
 
     model: Any
@@ -157,6 +149,7 @@ class Pictures:
     found: Explanation | None
     options: PlotOptions
     warning: str
+    alarms: Alarms | None = None
 
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
@@ -207,16 +200,11 @@ class Pictures:
         return Picture(caption, _LARGE, display.plot, self.warning)
 
     def _control_chart(self) -> Picture:
-        for name, value in vars(self.options).items():
-            if value and name != "title":
-                raise UsageError(f"--{name} does not go with a detector's control chart.")
-        model = without_feature_names(self.model)
-        measures = {"error": model.reconstruction_error, "t2": model.hotelling_t2}
-        limits = limits_of(model)
-        first, *second = _statistics([measures[name] for name in limits], self.features)
-        statistic = next(iter(limits))
-        panel = {"t2": second[0], "t2_limit": limits["t2"]} if second else {}
-        display = ControlChartDisplay(first, limits[statistic], statistic=statistic, **panel)
+        self.options.check_for_control_chart()
+        assert self.alarms is not None
+        (statistic, values, limit), *second = self.alarms.panels()
+        panel: Any = {"t2": second[0].values, "t2_limit": second[0].limit} if second else {}
+        display = ControlChartDisplay(values, limit, statistic=statistic, **panel)
         display.title = self.options.title or display.title
         return Picture("Each row in turn, against the detector's limit.", _LARGE, display.plot)
 
@@ -226,6 +214,8 @@ class Pictures:
             pictures = [self.of_rows()]
         except _NothingToDrawError:
             return []
+        if self.alarms is not None and self.alarms.count:
+            pictures.append(_of_blame(self.alarms))
         if not method_of(self.model).has_axes:
             return pictures
         found = self._explanation
@@ -244,6 +234,19 @@ class Pictures:
         if "reliability" in facts:
             pictures.append(of_reliability(facts["reliability"]))
         return pictures
+
+
+def _of_blame(alarms: Alarms) -> Picture:
+    """Return the bars of the features that are to blame for a detector's alarms."""
+    bars = ImportanceDisplay(alarms.mean_shares, alarms.names, title="The features to blame")
+
+    def draw(ax: Any) -> None:
+        bars.plot(ax).ax_.set_xlabel("Mean share of an alarm")
+
+    size = _LARGE[0], min(1.4 + 0.25 * len(alarms.names), _SMALL[1])
+    return Picture(
+        "Each feature's share of the statistic, over the rows with an alarm.", size, draw
+    )
 
 
 def of_reliability(facts: dict[str, Array]) -> Picture:

@@ -1,0 +1,102 @@
+"""`kernfold monitor`."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ..._arrays import Array, to_host
+from ..._estimators.detector import KernelPCADetector
+from ..._runtime.progress import progress_bar
+from ..alarms import Alarms
+from ..guards.identifiers import without_clocks
+from ..options.job import ColumnChoice, Job
+from ..prepare.columns import Roles, checked_roles
+from ..prepare.kernel import chosen_kernel, detector_arguments, standardizes
+from ..prepare.training import Training, gather
+from ..report.describe import describe
+from ..report.report import Report
+from ..validation.groups import find_linked_rows
+from ..workspace import Batch, Workspace, open_workspace, result_width
+from .apply import apply
+
+
+def run(
+    job: Job, new: Path | None, arguments: dict[str, Any], standardize: bool | None, report: Report
+) -> None:
+    """Fit a detector to a table. Judge the rows of the table `new`, or else its own."""
+    kernel = chosen_kernel(arguments)
+    standardize = standardizes(standardize, kernel)
+    with open_workspace(job, report, *filter(None, [new])) as work:
+        roles = _roles(work, kernel)
+        if new is None:
+            training = gather(work, roles, None, kernel, standardize=standardize, supervised=False)
+            _judge_own_rows(work, roles, training, arguments)
+            return
+        with report.part("normal"):
+            training = gather(work, roles, None, kernel, standardize=standardize, supervised=False)
+        model, _ = _fit(work, training, arguments, judge=False)
+        describe(model, report)
+    # The model finds its columns in the new table by name, and remembers the sheet.
+    reading = replace(job.reading, path=new, sheet=None)
+    job_of_new = replace(job, reading=reading, choice=ColumnChoice())
+    apply(job_of_new, model, job.reading.path, f"Judged the rows of {new}", report)
+
+
+def _roles(work: Workspace, kernel: Any) -> Roles:
+    roles = work.roles(kernel)
+    if work.job.choice.columns:
+        return roles
+    features = without_clocks(work.table, roles, work.report)
+    return checked_roles(work.table, features, roles.textual, roles.label, work.report)
+
+
+def _fit(
+    work: Workspace, training: Training, arguments: dict[str, Any], judge: bool
+) -> tuple[KernelPCADetector, Any]:
+    """Return the detector, and with `judge` each row's margin by the fits that left it out."""
+    model = KernelPCADetector(**detector_arguments(arguments, training))
+    groups = None if work.group() is None else find_linked_rows(work, training).groups
+    with progress_bar("Fitting", sys.stderr.isatty()):
+        margins = model._fit(work.send(training.X), None, groups, judge)
+    training.annotate(model)
+    return model, to_host(margins)
+
+
+def _without_outliers(work: Workspace, model: Any, training: Training, margins: Array) -> Any:
+    """Return the detector of the rows that passed. The whole one would find no fault in its own."""
+    twin = clone(model)
+    with warnings.catch_warnings(action="ignore"):  # The whole fit has given them.
+        twin.fit(work.send(training.X[margins >= 0]))
+    twin._source_ = training.source
+    return twin
+
+
+def _judge_own_rows(
+    work: Workspace, roles: Roles, training: Training, arguments: dict[str, Any]
+) -> None:
+    """Flag the outliers of the fitted table, and deliver the results."""
+    report = work.report
+    model, margins = _fit(work, training, arguments, judge=True)
+    describe(model, report)
+    features = training.features
+    blamer = _without_outliers(work, model, training, margins)
+    alarms = Alarms(blamer, work.table, features.names, work.send, margins)
+    batches: list[Batch] = list(_judged(work, training, alarms, result_width(model)))
+    report.heading("Judged each row by fits that left it out")
+    report.say("", "with no second table, the most novel rows are flagged, at the false alarm rate")
+    report.record(judged_by="left out")
+    alarms.report(report)
+    work.deliver(model, roles, features, None, iter(batches), alarms=alarms)
+
+
+def _judged(work: Workspace, training: Training, alarms: Alarms, width: int) -> Iterator[Batch]:
+    for span in work.table.batches("Scoring", width):
+        block = training.features.read(span)
+        complete: Any = ~np.isnan(block).any(axis=1)
+        yield span, complete, alarms.judge(block[complete], span.start + np.flatnonzero(complete))
