@@ -5,6 +5,10 @@ import math
 import numpy as np
 
 
+def normal(n, d=3, seed=0):
+    return np.random.default_rng(seed).standard_normal((n, d))
+
+
 def rows(n, d=3, seed=0):
     """Gaussian rows whose columns shrink, so that the leading eigenvalues stand apart."""
     return np.random.default_rng(seed).standard_normal((n, d)) * (1.4 * 0.65 ** np.arange(d))

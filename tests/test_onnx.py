@@ -9,6 +9,7 @@ from naive_gaussians import assert_near, groups, log_posteriors, problems
 from naive_kernels import Reference, rows
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import kernfold
@@ -73,7 +74,7 @@ def test_every_kernel(name):
     model = KernelPCA(3, kernel=kernel).fit(X)
     assert_near(run(model, new)[0], model.transform(new), 1e-11)
     assert run(model, new, rows=new[:0])[0].shape == (0, 3)
-    detector = KernelPCADetector(2, kernel=kernel, false_alarm_rate=0.2, cv=2).fit(X)
+    detector = KernelPCADetector(2, kernel=kernel, false_alarm_rate=0.2, cv=KFold(2)).fit(X)
     assert [each.shape for each in run(detector, new, rows=new[:0])] == [(0, 1), (0, 1)]
     labels, margins, scores = run(detector, new, {"score_samples": True})
     assert_near(scores[:, 0], detector.score_samples(new))
@@ -97,6 +98,18 @@ def test_each_statistic_of_the_detector(statistic, kernel, count):
     assert set(labels[:, 0]) == ({1} if error_is_always_zero else {-1, 1})
     with pytest.raises(kernfold.NotFittedError, match="Fit it again"):
         run(model.set_params(statistic="t2" if statistic == "both" else "both"), new)
+
+
+@pytest.mark.parametrize("lags", [0, 2])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern", "chi2", "tanimoto"])
+def test_the_ridge_leverage_and_its_lags(kernel, lags):
+    X, new = np.split(counts(rows(340, 5)), [300])
+    new[-1] = 400  # Every value with a landmark underflows.
+    model = KernelPCADetector(kernel=kernel, lags=lags, false_alarm_rate=0.2).fit(X)
+    for table in (new, new[:1]):
+        labels, margins = run(model, table)
+        np.testing.assert_allclose(margins[:, 0], model.decision_function(table), 1e-6, 1e-6)
+    assert labels.shape == (1, 1)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

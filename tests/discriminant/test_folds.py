@@ -108,7 +108,7 @@ def test_a_detector_leaves_whole_groups_out():
     data = random.normal(size=(40, 8))[batch] + 0.01 * random.normal(size=(200, 8))
     new = random.normal(size=(500, 8))
     model = KernelPCADetector(false_alarm_rate=0.1)
-    assert np.mean(model.fit(data).predict(new) == -1) > 0.5
+    assert np.mean(model.fit(data, groups=range(200)).predict(new) == -1) > 0.5
     assert np.mean(model.fit(data, groups=batch).predict(new) == -1) < 0.2
 
 

@@ -5,6 +5,7 @@ import pytest
 from engine_inputs import to_numpy
 from naive_kernels import rows
 from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
 
 import kernfold as kf
 
@@ -37,17 +38,26 @@ def test_preimages(engine, arguments):
     assert_agree(engine, fit, denoise=NEW, reconstruction_error=NEW, inverse_transform=scores)
 
 
-def test_detector(engine):
+@pytest.mark.parametrize("arguments", [{"n_components": 3}, {}, {"lags": 2, "rank": 30}], ids=str)
+def test_detector(engine, arguments):
     def fit(send):
-        return kf.KernelPCADetector(3, cv=2).fit(send(X))
+        return kf.KernelPCADetector(false_alarm_rate=0.1, cv=KFold(2), **arguments).fit(send(X))
 
     assert_agree(engine, fit, decision_function=NEW, predict=3 * NEW, contributions=30 * NEW)
+
+
+def test_the_detector_finds_a_process_and_its_outliers(engine):
+    walk = np.cumsum(X, axis=0)
+    here, there = (kf.KernelPCADetector(false_alarm_rate=0.1) for _ in range(2))
+    assert_allclose(to_numpy(there.fit_predict(engine(walk))), here.fit_predict(walk))
+    assert there.run_length_ == here.run_length_ == 22
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "cosine"])
 def test_both_statistics(engine, kernel):
     def detector():
-        return kf.KernelPCADetector(2, kernel=kernel, statistic="both", false_alarm_rate=0.1, cv=2)
+        arguments = {"statistic": "both", "false_alarm_rate": 0.1, "cv": KFold(2)}
+        return kf.KernelPCADetector(2, kernel=kernel, **arguments)
 
     here, there = detector(), detector()
     assert_allclose(to_numpy(there.fit_predict(engine(X))), here.fit_predict(X))

@@ -11,6 +11,7 @@ from forcing import approximating, forced, measuring
 from kernel_cases import CASES, assert_same_axes, principal
 from naive_kernels import Reference, rows
 from sklearn import clone
+from sklearn.model_selection import KFold
 
 import kernfold
 from kernfold import KernelPCA
@@ -120,7 +121,8 @@ def test_the_kernel_discriminant(launched, route):
 
 
 def test_the_detector(launched):
-    model = kernfold.KernelPCADetector(2, gamma=0.2, statistic="both", cv=2, false_alarm_rate=0.1)
+    arguments = {"statistic": "both", "cv": KFold(2), "false_alarm_rate": 0.1}
+    model = kernfold.KernelPCADetector(2, gamma=0.2, **arguments)
     with forced("recomputed"):
         on_host = clone(model).fit(X[:120])
         model.fit(on_gpu.tensor(X[:120]))
@@ -128,6 +130,15 @@ def test_the_detector(launched):
     found = to_numpy(model.decision_function(on_gpu.tensor(2 * X[120:160])))
     np.testing.assert_allclose(found, on_host.decision_function(2 * X[120:160]), atol=1e-7)
     assert launched["product", 64]
+
+
+def test_the_ridge_leverage(launched):
+    model = kernfold.KernelPCADetector(false_alarm_rate=0.1)
+    on_host = clone(model).fit(X[:120])
+    found = model.fit(on_gpu.tensor(X[:120])).decision_function(on_gpu.tensor(2 * X[120:160]))
+    expected = on_host.decision_function(2 * X[120:160])
+    np.testing.assert_allclose(to_numpy(found), expected, atol=1e-7)
+    assert launched["values", 64]
 
 
 def test_the_bits_repeat(launched):

@@ -14,6 +14,7 @@ from discriminant_routes import spirals, taking
 from engine_inputs import to_numpy
 from forcing import approximating, forced, measuring
 from naive_kernels import rows
+from sklearn.model_selection import KFold
 
 import kernfold
 from kernfold import LDA, KernelPCA, kernels
@@ -112,8 +113,8 @@ def without_triton():
         approximate(20)
 
 
-def detect():
-    model = kernfold.KernelPCADetector(2, statistic="both", memory_limit="40MB")
+def detect(**arguments):
+    model = kernfold.KernelPCADetector(memory_limit="40MB", **arguments)
     model.fit(on_gpu.tensor(X[:300])).predict(on_gpu.tensor(X))
 
 
@@ -131,6 +132,7 @@ JOBS = {
     "explicit": explicit,
     "without Triton": without_triton,
     "detector": detect,
+    "detector, both": lambda: detect(n_components=2, statistic="both", cv=KFold(2)),
     "lda": lambda: (
         LDA().fit(on_gpu.tensor(X), on_gpu.tensor(Y.astype(np.uint8))).predict(on_gpu.tensor(X))
     ),

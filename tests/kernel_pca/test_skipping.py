@@ -41,7 +41,8 @@ def test_two_heavy_distant_rows_keep_their_contrast(dtype, tol):
 
 def test_the_detector_learns_two_distant_rows():
     X = with_outposts(3000).astype("f4")
-    errors = -KernelPCADetector(14, gamma=0.005, cv=2).fit(X).score_samples(X[[1000, 1500]])
+    detector = KernelPCADetector(14, gamma=0.005, statistic="error", cv=2).fit(X)
+    errors = -detector.score_samples(X[[1000, 1500]])
     assert errors.max() < 0.5  # about 2 without their components
 
 

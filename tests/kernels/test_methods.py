@@ -11,6 +11,7 @@ from kernel_cases import CASES, DEFINITE, assert_same_axes, centred, principal
 from memory import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.model_selection import KFold
 
 import kernfold as kf
 from kernfold import kernels
@@ -81,8 +82,8 @@ def test_the_detector_scores_the_distance_from_the_subspace(name):
     errors -= (truth(name)[2] ** 2).sum(axis=1)
     model = kf.KernelPCA(3, kernel=kernel).fit(X)
     assert_allclose(model.reconstruction_error(new), errors, atol=1e-9)
-    detector = kf.KernelPCADetector(3, kernel=kernel, cv=2, false_alarm_rate=0.1).fit(X)
-    assert_allclose(-detector.score_samples(new), errors, atol=1e-9)
+    detector = kf.KernelPCADetector(3, kernel=kernel, cv=KFold(2), false_alarm_rate=0.1).fit(X)
+    assert_allclose(detector.reconstruction_error(new), errors, atol=1e-9)
     assert 0.03 < np.mean(detector.predict(rows[N:]) < 0) < 0.2
 
 

@@ -51,7 +51,7 @@ def test_a_search_over_a_kernel_object_is_that_over_its_name():
 
 @each("kernel", [RBF(0.2), pairwise.rbf_kernel])
 @each("kind", ESTIMATORS)
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.* rows are too few")
 def test_a_gamma_that_has_no_effect_draws_a_warning(kind, kernel):
     kind(kernel=kernel).fit(X, Y)
     with pytest.warns(UserWarning, match="no effect.*kernel__gamma"):

@@ -59,7 +59,11 @@ MODELS = {
     "qda": lambda: kernfold.QDA(pooling=0.2).fit(X, Y),
     "kernel-lda": lambda: kernfold.KernelDiscriminantAnalysis(rank=12).fit(X, Y),
     "kernel-lda-tuned": lambda: kernfold.KernelDiscriminantAnalysis().fit(X, X[:, 0] * X[:, 1] > 0),
-    "detector": lambda: kernfold.KernelPCADetector(3).fit(X),
+    "detector": lambda: kernfold.KernelPCADetector(3, statistic="error").fit(X),
+    "detector-auto": lambda: kernfold.KernelPCADetector(lags=1, false_alarm_rate=0.1).fit(X),
+    "detector-cosine": lambda: kernfold.KernelPCADetector(
+        kernel="cosine", false_alarm_rate=0.1
+    ).fit(X),
     "kernel-pca-linear": lambda: kernfold.KernelPCA(kernel=kernfold.kernels.Linear()).fit(X),
     "kernel-pca-source": from_the_command_line,
     "kernel-pca-weights": lambda: kernfold.KernelPCA().fit(X, sample_weight=1 + X[:, 0] ** 2),
@@ -103,6 +107,8 @@ def outputs(model):
     if kernel.startswith(("<", "Distance")):  # these have no pre-images either
         kernel = "laplacian"
     methods += kernel_methods.get(kernel, ["reconstruction_error", "denoise"])
+    if getattr(model, "leverage_limit_", None):  # it has no components
+        methods = ["decision_function", "contributions", "leverage", "mahalanobis"]
     found |= {name: getattr(model, name)(new) for name in methods if hasattr(model, name)}
     arrays = {name: np.asarray(value) for name, value in found.items()}
     return {name: value.tolist() for name, value in arrays.items() if value.dtype.kind != "O"}

@@ -103,7 +103,7 @@ KERNEL_PCA = _group(
     n_iter_=Integral,
 )
 _LEVERAGE = _record(Leverage, "_leverage_", _KERNEL, landmarks="L w", whitener="L L")
-_MAHALANOBIS = _record(Mahalanobis, "_mahalanobis_", mean="w", whitener="w w")
+_MAHALANOBIS = _record(Mahalanobis, "_mahalanobis_", mean="w", whitener="w w", dimensions=Real)
 _NO_LIMIT = Entry(Real, default=None)
 DETECTOR = _group(
     _ALL,

@@ -126,7 +126,7 @@ class _Leverage(Leverage):
 
     def kernel_values(self, backend: Any, block: Block) -> Block:
         values = _tile(self.operand.evaluator, block, self.operand.prepared)
-        return completed(self.kernel, values, block, self.landmarks)
+        return completed(self.kernel, values, block, self.empty_landmarks)
 
 
 def statistic(monitor: Monitor, watched: Watched, x: Symbol) -> Symbol:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._arrays import Array, to_host
 from ..._backends.fallback import with_fallback
-from ..._engines import Rows
+from ..._engines import Rows, rows_of
 from ..._messages import Argument, Message
 from ..._runtime.progress import part
 from ...errors import BandwidthWarning, _warn
@@ -34,6 +34,11 @@ _MOST_FINELY_REFITTED = 600
 
 _FEWEST_TESTS_OF_GROWTH = 40
 """With fewer tests, the growth of T² with the rows would be mostly noise."""
+
+_GAUSSIAN_ROWS = 500
+_LEAST_AREA = 0.7
+"""The kernel leads if it tells so many Gaussian rows from real ones with this area under the ROC
+curve. Chance gives 0.5. Curved shapes, digits and tables of several classes give over 0.8."""
 
 _FEWEST_TESTS = 20_000
 _TESTS_PAST_THE_LIMIT = 200
@@ -191,15 +196,33 @@ class _Fits:
         return held_out._replace(values=held_out.values | {"t2": grown})
 
 
-def _limits(held_out: HeldOut, request: DetectorRequest, wanders: bool) -> Limits:
+def _leader(monitor: Monitor, held_out: HeldOut) -> str:
+    """Name the better statistic: the kernel's, unless it finds nothing that a Gaussian lacks.
+
+    If the rows lie on a curve or in clusters, Gaussian rows with their covariance look novel to the
+    kernel. If they do not, the Mahalanobis distance has all that there is to know, with less noise.
+    """
+    name, values = next(iter(held_out.values.items()))
+    if monitor.mahalanobis is None:
+        return name
+    median_distance = float(np.median(held_out.values["mahalanobis"]))
+    gaussian = monitor.mahalanobis.gaussian_rows(_GAUSSIAN_ROWS, median_distance)
+    of_gaussian = monitor.values(name, rows_of(gaussian, 1))
+    # This is the chance that a Gaussian row looks more novel than a real one that was left out.
+    area = np.searchsorted(np.sort(values), of_gaussian).mean() / len(values)
+    return name if area > _LEAST_AREA else "mahalanobis"
+
+
+def _limits(held_out: HeldOut, request: DetectorRequest, fits: _Fits) -> Limits:
     # The first rows of a process lack their predecessors, and are unlike those that will follow.
     is_whole = held_out.positions >= request.lags
     if is_whole.any():
         held_out = held_out.where(is_whole)
-    found = limits.limits_for(held_out, request.rate)
-    if wanders:
+    leader = _leader(fits.whole, held_out)
+    found = limits.limits_for(held_out, request.rate, leader)
+    if fits.splits.wanders:
         found = limits.raised_for_wandering(held_out, found)
-    powers = limits.powers_for(held_out, found) if request.statistic == "auto" else {}
+    powers = limits.powers_for(held_out, found, leader) if request.statistic == "auto" else {}
     return Limits(found, powers)
 
 
@@ -224,7 +247,10 @@ def _warn_if_blind(fits: _Fits, held_out: HeldOut) -> None:
             novelty.warn_if_blind(kernel_model.projection)
         return
     gamma = getattr(kernel_model.kernel, "gamma", None)
-    if gamma is not None and np.median(held_out.values["leverage"]) >= leverage.CEILING - 1:
+    is_saturated = (
+        np.median(held_out.values["leverage"]) > leverage.ceiling(kernel_model.kernel) - 1
+    )
+    if gamma is not None and is_saturated:
         message = Message(
             "With {given} the kernel is 0 between most rows, so it cannot tell a novel one.",
             "Lower {gamma}, or leave it to the default.",
@@ -244,6 +270,6 @@ def fit(rows: Rows, request: DetectorRequest) -> Detector:
         if "t2" in fits.names and request.given_splits is None:
             held_out = fits.with_t2_of_the_whole(held_out)
         _warn_if_blind(fits, held_out)
-        found = _limits(held_out, request, fits.splits.wanders)
+        found = _limits(held_out, request, fits)
         margins = _margins(rows, request, fits, held_out, found) if request.judges_rows else None
     return Detector(fits.whole, found, fits.kernel_fits.report, fits.splits.run_length, margins)

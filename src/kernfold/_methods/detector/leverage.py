@@ -35,8 +35,8 @@ from ..._backends import backend_for
 from ..._backends.base import Backend
 from ..._backends.operands import Operand, TriangularMap
 from ..._engines import Rows
-from ...kernels import Tanimoto
-from ...kernels._base import Kernel
+from ...kernels import RBF, ChiSquared, Laplacian, Tanimoto
+from ...kernels._base import Kernel, with_argument
 from ...kernels._evaluator import KernelEvaluator
 from ..kernel_matrix import KernelMatrix, check_finite
 from ..nystrom import kmeans
@@ -54,13 +54,12 @@ postal digits, Fashion-MNIST and curved shapes. Their factor takes 32 MB."""
 _ROWS_PER_LANDMARK = 8
 """The landmarks of a large table are the means of a sample, which has so many rows for each."""
 
-_FLOOR = 1e-100
-"""This is added to every value. It keeps the products from becoming subnormal, which is slow."""
+_FLOOR = 1e-16
+"""A backend's values are raised to this. Below it, their exponentials stop at different places."""
 
-_LEAST_EXPLAINED = 1e-190
-"""Below this share the floor would show. The rows that are so far out all tie."""
-
-CEILING = -math.log(_LEAST_EXPLAINED)
+_SQUARINGS = 3
+"""An exponential kernel is worked out at an eighth of its gamma, and squared three times. It then
+tells apart rows that are eight times as far out, and still no product of two values underflows."""
 
 _NEIGHBOUR = 5
 _NARROWING = 4.0
@@ -91,20 +90,34 @@ def most_landmarks(memory_limit: int, width: float) -> int:
     return max(min(by_matrices, by_sample), 2)
 
 
-def _kernel_values(backend: Backend, rows: Operand, landmarks: Operand) -> Block:
-    return backend.tile(rows, landmarks.to_device(rows.block))
+def _empty_ones(kernel: Kernel, landmarks: Block) -> Array | None:
+    """Return 1 for each landmark that is an empty fingerprint, or None if none is."""
+    if not isinstance(kernel, Tanimoto) or not is_empty(landmarks).any():
+        return None
+    return floats(is_empty(landmarks))
 
 
-def completed(kernel: Kernel, values: Block, block: Block, landmarks: Block) -> Block:
-    """Add the floor to a tile. Give two empty fingerprints the value 1, as any equal rows have."""
-    if isinstance(kernel, Tanimoto):
-        empty_landmarks = to_device(floats(is_empty(landmarks)), like=block)
-        values = values + is_empty(block)[:, None] * empty_landmarks
-    return values + _FLOOR
+def _squarings(kernel: Kernel) -> int:
+    return _SQUARINGS if isinstance(kernel, RBF | Laplacian | ChiSquared) else 0
 
 
-def _of_explained(shares: Block) -> Block:
-    return -namespace(shares).log(shares.clip(_LEAST_EXPLAINED, 1.0))
+def completed(kernel: Kernel, values: Block, block: Block, empty_landmarks: Array | None) -> Block:
+    """Return the kernel's values from a backend's. Two empty fingerprints get the value 1."""
+    if empty_landmarks is not None:
+        values = values + is_empty(block)[:, None] * to_device(empty_landmarks, like=block)
+    values = values.clip(_FLOOR, None)
+    for _ in range(_squarings(kernel)):
+        values *= values
+    return values
+
+
+def ceiling(kernel: Kernel) -> float:
+    """Return the largest statistic. Beyond it the floor would show, so such rows all tie."""
+    return -2 * 2 ** _squarings(kernel) * math.log(100 * _FLOOR)
+
+
+def _of_explained(kernel: Kernel, shares: Block) -> Block:
+    return -namespace(shares).log(shares.clip(math.exp(-ceiling(kernel)), 1.0))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,8 +142,13 @@ class Leverage:
 
     @functools.cached_property
     def operand(self) -> Operand:
-        """The landmarks, under the kernel's true values."""
+        """The landmarks, under the kernel whose values `completed` takes."""
         return _operand(self.kernel, self.centre, self.landmarks)
+
+    @functools.cached_property
+    def empty_landmarks(self) -> Array | None:
+        """What `completed` takes."""
+        return _empty_ones(self.kernel, self.landmarks)
 
     @functools.cached_property
     def _mapping(self) -> TriangularMap:
@@ -149,8 +167,8 @@ class Leverage:
 
     def kernel_values(self, backend: Backend, block: Block) -> Block:
         """Return the (m, L) values of a block with the landmarks."""
-        values = _kernel_values(backend, Operand(self.operand.evaluator, block), self.operand)
-        return completed(self.kernel, values, block, self.landmarks)
+        values = backend.tile(Operand(self.operand.evaluator, block), self.operand.to_device(block))
+        return completed(self.kernel, values, block, self.empty_landmarks)
 
     def values(
         self, name: str, backend: Backend, memory_limit: int, dtype: Any, block: Block
@@ -162,7 +180,7 @@ class Leverage:
         for strip in spans(len(whitener), _STRIP):
             coordinates = values[:, : strip.stop] @ whitener[strip, : strip.stop].T
             explained = explained + squared_norms(coordinates)
-        return _of_explained(in_range(explained, dtype))
+        return _of_explained(self.kernel, in_range(explained, dtype))
 
     def gaps_for(self, rows: Rows, memory_limit: int) -> Callable[[str, Block], Block]:
         """Return the function that gives the gaps of each block of a pass."""
@@ -186,10 +204,12 @@ class Leverage:
         coordinates = self.whitener @ values
         basis = linalg.qr(self.whitener[:, omitted], mode="economic")[0]
         coordinates -= basis @ (basis.T @ coordinates)
-        return _of_explained(squared_norms(coordinates.T))
+        return _of_explained(self.kernel, squared_norms(coordinates.T))
 
 
 def _operand(kernel: Kernel, centre: Array, block: Block) -> Operand:
+    if squarings := _squarings(kernel):
+        kernel = with_argument(kernel, "gamma", kernel.get_params()["gamma"] / 2**squarings)
     evaluator = KernelEvaluator(kernel, centre, with_constant=kernel._traits.stationary)
     return Operand(evaluator, block)
 
@@ -201,7 +221,7 @@ def own_values(matrix: KernelMatrix, landmarks: Block) -> Array:
     placed = operand.to_device(matrix.rows.data)
     values = to_host(matrix.backend_for(operand.size**2).tile(placed, placed))
     check_finite(values)
-    return completed(kernel, values, landmarks, landmarks)
+    return completed(kernel, values, landmarks, _empty_ones(kernel, landmarks))
 
 
 def leverage_of(matrix: KernelMatrix, landmarks: Block, values: Array) -> Leverage:

@@ -13,21 +13,16 @@ from ..._messages import Argument, Message
 from ...errors import _warn
 
 _TAIL = 0.85
-"""T² and the Mahalanobis distance know nothing of a curved shape or of clusters. So on the common
-scale it is this quantile of theirs that lies at half the limit, and not the median. They then rank
-a row only once it is in their tail, and leave the bulk of the rows to the kernel."""
-
-_MOST_MISFIT = 1.25
-"""The rows look Gaussian if their distances' logarithms have the spread of a χ², to this factor.
-The Mahalanobis distance is then the better statistic, and counts from its median too."""
+"""On the common scale, the median of the leading statistic lies at half the limit, and this
+quantile of the other. So the leader ranks the bulk of the rows, and the other only its own tail."""
 
 _WAIT = 7
 _SHORT_WAIT = 2
-"""The steps between two turns of a statistic, and of that better one, which so gets about three
-quarters of the rate. The kernel keeps enough to see what a Gaussian model cannot."""
+"""The steps between two turns of a statistic, and of a Mahalanobis distance that leads. That gets
+about three quarters of the rate, and the kernel keeps enough to see what it cannot."""
 
-_DEVIATIONS_OF_LEVEL = 2
-"""A process that wanders has its limits raised by so many standard deviations of its level."""
+_CONFIDENCE = 0.975
+"""A process that wanders has its limits raised to this upper bound on its level."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,14 +77,6 @@ def _depths(values: Array) -> Array:
     return len(values) - np.searchsorted(np.sort(values), values)
 
 
-def _leads(name: str, values: Array) -> bool:
-    """Tell whether these are Mahalanobis distances, and spread as a χ² with their mean is."""
-    if name != "mahalanobis" or not values.min() > 0:
-        return False
-    spread_of_chi_squared = math.sqrt(special.polygamma(1, values.mean() / 2))
-    return bool(1 / _MOST_MISFIT < np.log(values).std() / spread_of_chi_squared < _MOST_MISFIT)
-
-
 def _warn_of_few_rows(n: int, rate: float, ways: int) -> None:
     message = Message(
         "{n} rows are too few to set a limit for {asked}: expect a rate of up to {expected:.2g}.",
@@ -102,13 +89,13 @@ def _warn_of_few_rows(n: int, rate: float, ways: int) -> None:
     _warn(message)
 
 
-def limits_for(held_out: HeldOut, rate: float) -> dict[str, float]:
+def limits_for(held_out: HeldOut, rate: float, leader: str) -> dict[str, float]:
     """Return limits within which one more such row stays, with a chance of about 1 − `rate`.
 
     Such a row is as likely to take any of the n + 1 places among the others, so that share of the
     places may raise an alarm. The statistics take their largest values in turn, until they have
     taken so many rows between them. So two that flag the same rows each get the whole rate, and two
-    that never agree get half. For rows that look Gaussian, the distance has more of the turns.
+    that never agree get half. A Mahalanobis distance that is the `leader` has more of the turns.
     """
     n = len(held_out.positions)
     places = min(math.floor((n + 1) * rate + 1e-9), n)
@@ -116,8 +103,7 @@ def limits_for(held_out: HeldOut, rate: float) -> dict[str, float]:
     if places < ways:
         _warn_of_few_rows(n, rate, ways)
     waits = {
-        name: _SHORT_WAIT if _leads(name, values) else _WAIT
-        for name, values in held_out.values.items()
+        name: _SHORT_WAIT if name == leader == "mahalanobis" else _WAIT for name in held_out.values
     }
     turns = [(_depths(values) - 1) * waits[name] for name, values in held_out.values.items()]
     too_late = np.append(np.sort(np.min(turns, axis=0)), n * _WAIT)[places]
@@ -138,17 +124,17 @@ def raised_for_wandering(held_out: HeldOut, limits: dict[str, float]) -> dict[st
     stretches = [held_out.splits == number for number in np.unique(held_out.splits)]
     for name, values in held_out.values.items():
         levels = np.array([np.median(values[stretch]) for stretch in stretches])
-        if len(levels) > 1 and levels.min() > 0:
-            raised[name] *= math.exp(_DEVIATIONS_OF_LEVEL * np.log(levels).std(ddof=1))
+        if len(levels) > 2 and levels.min() > 0:
+            standard_error = np.log(levels).std(ddof=1) / math.sqrt(len(levels))
+            raised[name] *= math.exp(special.stdtrit(len(levels) - 1, _CONFIDENCE) * standard_error)
     return raised
 
 
-def powers_for(held_out: HeldOut, limits: dict[str, float]) -> dict[str, float]:
+def powers_for(held_out: HeldOut, limits: dict[str, float], leader: str) -> dict[str, float]:
     """Return the `Limits.powers` at which a typical value of each statistic is half its limit."""
     powers = {}
     for name, values in held_out.values.items():
-        is_for_the_tail = name in ("t2", "mahalanobis") and not _leads(name, values)
-        typical = float(np.quantile(values, _TAIL if is_for_the_tail else 0.5))
+        typical = float(np.quantile(values, 0.5 if name == leader else _TAIL))
         is_apart = 0 < typical < limits[name]
         powers[name] = math.log(2) / math.log(limits[name] / typical) if is_apart else 1.0
     return powers

@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from ..._arrays import Array, Block, dense, squared_norms, to_device
 from ..._engines import Rows
@@ -15,6 +15,7 @@ from ...kernels._base import Kernel
 from ..kernel_matrix import check_finite
 from ..nystrom.features import triangular_inverse
 from ..projection import in_range
+from ..sampling import UNUSUAL_SEED
 
 _MOST_COLUMNS = 2048
 """Beyond so many, the covariance would cost more than the kernel's statistic does."""
@@ -59,10 +60,24 @@ class Mahalanobis:
     ----------
     mean : ndarray of shape (d,)
     whitener : ndarray of shape (d, d)
+        Upper triangular.
+    dimensions : float
+        Those in which the rows vary.
     """
 
     mean: Array
     whitener: Array
+    dimensions: float
+
+    def gaussian_rows(self, count: int, median_distance: float) -> Array:
+        """Draw rows of this mean and covariance, shrunk if real ones have a lower median distance.
+
+        Heavy tails inflate a covariance, and most real rows then lie well within it.
+        """
+        whitened = np.random.default_rng(UNUSUAL_SEED).standard_normal((count, len(self.mean)))
+        gaussian_median = special.chdtri(max(self.dimensions, 1), 0.5)
+        whitened *= np.sqrt(min(median_distance / gaussian_median, 1))
+        return self.mean + linalg.solve_triangular(self.whitener, whitened.T, trans="T").T
 
     def _whitened(self, block: Block) -> Block:
         centred = dense(block) - to_device(self.mean, like=block)
@@ -107,7 +122,7 @@ def mahalanobis_of(rows: Rows, memory_limit: int) -> Mahalanobis:
     correlations = covariance / scales / scales[:, None] + _RIDGE * np.eye(d)
     inverse_factor = triangular_inverse(linalg.cholesky(correlations, lower=True))
 
-    dimensions = d - _RIDGE * (inverse_factor**2).sum()
+    dimensions = d - _RIDGE * float((inverse_factor**2).sum())
     correction = max(n - dimensions - 2, 1) * n / ((n + 1) * max(n - 1, 1))
     whitener = np.sqrt(correction) * inverse_factor.T / scales[:, None]
-    return Mahalanobis(origin + moments.mean, whitener)
+    return Mahalanobis(origin + moments.mean, whitener, dimensions)

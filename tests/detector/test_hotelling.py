@@ -17,16 +17,21 @@ from kernfold import kernels
 X, NEW = rows(120), 1.5 * rows(40, seed=1)
 
 
-def by_scikit_learn(train, new, count=4):
-    """Return the RBF kernel's errors and T² for gamma 0.2."""
-    model = decomposition.KernelPCA(count, kernel="rbf", gamma=0.2, eigen_solver="dense").fit(train)
-    scores, kernel = model.transform(new), kernels.RBF(0.2)
+def fitted(train):
+    return decomposition.KernelPCA(4, kernel="rbf", gamma=0.2, eigen_solver="dense").fit(train)
+
+
+def by_scikit_learn(train, new):
+    """Return the RBF kernel's errors for gamma 0.2, and T² by the variances of all of X."""
+    scores, kernel = fitted(train).transform(new), kernels.RBF(0.2)
     lengths = 1 - 2 * kernel(new, train).mean(1) + kernel(train).mean()
-    return lengths - (scores**2).sum(1), (scores**2 * (len(train) - 1) / model.eigenvalues_).sum(1)
+    return lengths - (scores**2).sum(1), (scores**2 * 119 / fitted(X).eigenvalues_).sum(1)
 
 
 def detector(**arguments):
-    return kf.KernelPCADetector(4, **{"gamma": 0.2, "false_alarm_rate": 0.1, "cv": 3, **arguments})
+    return kf.KernelPCADetector(
+        4, **{"gamma": 0.2, "false_alarm_rate": 0.1, "cv": KFold(3), **arguments}
+    )
 
 
 def test_t2_is_the_sum_of_squared_standard_scores_and_skips_empty_components():
@@ -41,21 +46,21 @@ def test_t2_is_the_sum_of_squared_standard_scores_and_skips_empty_components():
 @pytest.mark.parametrize(
     "cv",
     [
-        3,
         KFold(3, shuffle=True, random_state=0),
         list(GroupKFold(3).split(X, groups=np.arange(120) % 7)),
     ],
-    ids=["runs", "splitter", "groups"],
+    ids=["splitter", "groups"],
 )
-def test_limits_and_fit_predict_come_from_the_rows_left_out(cv):
+def test_limits_come_from_the_rows_left_out(cv):
     held_out = np.empty((2, 120))
-    for train, test in cv if isinstance(cv, list) else (KFold(3) if cv == 3 else cv).split(X):
+    for train, test in cv if isinstance(cv, list) else cv.split(X):
         held_out[:, test] = by_scikit_learn(X[train], X[test])
     ranked, new = np.sort(held_out), np.array(by_scikit_learn(X, NEW))
-    # Of a new row's 121 places, 12 are under 10%, and 6 are under 5%.
-    for statistic, watched, place in [("error", [0], -12), ("t2", [1], -12), ("both", [0, 1], -6)]:
-        model, limits = detector(statistic=statistic, cv=cv), ranked[watched, place, None]
-        assert_array_equal(model.fit_predict(X) < 0, (held_out[watched] > limits).any(0))
+    for statistic, watched in [("error", [0]), ("t2", [1]), ("both", [0, 1])]:
+        # Of a new row's 121 places, 12 are under 10%.
+        reached = [(held_out[watched] >= ranked[watched, -j, None]).any(0).sum() for j in range(13)]
+        depth = max(j for j in range(1, 13) if reached[j] <= 12)
+        model, limits = detector(statistic=statistic, cv=cv).fit(X), ranked[watched, -depth, None]
         found = [limit for limit in (model.error_limit_, model.t2_limit_) if limit is not None]
         assert_allclose(found, limits[:, 0])
         assert_array_equal(model.predict(NEW) < 0, (new[watched] > limits).any(0))
@@ -89,7 +94,7 @@ def test_where_every_error_is_zero_t2_takes_the_whole_rate():
 
 def test_linear_contributions_are_the_complete_decomposition():
     pca = decomposition.PCA(2, whiten=True).fit(X)
-    model = kf.KernelPCADetector(2, kernel="linear").fit(X)
+    model = kf.KernelPCADetector(2, kernel="linear", false_alarm_rate=0.1).fit(X)
     wanted = (pca.transform(NEW) @ pca.components_) ** 2
     assert_allclose(model.contributions(NEW, statistic="t2"), wanted)
 
@@ -105,13 +110,13 @@ def test_kernel_contributions_follow_the_slopes(kernel, form):
     shares = np.vecdot(steps, whitened).T ** 2
     wanted = shares / shares.sum(1, keepdims=True) * model.hotelling_t2(NEW)[:, None]
     arguments = {name: getattr(model, name) for name in ("kernel", "gamma", "degree")}
-    found = kf.KernelPCADetector(2, statistic="t2", cv=2, **arguments).fit(form(X))
+    found = kf.KernelPCADetector(2, statistic="t2", cv=KFold(2), **arguments).fit(form(X))
     assert_allclose(found.contributions(form(NEW)), wanted, atol=1e-6)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "sigmoid"])
 def test_both_shares_out_the_worse_statistic_and_is_saved(kernel, tmp_path):
-    detector(kernel=kernel, statistic="both").fit(X).save(tmp_path / "model", compact=True)
+    detector(kernel=kernel, statistic="both", cv=3).fit(X).save(tmp_path / "model", compact=True)
     model = kf.load(tmp_path / "model")
     assert_allclose(model.contributions(NEW).sum(1), -model.score_samples(NEW))
     alarms = model.reconstruction_error(NEW) > model.error_limit_
