@@ -8,6 +8,7 @@ nav:
   - explaining.md
   - discriminant.md
   - kernel-discriminant.md
+  - monitoring.md
   - kernel-methods.md
   - command-line.md
   - tables.md

@@ -15,7 +15,7 @@ def readings(count):
     return np.column_stack(waves) + rng.normal(scale=0.05, size=(count, 6))
 
 
-detector = KernelPCADetector(0.99).fit(readings(1000))
+detector = KernelPCADetector().fit(readings(1000))
 
 X = readings(600)
 X[400:, 3] *= np.linspace(0.6, 0, 200)  # sensor 4 fades, from row 400 on

@@ -100,7 +100,8 @@ def test_each_statistic_of_the_detector(statistic, kernel, count):
         run(model.set_params(statistic="t2" if statistic == "both" else "both"), new)
 
 
-@pytest.mark.parametrize("lags", [0, 2])
+@pytest.mark.filterwarnings("ignore:With lags")
+@pytest.mark.parametrize("lags", [0, 2, 70])  # The last makes the table wide.
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern", "chi2", "tanimoto"])
 def test_the_ridge_leverage_and_its_lags(kernel, lags):
     X, new = np.split(counts(rows(340, 5)), [300])

@@ -62,14 +62,31 @@ def test_lags_reach_across_batches_and_gaps(cli, monkeypatch):
     with_a_gap.loc[13, "flow"] = np.nan
     with_a_gap[NAMES[::-1]].to_csv("new.csv", index=False, sep=";", decimal=",")
     result = cli.result("monitor normal.csv new.csv --lags 2 --false-alarm-rate 5%")
-    expected = by_the_library(lags=2, false_alarm_rate=0.05).decision_function(with_a_gap.dropna())
-    assert_allclose(result.margin.dropna(), expected, 1e-6)
-    assert result.iloc[13].isna().all()
+    expected = by_the_library(lags=2, false_alarm_rate=0.05).decision_function(NEW)
+    expected[13:16] = np.nan
+    assert_allclose(result.margin, expected, 1e-6)
+    assert result.iloc[13:16].isna().all(axis=None)
+
+
+def test_rows_whose_lags_cross_a_gap_are_not_fitted(cli):
+    NORMAL.assign(flow=NORMAL.flow.where(NORMAL.index != 100)).to_csv("normal.csv", index=False)
+    result = cli.result("monitor normal.csv --lags 2 --save model")
+    assert np.flatnonzero(result.margin.isna()).tolist() == [100, 101, 102]
+    assert cli.report("info model")["rows_fitted"] == 247
+
+
+def test_two_sheets_of_one_workbook(cli):
+    with pd.ExcelWriter("plant.xlsx") as book:
+        NORMAL.to_excel(book, sheet_name="May", index=False)
+        NEW.to_excel(book, sheet_name="June", index=False)
+    words = "monitor plant.xlsx plant.xlsx --sheet May"
+    assert cli.report(f"{words} --new-sheet June")["rows_scored"] == 60
+    assert "--new-sheet" in cli.warnings(words)
 
 
 @pytest.mark.parametrize(
     ("name", "times"),
-    [("clock", 0.05 * np.arange(310)), ("Time (s)", abs(normal(310, 1)).cumsum())],
+    [("clock", -0.05 * np.arange(310)), ("Time (s)", abs(normal(310, 1)).cumsum())],
 )
 def test_a_column_of_times_is_no_sensor(cli, name, times):
     NORMAL.assign(**{name: times[:250]}).to_csv("normal.csv", index=False)

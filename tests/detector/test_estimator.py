@@ -112,7 +112,7 @@ def test_a_bad_argument_is_named_and_changes_nothing(argument, value):
         ({"kernel": "laplacian"}, "leverage mahalanobis"),
         ({"kernel": "chi2"}, "leverage"),
         ({"kernel": "tanimoto"}, "leverage"),
-        ({"lags": 30}, "leverage"),  # 93 columns are too many for these rows.
+        ({"lags": 40}, "leverage mahalanobis"),
         ({"n_components": 3}, "error mahalanobis"),
         ({"kernel": "linear"}, "error mahalanobis"),
         ({"kernel": "cosine"}, "error t2"),

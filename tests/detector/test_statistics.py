@@ -16,6 +16,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import NearestNeighbors
 
 import kernfold as kf
+from kernfold._methods.sampling import sampled_positions
 
 X, NEW = normal(120), 1.5 * normal(40, seed=1)
 
@@ -81,10 +82,10 @@ def test_the_blame_for_a_distance_is_what_putting_a_cell_right_would_gain():
 
 def test_a_broken_total_and_a_constant_that_moves_are_alarms():
     def table(cells):
-        return np.column_stack([cells, cells.sum(1), np.full(len(cells), 7.0)])
+        return np.column_stack([cells, cells.sum(1), np.where(cells[:, 0] > 0, 0.3, 0.1 + 0.2)])
 
     model, usual = detector().fit(table(X)), table(0.3 * NEW)
-    assert (model.predict(usual) == 1).all()
+    assert (model.predict(usual.astype(np.float32)) == 1).all()
     for column in (3, 4):
         assert (model.predict(usual + 0.01 * np.eye(5)[column]) == -1).all()
 
@@ -120,6 +121,7 @@ def test_tanimotos_leverage():
     assert_allclose(model.leverage(sparse.csr_array(new)), expected)
 
 
+@pytest.mark.filterwarnings("ignore:With lags=2, none")
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_lags_are_the_earlier_rows_side_by_side(form):
     def by_hand(table):
@@ -138,6 +140,8 @@ def test_lags_see_a_change_of_rhythm():
     wave = np.sin(np.arange(700) / 3)[:, None] * [1, -1] + 0.05 * normal(700, 2)
     model = kf.KernelPCADetector(lags=2).fit(wave[:400])
     assert np.mean(model.predict(wave[400:]) < 0) < 0.03
+    with pytest.warns(UserWarning, match="Give the rows before them"):
+        model.predict(wave[:1])
     assert np.mean(model.predict(np.random.default_rng(0).permutation(wave[400:])) < 0) > 0.7
 
 
@@ -166,7 +170,34 @@ def test_it_ranks_as_well_as_the_better_plain_method(make, change, rank):
     assert roc_auc_score(is_novel, -scores) > best - 0.025 > 0.8
 
 
-def test_a_long_table_keeps_to_the_memory_limit():
-    data = normal(6000, 8)
+def test_one_wild_row_does_not_widen_the_kernel():
+    train = spiral(400, 0)
+    train[0] = 1e9
+    assert (kf.KernelPCADetector().fit(train).predict(spiral(100, 1, 0.5)) < 0).mean() > 0.9
+
+
+def spectra(n, seed, noise=0.1):
+    return normal(n, 5, seed) @ normal(5, 200, 7) + noise * normal(n, 200, seed + 9)
+
+
+def test_a_wide_table_has_a_distance_under_a_ridge():
+    train, new = spectra(60, 0), spectra(100, 1, noise=0.3)
+    model = detector(cv=[(np.arange(30), np.arange(30, 60))]).fit(train)
+    assert (model.predict(new) == -1).all()
+    # The distance is that of a covariance with some ridge, which the fitted axes tell.
+    fitted = model._mahalanobis_
+    scaled = (new - fitted.mean) / fitted.scales
+    own = (train[sampled_positions(60, None, 30, seed=0)] - fitted.mean) / fitted.scales
+    largest = np.linalg.norm(own, 2) ** 2
+    ridge = largest / np.linalg.norm(fitted.axes, 2) ** 2 - largest
+    expected = ridge * np.vecdot(scaled @ np.linalg.inv(own.T @ own + ridge * np.eye(200)), scaled)
+    assert_allclose(model.mahalanobis(new), expected, 1e-6)
+    spiked = spectra(5, 2) + 3 * np.eye(200)[17]
+    assert (model.contributions(spiked).argmax(1) == 17).all()
+
+
+@pytest.mark.parametrize("shape", [(6000, 8), (700, 250)])
+def test_a_fit_keeps_to_the_memory_limit(shape):
+    data = normal(*shape)
     model = kf.KernelPCADetector(memory_limit="4MB", n_jobs=1)
     assert peak_bytes(lambda: model.fit(data).predict(data)) < 4e6

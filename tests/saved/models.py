@@ -61,6 +61,7 @@ MODELS = {
     "kernel-lda-tuned": lambda: kernfold.KernelDiscriminantAnalysis().fit(X, X[:, 0] * X[:, 1] > 0),
     "detector": lambda: kernfold.KernelPCADetector(3, statistic="error").fit(X),
     "detector-auto": lambda: kernfold.KernelPCADetector(lags=1, false_alarm_rate=0.1).fit(X),
+    "detector-wide": lambda: kernfold.KernelPCADetector(false_alarm_rate=0.2).fit(table(20, 24)),
     "detector-cosine": lambda: kernfold.KernelPCADetector(
         kernel="cosine", false_alarm_rate=0.1
     ).fit(X),

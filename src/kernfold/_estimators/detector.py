@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import OutlierMixin
 
 from .. import _checks
-from .._arrays import is_dask
+from .._arrays import Array, is_dask
 from .._engines import Rows
 from .._messages import Argument, Message
 from .._methods.analysis import novelty
@@ -73,7 +73,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
         along them. "auto" watches the ridge leverage, which joins the two, under "rbf",
         "laplacian", "matern", "chi2" and "tanimoto". Under any other kernel, or if `n_components`
         is given, it watches the error. It adds the Mahalanobis distance if the columns are
-        measurements and the rows are many enough, and failing that it adds T² to the error.
+        measurements, and failing that it adds T² to the error.
     lags : int, default=0
         For a process in time, append so many predecessors to each row. The first rows of a call,
         which have too few, repeat the earliest.
@@ -189,8 +189,13 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
             )
         return lags
 
-    def _fit(self, X: Any, y: Any, groups: Any, judge: bool = False) -> Any:
-        """Fit. With `judge`, return each row's margin by the fits that left it out."""
+    def _fit(
+        self, X: Any, y: Any, groups: Any, judge: bool = False, kept: Array | None = None
+    ) -> Any:
+        """Fit. With `judge`, return each row's margin by the fits that left it out.
+
+        The rows at other positions than those `kept` serve only as lags.
+        """
         cv = folds.checked(self.cv)
         statistic = _checks.choice("statistic", self.statistic, method.STATISTICS)
         lags = self._checked_lags()
@@ -201,6 +206,9 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
             rows, columns = self._training_rows(X)
             n = rows.shape[0]
             groups = folds.checked_groups(groups, n)
+            if kept is not None:
+                n = len(kept)
+                groups = None if groups is None else groups[kept]
             given_splits = None
             if not isinstance(cv, int):
                 table = rows.data if is_dask(X) else X  # whose length is known
@@ -210,6 +218,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
             elif groups is None:
                 _check_enough_rows(n, cv, lags)
             rows = lagged(rows, lags)
+            rows = rows if kept is None else rows.subset(kept)
             names = None if lags else columns.get("feature_names_in_")
             kernel_pca = self._kernel_pca_request(rows, names)
             has_gamma = isinstance(self.kernel, str) and hasattr(kernel_pca.kernel, "gamma")
@@ -256,7 +265,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
 
         ``fit(X).predict(X)`` misses outliers, since they shape the fit. Rows that look suspect are
         also left out all at once, so that they cannot hide behind each other. The share that is
-        flagged is `false_alarm_rate`, rounded down to whole rows.
+        flagged is `false_alarm_rate`, rounded down to whole rows, or else one row.
 
         Parameters
         ----------

@@ -4,6 +4,8 @@ from typing import Any
 
 from .. import _checks
 from .._arrays import Array
+from .._engines import Rows
+from .._messages import Argument, Message
 from .._methods.detector import fit as method
 from .._methods.detector.components import Components
 from .._methods.detector.lags import lagged, summed_over_lags
@@ -11,10 +13,11 @@ from .._methods.detector.leverage import Leverage
 from .._methods.detector.limits import Limits
 from .._methods.detector.mahalanobis import Mahalanobis
 from .._methods.detector.monitor import Monitor, Watched
+from .._methods.detector.wide_mahalanobis import WideMahalanobis
 from .._methods.kernel.fit import SolveReport
 from .._methods.projection import Projection
 from .._runtime.threads import one_blas_thread
-from ..errors import NotFittedError
+from ..errors import NotFittedError, _warn
 from .validation import kernel_arguments
 
 _NAMES = ("leverage", "error", "t2", "mahalanobis")
@@ -63,7 +66,7 @@ class FittedDetector(kernel_arguments.KernelArguments):
     _variances_: Array
     _empty_is_novel_: bool
     _leverage_: Leverage
-    _mahalanobis_: Mahalanobis
+    _mahalanobis_: Mahalanobis | WideMahalanobis
     _powers_: dict[str, float]
     _lags_: int
     offset_: float
@@ -105,7 +108,7 @@ class FittedDetector(kernel_arguments.KernelArguments):
         if statistic == "mahalanobis" and not hasattr(self, "_mahalanobis_"):
             raise NotFittedError(
                 'This detector has no Mahalanobis distance. Only statistic="auto" fits one, for '
-                "columns of measurements that are well outnumbered by the rows."
+                "columns of measurements."
             )
         if statistic == "leverage" and not hasattr(self, "_leverage_"):
             raise NotFittedError(
@@ -135,9 +138,22 @@ class FittedDetector(kernel_arguments.KernelArguments):
         memory = kernel_arguments.memory_limit(self.memory_limit)
         return Monitor(kernel_model, getattr(self, "_mahalanobis_", None), memory)
 
+    def _lagged_rows(self, X: Any) -> Rows:
+        rows = self._new_rows(X)
+        if self._lags_ and rows.shape[0] <= self._lags_:
+            message = Message(
+                "With {lags}, none of these {n} row(s) has all its predecessors, so each may raise "
+                "a false alarm.",
+                "Give the rows before them too, and ignore the results of those.",
+                lags=Argument.of("lags", self._lags_),
+                n=rows.shape[0],
+            )
+            _warn(message)
+        return lagged(rows, self._lags_)
+
     @one_blas_thread()
     def _values(self, X: Any, watched: Watched) -> Any:
-        rows = lagged(self._new_rows(X), self._lags_)
+        rows = self._lagged_rows(X)
         return self._monitor(watched).values(watched, rows)
 
     def leverage(self, X: Any) -> Any:
@@ -222,7 +238,7 @@ class FittedDetector(kernel_arguments.KernelArguments):
         array of shape (m, d)
             Dense. Each row sums to that statistic: by default, to ``-score_samples(X)``.
         """
-        rows = lagged(self._new_rows(X), self._lags_)
+        rows = self._lagged_rows(X)
         self._refuse_if_narrowed("A table of contributions")
         if statistic is not None:
             _checks.choice("statistic", statistic, _NAMES)

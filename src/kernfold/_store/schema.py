@@ -15,6 +15,7 @@ from .. import kernels
 from .._arrays import Array
 from .._methods.detector.leverage import Leverage
 from .._methods.detector.mahalanobis import Mahalanobis
+from .._methods.detector.wide_mahalanobis import WideMahalanobis
 from .._methods.discriminant.centred_rows import CentredRows
 from .._methods.discriminant.classes import Settings
 from .._methods.discriminant.covariance import SpanCovariance, SpanRoot
@@ -116,6 +117,7 @@ DETECTOR = _group(
     empty_is_novel=Entry(bool, "", False, "_empty_is_novel_"),
     leverage=_optional(_LEVERAGE),
     mahalanobis=_optional(_MAHALANOBIS),
+    wide=_optional(_record(WideMahalanobis, "_mahalanobis_", mean="w", scales="w", axes="w m")),
     lags=Entry(Integral, "p", 0, "_lags_"),
     powers=Entry(dict, "", ABSENT, "_powers_"),
     run_length_=_optional(Integral),
@@ -279,20 +281,22 @@ def _ranks_of_roots(entries: Mapping[str, Any]) -> set[int]:
     return {root.any(axis=0).sum() for root in roots}
 
 
-_MODEL_OF_LIMIT = {
-    "error_limit_": "spread",
-    "t2_limit_": "variances",
-    "spread": "expansion/kernel",
-    "leverage_limit_": "leverage/kernel",
-    "mahalanobis_limit_": "mahalanobis/mean",
+_MODELS_OF_LIMIT = {
+    "error_limit_": {"spread"},
+    "t2_limit_": {"variances"},
+    "spread": {"expansion/kernel"},
+    "leverage_limit_": {"leverage/kernel"},
+    "mahalanobis_limit_": {"mahalanobis/mean", "wide/mean"},
 }
-"""For a detector, the entry that must be there if another one is."""
+"""For some of a detector's entries, the others of which one must be there too."""
 
 
 def _lacks_a_watched_model(entries: Mapping[str, Any]) -> bool:
     """Tell whether a detector has a limit on a statistic that it cannot work out."""
     present = {name for name, value in entries.items() if value is not None}
-    return any(_MODEL_OF_LIMIT[name] not in present for name in present & _MODEL_OF_LIMIT.keys())
+    return any(
+        name in present and not needed & present for name, needed in _MODELS_OF_LIMIT.items()
+    )
 
 
 def checked_sizes(schema: Schema, learned: Mapping[str, Any], stated: Mapping[str, int]) -> Any:

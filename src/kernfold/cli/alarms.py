@@ -10,7 +10,14 @@ from .models import without_feature_names
 from .report.report import Report
 from .report.table import Column, ReportTable
 from .tables import Table
+from .tables.base import MOST_PLACES
 from .words import counted
+
+
+def have_their_lags(rows: Array, lags: int) -> Array:
+    """Tell which of the complete rows, at ascending positions, follow no gap within `lags`."""
+    earlier = (np.arange(len(rows)) - lags).clip(0)
+    return rows - rows[earlier] == np.arange(len(rows)) - earlier
 
 
 class Panel(NamedTuple):
@@ -32,7 +39,7 @@ class Alarms:
         Those of the features.
     send : callable
     margins : ndarray, optional
-        One for each complete row, if the rows are already judged. The model then gives only blame.
+        One for each row that can be judged, if that is done. The model then gives only the blame.
     """
 
     def __init__(
@@ -46,42 +53,55 @@ class Alarms:
         self._judged = 0
         self._earlier = np.empty((0, len(names)))
         """The last rows of the batch before, which are the lags of this one."""
+        self._earlier_rows = np.empty(0, np.intp)
+        self._after_gaps = 0
         self._margins = np.full(table.n_rows, np.nan)
         has_panels = model.statistic == "both" and margins is None
         self._errors_and_t2 = np.full((2, table.n_rows), np.nan) if has_panels else None
         self._share_sums = np.zeros(len(names))
         self._times_blamed = np.zeros(len(names), np.int64)
 
-    def judge(self, block: Array, rows: Array) -> dict[str, Array]:
-        """Return the result's columns for the next complete rows, which lie at `rows`."""
-        margins = np.zeros(0)
+    def judge(self, span: slice, complete: Array, block: Array) -> tuple[Array, dict[str, Array]]:
+        """Judge the `complete` rows of the next batch, which are in `block`.
+
+        Return which rows of the batch have a result, and the columns of that.
+        """
+        rows = span.start + np.flatnonzero(complete)
+        with_lags = np.concatenate([self._earlier, block])
+        positions = np.concatenate([self._earlier_rows, rows])
+        is_judged = have_their_lags(positions, self._model._lags_) & (positions >= span.start)
+        last = slice(max(len(positions) - self._model._lags_, 0), None)
+        self._earlier = with_lags[last]
+        self._earlier_rows = positions[last]
+        self._after_gaps += len(rows) - int(is_judged.sum())
+
+        rows = positions[is_judged]
         contributions = np.zeros((0, len(self.names)))
-        if len(block):
-            margins, contributions = self._margins_and_contributions(block, rows)
-        self._margins[rows] = margins
+        if len(rows):
+            contributions = self._score(with_lags, is_judged, rows)
+        margins = self._margins[rows]
         blamed = abs(contributions).argmax(axis=1)
         is_alarm = margins < 0
         sizes = abs(contributions[is_alarm])
         self._share_sums += (sizes / sizes.sum(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)
         self._times_blamed += np.bincount(blamed[is_alarm], minlength=len(self.names))
         blame = np.array(self.names, object)[blamed]
-        return {"margin": margins, "predicted": np.where(is_alarm, -1, 1), "blame": blame}
+        results = {"margin": margins, "predicted": np.where(is_alarm, -1, 1), "blame": blame}
+        return np.isin(np.arange(span.start, span.stop), rows), results
 
-    def _margins_and_contributions(self, block: Array, rows: Array) -> tuple[Array, Array]:
+    def _score(self, block: Array, is_judged: Array, rows: Array) -> Array:
+        """Note the margins of the judged rows of a block, and return their contributions."""
         model = self._model
-        new = slice(len(self._earlier), None)
-        with_lags = np.concatenate([self._earlier, block])
-        self._earlier = with_lags[max(len(with_lags) - model._lags_, 0) :]
-        sent = self._send(with_lags)
+        sent = self._send(block)
         if self._errors_and_t2 is not None:
-            self._errors_and_t2[0, rows] = to_host(model.reconstruction_error(sent))[new]
-            self._errors_and_t2[1, rows] = to_host(model.hotelling_t2(sent))[new]
+            self._errors_and_t2[0, rows] = to_host(model.reconstruction_error(sent))[is_judged]
+            self._errors_and_t2[1, rows] = to_host(model.hotelling_t2(sent))[is_judged]
         if self._given_margins is None:
-            margins = to_host(model.decision_function(sent))[new]
+            self._margins[rows] = to_host(model.decision_function(sent))[is_judged]
         else:
-            margins = self._given_margins[self._judged : self._judged + len(block)]
-        self._judged += len(block)
-        return margins, to_host(model.contributions(sent))[new]
+            self._margins[rows] = self._given_margins[self._judged : self._judged + len(rows)]
+        self._judged += len(rows)
+        return to_host(model.contributions(sent))[is_judged]
 
     @property
     def count(self) -> int:
@@ -113,7 +133,10 @@ class Alarms:
 
     def report(self, report: Report) -> None:
         """Add the alarms and the features to blame to the report's last section."""
-        report.record(alarms=self.count)
+        report.record(alarms=self.count, rows_after_gaps=self._after_gaps)
+        if self._after_gaps:
+            rows = counted(self._after_gaps, "row")
+            report.say("not judged", f"{rows}, since a row among their lags misses a feature")
         if not self._judged:
             return
         text = f"{self.count:,} of {counted(self._judged, 'row')} ({self.count / self._judged:.1%})"
@@ -122,7 +145,7 @@ class Alarms:
         report.say("alarms", text)
         if not self.count:
             return
-        first_rows = np.flatnonzero(self._margins < 0)[:5].tolist()
+        first_rows = np.flatnonzero(self._margins < 0)[:MOST_PLACES].tolist()
         report.say("", f"in {self._table.place(*first_rows, total=self.count)}")
         start, length = self._longest_run()
         if length > 1:

@@ -154,6 +154,7 @@ class ControlChartDisplay:
             ax.set_yscale("log")
         ax.locator_params(axis="x", integer=True)
         count = np.count_nonzero(self.errors > self.limit)
-        title = f"{self.title}: {count:,} of {n:,} rows above the limit"
+        judged = np.count_nonzero(~np.isnan(self.errors))
+        title = f"{self.title}: {count:,} of {judged:,} rows above the limit"
         _canvas.label(ax, title, "Row", _NAMES[self.statistic])
         _canvas.legend(ax, [line, self.alarms_], [f"Limit: {self.limit:.3g}", "Alarm"])

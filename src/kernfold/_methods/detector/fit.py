@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..kernel.fit import SolveReport
 from ..kernel.problem import Request
 from ..kernel_matrix import KernelMatrix
 from ..sampling import sampled_positions
-from . import leverage, limits, mahalanobis, outliers, splits
+from . import leverage, limits, mahalanobis, outliers, splits, wide_mahalanobis
 from .components import Components
 from .kernel_fits import ComponentFits, LeverageFits
 from .limits import HeldOut, Limits
@@ -97,7 +98,27 @@ def _splits(rows: Rows, request: DetectorRequest, most_rows_for_fine_folds: int)
     if request.groups is not None:
         return splits.of_groups(request.groups, fine_count)
     memory_limit = request.kernel_pca.memory_limit
-    return splits.of_rows(rows, request.folds, fine_count, request.lags > 0, memory_limit)
+    return splits.of_rows(rows, request.folds, fine_count, request.lags, memory_limit)
+
+
+def _narrowed(matrix: KernelMatrix, factor: float) -> KernelMatrix:
+    """Return the matrix with its kernel's gamma multiplied."""
+    kernel = matrix.evaluator.kernel
+    kernel = with_argument(kernel, "gamma", factor * kernel.gamma)
+    return KernelMatrix(matrix.rows, None, kernel, matrix.memory_limit)
+
+
+def _distance_fitter(matrix: KernelMatrix, fitted_rows: int) -> Callable[[Rows], Any] | None:
+    """Return the function that fits a Mahalanobis distance, or None if this table has none."""
+    d = matrix.rows.shape[1]
+    if not mahalanobis.has_meaning(matrix.evaluator.kernel, matrix.sample):
+        return None
+    if mahalanobis.has_room(fitted_rows, d, matrix.memory_limit):
+        return functools.partial(mahalanobis.mahalanobis_of, memory_limit=matrix.memory_limit)
+    count = wide_mahalanobis.rows_to_fit(fitted_rows, d, matrix.memory_limit)
+    if matrix.rows.sparse or count < wide_mahalanobis.FEWEST_ROWS:
+        return None
+    return functools.partial(wide_mahalanobis.wide_mahalanobis_of, count=count)
 
 
 class _Fits:
@@ -109,26 +130,27 @@ class _Fits:
         kernel = request.kernel_pca.kernel
         matrix = KernelMatrix(rows, None, kernel, self._memory_limit)
         count = _landmark_count(matrix, request.kernel_pca.rank)
-        self.splits = _splits(
-            rows, request, count if request.has_leverage else _MOST_FINELY_REFITTED
-        )
+        # While every row is a landmark, the leverage of any number of folds has a closed form.
+        most_rows_for_fine_folds = count if request.has_leverage else _MOST_FINELY_REFITTED
+        self.splits = _splits(rows, request, most_rows_for_fine_folds)
         kept_share = 1 - 1 / max(len(self.splits.pairs), request.folds)
         fitted_rows = math.floor(kept_share * matrix.n)
         distinct_rows = math.floor(kept_share * len(self.splits.distinct))
 
-        self._has_distance = request.statistic == "auto" and mahalanobis.has_meaning(
-            kernel, matrix.sample, distinct_rows
-        )
+        self._fit_distance = None
+        if request.statistic == "auto":
+            self._fit_distance = _distance_fitter(matrix, distinct_rows)
         self.names = self._watched(request)
         self.kernel_fits: LeverageFits | ComponentFits
         if not request.has_leverage:
             watches_t2 = "t2" in self.names
-            self.kernel_fits = ComponentFits(rows, request.kernel_pca, distinct_rows, watches_t2)
+            self.kernel_fits = ComponentFits(
+                rows, request.kernel_pca, distinct_rows, watches_t2, request.rate
+            )
         else:
             if request.chooses_gamma:
-                factor = leverage.narrowing(matrix, self.splits.distinct, count)
-                kernel = with_argument(kernel, "gamma", factor * kernel.get_params()["gamma"])
-                matrix = KernelMatrix(rows, None, kernel, self._memory_limit)
+                matrix = _narrowed(matrix, leverage.robust_narrowing(matrix))
+                matrix = _narrowed(matrix, leverage.narrowing(matrix, self.splits.distinct, count))
             self.kernel_fits = LeverageFits(matrix, count, fitted_rows)
         self.whole = self._monitor(self.kernel_fits.whole, rows)
 
@@ -136,14 +158,13 @@ class _Fits:
         """Return the names of the statistics. One of them must see a move along the components."""
         if request.statistic != "auto":
             return STATISTICS[request.statistic]
+        has_distance = self._fit_distance is not None
         if request.has_leverage:
-            return ("leverage", "mahalanobis") if self._has_distance else ("leverage",)
-        return ("error", "mahalanobis" if self._has_distance else "t2")
+            return ("leverage", "mahalanobis") if has_distance else ("leverage",)
+        return ("error", "mahalanobis" if has_distance else "t2")
 
     def _monitor(self, kernel_model: Any, rows: Rows) -> Monitor:
-        if not self._has_distance:
-            return Monitor(kernel_model, None, self._memory_limit)
-        distance = mahalanobis.mahalanobis_of(rows, self._memory_limit)
+        distance = None if self._fit_distance is None else self._fit_distance(rows)
         return Monitor(kernel_model, distance, self._memory_limit)
 
     def of_split(self, train: Array, test: Array) -> dict[str, Array]:
@@ -196,17 +217,21 @@ class _Fits:
         return held_out._replace(values=held_out.values | {"t2": grown})
 
 
-def _leader(monitor: Monitor, held_out: HeldOut) -> str:
+def _leader(monitor: Monitor, held_out: HeldOut, n: int) -> str | None:
     """Name the better statistic: the kernel's, unless it finds nothing that a Gaussian lacks.
 
     If the rows lie on a curve or in clusters, Gaussian rows with their covariance look novel to the
     kernel. If they do not, the Mahalanobis distance has all that there is to know, with less noise.
+    But a covariance of few rows for its columns is noisy too, and then neither statistic leads.
     """
     name, values = next(iter(held_out.values.items()))
     if monitor.mahalanobis is None:
         return name
+    distance = monitor.mahalanobis
+    if not isinstance(distance, mahalanobis.Mahalanobis) or n < 2 * distance.dimensions:
+        return None
     median_distance = float(np.median(held_out.values["mahalanobis"]))
-    gaussian = monitor.mahalanobis.gaussian_rows(_GAUSSIAN_ROWS, median_distance)
+    gaussian = distance.gaussian_rows(_GAUSSIAN_ROWS, median_distance)
     of_gaussian = monitor.values(name, rows_of(gaussian, 1))
     # This is the chance that a Gaussian row looks more novel than a real one that was left out.
     area = np.searchsorted(np.sort(values), of_gaussian).mean() / len(values)
@@ -218,7 +243,7 @@ def _limits(held_out: HeldOut, request: DetectorRequest, fits: _Fits) -> Limits:
     is_whole = held_out.positions >= request.lags
     if is_whole.any():
         held_out = held_out.where(is_whole)
-    leader = _leader(fits.whole, held_out)
+    leader = _leader(fits.whole, held_out, len(fits.splits.distinct))
     found = limits.limits_for(held_out, request.rate, leader)
     if fits.splits.wanders:
         found = limits.raised_for_wandering(held_out, found)

@@ -10,6 +10,7 @@ from ..._engines import Rows
 from ..kernel import fit as kernel_pca
 from ..kernel.problem import Request
 from ..kernel_matrix import KernelMatrix
+from ..nystrom.landmarks import FEWEST_ROWS_PER_MEAN
 from . import components, leverage
 from .components import Components
 from .leverage import Leverage
@@ -67,8 +68,9 @@ class LeverageFits:
         return {"leverage": self.whole.left_out(self._own_values, omitted, test)}
 
 
-def _has_empty_row(rows: Rows) -> bool:
-    return bool(to_host(rows.map(is_empty, step=rows.reading_step, width=None, dtype=bool)).any())
+def _share_of_empty_rows(rows: Rows) -> float:
+    is_zero = rows.map(is_empty, step=rows.reading_step, width=None, dtype=bool)
+    return float(to_host(is_zero).mean())
 
 
 class ComponentFits:
@@ -82,6 +84,8 @@ class ComponentFits:
     fitted_rows : int
         About how many rows the fit of a split takes.
     watches_t2 : bool
+    rate : float
+        The rate of false alarms. Empty rows are normal if they are more common than that.
 
     Attributes
     ----------
@@ -89,7 +93,9 @@ class ComponentFits:
     report : SolveReport
     """
 
-    def __init__(self, rows: Rows, request: Request, fitted_rows: int, watches_t2: bool) -> None:
+    def __init__(
+        self, rows: Rows, request: Request, fitted_rows: int, watches_t2: bool, rate: float
+    ) -> None:
         self._rows = rows
         n = rows.shape[0]
         is_auto = request.count is None
@@ -106,7 +112,7 @@ class ComponentFits:
             found.projection.leading(count),
             variances,
             math.sqrt(found.values[:count].sum() / (n - 1)),
-            components.hides_empty_rows(request.kernel) and not _has_empty_row(rows),
+            components.hides_empty_rows(request.kernel) and _share_of_empty_rows(rows) <= rate,
         )
 
     def of_split(self, train: Array) -> Components:
@@ -120,6 +126,7 @@ class ComponentFits:
         request = self._request
         if request.number is not None:
             request = dataclasses.replace(request, count=min(request.number, len(distinct)))
+        request = _with_like_landmarks(request, len(distinct), self._rows.shape[0])
         found = kernel_pca.fit(self._rows.subset(distinct), weights, request, advise=False)
         assert self.whole.variances is not None
         variances = self.whole.variances[: len(found.values)]
@@ -127,6 +134,18 @@ class ComponentFits:
 
     def in_closed_form(self, train: Array, test: Array) -> None:
         """Return nothing: the components of a split have no closed form."""
+
+
+def _with_like_landmarks(request: Request, fitted_rows: int, n: int) -> Request:
+    """Lower a split's rank, if its rows would be too few for the means that the whole fit has.
+
+    Means catch far more of a new row than pivots do, so a limit from the one would not suit the
+    other.
+    """
+    if not isinstance(request.rank, int) or n < FEWEST_ROWS_PER_MEAN * (request.rank + 1):
+        return request
+    rank = min(request.rank, fitted_rows // FEWEST_ROWS_PER_MEAN - 1)
+    return dataclasses.replace(request, rank=max(rank, request.number or 1))
 
 
 def _automatic(request: Request, n: int, fitted_rows: int) -> Request:

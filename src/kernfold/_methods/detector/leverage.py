@@ -250,6 +250,17 @@ def landmarks_of(matrix: KernelMatrix, positions: Array, count: int, size: int) 
     return kmeans.lloyd(matrix, seeds, matrix.rows.sampled(np.sort(drawn[count:])))
 
 
+def robust_narrowing(matrix: KernelMatrix) -> float:
+    """Return the factor on the default gamma that undoes what a few wild rows add to the spread.
+
+    Without them, the exponent of the kernel between two rows is usually about 2.
+    """
+    gaps = matrix.sample_values[matrix.sample_values < 0]  # These are the values less 1.
+    if not len(gaps):
+        return 1.0
+    return max(-1 / math.log1p(max(float(np.median(gaps)), -0.9)), 1.0)
+
+
 def narrowing(matrix: KernelMatrix, positions: Array, count: int) -> float:
     """Return the factor by which the statistic wants gamma above its default.
 

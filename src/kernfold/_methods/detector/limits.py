@@ -89,13 +89,15 @@ def _warn_of_few_rows(n: int, rate: float, ways: int) -> None:
     _warn(message)
 
 
-def limits_for(held_out: HeldOut, rate: float, leader: str) -> dict[str, float]:
+def limits_for(held_out: HeldOut, rate: float, leader: str | None) -> dict[str, float]:
     """Return limits within which one more such row stays, with a chance of about 1 − `rate`.
 
     Such a row is as likely to take any of the n + 1 places among the others, so that share of the
     places may raise an alarm. The statistics take their largest values in turn, until they have
     taken so many rows between them. So two that flag the same rows each get the whole rate, and two
-    that never agree get half. A Mahalanobis distance that is the `leader` has more of the turns.
+    that never agree get half. A Mahalanobis distance that is the `leader` has more of the turns:
+    it takes a value at steps 0, 2, 4, … of a clock, and the other statistic at steps 0, 7, 14, ….
+    A row is taken at the first step that reaches it, and the clock stops when the places are full.
     """
     n = len(held_out.positions)
     places = min(math.floor((n + 1) * rate + 1e-9), n)
@@ -106,10 +108,10 @@ def limits_for(held_out: HeldOut, rate: float, leader: str) -> dict[str, float]:
         name: _SHORT_WAIT if name == leader == "mahalanobis" else _WAIT for name in held_out.values
     }
     turns = [(_depths(values) - 1) * waits[name] for name, values in held_out.values.items()]
-    too_late = np.append(np.sort(np.min(turns, axis=0)), n * _WAIT)[places]
+    stop = np.append(np.sort(np.min(turns, axis=0)), n * _WAIT)[places]
     limits = {}
     for name, values in held_out.values.items():
-        depth = max(min(math.ceil(too_late / waits[name]), places), 1)
+        depth = max(min(math.ceil(stop / waits[name]), places), 1)
         limits[name] = float(np.sort(values)[-depth])
     return limits
 
@@ -130,11 +132,11 @@ def raised_for_wandering(held_out: HeldOut, limits: dict[str, float]) -> dict[st
     return raised
 
 
-def powers_for(held_out: HeldOut, limits: dict[str, float], leader: str) -> dict[str, float]:
+def powers_for(held_out: HeldOut, limits: dict[str, float], leader: str | None) -> dict[str, float]:
     """Return the `Limits.powers` at which a typical value of each statistic is half its limit."""
     powers = {}
     for name, values in held_out.values.items():
-        typical = float(np.quantile(values, 0.5 if name == leader else _TAIL))
+        typical = float(np.quantile(values, 0.5 if leader in (name, None) else _TAIL))
         is_apart = 0 < typical < limits[name]
         powers[name] = math.log(2) / math.log(limits[name] / typical) if is_apart else 1.0
     return powers

@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from ..._arrays import Array, Block, dense, squared_norms, to_device
 from ..._engines import Rows
@@ -20,10 +20,13 @@ from ..sampling import UNUSUAL_SEED
 _MOST_COLUMNS = 2048
 """Beyond so many, the covariance would cost more than the kernel's statistic does."""
 
-_ROWS_PER_COLUMN = 1.5
-"""With fewer rows, the distance is mostly the error of the covariance."""
+_ROWS_PER_COLUMN = 1.1
+"""With fewer rows, the covariance is all but singular."""
 
-_RIDGE = 1e-10
+_ROUNDING = 1e-12
+"""A column whose deviation is below this share of its size is constant but for rounding."""
+
+RIDGE = 1e-10
 """This is added to the diagonal of the correlations. It is far above their rounding, and below the
 least eigenvalue of real sensors: 4e-8 on the Tennessee Eastman plant."""
 
@@ -31,8 +34,8 @@ _MOST_BLOCK_ROWS = 1024
 """The scatter of a block must outweigh the cost of adding it to the others."""
 
 
-def has_meaning(kernel: Kernel, sample: Block, fitted_rows: int) -> bool:
-    """Tell whether the columns are measurements, and few enough for a fit to so many rows.
+def has_meaning(kernel: Kernel, sample: Block) -> bool:
+    """Tell whether the columns are measurements.
 
     A kernel for bits, counts or directions says that they are not. A composite kernel or a function
     may have its own reasons to ignore a column.
@@ -46,10 +49,22 @@ def has_meaning(kernel: Kernel, sample: Block, fitted_rows: int) -> bool:
     is_users_own = bool(kernel._parts) or isinstance(kernel, Function)
     if not description.for_measurements or ignores_length or is_users_own:
         return False
-    d = sample.shape[1]
-    if d > _MOST_COLUMNS or fitted_rows < _ROWS_PER_COLUMN * (d + 2):
-        return False
-    return not np.isin(dense(sample), (0, 1)).all()
+    return not np.isin(sample.data if sparse.issparse(sample) else sample, (0, 1)).all()
+
+
+def has_room(fitted_rows: int, d: int, memory_limit: int) -> bool:
+    """Tell whether a fit to so many rows can have a whole covariance, and ten copies of it."""
+    return (
+        d <= _MOST_COLUMNS
+        and fitted_rows >= _ROWS_PER_COLUMN * (d + 2)
+        and 80 * d**2 <= memory_limit
+    )
+
+
+def column_scales(deviations: Array, origin: Array) -> Array:
+    """Return each column's deviation, or for a constant one its size, or 1."""
+    is_constant = deviations <= _ROUNDING * abs(origin)
+    return np.where(is_constant, np.where(origin == 0, 1, abs(origin)), deviations)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,12 +132,11 @@ def mahalanobis_of(rows: Rows, memory_limit: int) -> Mahalanobis:
     check_finite(covariance)
 
     # A constant column has only the ridge for a variance, so that any real change in it is far.
-    deviations = np.sqrt(covariance.diagonal().clip(0))
-    scales = np.where(deviations > 0, deviations, np.where(origin == 0, 1, abs(origin)))
-    correlations = covariance / scales / scales[:, None] + _RIDGE * np.eye(d)
+    scales = column_scales(np.sqrt(covariance.diagonal().clip(0)), origin)
+    correlations = covariance / scales / scales[:, None] + RIDGE * np.eye(d)
     inverse_factor = triangular_inverse(linalg.cholesky(correlations, lower=True))
 
-    dimensions = d - _RIDGE * float((inverse_factor**2).sum())
+    dimensions = d - RIDGE * float((inverse_factor**2).sum())
     correction = max(n - dimensions - 2, 1) * n / ((n + 1) * max(n - 1, 1))
     whitener = np.sqrt(correction) * inverse_factor.T / scales[:, None]
     return Mahalanobis(origin + moments.mean, whitener, dimensions)

@@ -15,6 +15,7 @@ from .components import Components
 from .leverage import Leverage
 from .limits import Limits
 from .mahalanobis import Mahalanobis
+from .wide_mahalanobis import WideMahalanobis
 
 Watched: TypeAlias = str | Limits
 """The name of one statistic, or the limits of several, of which the worst counts in each row."""
@@ -25,7 +26,7 @@ class Monitor:
     """What a detector has fitted: a source of the kernel's statistics, and perhaps the distance."""
 
     kernel_model: Components | Leverage
-    mahalanobis: Mahalanobis | None
+    mahalanobis: Mahalanobis | WideMahalanobis | None
     memory_limit: int
 
     def _statistic(self, name: str, backend: Backend, dtype: Any, block: Block) -> Block:

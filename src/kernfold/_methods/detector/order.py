@@ -1,14 +1,16 @@
 """Whether rows depend on those before them, as in a process, and for how long.
 
 In a process, a row is nearer to the next row than to the one after that. A table that was sorted,
-by a column or by group, also keeps similar rows together. But there the next two rows are equally
-near, and each is an independent sample.
+by a column or by group, also keeps similar rows together. But there the next two rows are about
+equally near, and each is an independent sample. Only along a thin curve do the two look alike. A
+process then comes back to where it has been, and a sorted table does not.
 """
 
 import math
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics.pairwise import euclidean_distances
 
 from ..._arrays import Array, Block, dense, squared_norms
 from ..._engines import Rows
@@ -17,10 +19,13 @@ from ..sampling import sampled_positions
 _MOST_COMPARISONS = 2000
 """So many rows tell a share to within about a point."""
 
-_MOST_CELLS = 2**21
-"""A wide table has fewer rows compared, so that each of three samples takes at most 16 MB."""
+_MOST_CELLS = 2**19
+"""A wide table has fewer rows compared, so that each sample takes about 4 MB."""
 
 _FEWEST_COMPARISONS = 200
+
+_MOST_KEYS = 200
+"""Of a sparse table, so many columns are tried as keys by which it was sorted."""
 
 _STANDARD_ERRORS = 3
 _LEAST_EXCESS = 0.04
@@ -33,56 +38,90 @@ _LAG_STEP = 4
 _RUN_PER_REACH = 8
 """A run is so many times that reach, so that few of its rows have a neighbour in the fit."""
 
+_SHARE_OF_A_PATH = 0.85
+"""Rows never come back if so many are further away after a quarter of the table than after a
+sixteenth. For a process that covers its range a few times, that share is about 0.5 to 0.7."""
 
-def _triples(rows: Rows, positions: Array, near: int, far: int) -> list[Block]:
-    """Return a sample of the rows at `positions`, and those that come `near` and `far` after."""
-    fitting = _MOST_CELLS // rows.shape[1]
-    size = int(np.clip(fitting, _FEWEST_COMPARISONS, _MOST_COMPARISONS))
-    starts = sampled_positions(len(positions) - far, None, size, seed=0)
-    return [rows.take(positions[starts + lag]) for lag in (0, near, far)]
+_FAR_STEPS = 7
+"""Stretches lie apart if a row's nearest in another stretch is so many of its steps away."""
 
 
-def _is_sorted(now: Block, later: Block) -> bool:
-    """Tell whether the rows are sorted by one column of measurements, or by all in turn."""
-    steps = later - now
-    if sparse.issparse(steps):
-        steps = steps[:, np.unique(steps.indices)[:_FEWEST_COMPARISONS]]
-    signs = np.sign(dense(steps))
-    if not signs.any():
+class Order:
+    """The rows of a table at some ascending positions, as a sequence."""
+
+    def __init__(self, rows: Rows, positions: Array, memory_limit: int) -> None:
+        self._rows = rows
+        self._positions = positions
+        cells = min(_MOST_CELLS, memory_limit // 64)
+        fitting = min(cells // rows.shape[1], math.isqrt(memory_limit // 32))
+        self._size = int(np.clip(fitting, _FEWEST_COMPARISONS, _MOST_COMPARISONS))
+        # Each column counts by its spread over the table, so that the units do not matter.
+        sample = self._at(self._starts(0))
+        shuffled = sample[np.random.default_rng(0).permutation(sample.shape[0])]
+        spreads = abs(sample - shuffled).sum(axis=0)
+        self._weights = 1 / np.where(spreads > 0, spreads, 1)
+
+    def _starts(self, lag: int) -> Array:
+        """Return a sample of the places that have a row `lag` after them."""
+        return sampled_positions(len(self._positions) - lag, None, self._size, seed=0)
+
+    def _at(self, places: Array) -> Block:
+        return self._rows.take(self._positions[places])
+
+    def _share_nearer(self, soon: int, late: int) -> tuple[float, float]:
+        """Return how often a row is nearer to the one `soon` after it than to the one `late` after.
+
+        The share's standard error comes with it.
+        """
+        starts = self._starts(late)
+        now = self._at(starts)
+        to_soon = squared_norms((self._at(starts + soon) - now) * self._weights)
+        to_late = squared_norms((self._at(starts + late) - now) * self._weights)
+        return (1 + float(np.sign(to_late - to_soon).mean())) / 2, 0.5 / math.sqrt(len(starts))
+
+    def _depends(self, soon: int, late: int) -> bool:
+        share, standard_error = self._share_nearer(soon, late)
+        return share - 0.5 > max(_STANDARD_ERRORS * standard_error, _LEAST_EXCESS)
+
+    def _is_sorted(self) -> bool:
+        """Tell whether some columns, taken in turn as keys, account for most of the order."""
+        starts = self._starts(1)
+        steps = self._at(starts + 1) - self._at(starts)
+        if sparse.issparse(steps):
+            steps = steps[:, np.unique(steps.indices)[:_MOST_KEYS]]
+        signs = np.sign(dense(steps))
+        signs = signs[signs.any(axis=1)]
+        few = len(signs) / 2
+        while len(signs) > few:
+            # A key moves only one way, among the pairs of rows that tie on the keys before it.
+            changes = abs(signs).sum(axis=0)
+            decided = np.where(abs(signs.sum(axis=0)) == changes, changes, 0)
+            if not decided.any():
+                return False
+            signs = signs[signs[:, decided.argmax()] == 0]
         return True
-    first_changes = signs[np.arange(len(signs)), abs(signs).argmax(axis=1)]
-    signs = np.column_stack([signs, first_changes])
-    changes = abs(signs).sum(axis=0)
-    is_one_way = abs(signs.sum(axis=0)) == changes
-    return bool((is_one_way & (changes > len(signs) / 2)).any())
 
+    def run_length(self, longest: int) -> int:
+        """Return how many consecutive rows must be left out together: 1 if they are independent."""
+        if longest < 2 or not self._depends(1, 2) or self._is_sorted():
+            return 1
+        reach = _LAG_STEP
+        while _RUN_PER_REACH * reach < longest and self._depends(reach, _LAG_STEP * reach):
+            reach *= _LAG_STEP
+        return min(_RUN_PER_REACH * reach, longest)
 
-def _nearer_is_nearer(now: Block, soon: Block, late: Block) -> bool:
-    """Tell whether rows lie nearer to those that come `soon` than to those that come `late`."""
-    to_soon = soon - now
-    to_late = late - now
-    # Each column counts by the size of its own steps, so that the units do not matter.
-    sizes = abs(to_soon).sum(axis=0) + abs(to_late).sum(axis=0)
-    weights = 1 / np.where(sizes > 0, sizes, 1)
-    signs = np.sign(squared_norms(to_late * weights) - squared_norms(to_soon * weights))
-    standard_error = 0.5 / math.sqrt(len(signs))
-    return bool(signs.mean() / 2 > max(_STANDARD_ERRORS * standard_error, _LEAST_EXCESS))
+    def never_comes_back(self) -> bool:
+        """Tell whether the rows follow one path from end to end, as a sorted curve does."""
+        sixteenth = len(self._positions) // 16
+        return sixteenth > 1 and self._share_nearer(sixteenth, 4 * sixteenth)[0] > _SHARE_OF_A_PATH
 
-
-@np.errstate(over="ignore", invalid="ignore", under="ignore")
-def run_length(rows: Rows, positions: Array, longest: int) -> int:
-    """Return how many consecutive rows must be left out together: 1 if they are independent.
-
-    Only the rows at the ascending `positions` are read, and the result is at most `longest`.
-    """
-    if longest < 2:
-        return 1
-    now, soon, late = _triples(rows, positions, 1, 2)
-    if _is_sorted(now, soon) or not _nearer_is_nearer(now, soon, late):
-        return 1
-    reach = _LAG_STEP
-    while _RUN_PER_REACH * reach < longest:
-        if not _nearer_is_nearer(*_triples(rows, positions, reach, _LAG_STEP * reach)):
-            break
-        reach *= _LAG_STEP
-    return min(_RUN_PER_REACH * reach, longest)
+    def has_stretches_apart(self, count: int) -> bool:
+        """Tell whether each of `count` stretches of the sequence lies far from all the others."""
+        starts = self._starts(1)
+        now = self._at(starts)
+        steps = squared_norms((self._at(starts + 1) - now) * self._weights)
+        centred = now if sparse.issparse(now) else now - now[0]
+        distances = euclidean_distances(centred * self._weights, squared=True)
+        stretches = starts * count // len(self._positions)
+        distances[stretches[:, None] == stretches] = np.inf
+        return bool(np.median(distances.min(axis=1)) > _FAR_STEPS**2 * np.median(steps))

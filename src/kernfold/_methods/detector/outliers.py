@@ -20,8 +20,8 @@ from .limits import HeldOut, Limits
 _MOST_COMPARED = 1000
 """A row's remoteness is measured against a sample of so many rows."""
 
-_MOST_SUSPECTS = 0.25
-"""The greatest share of the rows that each of the two kinds of suspect may take."""
+_MOST_SUSPECTS = 0.125
+"""The greatest share of the rows that each of the four kinds of suspect may take."""
 
 
 def severities(held_out: HeldOut, limits: Limits, n: int) -> Array:
@@ -34,28 +34,29 @@ def severities(held_out: HeldOut, limits: Limits, n: int) -> Array:
     return np.max(sums, axis=0) / tests
 
 
-def _block_remoteness(centre: Array | None, sample: Block, share: float, block: Block) -> Block:
+def _block_remoteness(centre: Array | None, sample: Block, shares: Array, block: Block) -> Block:
     if centre is not None:
         block = block - to_device(centre, like=block)
     sample = to_device(sample, like=block)
     distances = squared_norms(block)[:, None] + squared_norms(sample) - 2 * dense(block @ sample.T)
-    return namespace(distances).quantile(distances, share, 1)
+    return namespace(distances).quantile(distances, to_device(shares, like=block), 1).T
 
 
-def _remoteness(rows: Rows, share: float, memory_limit: int) -> Array:
-    """Return the squared radius about each row that holds this share of the table.
+def _remoteness(rows: Rows, shares: Array, memory_limit: int) -> Array:
+    """Return the squared radius about each row that holds each of some shares of the table.
 
     No smaller set of rows can make itself look central by that measure.
     """
     sample = rows.take(sampled_positions(rows.shape[0], None, _MOST_COMPARED, seed=0))
-    centre = None if sparse.issparse(sample) else np.median(sample, axis=0)
-    work = functools.partial(
-        _block_remoteness, centre, sample if centre is None else sample - centre, share
-    )
+    centre = None
+    if not sparse.issparse(sample):
+        centre = np.median(sample, axis=0)
+        sample = sample - centre
+    work = functools.partial(_block_remoteness, centre, sample, shares)
     row_bytes = 32 * sample.shape[0]
     step = int(np.clip(memory_limit // (2 * row_bytes), 1, 256))
     rows = rows.within(memory_limit, step * row_bytes)
-    return to_host(rows.map(work, step=step, width=None, dtype=np.float64))
+    return to_host(rows.map(work, step=step, width=len(shares), dtype=np.float64))
 
 
 def _largest(values: Array, count: int) -> Array:
@@ -66,12 +67,14 @@ def _largest(values: Array, count: int) -> Array:
 def suspects(rows: Rows, severity: Array, rate: float, memory_limit: int) -> Array:
     """Return the ascending positions of the rows that are most severe, or most remote."""
     count = math.ceil(min(rate, _MOST_SUSPECTS) * len(severity))
-    remoteness = _remoteness(rows, min(2 * rate, 0.5), memory_limit)
-    return np.union1d(_largest(severity, count), _largest(remoteness, count))
+    # A small radius finds a set within a curve, and a large one a set that is only a little off.
+    shares = np.minimum([rate / 2, 1.5 * rate, 0.5], 0.5)
+    measures = [severity, *_remoteness(rows, shares, memory_limit).T]
+    return np.unique([_largest(measure, count) for measure in measures])
 
 
 def margins(severity: Array, rate: float) -> Array:
     """Return each row's margin, which is negative for the most severe share `rate` of them."""
-    flagged = min(math.floor(rate * len(severity) + 1e-9), len(severity) - 1)
+    flagged = int(np.clip(rate * len(severity) + 1e-9, 1, len(severity) - 1))
     limit = np.sort(severity)[-flagged - 1]
     return 1 - severity / limit if limit > 0 else limit - severity

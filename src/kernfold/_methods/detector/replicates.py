@@ -6,82 +6,110 @@ Bickel, "Maximum likelihood estimation of intrinsic dimension" (NeurIPS 2004). A
 are the neighbours before a ratio that is far too large for that.
 """
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
 from ..._arrays import Array, Block, spans, to_device, to_host
 from ..._engines import Rows
+from ..folds import first_of_each
 from ..sampling import UNUSUAL_SEED
 
-MOST_REPLICATES = 10
-"""More rows than this are taken for a cluster, from which new rows will come too."""
+_LARGEST_SET = 50
+_FEWEST_SETS = 10
+"""Sets of more rows than the first number, or fewer sets than the second, are plainly clusters."""
 
-_LEAST_RATIO = 1.5
-_SURPRISE = 6
+_LEAST_RATIO = 1.25
+_SURPRISE = 4
 """A gap is a ratio of at least the first number, whose logarithm is so many times its mean."""
 
-_LEAST_SHARE = 0.25
-"""If fewer of the rows have replicates, they raise the rate of false alarms by under a third."""
+_MOST_MERGED = 3
+"""A set may have so many times the rows that one of its members counts as near. The near rows of a
+grid, or of a smooth path, form a far longer chain."""
+
+_LEAST_SHARE = 0.5
+"""A table has replicates if this share of its outer rows do. Those rows set a detector's limit, so
+a smaller share would less than double its false alarms."""
 
 _MOST_SLAB_ROWS = 2000
 """Replicates are looked for among so many rows at a time, so that the cost is linear."""
 
 
-def _squared_distances(block: Block) -> Array:
+class Replicates(NamedTuple):
+    """Sets of rows."""
+
+    firsts: Array
+    """For each row, the position of the first in its set, which may be its own."""
+    share: float
+    """The share of the outer rows that are in a set of several, less its standard error."""
+    size: int
+    """The usual size of those sets."""
+
+
+def _neighbours(block: Block, count: int) -> tuple[Array, Array]:
+    """Return the places of each row's nearest others, and the logarithms of their distances."""
     if not sparse.issparse(block):
         block = block - np.median(block, axis=0)
     largest = abs(block).max()
-    return euclidean_distances(block / largest if largest else block, squared=True)
+    squares = euclidean_distances(block / largest if largest else block, squared=True)
+    np.fill_diagonal(squares, np.inf)
+    nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
+    squares = np.take_along_axis(squares, nearest, axis=1)
+    nearest = np.take_along_axis(nearest, squares.argsort(axis=1), axis=1)
+    return nearest, np.log(np.sort(squares, axis=1).clip(1e-14)) / 2
 
 
-def _firsts_in(block: Block) -> Array:
-    """Return for each row the place of the first among its replicates, which may be its own."""
-    own = np.arange(block.shape[0])
-    if len(own) <= 2 * MOST_REPLICATES:
-        return own
-    distances = _squared_distances(block)
-    distances[own, own] = -1  # A row is its own neighbour 0.
-    nearest = np.argpartition(distances, MOST_REPLICATES, axis=1)[:, : MOST_REPLICATES + 1]
-    nearest_distances = np.take_along_axis(distances, nearest, axis=1)
-    nearest = np.take_along_axis(nearest, nearest_distances.argsort(axis=1), axis=1)
-    logarithms = np.log(np.sort(nearest_distances, axis=1)[:, 1:].clip(1e-14)) / 2
-
-    # Column j - 1 is the gap after neighbour j. Without the largest, the gaps give 1 / D.
-    gaps = np.diff(logarithms, axis=1)
-    neighbours = np.arange(1, MOST_REPLICATES)
+def _near_counts(logarithms: Array) -> Array:
+    """Return how many of each row's neighbours come before a gap, or 0 if there is none."""
+    gaps = np.diff(logarithms, axis=1)  # Column j - 1 is the gap after neighbour j.
     counts = gaps.argmax(axis=1) + 1
     widest = gaps.max(axis=1)
-    inverse_dimension = (gaps @ neighbours - widest * counts).mean() / (len(neighbours) - 1)
+    # The other gaps, each times its j, have the mean 1 / D.
+    others = gaps @ np.arange(1, gaps.shape[1] + 1) - widest * counts
+    inverse_dimension = others.mean() / (gaps.shape[1] - 1)
     is_gap = (widest > np.log(_LEAST_RATIO)) & (widest * counts > _SURPRISE * inverse_dimension)
-    counts = np.where(is_gap, counts, 0)
-
-    # The rows of a set must all name the same set. Along a smooth path they would form a chain.
-    is_member = np.arange(MOST_REPLICATES + 1) <= counts[:, None]
-    firsts = np.where(is_member, nearest, len(own)).min(axis=1)
-    agrees = (firsts[nearest] == firsts[:, None]) & (counts[nearest] == counts[:, None])
-    return np.where((agrees | ~is_member).all(axis=1), firsts, own)
+    return np.where(is_gap, counts, 0)
 
 
-def _share_with_replicates(firsts: Array) -> float:
-    return float((np.bincount(firsts)[firsts] > 1).mean())
+def _replicates_in(block: Block) -> Replicates:
+    n = block.shape[0]
+    largest = min(_LARGEST_SET, n // _FEWEST_SETS)
+    if largest < 3:
+        return Replicates(np.arange(n), 0.0, 1)
+    nearest, logarithms = _neighbours(block, largest)
+    counts = _near_counts(logarithms)
+
+    # The rows that have a gap are joined to the neighbours before it.
+    rows, ranks = np.nonzero(np.arange(largest) < counts[:, None])
+    links = sparse.coo_array((np.ones(len(rows)), (rows, nearest[rows, ranks])), (n, n))
+    sets = connected_components(links, directed=False)[1]
+    sizes = np.bincount(sets)[sets]
+    is_member = (counts > 0) & (sizes <= _MOST_MERGED * (counts + 1))
+    firsts = np.where(np.isin(sets, sets[is_member]), first_of_each(sets), np.arange(n))
+
+    is_outer = logarithms[:, -1] >= np.quantile(logarithms[:, -1], 0.75)
+    size = int(np.median(counts[is_member])) + 1 if is_member.any() else 1
+    standard_error = 0.5 / np.sqrt(is_outer.sum())
+    return Replicates(firsts, float(is_member[is_outer].mean() - standard_error), size)
 
 
-class _Shadow:
-    """Each row's place along a random direction, on which replicates stay close."""
-
-    def __init__(self, width: int) -> None:
-        self._direction = np.random.default_rng(UNUSUAL_SEED).standard_normal(width)
-
-    def __call__(self, block: Block) -> Block:
-        return block @ to_device(self._direction, like=block)
+def _shadows(direction: Array, block: Block) -> Block:
+    return block @ to_device(direction, like=block)
 
 
 def _slabs(rows: Rows, positions: Array, size: int) -> list[Array]:
-    """Cut the rows at `positions` into slabs of up to `size`, with the middle slab first."""
+    """Cut the rows at `positions` into slabs of up to `size`, with the middle slab first.
+
+    The slabs follow each other along a random direction, on which replicates stay close.
+    """
     if len(positions) <= size:
         return [positions]
-    work = _Shadow(rows.shape[1])
+    direction = np.random.default_rng(UNUSUAL_SEED).standard_normal(rows.shape[1])
+    work = functools.partial(_shadows, direction)
     shadows = to_host(rows.map(work, step=rows.reading_step, width=None, dtype=np.float64))
     in_order = positions[np.argsort(shadows[positions], kind="stable")]
     slabs = [np.sort(in_order[cut]) for cut in spans(len(positions), size)]
@@ -89,18 +117,16 @@ def _slabs(rows: Rows, positions: Array, size: int) -> list[Array]:
     return [slabs[middle], *slabs[:middle], *slabs[middle + 1 :]]
 
 
-@np.errstate(over="ignore", invalid="ignore", under="ignore")
-def find_replicates(rows: Rows, positions: Array, memory_limit: int) -> Array | None:
-    """Return for each row the position of the first among its replicates, or None if few have any.
-
-    Only the rows at `positions`, which must be distinct, can be replicates.
-    """
-    fitting = min(np.sqrt(memory_limit / 32), memory_limit / (32 * rows.shape[1]))
-    size = int(np.clip(_MOST_SLAB_ROWS if rows.sparse else fitting, 100, _MOST_SLAB_ROWS))
-    found = np.arange(rows.shape[0])
-    for number, slab in enumerate(_slabs(rows, positions, size)):
-        firsts = _firsts_in(rows.take(slab))
-        if not number and _share_with_replicates(firsts) < _LEAST_SHARE:
-            return None
-        found[slab] = slab[firsts]
-    return found
+def find_replicates(rows: Rows, positions: Array, memory_limit: int) -> Replicates | None:
+    """Return the sets among the distinct rows at `positions`, or None if few rows are in one."""
+    by_rows = np.inf if rows.sparse else memory_limit / (32 * rows.shape[1])
+    size = int(np.clip(min(np.sqrt(memory_limit / 32), by_rows), 100, _MOST_SLAB_ROWS))
+    middle, *others = _slabs(rows, positions, size)
+    found = _replicates_in(rows.take(middle))
+    if found.share < _LEAST_SHARE:
+        return None
+    firsts = np.arange(rows.shape[0])
+    firsts[middle] = middle[found.firsts]
+    for slab in others:
+        firsts[slab] = slab[_replicates_in(rows.take(slab)).firsts]
+    return found._replace(firsts=firsts)

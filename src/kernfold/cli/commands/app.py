@@ -263,6 +263,9 @@ def monitor(
     new: Annotated[
         Path | None, typer.Argument(metavar="NEW", help="The rows to judge, in the same form.")
     ] = None,
+    new_sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of NEW, if it differs from --sheet.")
+    ] = None,
     false_alarm_rate: Annotated[
         str | None,
         Option(
@@ -313,11 +316,13 @@ def monitor(
     job = Job(reading, replace(choice, group=group), outputs, compute, context.obj)
     with reporting(outputs) as report:
         outputs.plot_options.check_for_control_chart()
+        if new is None:
+            refuse("needs a second table.", new_sheet=new_sheet)
         arguments = detector_arguments(kernel, components, false_alarm_rate)
         arguments |= given(statistic=word(statistic), lags=lags, n_jobs=compute.jobs)
         from .monitor import run
 
-        run(job, new, arguments, kernel.standardize, report)
+        run(job, new, new_sheet, arguments, kernel.standardize, report)
 
 
 @app.command(cls=_QuotedCommand)

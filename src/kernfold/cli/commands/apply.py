@@ -158,9 +158,11 @@ def _scored_and_reported(
     for span in work.table.batches("Scoring", result_width(model)):
         block, complete = profile.add(features.with_gaps(span), features.fill)
         block = block if complete.all() else block[complete]
-        rows = span.start + np.flatnonzero(complete)
-        results = alarms.judge(block, rows) if alarms else results_of(model, work.send, block)
-        far.add(block, rows)
+        far.add(block, span.start + np.flatnonzero(complete))
+        if alarms is None:
+            results = results_of(model, work.send, block)
+        else:
+            complete, results = alarms.judge(span, complete, block)
         if "predicted" in results:
             predicted = classes.searchsorted(results["predicted"])
             predictions += np.bincount(predicted, minlength=len(classes))
@@ -169,7 +171,8 @@ def _scored_and_reported(
         yield span, complete, results
 
     describe_reading(features, roles, profile, notes.get("impute"), report)
-    _warn_of_rows(features, profile, far, notes, report)
+    # To a detector, a column that is out of range is a finding, and its report has those.
+    _warn_of_rows(features, profile, far, {} if alarms else notes, report)
     report.heading(heading)
     report.say("scored", counted(profile.count, "row"))
     report.record(model=type(model).__name__, rows_scored=profile.count)

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from ..._arrays import Array, to_host
 from ..._estimators.detector import KernelPCADetector
 from ..._runtime.progress import progress_bar
-from ..alarms import Alarms
+from ..alarms import Alarms, have_their_lags
 from ..guards.identifiers import without_clocks
 from ..options.job import ColumnChoice, Job
 from ..prepare.columns import Roles, checked_roles
@@ -27,9 +27,19 @@ from .apply import apply
 
 
 def run(
-    job: Job, new: Path | None, arguments: dict[str, Any], standardize: bool | None, report: Report
+    job: Job,
+    new: Path | None,
+    new_sheet: str | None,
+    arguments: dict[str, Any],
+    standardize: bool | None,
+    report: Report,
 ) -> None:
     """Fit a detector to a table. Judge the rows of the table `new`, or else its own."""
+    if new == job.reading.path and new_sheet is None:
+        report.warn(
+            "The rows to judge are those of the fit, which will pass. For another sheet of the "
+            "workbook, give --new-sheet. For the table's own outliers, name it only once."
+        )
     kernel = chosen_kernel(arguments)
     standardize = standardizes(standardize, kernel)
     with open_workspace(job, report, *filter(None, [new])) as work:
@@ -41,9 +51,8 @@ def run(
         with report.part("normal"):
             training = gather(work, roles, None, kernel, standardize=standardize, supervised=False)
         model, _ = _fit(work, training, arguments, judge=False)
-        describe(model, report)
     # The model finds its columns in the new table by name, and remembers the sheet.
-    reading = replace(job.reading, path=new, sheet=None)
+    reading = replace(job.reading, path=new, sheet=new_sheet)
     job_of_new = replace(job, reading=reading, choice=ColumnChoice())
     apply(job_of_new, model, job.reading.path, f"Judged the rows of {new}", report)
 
@@ -56,6 +65,12 @@ def _roles(work: Workspace, kernel: Any) -> Roles:
     return checked_roles(work.table, features, roles.textual, roles.label, work.report)
 
 
+def _kept(model: KernelPCADetector, training: Training) -> Array | None:
+    """Return the positions of the training rows whose lags cross no gap, unless none do."""
+    is_kept = have_their_lags(np.asarray(training.rows), model._checked_lags())
+    return None if is_kept.all() else np.flatnonzero(is_kept)
+
+
 def _fit(
     work: Workspace, training: Training, arguments: dict[str, Any], judge: bool
 ) -> tuple[KernelPCADetector, Any]:
@@ -63,16 +78,21 @@ def _fit(
     model = KernelPCADetector(**detector_arguments(arguments, training))
     groups = None if work.group() is None else find_linked_rows(work, training).groups
     with progress_bar("Fitting", sys.stderr.isatty()):
-        margins = model._fit(work.send(training.X), None, groups, judge)
+        margins = model._fit(work.send(training.X), None, groups, judge, _kept(model, training))
     training.annotate(model)
+    describe(model, work.report)
+    if groups is not None:
+        work.report.say("groups", f"{groups.max() + 1:,}, each left out as a whole for the limit")
     return model, to_host(margins)
 
 
 def _without_outliers(work: Workspace, model: Any, training: Training, margins: Array) -> Any:
     """Return the detector of the rows that passed. The whole one would find no fault in its own."""
     twin = clone(model)
+    kept = _kept(model, training)
+    passed = np.flatnonzero(margins >= 0)
     with warnings.catch_warnings(action="ignore"):  # The whole fit has given them.
-        twin.fit(work.send(training.X[margins >= 0]))
+        twin._fit(work.send(training.X), None, None, kept=passed if kept is None else kept[passed])
     twin._source_ = training.source
     return twin
 
@@ -83,7 +103,6 @@ def _judge_own_rows(
     """Flag the outliers of the fitted table, and deliver the results."""
     report = work.report
     model, margins = _fit(work, training, arguments, judge=True)
-    describe(model, report)
     features = training.features
     blamer = _without_outliers(work, model, training, margins)
     alarms = Alarms(blamer, work.table, features.names, work.send, margins)
@@ -99,4 +118,4 @@ def _judged(work: Workspace, training: Training, alarms: Alarms, width: int) -> 
     for span in work.table.batches("Scoring", width):
         block = training.features.read(span)
         complete: Any = ~np.isnan(block).any(axis=1)
-        yield span, complete, alarms.judge(block[complete], span.start + np.flatnonzero(complete))
+        yield span, *alarms.judge(span, complete, block[complete])

@@ -113,10 +113,11 @@ def without_identifiers(
 
 
 def _is_a_clock(name: str, values: Array) -> bool:
-    """Tell whether a column only rises: by even steps, or else under the name of a time."""
+    """Tell whether a column moves only one way: by even steps, or else under the name of a time."""
     steps = np.diff(values[~np.isnan(values)])
     if len(steps) < _FEWEST_TO_JUDGE or not steps.any():
         return False
+    steps *= np.sign(steps.sum())  # The newest row may come first.
     if _TIME_NAME.fullmatch(name) and (steps >= 0).all():
         return True
     return bool((steps > 0).all() and np.isclose(steps, np.median(steps), 0.05, 0).mean() > 0.8)
@@ -133,8 +134,8 @@ def without_clocks(table: Table, roles: Roles, report: Report) -> list[int]:
         return roles.features
     names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
     report.warn(
-        f"{names} only {'rises' if len(found) == 1 else 'rise'}, as a time or a counter does. Such "
-        "a column is carried through, and is no feature unless --columns names it. To confirm "
+        f"{names} {'runs' if len(found) == 1 else 'run'} one way, as a time or a counter does. "
+        "Such a column is carried through, and is no feature unless --columns names it. To confirm "
         f"that, give --ignore {as_typed(table, found[0])}."
     )
     return sorted(set(roles.features) - set(found))
