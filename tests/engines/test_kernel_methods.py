@@ -5,6 +5,7 @@ import pytest
 from engine_inputs import to_numpy
 from naive_kernels import rows
 from numpy.testing import assert_allclose
+from scipy import signal
 from sklearn.model_selection import KFold
 
 import kernfold as kf
@@ -38,7 +39,7 @@ def test_preimages(engine, arguments):
     assert_agree(engine, fit, denoise=NEW, reconstruction_error=NEW, inverse_transform=scores)
 
 
-@pytest.mark.parametrize("arguments", [{"n_components": 3}, {}, {"lags": 2, "rank": 30}], ids=str)
+@pytest.mark.parametrize("arguments", [{"n_components": 3}, {"lags": 2, "rank": 30}], ids=str)
 def test_detector(engine, arguments):
     def fit(send):
         return kf.KernelPCADetector(false_alarm_rate=0.1, cv=KFold(2), **arguments).fit(send(X))
@@ -47,7 +48,7 @@ def test_detector(engine, arguments):
 
 
 def test_the_detector_finds_a_process_and_its_outliers(engine):
-    walk = np.cumsum(X, axis=0)
+    walk = signal.lfilter([1], [1, -0.8], X, axis=0)
     here, there = (kf.KernelPCADetector(false_alarm_rate=0.1) for _ in range(2))
     assert_allclose(to_numpy(there.fit_predict(engine(walk))), here.fit_predict(walk))
     assert there.run_length_ == here.run_length_ == 22

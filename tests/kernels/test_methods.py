@@ -83,6 +83,7 @@ def test_the_detector_scores_the_distance_from_the_subspace(name):
     model = kf.KernelPCA(3, kernel=kernel).fit(X)
     assert_allclose(model.reconstruction_error(new), errors, atol=1e-9)
     detector = kf.KernelPCADetector(3, kernel=kernel, cv=KFold(2), false_alarm_rate=0.1).fit(X)
+    errors += name.startswith("tanimoto") * ~new.any(axis=1)  # An empty fingerprint is novel.
     assert_allclose(detector.reconstruction_error(new), errors, atol=1e-9)
     assert 0.03 < np.mean(detector.predict(rows[N:]) < 0) < 0.2
 

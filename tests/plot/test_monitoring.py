@@ -10,7 +10,7 @@ from kernfold.plot import ControlChartDisplay, GammaCurveDisplay
 def test_alarms_are_the_errors_above_the_limit():
     display = ControlChartDisplay([0.1, 3, 2, np.nan, 5], 2).plot(axes())
     np.testing.assert_array_equal(display.alarms_.get_offsets(), [[1, 3], [4, 5]])
-    assert "Control chart: 2 of 5 rows above the limit" in words(display.figure_)
+    assert "Control chart: 2 of 4 rows above the limit" in words(display.figure_)
     assert display.ax_.get_yscale() == "log"
 
 

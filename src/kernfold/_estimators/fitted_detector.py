@@ -165,7 +165,11 @@ class FittedDetector(kernel_arguments.KernelArguments):
         return self._values(X, "mahalanobis")
 
     def reconstruction_error(self, X: Any) -> Any:
-        """Return the (m,) errors of the (m, d) rows `X`, as `KernelPCA` does."""
+        """Return the (m,) errors of the (m, d) rows `X`, as `KernelPCA` does.
+
+        Under "tanimoto" and "cosine" a row of zeros gets 1 more, since it shares nothing with any
+        other row, unless such rows were more common in the fit than `false_alarm_rate`.
+        """
         return self._values(X, "error")
 
     def hotelling_t2(self, X: Any) -> Any:

@@ -52,10 +52,15 @@ def _of_folds(folds: Array, distinct: Array, run: int = 1, wanders: bool = False
     return Splits(list(splits_of(folds, int(folds.max()) + 1)), distinct, run, wanders)
 
 
+def _dealt_at_random(originals: Array, count: int) -> Array:
+    """Return each row's fold. In turn, one fold could get all the rows of one step of a cycle."""
+    shuffled = np.random.default_rng(UNUSUAL_SEED).permutation(len(originals))
+    return dealt_in_turn(shuffled, originals, count)
+
+
 def of_groups(groups: Array, count: int) -> Splits:
-    """Deal the groups to `count` folds, in the order in which they first occur."""
-    every = np.arange(len(groups))
-    return _of_folds(dealt_in_turn(every, first_of_each(groups), count), every)
+    """Deal the groups to `count` folds."""
+    return _of_folds(_dealt_at_random(first_of_each(groups), count), np.arange(len(groups)))
 
 
 def _warn_of_sets(size: int, are_replicates: bool) -> None:
@@ -125,11 +130,9 @@ def of_rows(rows: Rows, count: int, fine_count: int, lags: int, memory_limit: in
     wanders = run == longest > 1
     if lags:
         run = max(run, min(_RUN_PER_LAG * (lags + 1), longest))
+    if run == 1:
+        return _of_folds(_dealt_at_random(originals, fine_count), distinct)
+    runs = len(distinct) // run // count * count
     folds = np.zeros(len(originals), int)
-    if run == 1:  # In turn, each fold could get all the rows of one step of a cycle.
-        shuffled = np.random.default_rng(UNUSUAL_SEED).permutation(distinct)
-        folds[shuffled] = np.arange(len(distinct)) % fine_count
-    else:
-        runs = len(distinct) // run // count * count
-        folds[distinct] = consecutive_runs(len(distinct), runs) % count
+    folds[distinct] = consecutive_runs(len(distinct), runs) % count
     return _of_folds(folds[originals], distinct, run, wanders)

@@ -14,7 +14,6 @@ from scipy import linalg
 from ..._arrays import Array, Block, dense, squared_norms, to_device
 from ..._engines import Rows
 from ..kernel_matrix import check_finite
-from ..nystrom.features import triangular_inverse
 from ..projection import in_range
 from ..sampling import sampled_positions
 from .mahalanobis import RIDGE, column_scales
@@ -43,7 +42,7 @@ class WideMahalanobis:
     ----------
     mean, scales : ndarray of shape (d,)
     axes : ndarray of shape (d, m)
-        They span the fitted rows, and are shorter than 1 where those have little variance.
+        The fitted rows' principal axes, each shorter than 1 by the ridge's share of its variance.
     """
 
     mean: Array
@@ -76,10 +75,7 @@ def wide_mahalanobis_of(rows: Rows, count: int) -> WideMahalanobis:
     products = scaled @ scaled.T
     check_finite(products)
 
-    # A pivot is a row's squared distance from the span of those before. The late ones are noise.
-    least_ridge = RIDGE * max(products.trace(), 1)
-    identity = np.eye(len(sample))
-    pivots = linalg.cholesky(products + least_ridge * identity).diagonal() ** 2
-    ridge = float(np.median(pivots[len(pivots) // 2 :]))
-    inverse_factor = triangular_inverse(linalg.cholesky(products + ridge * identity, lower=True))
-    return WideMahalanobis(mean, scales, (inverse_factor @ scaled).T)
+    # The small eigenvalues are noise. Principal axes also do not give away the rows themselves.
+    values, vectors = linalg.eigh(products)
+    ridge = max(float(np.quantile(values, 0.25)), RIDGE * max(products.trace(), 1))
+    return WideMahalanobis(mean, scales, scaled.T @ (vectors / np.sqrt(values.clip(0) + ridge)))
