@@ -12,6 +12,7 @@ _old_names.install()
 # Names are imported on first use, so that `kernfold --help` does not wait for scikit-learn.
 _HOMES = {
     "KernelPCA": "_estimators.kernel_pca",
+    "KernelRDA": "_estimators.rda",
     "LinearDiscriminantAnalysis": "_estimators.lda",
     "LDA": "_estimators.lda",
     "QuadraticDiscriminantAnalysis": "_estimators.qda",
@@ -22,6 +23,8 @@ _HOMES = {
     "class_separability": "_estimators.functions.selection",
     "box_m": "_estimators.functions.box",
     "explain": "_estimators.functions.explanation",
+    "permanova": "_estimators.functions.permutation_tests",
+    "dispersion_test": "_estimators.functions.permutation_tests",
     "load": "_estimators.functions.loading",
     "KernfoldError": "errors",
     "InvalidParameterError": "errors",
@@ -45,6 +48,8 @@ if _TYPE_CHECKING:
     from ._estimators.functions.box import box_m as box_m
     from ._estimators.functions.explanation import explain as explain
     from ._estimators.functions.loading import load as load
+    from ._estimators.functions.permutation_tests import dispersion_test as dispersion_test
+    from ._estimators.functions.permutation_tests import permanova as permanova
     from ._estimators.functions.selection import class_separability as class_separability
     from ._estimators.functions.selection import select_gamma as select_gamma
     from ._estimators.kernel_lda import KernelDiscriminantAnalysis as KernelDiscriminantAnalysis
@@ -53,6 +58,7 @@ if _TYPE_CHECKING:
     from ._estimators.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from ._estimators.qda import QDA as QDA
     from ._estimators.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
+    from ._estimators.rda import KernelRDA as KernelRDA
     from .errors import *  # noqa: F403
 else:
 

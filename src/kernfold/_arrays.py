@@ -215,6 +215,11 @@ def directions(block: Block) -> Block:
     return _divided(block, squared_norms(block) ** 0.5)
 
 
+def shares(block: Block) -> Block:
+    """Return each row over its total, or 0 for a row of zeros."""
+    return _divided(block, block.sum(1))
+
+
 def _divided(block: Block, lengths: Block) -> Block:
     """Return each row over its length. A row whose length is 0 stays as it is."""
     return scaled(block, 1 / namespace(block).where(lengths > 1e-300, lengths, 1.0))

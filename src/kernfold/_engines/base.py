@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, dense, floats, to_device
+from .._arrays import Array, Block, dense, floats, shares, to_device
 from .._backends.base import Backend
 from .._backends.gram import Gram, GramOptions
 from .._runtime.machine import thread_count
@@ -161,6 +161,12 @@ class Rows(ABC):
             return None
         return self.map(floats, step=step, width=self.shape[1], dtype=np.uint8)
 
+    def as_shares(self) -> Any:
+        """Return a copy of the rows, each over its total, of the engine's kind."""
+        if self.sparse and self.in_process:
+            return shares(self.take(np.arange(self.shape[0])))
+        return self.map(_dense_shares, step=self.reading_step, width=self.shape[1])
+
     def placed(self, values: Block) -> Any:
         """Return an array with an entry for each row, as this engine's kind."""
         return values
@@ -194,6 +200,10 @@ class Rows(ABC):
         twin = copy.copy(self)
         twin._rescaling = (shift, scale)
         return twin
+
+
+def _dense_shares(block: Block) -> Block:
+    return dense(shares(block))
 
 
 def _fits_bytes(block: Block) -> Any:

@@ -184,6 +184,8 @@ class Estimator(BaseEstimator):
         if hasattr(self, "_used_columns_"):
             rows = rows_of(narrowed(rows.data, self._used_columns_), rows.n_jobs)
         source = getattr(self, "_source_", None)
+        if source is not None and source.relative:
+            rows = rows_of(rows.as_shares(), rows.n_jobs)
         if source is None or source.shift is None:
             return rows
         return rows.rescaled(source.shift, source.scale)

@@ -81,8 +81,10 @@ def _rows_of_kernel_discriminant(model: Any) -> RowsHeld:
 
 def _rows_of_components(model: Any, compact: bool) -> RowsHeld:
     projection = model._model_
-    report = model.solve_report_
+    report = getattr(model, "solve_report_", None)
     if projection.landmarks is not None:
+        if report is None:  # Constrained axes are always exact.
+            return _landmarks(projection, may_have_moved=False)
         # Only the approximate route moves its pivots, and only it estimates below the bound.
         approximate = report.rank is not None and report.estimate < report.residual
         enough_rows = model.n_samples_ >= FEWEST_ROWS_PER_MEAN * projection.landmarks.shape[0]

@@ -40,11 +40,14 @@ class Source:
         The model was fitted to ``(X - shift) / scale``, and does the same to the rows it is given.
     notes : dict
         Plain values and arrays that only the command line reads, such as the columns' ranges.
+    relative : bool
+        Whether each row became shares of its total, before any `shift`.
     """
 
     shift: Array | None
     scale: Array | None
     notes: dict[str, Any]
+    relative: bool = False
 
 
 def _entry(spec: Entry | str | type) -> Entry:
@@ -73,12 +76,13 @@ def _optional(spec: Entry | type, bulky: bool = False) -> Entry:
     return _entry(spec)._replace(default=ABSENT, bulky=bulky)
 
 
+_SOURCE = _group(shift="d?", scale="d?", notes=dict, relative=Entry(bool, default=False))
 _ALL = _group(
     n_features_in_=Entry(Integral, "d"),
     feature_names_in_=Entry(object, "d", ABSENT),
     column_labels=Entry("float|int", "d", ABSENT, "_column_labels_"),
     used_columns=Entry("int", "u", ABSENT, "_used_columns_"),
-    source=_optional(_record(Source, "_source_", shift="d?", scale="d?", notes=dict)),
+    source=_optional(_record(Source, "_source_", _SOURCE)),
 )
 
 _KERNEL = _group(kernel=kernels._Kernel, centre="c")
@@ -99,6 +103,17 @@ KERNEL_PCA = _group(
     explained_variance_="a",
     explained_variance_ratio_="a",
     n_iter_=Integral,
+)
+KERNEL_RDA = _group(
+    _ALL,
+    _SIZES,
+    expansion=_EXPANSION,
+    eigenvalues_="a",
+    explained_variance_="a",
+    explained_variance_ratio_="a",
+    r2_=Real,
+    terms_=Entry(object, "t"),
+    gamma_=_optional(Real),
 )
 DETECTOR = _group(
     _COMPONENTS,

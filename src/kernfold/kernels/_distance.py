@@ -1,5 +1,6 @@
 """Minus half a squared distance, which makes kernel PCA principal coordinates analysis."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +15,18 @@ from .._arrays import (
     dense,
     floats,
     namespace,
+    shifted,
     squared_norms,
     to_device,
     to_host,
 )
 from ..errors import InvalidInputError, InvalidParameterError
-from . import _maths
+from . import _compositions, _maths
 from ._base import GradientCoefficients, Kernel, Traits
 from ._description import Description
 from ._domain import ROUNDED_DIAGONAL, ROUNDED_ZERO
 from ._precomputed import _Precomputed
-from ._reductions import ABUNDANCES, COUNTS, L1, SQEUCLIDEAN, Reduction, not_negative
+from ._reductions import ABUNDANCES, COUNTS, DOT, L1, SQEUCLIDEAN, Reduction, not_negative
 
 
 def _half_square(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
@@ -40,7 +42,15 @@ def _jaccard(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
     return _half_square(xp, xp.safe_divide(union - s, union), u, v, c)
 
 
-_FORMULAS = {
+def _from_coordinates(xp: Any, s: Any, u: Any, v: Any, c: Any) -> Any:
+    return s - (u + v) * 0.5
+
+
+_OF_COMPOSITIONS = {"hellinger": 2.0**-52, "aitchison": 2.0**-47}
+"""Euclidean distances between coordinates, which are thus explicit features, and the rounding of
+one of those: a root of up to 1, or a difference of logarithms of up to about 30."""
+
+_FORMULAS = dict.fromkeys(_OF_COMPOSITIONS, (DOT, _from_coordinates)) | {
     "braycurtis": (ABUNDANCES, _bray_curtis),
     "jaccard": (COUNTS, _jaccard),
     "cityblock": (L1, _half_square),
@@ -62,11 +72,13 @@ _ABUNDANCES = Description(for_counts=True, non_negative=True, can_be_standardise
 _BOOLEANS = Description(for_bits=True, for_counts=True, only_bits=True)
 
 _DESCRIPTIONS = dict.fromkeys(_OF_PRESENCE, _BOOLEANS) | {
+    "aitchison": _ABUNDANCES,
     "braycurtis": _ABUNDANCES._replace(ignores_empty_columns=True),
     "correlation": Description(undefined_for_constant_rows=True),
     "cosine": Description(undefined_for_zero_rows=True),
     "dice": _BOOLEANS._replace(undefined_for_zero_rows=True),
     "hamming": Description(for_bits=True),
+    "hellinger": _ABUNDANCES._replace(ignores_empty_columns=True),
     "jaccard": Description(
         for_bits=True, for_counts=True, ignores_empty_columns=True, can_be_standardised=False
     ),
@@ -90,7 +102,10 @@ class Distance(Kernel):
         A name that SciPy's `cdist` knows, or "precomputed" for a matrix of distances. "braycurtis"
         takes no negative cell. "jaccard", "dice" and the other metrics of booleans take any cell
         that is not 0 as present. Equal rows are at distance 0, also where the formula gives 0 / 0,
-        and under "russellrao".
+        and under "russellrao". "hellinger" is the Euclidean distance between the roots of the
+        rows' shares, and "aitchison" that between their centred log-ratios.
+    pseudocount : float, optional
+        For "aitchison", what is added to every cell. Without it, a cell of 0 is refused.
 
     References
     ----------
@@ -99,10 +114,11 @@ class Distance(Kernel):
     """
 
     metric: str
+    pseudocount: float | None = None
 
     def __post_init__(self) -> None:
         wanted = '"precomputed", or a name that scipy.spatial.distance.cdist knows'
-        wanted += ', such as "braycurtis", "jaccard" or "cityblock"'
+        wanted += ', such as "braycurtis", "jaccard" or "cityblock", or "hellinger" or "aitchison"'
         if not isinstance(self.metric, str):
             raise _checks.refuse("metric", self.metric, wanted)
         if self._name in ("seuclidean", "se", "s", "mahalanobis", "mahal", "mah"):
@@ -112,11 +128,21 @@ class Distance(Kernel):
                 'Distance("euclidean"), which is then the same.',
                 "metric",
             )
-        if self._name != "precomputed":
+        if self.pseudocount is not None:
+            if self._name != "aitchison":
+                raise _checks.refuse(
+                    "pseudocount", self.pseudocount, 'left out, but for "aitchison"'
+                )
+            self._check(pseudocount=_checks.positive)
+        if self._name not in ("precomputed", *_OF_COMPOSITIONS):
             try:
                 cdist(np.eye(2), np.eye(2), self._name)
             except ValueError:
                 raise _checks.refuse("metric", self.metric, wanted) from None
+
+    def __repr__(self) -> str:
+        added = "" if self.pseudocount is None else f", pseudocount={self.pseudocount!r}"
+        return f"Distance(metric={self.metric!r}{added})"
 
     @property
     def _name(self) -> str:
@@ -134,9 +160,10 @@ class Distance(Kernel):
         if self._name == "euclidean":
             return Traits(distances=True)
         return Traits(
-            definite=False,
+            definite=self._name in _OF_COMPOSITIONS,
             distances=True,
             precomputed=self._name == "precomputed",
+            input_error=_OF_COMPOSITIONS.get(self._name, 0.0),
             no_gradient=f"The {self.metric} distance gives no gradient to search by",
         )
 
@@ -151,10 +178,20 @@ class Distance(Kernel):
     def _constants(self, centre: Array) -> tuple[float, ...]:
         return (-0.5 if self._name == "euclidean" else 1.0,)
 
+    def _coordinates(self, block: Block, width: int) -> Block:
+        if self._name == "hellinger":
+            return _compositions.roots_of_shares(block)
+        return _compositions.centred_log_ratios(block, width, self.pseudocount)
+
     def _centre(self, sample: Block) -> Array:
+        if self._name in _OF_COMPOSITIONS:
+            sample = self._coordinates(sample, sample.shape[1])
         return dense(sample)[0] if self._traits.precomputed else super()._centre(sample)
 
     def _prepare(self, block: Block, centre: Array) -> tuple[Block, Block | None]:
+        if self._name in _OF_COMPOSITIONS:
+            coords = self._features(block, centre)
+            return coords, squared_norms(coords)
         if self._name == "jaccard":
             present = block != 0
             return present, squared_norms(present)
@@ -200,7 +237,12 @@ class Distance(Kernel):
             )
         return distances**2 / -2
 
+    def _feature_count(self, d: int) -> float:
+        return d if self._name in _OF_COMPOSITIONS else math.inf
+
     def _features(self, block: Block, centre: Array) -> Block:
+        if self._name in _OF_COMPOSITIONS:
+            return shifted(self._coordinates(block, len(centre)), centre)
         least = float(block.min())
         if least < -ROUNDED_ZERO * centre.max(initial=0):
             raise InvalidInputError(

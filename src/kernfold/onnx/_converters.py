@@ -12,11 +12,13 @@ from .._estimators.kernel_lda import KernelDiscriminantAnalysis
 from .._estimators.kernel_pca import KernelPCA
 from .._estimators.lda import LDA
 from .._estimators.qda import QDA
+from .._estimators.rda import KernelRDA
 from ..errors import DimensionMismatchError, InvalidInputError
 from . import _options, _outputs, _writing
 
 _ESTIMATORS = (
     KernelPCA,
+    KernelRDA,
     LDA,
     QDA,
     KernelDiscriminantAnalysis,

@@ -228,6 +228,7 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     np.absolute: _plain("Abs"),
     np.sqrt: _plain("Sqrt"),
     np.exp: _plain("Exp"),
+    np.log: _plain("Log"),
     np.maximum: _plain("Max"),
     np.less: _comparison("Less"),
     np.greater: _comparison("Greater"),

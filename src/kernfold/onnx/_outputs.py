@@ -10,7 +10,7 @@ from skl2onnx.common import data_types
 from sklearn.base import ClassifierMixin
 
 from .. import compat
-from .._arrays import Array
+from .._arrays import Array, shares
 from .._methods.discriminant.quadratic import QuadraticModel
 from .._methods.discriminant.scores import difference
 from ..errors import InvalidInputError, InvalidParameterError
@@ -71,6 +71,8 @@ def most_likely(model: Any, scores: Symbol, options: dict[str, Any]) -> Symbol:
 def _features(model: Any, x: Symbol) -> Symbol:
     """Return what the model works on: standardised as at the command line, or on kernel axes."""
     source = getattr(model, "_source_", None)
+    if source is not None and source.relative:
+        x = shares(x)
     if source is not None and source.shift is not None:
         x = (x - source.shift) / source.scale
     return _models.scores(model._axes_, x) if hasattr(model, "_axes_") else x

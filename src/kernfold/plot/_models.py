@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
+from .._arrays import shares
 from .._estimators.base import Estimator
 from .._estimators.pipelines import last_step
 from . import _canvas, _inputs, _kernels
@@ -20,6 +21,8 @@ _METHODS = {
 def standardised(model: Any, X: Any) -> Any:
     """Return `X` as `model` sees it: one from the command line standardises its own input."""
     source = getattr(model, "_source_", None)
+    if source is not None and source.relative:
+        X = shares(_inputs.numbers(X, "X"))
     if source is None or source.shift is None:
         return X
     return (_inputs.numbers(X, "X") - source.shift) / source.scale

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ... import _checks
-from ..._arrays import Array
+from ..._arrays import Array, dense, to_host
 from ..._methods.analysis import influence
 from ..._methods.discriminant.linear import Affine, LinearModel
 from ..._methods.projection import Projection
@@ -16,8 +16,9 @@ from ..._runtime.threads import one_blas_thread
 from ...errors import InvalidInputError
 from ..base import Estimator
 from ..pipelines import last_input, last_step
+from ..rda import KernelRDA
 from ..summary import _MOST_FEATURES, _table
-from ..validation import inputs, kernel_arguments
+from ..validation import designs, inputs, kernel_arguments
 
 _MOST_COMPONENTS = 5
 """So many fit on a line of 100 letters."""
@@ -32,7 +33,7 @@ class Explanation:
     features : ndarray of shape (d,)
         The names of the columns that the model receives, or "x0", "x1", ...
     components : ndarray of shape (k,)
-        "PC1", "PC2", ..., or for a discriminant "LD1", "LD2", ...
+        "PC1", "PC2", ..., for a discriminant "LD1", "LD2", ..., or for constrained axes "RDA1", ...
     correlations : ndarray of shape (d, k)
         Of each feature with each score, or 0 where either is constant.
     sensitivities : ndarray of shape (d, k), or None
@@ -115,7 +116,43 @@ def _between_classes(model: Any, axes: Affine | Projection) -> Array | None:
     return priors @ (centroids - np.average(centroids, axis=0, weights=priors)) ** 2
 
 
-def explain(model: Any, X: Any) -> Explanation:
+def _of_variables(model: Any, X: Any, variables: Any) -> tuple[list[str], influence.Influence]:
+    """Return the names of some other variables of the rows, and their correlations."""
+    designs.check_order(X, variables, "variables")
+    scores = np.asarray(to_host(model.transform(X)), np.float64)
+    columns = designs.named_columns(variables, "variables")
+    if columns is None:
+        table = np.asarray(dense(to_host(variables)))
+        table = table.reshape(-1, 1) if table.ndim < 2 else table
+        own = getattr(variables, "name", None)
+        columns = {f"x{j}" if own is None else str(own): each for j, each in enumerate(table.T)}
+    checked = {
+        name: designs.variable(column, f"the variable {name!r}", len(scores))
+        for name, column in columns.items()
+    }
+    names, numbers = designs.as_numbers(checked)
+    _check_length(len(scores))
+    return names, influence.of_variables(numbers, scores)
+
+
+def _check_length(n: int) -> None:
+    if n < 2:
+        raise InvalidInputError(
+            f"An explanation measures how rows vary, so it needs at least 2; got {n} sample. "
+            "Give the training rows, or others like them."
+        )
+
+
+def _named(model: Any, names: Any, found: influence.Influence) -> Explanation:
+    d, k = found.correlations.shape
+    if names is None:
+        names = [f"x{column}" for column in range(d)]
+    prefix = "LD" if is_classifier(model) else "RDA" if isinstance(model, KernelRDA) else "PC"
+    components = [f"{prefix}{number}" for number in range(1, k + 1)]
+    return Explanation(np.array(names, object), np.array(components, object), *found)
+
+
+def explain(model: Any, X: Any, variables: Any = None) -> Explanation:
     """Say which features make each axis of a fitted model.
 
     Correlations give the direction of a straight relation. Sensitivities come from the exact
@@ -124,17 +161,21 @@ def explain(model: Any, X: Any) -> Explanation:
     Parameters
     ----------
     model : fitted transformer of kernfold's, or a pipeline that ends in one
-        `KernelPCA`, `LDA`, `KernelDiscriminantAnalysis`, or their peers in `kernfold.compat`.
+        `KernelPCA`, `KernelRDA`, `LDA`, `KernelDiscriminantAnalysis`, or a peer in `compat`.
     X : array-like of shape (n, d)
         The rows over which to measure, as `transform` takes them: usually the training rows.
         Every row counts.
+    variables : frame, mapping or array-like of shape (n, v), optional
+        Other columns of the same rows, to correlate with the axes in place of the features, as
+        vegan's ``envfit`` does. A factor gives a column of 0 and 1 for each of its levels.
 
     Returns
     -------
     record
         With `features` (d,) and `components` (k,), their names; `correlations` and
-        `sensitivities` (d, k); and `importances` (d,). The last two are None for a kernel that
-        has no gradient. The features are those that the last step of a pipeline receives.
+        `sensitivities` (d, k); and `importances` (d,). The last two are None for `variables`, and
+        for a kernel that has no gradient. The features are those that the last step of a pipeline
+        receives.
 
     Examples
     --------
@@ -147,26 +188,17 @@ def explain(model: Any, X: Any) -> Explanation:
     """
     last = last_step(model)
     axes = _axes_of(last)
+    if variables is not None:
+        return _named(last, *_of_variables(model, X, variables))
     last._refuse_if_narrowed("An explanation")
     X, names = last_input(model, X)
     with one_blas_thread():
         rows = Estimator._new_rows(last, *inputs.in_step(X))
-        n = rows.shape[0]
-        if n < 2:
-            raise InvalidInputError(
-                f"An explanation measures how rows vary, so it needs at least 2; got {n} sample. "
-                "Give the training rows, or others like them."
-            )
+        _check_length(rows.shape[0])
         between = _between_classes(last, axes)
         if isinstance(axes, Affine):
             found = influence.of_affine(axes, rows, between)
         else:
             limit = kernel_arguments.memory_limit(getattr(last, "memory_limit", None))
             found = influence.of_projection(axes, rows, between, limit)
-    d, k = found.correlations.shape
-    names = getattr(last, "feature_names_in_", names)
-    if names is None:
-        names = [f"x{column}" for column in range(d)]
-    prefix = "LD" if is_classifier(last) else "PC"
-    components = [f"{prefix}{number}" for number in range(1, k + 1)]
-    return Explanation(np.array(names, object), np.array(components, object), *found)
+    return _named(last, getattr(last, "feature_names_in_", names), found)

@@ -8,6 +8,7 @@ from ..._store import codec, file, migrations, schema
 
 _CLASSES = (
     "KernelPCA",
+    "KernelRDA",
     "LinearDiscriminantAnalysis",
     "QuadraticDiscriminantAnalysis",
     "KernelDiscriminantAnalysis",

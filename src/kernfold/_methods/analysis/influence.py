@@ -112,6 +112,12 @@ def _influence(sums: _Sums, slopes: Array | None, between: Array | None = None) 
     return Influence(correlations, sensitivities.T, _ratio(weights, weights.sum()))
 
 
+def of_variables(variables: Array, scores: Array) -> Influence:
+    """Correlate other columns with the scores, which no gradient ties them to."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _influence(_sums(variables, scores), None)
+
+
 def of_affine(axes: Affine, rows: Rows, between: Array | None) -> Influence:
     """Explain a linear map, in one pass."""
     work = functools.partial(_of_scores, axes)
