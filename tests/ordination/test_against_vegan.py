@@ -73,5 +73,5 @@ def test_constrained_axes(case):
 def test_the_negative_eigenvalues():
     X, _, options = posed({"metric": "braycurtis"})
     found = negative_eigenvalues(rows_of(X), options["kernel"], 10**8)
-    expected = (31, len(R["negative"]), sum(R["negative"]), max(R["negative"]))
+    expected = (31, False, len(R["negative"]), sum(R["negative"]), max(R["negative"]))
     assert found == pytest.approx(expected, rel=1e-9)

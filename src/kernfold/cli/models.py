@@ -39,6 +39,12 @@ _METHODS = {
         axis_prefix="kpc",
         has_kernel=True,
     ),
+    "KernelRDA": Method(
+        "Redundancy analysis",
+        "Redundancy analysis in a kernel's feature space (McArdle and Anderson, 2001)",
+        axis_prefix="kpc",
+        has_kernel=True,
+    ),
     "KernelPCADetector": Method(
         "Novelty detection by kernel PCA",
         "Novelty detection by kernel PCA (Hoffmann, 2007)",
@@ -65,11 +71,17 @@ _METHODS = {
     ),
 }
 
-_PRINCIPAL_COORDINATES = _METHODS["KernelPCA"]._replace(
-    title="Principal coordinates analysis",
-    cited_as="Principal coordinates analysis (Gower, 1966)",
-)
-"""Kernel PCA of a distance."""
+_OF_DISTANCES = {
+    "KernelPCA": _METHODS["KernelPCA"]._replace(
+        title="Principal coordinates analysis",
+        cited_as="Principal coordinates analysis (Gower, 1966)",
+    ),
+    "KernelRDA": _METHODS["KernelRDA"]._replace(
+        title="Distance-based redundancy analysis",
+        cited_as="Distance-based redundancy analysis (McArdle and Anderson, 2001)",
+    ),
+}
+"""The methods that have other names under a distance."""
 
 STATISTICS = {"error": "the reconstruction error", "t2": "Hotelling's T²"}
 """What a detector may watch."""
@@ -81,8 +93,8 @@ FROM_SPREAD = "from the rows' spread"
 def method_of(model: Any) -> Method:
     """Return the facts about a model's class."""
     name = type(model).__name__
-    if name == "KernelPCA" and isinstance(model.kernel, kernels.Distance):
-        return _PRINCIPAL_COORDINATES
+    if name in _OF_DISTANCES and isinstance(model.kernel, kernels.Distance):
+        return _OF_DISTANCES[name]
     return _METHODS[name]
 
 
@@ -96,6 +108,11 @@ def load_fitted(path: Path) -> Any:
 def notes_of(model: Any) -> dict[str, Any]:
     """Return what the command line kept of a model's table: nothing, if Python fitted it."""
     return model._source_.notes if hasattr(model, "_source_") else {}
+
+
+def is_relative(model: Any) -> bool:
+    """Tell whether a model takes each row as shares of its total."""
+    return hasattr(model, "_source_") and model._source_.relative
 
 
 def feature_names(model: Any) -> list[str]:
@@ -127,7 +144,7 @@ def gamma_rule(model: Any) -> str | None:
         return str(notes_of(model)["gamma_rule"])
     if not isinstance(model.kernel, str):  # A kernel object has a gamma of its own.
         return None
-    if model.gamma is None:
+    if getattr(model, "gamma", None) is None:
         return FROM_SPREAD
     return model.gamma if isinstance(model.gamma, str) else None
 

@@ -23,6 +23,7 @@ from .prepare.columns import Finder, Roles, checked_roles, chosen_features, name
 from .prepare.distances import square_roles
 from .prepare.features import FeatureReader, logical
 from .prepare.labels import Labels
+from .prepare.metadata import with_metadata
 from .report.describe import report_rows_held
 from .report.report import Report
 from .tables import Table, open_table
@@ -75,6 +76,7 @@ class Workspace:
         textual = table.textual(features) if choice.columns else []
         if description_of(kernel).for_bits:
             taken = {*reserved, *features, *Finder(table).many(choice.ignore, "--ignore", report)}
+            taken.update(table.joined)
             others = [j for j in range(len(table.names)) if j not in taken and not choice.columns]
             refuse_bit_strings(table, features + others, kernel)
             if truths := logical(table, others):
@@ -84,7 +86,7 @@ class Workspace:
         checked_roles(table, features, textual, label, report)
         if not choice.columns:
             features = without_identifiers(table, features, textual, report)
-        features = without_strays(table, features, textual, kernel, bool(choice.columns), report)
+        features = without_strays(table, features, textual, kernel, choice, report)
         return checked_roles(table, features, textual, label, report)
 
     def scored(
@@ -110,7 +112,8 @@ class Workspace:
         options = self.job.outputs.plot_options
         if options.title:
             options = replace(options, title=self.job.command.without_folders(options.title))
-        return Pictures(model, features, labels, self.names(), found, options, caption)
+        terms = self.report.facts.get("constraints")
+        return Pictures(model, features, labels, self.names(), found, options, caption, terms)
 
     def deliver(
         self,
@@ -152,13 +155,16 @@ def open_workspace(
     job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
 ) -> Iterator[Workspace]:
     """Check what is quick to check, then open the table. Scratch files go when the block ends."""
-    check_outputs(job.outputs, job.reading.path, *other_inputs)
+    inputs = filter(None, [job.reading.path, job.choice.metadata, *other_inputs])
+    check_outputs(job.outputs, *inputs)
+    expected |= typed_names(job.choice)
     no_samples = job.reading.no_samples + names_among(items(job.choice.ignore))
     reading = replace(job.reading, no_samples=no_samples)
     with (
         tempfile.TemporaryDirectory(prefix="kernfold-", ignore_cleanup_errors=True) as scratch,
         connect(job.compute) as send,
-        open_table(reading, Path(scratch), expected | typed_names(job.choice)) as table,
+        open_table(reading, Path(scratch), expected) as own,
+        with_metadata(own, job, expected, report) as table,
     ):
         # They may explain an error that comes before the columns are settled.
         report.warn(*table.warnings)

@@ -89,6 +89,23 @@ _DESCRIPTIONS = dict.fromkeys(_OF_PRESENCE, _BOOLEANS) | {
 """The metrics that are not for just any real numbers."""
 
 
+_TITLES = {
+    "aitchison": "Aitchison",
+    "braycurtis": "Bray–Curtis",
+    "canberra": "Canberra",
+    "chebyshev": "Chebyshev",
+    "cityblock": "Manhattan",
+    "dice": "Dice",
+    "euclidean": "Euclidean",
+    "hamming": "Hamming",
+    "hellinger": "Hellinger",
+    "jaccard": "Jaccard",
+    "jensenshannon": "Jensen–Shannon",
+    "sqeuclidean": "squared Euclidean",
+}
+"""The usual metrics, as a paper spells them."""
+
+
 @dataclass(frozen=True)
 class Distance(Kernel):
     """The kernel −½ d(x, y)², whose components are the principal coordinates of the distances.
@@ -147,6 +164,10 @@ class Distance(Kernel):
     @property
     def _name(self) -> str:
         return "russellrao" if self.metric == _RUSSELL_RAO else self.metric.lower()
+
+    @property
+    def _title(self) -> str:
+        return _TITLES.get(self._name, self._name)
 
     def _bound(self, names: Sequence[Any], adapt: Callable[[Any], Any]) -> Kernel:
         return Distance(_RUSSELL_RAO) if self._name == "russellrao" else self

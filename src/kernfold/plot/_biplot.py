@@ -33,9 +33,9 @@ def _key(names: list[str], width: int) -> str:
 class BiplotDisplay:
     """An embedding with an arrow for each leading feature: its correlations with the two scores.
 
-    An arrow that reaches the dotted ring stands for a feature that the two axes account for in
-    full. With one axis, the arrows lie in rows above the histograms. Where long names would hide
-    the rows, the arrows are numbered, and named under the figure.
+    Both axes have one scale. An arrow that reaches the dotted circle stands for a feature that the
+    two axes account for in full. With one axis, the arrows lie in rows above the histograms. Where
+    long names would hide the rows, the arrows are numbered, and named under the figure.
 
     Parameters
     ----------
@@ -159,12 +159,13 @@ class BiplotDisplay:
             for ends in zip(tails, tips, strict=True)
         ]
 
-    def _on_two_axes(self, centre: Array, radius: Array, names: list[str], **style: Any) -> None:
-        from matplotlib.patches import Ellipse
+    def _on_two_axes(self, centre: Array, radius: float, names: list[str], **style: Any) -> None:
+        from matplotlib.patches import Circle
 
-        ring = Ellipse(tuple(centre), *2 * radius, fill=False, ec="0.5", ls=":", lw=0.8, zorder=0.8)
+        ring = Circle(tuple(centre), radius, fill=False, ec="0.5", ls=":", lw=0.8, zorder=0.8)
         self.ax_.add_patch(ring)
         self.ax_.margins(0.1)
+        _canvas.equal_scale(self.ax_)
         tips = centre + self.correlations[self.shown_][:, self.embedding.components] * radius
         tails = np.tile(centre, (len(tips), 1))
         box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.4}
@@ -234,11 +235,10 @@ class BiplotDisplay:
         points = embedding.scores[:, embedding.components]
         points = points[np.isfinite(points).all(axis=1)]
         centre = points.mean(axis=0)
-        radius = abs(points - centre).max(axis=0)
-        radius[radius == 0] = 1
+        radius = float(abs(points - centre).max()) or 1.0
         style = {"color": _INK, "size": "x-small" if narrow else "small"}
         if flat:
-            self._on_one_axis(centre[0], radius[0], names, **style)
+            self._on_one_axis(centre[0], radius, names, **style)
         else:
             self._on_two_axes(centre, radius, names, **style)
         return self

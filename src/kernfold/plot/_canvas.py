@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties that keep Matplotlib from reading a user's text as a formula."""
 
+OVER_100 = "Shares pass 100%, since some eigenvalues are negative"
+"""The note of a figure that knows no more of those."""
+
 _LEGEND_ROWS = 16
 """The entries that fit beside axes of the default height. More start another column."""
 
@@ -80,6 +83,13 @@ def panels(
 def panel(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     """Return `ax`, or the axes of a new figure if it is None."""
     return panels(ax, size, (1, 1))[0, 0]
+
+
+def equal_scale(ax: Axes) -> None:
+    """Give both axes one scale. The panel keeps its size, unless it shares its limits."""
+    groups = (ax.get_shared_x_axes(), ax.get_shared_y_axes())
+    is_shared = all(len(group.get_siblings(ax)) > 1 for group in groups)
+    ax.set_aspect("equal", adjustable="box" if is_shared else "datalim")
 
 
 def is_narrow(ax: Axes) -> bool:

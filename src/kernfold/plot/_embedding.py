@@ -96,6 +96,9 @@ class EmbeddingDisplay:
         the outermost 200 are tried, and the figure counts those that have no room.
     ellipses : bool, default=False
         Draw the ellipse that holds 95% of each class, if that is normal.
+    equal_scale : bool, default=False
+        Give both axes one scale, so that distances can be read from the figure. `from_estimator`
+        does so for principal coordinates and for constrained axes.
 
     Attributes
     ----------
@@ -121,6 +124,8 @@ class EmbeddingDisplay:
     """
 
     labels_: list[Any]
+    remark = ""
+    """A line for the note under the figure."""
 
     def __init__(
         self,
@@ -136,6 +141,7 @@ class EmbeddingDisplay:
         components: Sequence[int] | None = None,
         names: Any = None,
         ellipses: bool = False,
+        equal_scale: bool = False,
     ) -> None:
         scores, color, names = _inputs.together(scores=scores, color=color, names=names)
         scores = _inputs.columns(scores, "scores")
@@ -144,6 +150,7 @@ class EmbeddingDisplay:
         self.scores, self._marks = marks.thin(scores)
         self.components = _chosen(components, k)
         self.ellipses = _checks.flag("ellipses", ellipses)
+        self.equal_scale = _checks.flag("equal_scale", equal_scale)
         self.shares = np.full(k, np.nan) if shares is None else _inputs.vector(shares, "shares")
         if axis_names is None:
             axis_names = [f"Component {axis + 1}" for axis in range(k)]
@@ -174,11 +181,12 @@ class EmbeddingDisplay:
             scores,
             marks,
             shares=getattr(model, "explained_variance_ratio_", None),
-            axis_names=[f"LD{i + 1}" for i in range(scores.shape[1])] if supervised else None,
+            axis_names=_models.axis_names(model, scores.shape[1]),
             variance="between-class variance" if supervised else "variance",
             title=_models.title(model) if title is None else title,
             components=components,
             ellipses=ellipses,
+            equal_scale=_models.is_ordination(model),
         )
 
     @classmethod
@@ -288,12 +296,16 @@ class EmbeddingDisplay:
             self.artist_: Any = _histograms(self.ax_, points[:, 0], marks)
         else:
             self.artist_ = marks.scatter(self.ax_, points)
+        if self.equal_scale and len(self.components) == 2:
+            _canvas.equal_scale(self.ax_)
         self.ellipses_: list[Any] = []
         about_ellipses = ""
         if self.ellipses:
             self.ellipses_, about_ellipses = _ellipses.draw(self.ax_, points, marks)
         tagged = tagged or marks.names is not None
-        lines = [remark, about_ellipses, marks.caption(), gaps]
+        is_over = round(np.nansum(self.shares[self.components]), 3) > 1
+        about_shares = self.remark or (_canvas.OVER_100 if is_over else "")
+        lines = [remark, about_shares, about_ellipses, marks.caption(), gaps]
         if tagged:
             lines.append(" ")  # This line will count the names that have no room.
         note = _canvas.note(self.ax_, *lines)

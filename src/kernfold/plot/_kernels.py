@@ -15,7 +15,7 @@ def name_of(kernel: Any) -> str:
     if isinstance(kernel, str):
         return kernel
     if isinstance(kernel, kernels.Distance):
-        return f"{kernel.metric} distance"
+        return f"{kernel._title} distance"
     if isinstance(kernel, kernels.Function):
         return name_of(kernel.function)
     if not isinstance(kernel, Kernel):

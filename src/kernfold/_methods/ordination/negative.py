@@ -20,14 +20,30 @@ _BYTES_PER_VALUE = 32
 
 
 class NegativeEigenvalues(NamedTuple):
-    """The negative eigenvalues of all the rows, or of a random sample of so many `rows`."""
+    """The negative eigenvalues of so many `rows`, which may be a random sample."""
 
     rows: int
+    sampled: bool
     number: int
     share: float
     """The size of their sum, over the sum of all the eigenvalues."""
     largest: float
     """The size of the lowest, over the same."""
+
+    def in_words(self) -> str:
+        """Say how large they are."""
+        where = f"in a sample of {self.rows:,} rows, " if self.sampled else ""
+        if self.number == 1:
+            return f"{where}1 negative eigenvalue is {-self.share:.1%} of the total"
+        return (
+            f"{where}{self.number:,} negative eigenvalues sum to {-self.share:.1%} of the total, "
+            f"and the lowest is {-self.largest:.1%}"
+        )
+
+
+def has_negative_eigenvalues(kernel: object) -> bool:
+    """Tell whether the `kernel` of a model has shares of variance, and yet may be indefinite."""
+    return isinstance(kernel, Kernel) and kernel._traits.distances and not kernel._traits.definite
 
 
 @with_fallback
@@ -47,5 +63,7 @@ def negative_eigenvalues(rows: Rows, kernel: Kernel, memory_limit: int) -> Negat
     values = values - values.mean(axis=0)
     spectrum = np.linalg.eigvalsh(values - values.mean(axis=1, keepdims=True))
     total = spectrum.sum()
-    sizes = -spectrum[spectrum < -max(ROUNDING * total, size * matrix.input_error)] / total
-    return NegativeEigenvalues(size, len(sizes), float(sizes.sum()), float(sizes.max(initial=0)))
+    noise = max(ROUNDING * abs(spectrum).max(), size * matrix.input_error)
+    sizes = -spectrum[spectrum < -noise] / total
+    largest = float(sizes.max(initial=0))
+    return NegativeEigenvalues(size, size < matrix.n, len(sizes), float(sizes.sum()), largest)

@@ -12,6 +12,8 @@ from ... import __version__
 from ..errors import UsageError
 from ..options import shared
 from ..options.arguments import (
+    composition_arguments,
+    constrained_arguments,
     count_or_word,
     discriminant_arguments,
     given,
@@ -22,6 +24,7 @@ from ..options.arguments import (
 )
 from ..options.groups import Group, with_groups
 from ..options.job import ColumnChoice, Compute, Job, KernelOptions, Outputs, Reading
+from ..options.ordination import DesignOptions, design_options
 from ..report.paths import command_of
 from ..report.report import reporting
 
@@ -91,10 +94,18 @@ def kpca(
         Option(
             metavar="METRIC",
             help="Find principal coordinates, with this distance in place of a kernel: braycurtis, "
-            "jaccard, euclidean, cityblock or another of SciPy's names. Give precomputed if the "
-            "table is a square matrix of distances.",
+            "jaccard, hellinger, aitchison, euclidean, cityblock or another of SciPy's names. Give "
+            "precomputed if the table is a square matrix of distances.",
         ),
     ] = None,
+    pseudocount: Annotated[
+        float | None,
+        Option(metavar="NUMBER", help="With --distance aitchison, add this to every cell."),
+    ] = None,
+    relative: Annotated[
+        bool, Option("--relative", help="Take each row as shares of its total.")
+    ] = False,
+    design: Annotated[DesignOptions, Group(design_options)],
     kernel: Annotated[KernelOptions, Group(shared.kernel_options)],
     solver: Annotated[
         str | None, Option(metavar="NAME", help="The eigensolver: auto, dense, lanczos or power.")
@@ -127,10 +138,12 @@ def kpca(
       kernfold kpca penguins.csv --label species --ignore year --plot map.png
       kernfold kpca wine.csv -k 0.9 --gamma search -o scores.csv
       kernfold kpca species.csv --distance braycurtis --plot sites.png
+      kernfold kpca species.csv --distance braycurtis --metadata sites.csv --test soil,depth
       kernfold kpca huge.parquet --rank auto -o scores.parquet --save huge.model
     """  # noqa: D301
-    job = Job(reading, choice, outputs, compute, context.obj)
+    job = Job(reading, replace(choice, relative=relative), outputs, compute, context.obj)
     with reporting(outputs) as report:
+        design.check()
         arguments = kernel_pca_arguments(kernel, distance, components, outputs.plot_options)
         arguments |= given(
             eigen_solver=word(solver),
@@ -139,9 +152,13 @@ def kpca(
             memory_limit=size(memory_limit),
             n_jobs=compute.jobs,
         )
+        metric = arguments.get("distance")
+        arguments |= composition_arguments(metric, pseudocount, relative, choice.impute)
+        if design.constrain:
+            arguments = constrained_arguments(arguments, components)
         from .kpca import run
 
-        run(job, arguments, kernel.standardize, report)
+        run(job, arguments, kernel.standardize, design, report)
 
 
 @app.command(cls=_QuotedCommand)

@@ -13,7 +13,7 @@ from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...kernels import Distance
 from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
-from ..models import column_names, load_fitted, method_of, notes_of
+from ..models import column_names, is_relative, load_fitted, method_of, notes_of
 from ..options.job import Job
 from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored
@@ -50,6 +50,7 @@ def run(job: Job, path: Path, report: Report) -> None:
         fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
         features = mirrored(FeatureReader(work.table, roles.features, levels, merge, fill, kernel))
+        features.relative = is_relative(model)
         batches = _scored_and_reported(work, model, path, roles, features, labels)
         if not job.outputs.table:
             for _ in batches:  # Nothing will write them, but the report needs the pass.

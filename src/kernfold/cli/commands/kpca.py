@@ -1,5 +1,6 @@
 """`kernfold kpca`."""
 
+import functools
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,29 +9,44 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array, to_host
-from ..._estimators.functions.explanation import explain
+from ..._estimators.functions.explanation import Explanation, explain
 from ..._estimators.kernel_pca import KernelPCA
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..._runtime.progress import progress_bar
+from ...plot._spectrum import leading_spectrum
 from ..errors import UsageError
 from ..options.job import Job, PlotOptions
+from ..options.ordination import DesignOptions
+from ..prepare.columns import names_among
+from ..prepare.design import TableDesign, read_design
 from ..prepare.distances import faults_located
 from ..prepare.kernel import chosen_kernel, kernel_pca_arguments, standardizes
 from ..prepare.labels import read_colours
 from ..prepare.training import Training, gather
 from ..report.describe import describe
 from ..report.findings import loadings
+from ..report.ordination import constraints
 from ..report.report import Report
 from ..scratch import Spool
-from ..workspace import Results, Workspace, axis_columns, open_workspace
+from ..workspace import Results, Workspace, axis_columns, open_workspace, results_of
+from . import ordination
 
 
-def run(job: Job, arguments: dict[str, Any], standardize: bool | None, report: Report) -> None:
+def run(
+    job: Job,
+    arguments: dict[str, Any],
+    standardize: bool | None,
+    options: DesignOptions,
+    report: Report,
+) -> None:
     """Fit kernel PCA to a table, and deliver the results."""
     kernel = chosen_kernel(arguments)
     standardize = standardizes(standardize, kernel)
     job = replace(job, reading=replace(job.reading, distances=is_precomputed(kernel)))
-    with open_workspace(job, report) as work:
+    expected = frozenset(map(str.casefold, names_among(options.names)))
+    with open_workspace(job, report, expected=expected) as work:
+        design = read_design(work.table, options, job.choice.merge_labels, report)
+        work = _without_features(work, design)
         roles = work.roles(kernel)
         _check_plot(job.outputs.plot_options, kernel, arguments["n_components"])
         searching = arguments.get("gamma") == "search"
@@ -42,23 +58,39 @@ def run(job: Job, arguments: dict[str, Any], standardize: bool | None, report: R
         training = gather(work, roles, guide, kernel, standardize=standardize, supervised=False)
 
         with progress_bar("Fitting", sys.stderr.isatty()):
+            unfitted = _unfitted(work, training, arguments)
+            settings = ordination.settings_of(unfitted, training)
             if is_precomputed(kernel):
                 with faults_located(training.X, training.features):
-                    model, scores = _fit(work, training, arguments)
+                    model, score, terms = _fit(work, training, design, unfitted, settings)
                 found = None
             else:
-                model, scores = _fit(work, training, arguments)
+                model, score, terms = _fit(work, training, design, unfitted, settings)
                 found = explain(model, work.send(training.X))
+            ordination.note_negative_eigenvalues(training, settings)
+            if job.outputs.page:
+                report.record(spectrum=leading_spectrum(model, work.send(training.X))._asdict())
         training.annotate(model)
 
         describe(model, report)
+        if terms is not None:
+            constraints(model, terms, report)
         if found is not None:
             loadings(model, found, training.features.names, report)
-        batches = work.scored(model, training.features, _replay(model, scores))
+        if design.test:
+            with progress_bar("Permuting", sys.stderr.isatty()):
+                ordination.run_tests(work, training, design, options, settings)
+        batches = work.scored(model, training.features, score)
         work.deliver(model, roles, training.features, labels, batches, found)
 
 
-def _check_plot(options: PlotOptions, kernel: Any, n_components: float) -> None:
+def _without_features(work: Workspace, design: TableDesign) -> Workspace:
+    """Keep the columns of the design from being features too."""
+    choice = replace(work.job.choice, ignore=(*work.job.choice.ignore, *design.variables))
+    return replace(work, job=replace(work.job, choice=choice))
+
+
+def _check_plot(options: PlotOptions, kernel: Any, n_components: float | None) -> None:
     """Refuse, before the fit, a plot that could not be drawn."""
     if is_precomputed(kernel) and options.biplot:
         raise UsageError("--biplot draws features, and a table of distances has none.")
@@ -66,16 +98,28 @@ def _check_plot(options: PlotOptions, kernel: Any, n_components: float) -> None:
         options.check_axes(n_components, "Raise -k.")
 
 
-def _fit(work: Workspace, training: Training, arguments: dict[str, Any]) -> tuple[KernelPCA, Array]:
-    """Return the fitted model, and the scores of the training rows."""
+def _unfitted(work: Workspace, training: Training, arguments: dict[str, Any]) -> KernelPCA:
     wanted = arguments["n_components"]
     # A share of the variance gives no count until after the fit, so a search then keeps two.
     search_components = wanted if isinstance(wanted, int) else 2
-    model = KernelPCA(**kernel_pca_arguments(arguments, training, search_components, work.report))
+    return KernelPCA(**kernel_pca_arguments(arguments, training, search_components, work.report))
+
+
+def _fit(
+    work: Workspace,
+    training: Training,
+    design: TableDesign,
+    model: KernelPCA,
+    settings: dict[str, Any],
+) -> tuple[Any, Callable[[Array], Results], Explanation | None]:
+    """Return the fitted model, a scorer of the table's rows, and the correlations of any terms."""
+    if design.constrain:
+        axes, terms = ordination.constrained(work, training, design, model.n_components, settings)
+        return axes, functools.partial(results_of, axes, work.send), terms
     # On disk, the scores leave room for saving the model, which has as many eigenvectors.
     spool = Spool()
     spool.add(to_host(model.fit_transform(work.send(training.X))))
-    return model, spool.finish()
+    return model, _replay(model, spool.finish()), None
 
 
 def _replay(model: KernelPCA, scores: Array) -> Callable[[Array], Results]:

@@ -8,6 +8,7 @@ from ..._estimators.validation.kernel_arguments import description_of
 from ...kernels._domain import BIT_STRING, stray_columns
 from ..errors import UsageError
 from ..kernel_facts import option_for
+from ..options.job import ColumnChoice
 from ..report.report import Report
 from ..tables import Table
 from ..words import shown
@@ -33,12 +34,19 @@ def refuse_bit_strings(table: Table, columns: list[int], kernel: Any) -> None:
 
 
 def without_strays(
-    table: Table, features: list[int], textual: list[int], kernel: Any, named: bool, report: Report
+    table: Table,
+    features: list[int],
+    textual: list[int],
+    kernel: Any,
+    choice: ColumnChoice,
+    report: Report,
 ) -> list[int]:
-    """Return the features less any strays. Those that the user has `named` stay, with a warning."""
+    """Return the features less any strays. Those that --columns names stay, with a warning."""
     numeric = sorted(set(features) - set(textual))
-    if not (description_of(kernel).for_counts and numeric):
+    if not ((description_of(kernel).for_counts or choice.relative) and numeric):
         return features
+    named = bool(choice.columns)
+    option = option_for(kernel) if description_of(kernel).for_counts else "--relative"
     rows = slice(0, min(table.spans[0].stop, _ROWS_JUDGED))
     block = np.ones((rows.stop, len(features)))  # Text is coded as bits, for which 1 stands in.
     block[:, : len(numeric)] = table.numbers(rows, numeric)
@@ -51,10 +59,10 @@ def without_strays(
     for j, reason in strays.items():
         start = f"Column {shown(table.names[j])} {reason}"
         if named:
-            report.warn(f"{start}, but {option_for(kernel)} takes it for a count or a bit.")
+            report.warn(f"{start}, but {option} takes it for a count or a bit.")
         else:
             report.warn(
-                f"{start}, so under {option_for(kernel)} it is carried through, and is no feature "
+                f"{start}, so under {option} it is carried through, and is no feature "
                 f"unless --columns names it. To confirm that, give --ignore {as_typed(table, j)}."
             )
     return features if named else [j for j in features if j not in strays]

@@ -116,6 +116,31 @@ def kernel_pca_arguments(
     )
 
 
+def composition_arguments(
+    distance: str | None, pseudocount: float | None, relative: bool, impute: str | None
+) -> dict[str, Any]:
+    """Check --relative, and return the argument for --pseudocount. `distance` is a checked name."""
+    if distance != "aitchison":
+        refuse("needs --distance aitchison.", pseudocount=pseudocount)
+    if relative and distance in ("aitchison", "precomputed"):
+        raise UsageError(f"--distance {distance} takes the table as it is. Leave out --relative.")
+    if relative:
+        refuse("does not go with --relative, since a row with a gap has no total.", impute=impute)
+    if pseudocount is not None and not 0 < pseudocount < float("inf"):
+        raise UsageError(f"--pseudocount must be above 0, such as 1; got {pseudocount:g}.")
+    return given(pseudocount=pseudocount)
+
+
+def constrained_arguments(arguments: dict[str, Any], components: str | None) -> dict[str, Any]:
+    """Return those of kpca under --constrain, which by default keeps every axis."""
+    refuse(
+        "does not go with --constrain, whose axes are exact.",
+        solver=arguments.get("eigen_solver"),
+        **{name: arguments.get(name) for name in ("rank", "tol", "max_iter")},
+    )
+    return arguments | {"n_components": number_or_word(components, "-k")}
+
+
 def discriminant_arguments(
     options: KernelOptions, shrinkage: str | None, target: str | None, priors: str | None
 ) -> dict[str, Any]:

@@ -53,6 +53,9 @@ class ColumnChoice:
     merge_labels: bool = False
     impute: str | None = None
     group: str | None = None
+    metadata: Path | None = None
+    metadata_sheet: str | None = None
+    relative: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class PlotOptions:
         """The axes to draw, counted from 0."""
         if self.axes is None:
             return None
-        without_prefixes = re.sub(r"(?i)kpc|pc|ld", "", self.axes)
+        without_prefixes = re.sub(r"(?i)kpc|pcoa|pc|ld|(?:db)?rda", "", self.axes)
         words = re.findall(r"[^\s,]+", without_prefixes)
         axes = [int(word) - 1 if re.fullmatch(r"\d{1,6}", word) else -1 for word in words]
         if len(axes) not in (1, 2) or len(set(axes)) < len(axes) or min(axes) < 0:

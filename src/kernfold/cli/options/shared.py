@@ -46,9 +46,21 @@ def columns_to_score(
         bool,
         Option("--merge-labels", help="Treat labels that differ only by case or spaces as one."),
     ] = False,
+    metadata: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A table of more columns, for --label and the like. Its rows are matched to the "
+            "samples by their names.",
+        ),
+    ] = None,
+    metadata_sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of --metadata, if that is a workbook.")
+    ] = None,
 ) -> ColumnChoice:
     """Choose the columns of any table."""
-    return ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels)
+    choice = ColumnChoice(label, tuple(columns or ()), tuple(ignore or ()), merge_labels)
+    return replace(choice, metadata=metadata, metadata_sheet=metadata_sheet)
 
 
 def columns_to_fit(

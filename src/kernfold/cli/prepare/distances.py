@@ -28,7 +28,7 @@ _CELLS_AT_ONCE = 2**20
 
 def _named_by_rows(table: Table) -> list[int]:
     """Return the columns in the order of the rows, if a column at either end has their names."""
-    width = len(table.names)
+    width = len(table.names) - len(table.joined)
     if not table.named or table.n_rows >= width:
         return []
     places = {class_name(name): j for j, name in enumerate(table.names)}

@@ -12,14 +12,16 @@ from ..kernel_facts import option_for
 from ..tables import Table
 
 
-def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: list[int]) -> None:
-    """Refuse the first cell of a batch that the kernel cannot take. Gaps pass."""
+def check_cells(
+    kernel: Any, block: Array, table: Table, span: slice, columns: list[int], relative: bool
+) -> None:
+    """Refuse the first cell of a batch that the kernel, or --relative, cannot take. Gaps pass."""
     description = description_of(kernel)
     if description.only_bits:
         wrong = (block != 0) & (block != 1) & ~np.isnan(block)
         fault = "neither 0 nor 1"
         advice = "For counts, give --distance braycurtis, or jaccard for presence alone."
-    elif description.non_negative:
+    elif description.non_negative or relative:
         wrong = block < 0
         if is_precomputed(kernel) and wrong.any():
             # The short row of a triangle may hold nothing but rounding, so both ends count too.
@@ -33,8 +35,10 @@ def check_cells(kernel: Any, block: Array, table: Table, span: slice, columns: l
     if wrong.any():
         row, at = np.argwhere(wrong)[0].tolist()
         _, cell = table.cell(span.start + row, columns[at])
+        is_of_kernel = description.only_bits or description.non_negative
+        option = option_for(kernel) if is_of_kernel else "--relative"
         raise UsageError(
-            f"{table.path}, {cell} is {fault}, and {option_for(kernel)} takes no such value. "
+            f"{table.path}, {cell} is {fault}, and {option} takes no such value. "
             f"{advice} If it marks a missing value, name it in --missing."
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, spans
+from ..._arrays import Array, shares, spans
 from ..._estimators.validation.kernel_arguments import description_of
 from ..errors import UsageError
 from ..report.report import Report
@@ -56,6 +56,8 @@ class FeatureReader:
         A cell or a row for which it is not defined is refused.
     matrix : ndarray of shape (n, n), or None
         All the distances, if the table has only a triangle of them.
+    relative : bool
+        Whether each row becomes shares of its total.
     unseen : dict
         By a column's position in the table, the values met so far that have no feature.
     empty : set of int
@@ -69,6 +71,7 @@ class FeatureReader:
     fill: Array | None = None
     kernel: Any = None
     matrix: Array | None = None
+    relative: bool = False
     unseen: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     empty: set[int] = field(default_factory=set)
 
@@ -110,13 +113,13 @@ class FeatureReader:
             return np.array(self.matrix[span])
         block = self._coded(span) if self.levels else self._numbers(span, self.columns)
         check_rows(self.kernel, block, self.table, span)
-        if description_of(self.kernel).for_counts:
+        if description_of(self.kernel).for_counts or self.relative:
             self.empty.update((span.start + np.flatnonzero(~block.any(axis=1))).tolist())
-        return block
+        return shares(block) if self.relative else block
 
     def _numbers(self, span: slice, columns: list[int]) -> Array:
         block = self.table.numbers(span, columns)
-        check_cells(self.kernel, block, self.table, span, columns)
+        check_cells(self.kernel, block, self.table, span, columns, self.relative)
         return block
 
     def _coded(self, span: slice) -> Array:

@@ -37,12 +37,12 @@ def chosen_kernel(arguments: dict[str, Any]) -> Any:
     if "distance" not in arguments:
         return arguments.get("kernel")
     try:
-        return kernels.Distance(arguments["distance"])
+        return kernels.Distance(arguments["distance"], arguments.get("pseudocount"))
     except InvalidParameterError:
         raise UsageError(
             f"--distance {shown(arguments['distance'])} is not known. Give braycurtis, jaccard, "
-            "euclidean, cityblock, canberra, correlation, hamming or another name from SciPy's "
-            "cdist, or precomputed for a square table of distances."
+            "hellinger, aitchison, euclidean, cityblock, canberra, correlation, hamming or another "
+            "name from SciPy's cdist, or precomputed for a square table of distances."
         ) from None
 
 
@@ -58,7 +58,8 @@ def _usual_gamma(kernel: Any, training: Training) -> str | None:
 def _with_gamma(arguments: dict[str, Any], training: Training, gamma: Any) -> dict[str, Any]:
     """Return an estimator's arguments, with a number or a rule for gamma."""
     kernel = chosen_kernel(arguments)
-    rest = {k: v for k, v in arguments.items() if k not in ("kernel", "gamma", "nu", "distance")}
+    of_kernel = ("kernel", "gamma", "nu", "distance", "pseudocount")
+    rest = {k: v for k, v in arguments.items() if k not in of_kernel}
     if "distance" in arguments:
         return rest | {"kernel": kernel}
     if isinstance(kernel, str):

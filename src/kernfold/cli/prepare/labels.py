@@ -60,7 +60,9 @@ def likeness(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def read_classes(table: Table, column: int, merge: bool, report: Report) -> Labels | None:
+def read_classes(
+    table: Table, column: int, merge: bool, report: Report, flag: str = "--label"
+) -> Labels | None:
     """Read a column of classes, or return None if it has more than `MOST_CLASSES` values."""
     codes = mapped(table.n_rows, np.int32)
     lookup: dict[str, int] = defaultdict(itertools.count().__next__)
@@ -78,15 +80,16 @@ def read_classes(table: Table, column: int, merge: bool, report: Report) -> Labe
     sizes: Counter[str] = Counter()
     for text, size in zip(spelled, rows, strict=False):
         sizes[text] += int(size)
-    class_of = merged(f"--label {shown(name)}", sizes, table.markers, merge, report)
-    _warn_of_padding(name, [text for text in lookup if class_name(text) in class_of], report)
+    called = f"{flag} {shown(name)}"
+    class_of = merged(called, sizes, table.markers, merge, report)
+    _warn_of_padding(called, [text for text in lookup if class_name(text) in class_of], report)
 
     classes, places = _sorted_classes(list(class_of.values()))
     place_of = dict(zip(class_of, places, strict=True))
     recode = np.array([place_of.get(text, -1) for text in spelled], np.int32)
     for span in table.spans:
         codes[span] = recode[codes[span]]
-    _warn_of_stray_text(name, set(class_of.values()), report)
+    _warn_of_stray_text(called, set(class_of.values()), report)
     return Labels(name, codes, classes)
 
 
@@ -146,7 +149,7 @@ def _warn_of_padding(column: str, texts: list[str], report: Report) -> None:
         alike[text.strip()].add(text.removesuffix(STORED_NUMBER))
     if groups := [" and ".join(map(shown, sorted(g))) for g in alike.values() if len(g) > 1]:
         report.warn(
-            f"In --label {shown(column)}, {listed(groups, 5)} differ only by the spaces around "
+            f"In {column}, {listed(groups, 5)} differ only by the spaces around "
             "them, and count as one class. --merge-labels does the same for letter case."
         )
 
@@ -155,7 +158,7 @@ def _warn_of_stray_text(column: str, names: set[str], report: Report) -> None:
     words = sorted(name for name in names if not is_number(name))
     if words and 2 * len(words) <= len(names) - len(words):
         report.warn(
-            f"The labels in --label {shown(column)} are numbers, except for "
+            f"The labels in {column} are numbers, except for "
             f"{listed(map(shown, words))}. Each counts as a class: correct any typing error."
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
+from ..report.paths import file_name
 from ..report.report import Report
 from ..tables.base import MOST_PLACES, Table
 from ..words import counted, listed, shown
@@ -138,6 +139,10 @@ def describe_reading(
     report.heading(f"Read {counted(table.n_rows, 'row')} from {table.path}", "Data")
     if form := _form_of(table):
         report.say("form", ", ".join(form))
+    if metadata := facts.get("metadata"):
+        columns = " and ".join(map(shown, dict.fromkeys(metadata["matched_by"])))
+        matched = counted(metadata["matched"], "sample")
+        report.say("metadata", f"{matched} in {file_name(metadata['table'])}, matched by {columns}")
     report.name_all(counted(len(features.names), "feature"), features.names)
     report.name_all("carried through", carried or ["no columns"])
     if len(carried) - 2 > len(features.columns):

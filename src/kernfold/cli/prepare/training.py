@@ -89,7 +89,7 @@ class Training:
 
 def _landmarks_of(model: Any) -> Array | None:
     """Return the points that stand in for the rows in an approximate fit, if it is one."""
-    if not method_of(model).has_kernel or not model.solve_report_.rank:
+    if not hasattr(model, "solve_report_") or not model.solve_report_.rank:
         return None
     if method_of(model).classifies:
         return model._axes_.landmarks
@@ -140,7 +140,7 @@ def gather(
         for span in spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1):
             X[span] = (X[span] - shift) / scale
     y = None if labels is None else _taken(labels.values, rows)
-    source = Source(shift, scale, _notes(work, roles, features, profile))
+    source = Source(shift, scale, _notes(work, roles, features, profile), features.relative)
     return Training(X, raw, y, rows, features, source, has_gaps, profile.bits | features.coded)
 
 
@@ -169,7 +169,12 @@ def _features(work: Workspace, roles: Roles, needed: Labels | None, kernel: Any)
     table = work.table
     choice = work.job.choice
     if not roles.textual:
-        return FeatureReader(table, roles.features, kernel=kernel)
+        return FeatureReader(table, roles.features, kernel=kernel, relative=choice.relative)
+    if choice.relative:
+        raise UsageError(
+            f"--relative takes counts, and column {shown(table.names[roles.textual[0]])} is text. "
+            "Leave it out."
+        )
     numeric = sorted(set(roles.features) - set(roles.textual))
 
     def fitted(span: slice) -> Array:

@@ -10,6 +10,7 @@ from ..models import (
     STATISTICS,
     feature_names,
     gamma_rule,
+    is_relative,
     limits_of,
     method_of,
     notes_of,
@@ -17,14 +18,17 @@ from ..models import (
 )
 from ..validation.refit import LabelledRows
 from ..words import counted
-from . import findings
+from . import findings, ordination
 from .report import Report
 
 
 def describe_kernel(model: Any, report: Report) -> None:
     """Report a model's kernel, the route of its fit, and the error bound."""
     _describe_formula(model, report)
-    _describe_route(model, report)
+    if hasattr(model, "terms_"):
+        ordination.describe_constraints(model, report)
+    else:
+        _describe_route(model, report)
 
 
 def _describe_formula(model: Any, report: Report) -> None:
@@ -37,7 +41,8 @@ def _describe_formula(model: Any, report: Report) -> None:
         if rule := gamma_rule(model):
             text += f" ({rule})"
     if isinstance(model.kernel, kernels.Distance):
-        report.say("distance", model.kernel.metric)
+        added = model.kernel.pseudocount
+        report.say("distance", model.kernel.metric + (f", pseudocount {added:g}" if added else ""))
         report.record(distance=model.kernel.metric)
     else:
         report.say("kernel", text)
@@ -100,6 +105,9 @@ def describe(
     method = method_of(model)
     report.heading(f"{method.title} of standardised features" if scaled else method.title)
     report.record(model=type(model).__name__, standardized=scaled)
+    if is_relative(model):
+        report.say("relative", "each row is taken as shares of its total")
+        report.record(relative=True)
     if method.has_kernel:
         describe_kernel(model, report)
     if method.detects_novelty:
@@ -108,6 +116,7 @@ def describe(
         _describe_classifier(model, report, sample, counts)
     else:
         findings.components(model, scaled, report)
+        ordination.describe_negative(model, report)
 
 
 def report_rows_held(model: Any, held: RowsHeld, report: Report) -> None:

@@ -12,12 +12,14 @@ from ..models import (
     FROM_SPREAD,
     STATISTICS,
     gamma_rule,
+    is_relative,
     limits_of,
     method_of,
     notes_of,
     tuned_arguments,
 )
 from ..words import counted
+from . import ordination
 
 _GAMMA_RULES = {
     "scale": "one over the product of the number of features and the variance of all cells",
@@ -35,7 +37,8 @@ def _what_was_analysed(model: Any) -> str:
     if isinstance(kernel, kernels.Distance):
         if is_precomputed(kernel):
             return "their distances, as given"
-        return f"their {kernel.metric} distances over {features}"
+        added = f", with a pseudocount of {kernel.pseudocount:g}" if kernel.pseudocount else ""
+        return f"their {kernel._title} distances over {features}{added}"
     return "their kernel values, as given" if is_precomputed(kernel) else features
 
 
@@ -47,7 +50,8 @@ def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
         yield f"{method}, fitted earlier, was applied to {rows} and {data}."
     else:
         groups = f", in {counted(len(facts['classes']), 'class')}" if "classes" in facts else ""
-        yield f"{method} was fitted to {counted(facts['rows_fitted'], 'row')} and {data}{groups}."
+        rows = counted(model.n_samples_ if "terms" in facts else facts["rows_fitted"], "row")
+        yield f"{method} was fitted to {rows} and {data}{groups}."
     gaps = {"a feature": facts["rows_incomplete"], "the class": facts.get("rows_without_label")}
     if lost := [f"{counted(n, 'row')} that lacked {what}" for what, n in gaps.items() if n]:
         yield f"It left out {' and '.join(lost)}."
@@ -55,6 +59,8 @@ def _data(model: Any, facts: dict[str, Any]) -> Iterator[str]:
         yield f"The training rows' {facts['impute']} filled {counted(cells, 'missing value')}."
     if notes_of(model).get("levels"):
         yield "Categories were coded as indicators of 0 and 1."
+    if is_relative(model):
+        yield "Each row was divided by its total."
     if hasattr(model, "_source_") and not is_precomputed(getattr(model, "kernel", None)):
         if model._source_.shift is None:
             yield "The features were not scaled."
@@ -80,7 +86,11 @@ def _formula(model: Any, facts: dict[str, Any]) -> str:
     if not (description.formula and isinstance(kernel, str | kernels.Matern)):
         return str(kernel)
     nu = getattr(kernel, "nu", kernels.Matern.nu)
-    text = description.formula.format(nu=nu, degree=model.degree, coef0=model.coef0)
+    numbers = {
+        name: getattr(model, name, getattr(kernels.Polynomial, name))
+        for name in ("degree", "coef0")
+    }
+    text = description.formula.format(nu=nu, **numbers)
     if not lacks_gamma(kernel):
         text += f", with γ = {model.gamma_:.4g}"
         if rule := _rule_of_gamma(model, facts):
@@ -102,9 +112,11 @@ def _landmarks(model: Any) -> str:
 
 
 def _kernel(model: Any, facts: dict[str, Any]) -> Iterator[str]:
-    solved = model.solve_report_
     if not isinstance(model.kernel, kernels.Distance):
         yield f"The kernel was {_formula(model, facts)}."
+    if not hasattr(model, "solve_report_"):  # Constrained axes need no iteration.
+        return
+    solved = model.solve_report_
     if method_of(model).classifies:
         landmarks = _landmarks(model)
         if hasattr(model, "_recipe_") and model._recipe_.landmarks_by_class:
@@ -197,4 +209,5 @@ def paragraph(model: Any, facts: dict[str, Any]) -> str:
         )
     else:
         sentences += _variance_explained(model, facts)
+        sentences += ordination.sentences(model, facts)
     return " ".join([*sentences, f"The analysis used kernfold {__version__}."])

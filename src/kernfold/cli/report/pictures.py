@@ -26,11 +26,13 @@ from ...plot import (
 )
 from ...plot._canvas import tidy
 from ...plot._marks import MOST_POINTS, Marks, marks_of
+from ...plot._spectrum import Spectrum, leading_spectrum
 from ..errors import UsageError
 from ..models import limits_of, method_of, without_feature_names
 from ..options.job import PlotOptions
 from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name
+from .ordination import negative_of
 from .paths import file_name
 from .reliability import draw_reliability
 
@@ -148,6 +150,8 @@ class Pictures:
         Of the fitted rows. Without it, the drawn rows are explained.
     warning : str
         What a figure of the rows must say.
+    terms : dict or None
+        The `names` and the `correlations` of the variables that constrain the axes.
     """
 
     model: Any
@@ -157,6 +161,7 @@ class Pictures:
     found: Explanation | None
     options: PlotOptions
     warning: str
+    terms: dict[str, Array] | None = None
 
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
@@ -195,6 +200,8 @@ class Pictures:
         display: Any = EmbeddingDisplay._of(
             model, X, marks, title, options.components, options.ellipses
         )
+        if negative := negative_of(self.model):
+            display.remark = negative.in_words().capitalize()
         caption = "The rows' scores."
         if marks.name:
             caption = f"The rows' scores, coloured by {marks.name}."
@@ -204,6 +211,9 @@ class Pictures:
                 raise UsageError("--biplot needs features, and at least 3 rows. Leave it out.")
             display = BiplotDisplay(display, found.correlations, self.features.names)
             caption += " An arrow gives a feature's correlations with them."
+        elif self.terms:
+            display = BiplotDisplay(display, self.terms["correlations"], list(self.terms["names"]))
+            caption += " An arrow gives the correlations of a covariate, or of a factor's level."
         return Picture(caption, _LARGE, display.plot, self.warning)
 
     def _control_chart(self) -> Picture:
@@ -237,13 +247,20 @@ class Pictures:
             caption = "Each feature's share of what moves the scores."
             pictures.append(Picture(caption, size, bars.plot))
         if hasattr(self.model, "eigenvalues_"):
-            spectrum = SpectrumDisplay(
-                self.model.eigenvalues_, self.model.explained_variance_ratio_
-            )
-            pictures.append(Picture("The components that were kept.", _SMALL, spectrum.plot))
+            pictures.append(_scree(self.model, facts))
         if "reliability" in facts:
             pictures.append(of_reliability(facts["reliability"]))
         return pictures
+
+
+def _scree(model: Any, facts: dict[str, Any]) -> Picture:
+    """Return the leading eigenvalues of a fit, or those that a saved model kept."""
+    values = Spectrum(**facts["spectrum"]) if "spectrum" in facts else leading_spectrum(model, None)
+    display = SpectrumDisplay._of(model, values, negative_of(model), title="Spectrum")
+    caption = "The components that were kept."
+    if len(values.eigenvalues) > model.n_components_:
+        caption = "The leading eigenvalues. Those of the components that were kept are dark."
+    return Picture(caption, _SMALL, display.plot)
 
 
 def of_reliability(facts: dict[str, Array]) -> Picture:

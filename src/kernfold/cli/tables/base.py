@@ -79,6 +79,8 @@ class Table(ABC):
         The columns that are no measurements, such as an index: features only if --columns says so.
     no_samples : list of str
         The headings of the file's columns that --transpose left out.
+    joined : range
+        The columns that come from --metadata.
     markers : Markers
     """
 
@@ -86,6 +88,7 @@ class Table(ABC):
     named: bool
     spans: list[slice]
     unit = "row"
+    joined = range(0)
 
     def __init__(self, reading: Reading, scratch: Path) -> None:
         self.path = reading.path

@@ -55,7 +55,7 @@ class TextTable(Table):
         self.spans = []
         # CELL_END counts as white space, so this drops rows of bare delimiters too.
         rows = (record for record in records.rows if record[1].strip())
-        first = _head(rows)
+        first = self._without_types(_head(rows))
         self._top = first[:HEAD_OF_DISTANCES]
         head = self._unpacked(first)
         if not head:
@@ -76,6 +76,16 @@ class TextTable(Table):
         self.warnings += [f"{self.unit.title()} {line} {doubt}" for line, doubt in layout.doubts]
         self._pass_over(layout.units, "units, or more of the header")
         self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
+
+    def _without_types(self, rows: list[JoinedRow]) -> list[JoinedRow]:
+        """Take out the row in which QIIME 2 declares each column numeric or categorical."""
+        for at, (_, row) in enumerate(rows):
+            kinds = [cell.strip().lower() for cell in row.split(CELL_END)]
+            if kinds[0] == "#q2:types":
+                self.nominal = {j for j, kind in enumerate(kinds) if kind == "categorical"}
+                self.not_offered |= self.nominal
+                return rows[:at] + rows[at + 1 :]
+        return rows
 
     def _unpacked(self, rows: list[JoinedRow]) -> list[Record]:
         """Split rows for the search of their layout, which knows only the usual missing values."""
