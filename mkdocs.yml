@@ -5,6 +5,7 @@ nav:
   - kernel-pca.md
   - large-tables.md
   - kernels.md
+  - ordination.md
   - explaining.md
   - discriminant.md
   - kernel-discriminant.md

@@ -30,6 +30,16 @@ def half_square(metric, cast=float):
     return lambda A, B: np.nan_to_num(cdist(A.astype(cast), B.astype(cast), metric)) ** 2 / -2
 
 
+def hellinger(A, B):
+    roots = (np.sqrt(M / M.sum(axis=1, keepdims=True).clip(1)) for M in (A, B))
+    return half_square("euclidean")(*roots)
+
+
+def aitchison(A, B):
+    logs = (np.log(M + 0.5) for M in (A, B))
+    return half_square("euclidean")(*(M - M.mean(axis=1, keepdims=True) for M in logs))
+
+
 def blocks(A, B):
     return 0.5 * rbf_kernel(A[:, :8], B[:, :8], 0.2) + tanimoto(A[:, 8:], B[:, 8:])
 
@@ -42,6 +52,8 @@ DEFINITE = {
     "tanimoto-counts": (COUNTS, kernels.Tanimoto(), tanimoto),
     "chi2": (COUNTS, kernels.ChiSquared(0.05), lambda A, B: chi2_kernel(A, B, 0.05)),
     "euclidean": (REAL, kernels.Distance("euclidean"), half_square("euclidean")),
+    "hellinger": (COUNTS, kernels.Distance("hellinger"), hellinger),
+    "aitchison": (COUNTS, kernels.Distance("aitchison", 0.5), aitchison),
     "product": (
         REAL,
         kernels.RBF(0.2) * kernels.Linear(),

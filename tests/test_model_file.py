@@ -54,6 +54,8 @@ def test_every_class_is_kept_in_every_version(version):
         [p for p in paths if p.parent.name == f"v{version}"] for paths in (FILES, PICKLES)
     )
     public = [getattr(m, name) for m in (kernfold, kernfold.compat) for name in m.__all__]
+    if version < 3:
+        public.remove(kernfold.KernelRDA)  # It came with format 3.
     for paths, method in ((files, "save"), (pickles, "fit")):
         assert {type(opened(path)) for path in paths} == {k for k in public if hasattr(k, method)}
     if version == file.FORMAT_VERSION:

@@ -54,12 +54,22 @@ KERNELS = {
         metric: (k.Distance(metric), counts)
         for metric in ("euclidean", "sqeuclidean", "cityblock", "braycurtis", "jaccard")
     },
+    "hellinger": (k.Distance("hellinger"), counts),
+    "aitchison": (k.Distance("aitchison", 0.5), counts),
     "composite": (
         0.5 * k.RBF(0.3).on([0, 2]) * k.Polynomial(2, 0.3) + k.Laplacian(0.2).on([1]) + k.Cosine(),
         None,
     ),
     "two loops": (k.ChiSquared(0.3).on([0, 1]) * k.Laplacian(0.3) + k.Tanimoto(), counts),
 }
+
+
+def test_constrained_axes_of_shares():
+    X = counts(rows(60, 4)) + 1
+    model = kernfold.KernelRDA().fit(X / X.sum(axis=1, keepdims=True), np.arange(60) % 3)
+    expected = model.transform(X / X.sum(axis=1, keepdims=True))
+    model._source_ = Source(None, None, {}, relative=True)
+    assert_near(run(model, X)[0], expected, 1e-11)
 
 
 @pytest.mark.parametrize("name", KERNELS)

@@ -180,7 +180,7 @@ def test_distances_given_as_features_draw_a_hint(cli, name):
 def test_shares_above_the_whole_are_explained(cli):
     SQUARE.to_csv("d.csv")
     assert "some are negative" in cli.text("kpca d.csv --distance precomputed -k 6")
-    assert "negative" not in cli.text("kpca d.csv --distance precomputed -k 1")
+    assert "over 100%" not in cli.text("kpca d.csv --distance precomputed -k 1")
 
 
 @each("shape", ["square", "lower"])

@@ -13,7 +13,7 @@ from naive_kernels import Reference, rows
 from sklearn import clone
 
 import kernfold
-from kernfold import KernelPCA
+from kernfold import KernelPCA, dispersion_test, permanova
 from kernfold._methods.kernel.routes import iterative
 from kernfold._methods.nystrom import subsample
 
@@ -88,7 +88,7 @@ def test_a_rank(launched, rank, bits):
     assert launched["nearest", bits]
 
 
-@pytest.mark.parametrize("name", ["tanimoto", "chi2", "braycurtis", "blocks"])
+@pytest.mark.parametrize("name", ["tanimoto", "chi2", "braycurtis", "hellinger", "blocks"])
 def test_other_families(launched, name):
     data, kernel, formula = CASES[name]
     values, _, scores = principal(formula, data[:60], data[120:160], count=2)
@@ -97,6 +97,14 @@ def test_other_families(launched, name):
     np.testing.assert_allclose(model.eigenvalues_, values, rtol=1e-9)
     assert_same_axes(to_numpy(model.transform(on_gpu.tensor(data[120:160]))), scores, 1e-6)
     assert set(launched) == {("product", 64)}
+
+
+def test_the_tests_of_an_ordination(launched):
+    counts, groups = CASES["braycurtis"][0][10:70], np.arange(60) % 3
+    for test in (permanova, dispersion_test):
+        there, here = (test(x, groups, permutations=19) for x in (on_gpu.tensor(counts), counts))
+        np.testing.assert_allclose([there.f, there.p], [here.f, here.p], rtol=1e-9)
+    assert set(launched) == {("values", 64), ("product", 64)}
 
 
 def test_groups_far_from_the_centre_keep_their_digits(launched):

@@ -173,13 +173,14 @@ def test_a_kernel_without_a_gamma_is_not_swept(kernel):
         ({"kernel": "cosine"}, "cosine"),
         ({"kernel": 2 * RBF(0.5).on([0]) + Linear()}, "rbf + linear, γ = 0.5"),
         ({"kernel": (RBF() + Linear()) * RBF()}, "(rbf + linear) × rbf"),
-        ({"kernel": Distance("braycurtis")}, "braycurtis distance"),
+        ({"kernel": Distance("braycurtis")}, "Bray–Curtis distance"),
         ({"kernel": Function(linear_kernel)}, "linear_kernel"),
     ],
 )
 def test_a_title_names_the_kernel_and_its_gamma(arguments, words):
     display = EmbeddingDisplay.from_estimator(kf.KernelPCA(**arguments).fit(X), X, ax=axes())
-    assert display.ax_.get_title() == f"Kernel PCA ({words})"
+    method = "Principal coordinates" if "distance" in words else "Kernel PCA"
+    assert display.ax_.get_title() == f"{method} ({words})"
 
 
 def test_models_that_cannot_give_a_picture_are_refused():

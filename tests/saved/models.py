@@ -31,6 +31,7 @@ WIDE = table(9, 14)
 Y = np.array(["ash", "elm", "oak"])[np.arange(45) % 3]
 COMPOSITE = 2 * kernels.Matern(0.3, 2.5).on([2, 0]) * kernels.Tanimoto() + kernels.Polynomial(2)
 JACCARD = kernels.Distance("jaccard")
+AITCHISON = kernels.Distance("aitchison", pseudocount=0.5)
 
 
 @functools.cache
@@ -53,6 +54,8 @@ MODELS = {
     "kernel-pca-precomputed": lambda: kernfold.KernelPCA(kernel="precomputed").fit(WIDE @ WIDE.T),
     "kernel-pca-composite": lambda: kernfold.KernelPCA(kernel=COMPOSITE).fit(X + 3),
     "kernel-pca-distance": lambda: kernfold.KernelPCA(kernel=JACCARD).fit(WIDE > 0),
+    "kernel-pca-aitchison": lambda: kernfold.KernelPCA(kernel=AITCHISON).fit(X > 0),
+    "kernel-rda": lambda: kernfold.KernelRDA(kernel=JACCARD).fit(X > 0, {"tree": Y, "x": X[:, 0]}),
     "lda": lambda: kernfold.LDA().fit(X, Y),
     "lda-auto": lambda: kernfold.LDA(shrinkage="auto").partial_fit(X, Y, classes=np.unique(Y)),
     "lda-wide": lambda: kernfold.LDA(shrinkage="cv").fit(WIDE, Y[:9]),
@@ -89,7 +92,7 @@ ONLY_PICKLED = {
 def outputs(model):
     """Return the model's public attributes, and what its methods say of a few rows, as JSON."""
     new = 0.9 * table(4, model.n_features_in_)
-    new = new > 0.5 if getattr(model, "kernel", None) == JACCARD else new
+    new = new > 0.5 if getattr(model, "kernel", None) in (JACCARD, AITCHISON) else new
     if not model.__sklearn_is_fitted__():
         model = copy.deepcopy(model).partial_fit(X, np.arange(45) % 3)
     hasattr(model, "covariance_")  # of wide data, it is formed when it is first read

@@ -24,6 +24,8 @@ class Reading:
         Whether the table is one of distances.
     fitted_names : tuple of str
         If so, the rows that a model was fitted to, which are the columns that it needs.
+    may_be_words : bool
+        Whether the table may well have no numbers, as metadata may.
     """
 
     path: Path
@@ -41,6 +43,7 @@ class Reading:
     no_samples: tuple[str, ...] = ()
     distances: bool = False
     fitted_names: tuple[str, ...] = ()
+    may_be_words: bool = False
 
 
 @dataclass(frozen=True)

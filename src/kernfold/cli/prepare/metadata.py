@@ -177,6 +177,7 @@ def with_metadata(
         sheet=job.choice.metadata_sheet,
         missing=given.missing,
         not_missing=given.not_missing,
+        may_be_words=True,
     )
     scratch = Path(table.scratch, "metadata")
     scratch.mkdir()

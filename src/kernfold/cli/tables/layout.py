@@ -175,6 +175,11 @@ def _top_row(
     headers = [i for i in range(first_data) if usual.is_header(rows[i])]
     if headers and reading.header is not False:
         return max(headers, key=lambda i: _fit_as_header(rows[i], usual.length, expected)), True
+    if reading.may_be_words and not usual.numeric:
+        for i, cells in enumerate(rows):
+            is_wide = len(cells) + 1 >= usual.length
+            if is_wide and expected & {cell.casefold() for cell in filled(cells)}:
+                return i, True
     top = 0
     while top < first_data and _is_title(head, top, usual.length, usual.numeric):
         top += 1
@@ -206,7 +211,9 @@ def _layout_under_header(
 
     first_column = [cells[0].strip() for cells in below]
     all_differ = len(set(first_column)) == len(first_column)
-    one_name_short = len(header) + 1 == width and all_differ and usual.all_one_length
+    # With no number to tell them apart, the header itself has counted as a row of another length.
+    is_regular = usual.all_one_length or (reading.may_be_words and not usual.numeric)
+    one_name_short = len(header) + 1 == width and all_differ and is_regular
     if one_name_short:
         header = ["", *header]
     has_index = header[0] in ("", "Unnamed: 0") and all(header[1:2]) and all_differ

@@ -153,7 +153,7 @@ def text_records(reading: Reading) -> Iterator[Records]:
         sample[0] = sample[0].removeprefix("\ufeff")
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE):
             sample[0] = ""
-        delimiter = reading.delimiter or (declared[1] if declared else _delimiter(sample))
+        delimiter = reading.delimiter or (declared[1] if declared else _delimiter(sample, reading))
         delimiter = _SPELLED_OUT.get(delimiter.lower(), delimiter)
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise UsageError(
@@ -205,7 +205,7 @@ def _split(
         line += reader.line_num - 1
 
 
-def _delimiter(sample: list[str]) -> str:
+def _delimiter(sample: list[str], reading: Reading) -> str:
     """Pick the delimiter that best cuts these lines into a header and numbers."""
     sample = [line for line in sample if not line.startswith("# ")] or sample
 
@@ -215,6 +215,8 @@ def _delimiter(sample: list[str]) -> str:
         # With no numbers to go by, it is the one that most lines hold equally often.
         counts = {d: Counter(line.count(d) for line in sample if d in line) for d in scores}
         best = max(counts, key=lambda d: max(counts[d].values(), default=0))
+        if reading.may_be_words and 2 * counts[best].total() > len(sample):
+            return best  # Spaces would find a number in a word such as "Plot 1".
     if _score(sample, " ").numbers > _MARGIN_FOR_SPACES * scores[best].numbers:
         return " "
     return best
