@@ -152,6 +152,13 @@ def test_options_that_cannot_serve(cli, words, cause):
     assert cause in cli.error(f"{BOTH} {words}")
 
 
+def test_a_lone_level_is_named_and_a_tuned_kernel_is_not_tested(cli):
+    SITES.assign(soil=["clay.", *SITES.soil[1:]]).to_csv("m.csv")
+    assert "only one sample has 'clay.'" in cli.warnings(f"{TEST} soil")
+    words = "kpca t.csv --metadata m.csv --gamma search --label grazed --test grazed"
+    assert "no p of --test would hold" in cli.error(words)
+
+
 def test_other_tables_and_kernels(cli):
     options = "--permutations 19 --test depth"
     design = SITES[["depth"]]

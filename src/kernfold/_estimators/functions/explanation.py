@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ... import _checks
-from ..._arrays import Array, dense, to_host
+from ..._arrays import Array, dense, is_series, to_host
 from ..._methods.analysis import influence
 from ..._methods.discriminant.linear import Affine, LinearModel
 from ..._methods.projection import Projection
@@ -121,11 +121,11 @@ def _of_variables(model: Any, X: Any, variables: Any) -> tuple[list[str], influe
     designs.check_order(X, variables, "variables")
     scores = np.asarray(to_host(model.transform(X)), np.float64)
     columns = designs.named_columns(variables, "variables")
-    if columns is None:
-        table = np.asarray(dense(to_host(variables)))
-        table = table.reshape(-1, 1) if table.ndim < 2 else table
-        own = getattr(variables, "name", None)
-        columns = {f"x{j}" if own is None else str(own): each for j, each in enumerate(table.T)}
+    if is_series(variables) and variables.name is not None:
+        columns = {str(variables.name): variables}
+    elif columns is None:
+        table = np.atleast_2d(np.transpose(dense(to_host(variables))))
+        columns = {f"x{j}": column for j, column in enumerate(table)}
     checked = {
         name: designs.variable(column, f"the variable {name!r}", len(scores))
         for name, column in columns.items()

@@ -9,8 +9,8 @@ import numpy as np
 from ... import _checks
 from ..._arrays import Array
 from ..._methods.ordination.design import Design, combinations
-from ..._methods.ordination.dispersion import spread
-from ..._methods.ordination.permanova import partition
+from ..._methods.ordination.dispersion import Spread, spread
+from ..._methods.ordination.permanova import Partition, partition
 from ..._methods.ordination.permutations import Permutations
 from ..._runtime.progress import progress_bar
 from ..._runtime.threads import one_blas_thread
@@ -32,7 +32,7 @@ def permutations_in_words(count: int, exact: bool) -> str:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Permanova:
+class Permanova(Partition):
     """A permutational analysis of variance. It prints as a table.
 
     Attributes
@@ -55,15 +55,6 @@ class Permanova:
         Whether they were all the distinct ones.
     """
 
-    terms: Array
-    df: Array
-    sum_of_squares: Array
-    r2: Array
-    f: Array
-    p: Array
-    residual_df: int
-    residual_sum_of_squares: float
-    total_sum_of_squares: float
     total_df: int
     by: str
     permutations: int
@@ -91,7 +82,7 @@ class Permanova:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class DispersionTest:
+class DispersionTest(Spread):
     """A test that some groups are equally spread. It prints as a table.
 
     Attributes
@@ -112,13 +103,6 @@ class DispersionTest:
         As in the result of `permanova`.
     """
 
-    distances: Array
-    mean_distances: Array
-    f: float
-    df1: int
-    df2: int
-    p: float
-    n_negative: int
     groups: Array
     permutations: int
     exact: bool
@@ -232,7 +216,9 @@ def permanova(
             _warn_of_fixed_terms(checked, blocks)
         tried = Permutations(checked.cells, blocks, wanted)
         found = partition(rows, kernel, checked, marginal, tried, limit)
-    return Permanova(*found, n - 1, by, tried.count, tried.are_all)
+    return Permanova(
+        **vars(found), total_df=n - 1, by=by, permutations=tried.count, exact=tried.are_all
+    )
 
 
 def dispersion_test(
@@ -295,4 +281,6 @@ def dispersion_test(
         tried = Permutations(np.arange(n), _strata(X, strata, n), wanted)
         found = spread(rows, kernel, codes, tried, limit)
     assert names is not None
-    return DispersionTest(*found, names, tried.count, tried.are_all)
+    return DispersionTest(
+        **vars(found), groups=names, permutations=tried.count, exact=tried.are_all
+    )

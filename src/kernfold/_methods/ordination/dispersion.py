@@ -4,7 +4,7 @@ See Anderson, "Distance-based tests for homogeneity of multivariate dispersions"
 (2006). It is an analysis of variance of the rows' distances, whose residuals are permuted.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +25,8 @@ _ZERO = 1e-14
 """A squared distance under this share of the values that it is the difference of is rounding."""
 
 
-class Spread(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Spread:
     """The numbers of a test of dispersion."""
 
     distances: Array

@@ -76,7 +76,7 @@ class OrdinationMatrix(Problem):
             if kernel._traits.precomputed:
                 PrecomputedGram(self, HostVectors(), keep=False)  # It refuses what is no matrix.
             work = functools.partial(_diagonal, self.evaluator, bool(self.explicit_features))
-            step = rows_per_block(max(self.explicit_features, int(self.width)))
+            step = rows_per_block(max(self.explicit_features, rows.shape[1]))
             self.diagonal: Array = to_host(
                 self.rows.map(work, self.rows.positions(), step=step, width=None, dtype=np.float64)
             )

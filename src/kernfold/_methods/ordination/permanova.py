@@ -5,7 +5,7 @@ distance-based redundancy analysis", Ecology 82 (2001). The rows are permuted as
 term.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from .permutations import Permutations, f_ratios
 from .sums import Directions, sums_of_squares
 
 
-class Partition(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Partition:
     """The numbers of a PERMANOVA table. A term that adds no direction has NaN for `f` and `p`."""
 
     terms: Array

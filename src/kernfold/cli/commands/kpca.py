@@ -55,6 +55,12 @@ def run(
             labels = read_colours(work.table, roles.label, job.choice.merge_labels, report)
         # Only classes can guide the search for gamma, and a label may be a measurement.
         guide = labels if searching and labels and labels.classes is not None else None
+        if guide and design.test:
+            raise UsageError(
+                "--gamma search fits the kernel to --label, after which no p of --test would hold. "
+                "Give --gamma a number, or leave out --label."
+            )
+        labels = labels or design.first_factor()
         training = gather(work, roles, guide, kernel, standardize=standardize, supervised=False)
 
         with progress_bar("Fitting", sys.stderr.isatty()):

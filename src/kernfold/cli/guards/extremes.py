@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._arrays import Array, spans
-from ..._estimators.validation.kernel_arguments import description_of
 from ..prepare.features import FeatureReader
 from ..report.report import Report
 from ..tables.base import MOST_PLACES
@@ -169,14 +168,12 @@ def warn_of_extremes(
     ends = _ends(X)
     sides = [_Side.of(ends, side) for side in (0, 1)]
     # Among counts, one far value or another is to be expected, and so is 0.
-    are_counts = description_of(features.kernel).for_counts or (
-        sides[1].tops[0].max() <= 0 and sides[0].has_long_tails()
-    )
+    are_counts = features.are_counts or (sides[1].tops[0].max() <= 0 and sides[0].has_long_tails())
     explained = _warn_of_codes(X, rows, sides, are_counts, features, report)
     for side in sides:
         side.gap[explained] = 0
     named = _warn_of_far_rows(X, rows, sides, features, known, report)
-    if not description_of(features.kernel).for_counts:
+    if not features.are_counts:
         _warn_of_far_cells(X, rows, sides, features, known | named, report)
 
 

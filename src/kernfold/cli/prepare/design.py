@@ -18,7 +18,7 @@ from ..report.report import Report
 from ..tables import Table
 from ..words import counted, listed, shown, typed
 from .columns import Finder
-from .labels import MOST_CLASSES, read_classes
+from .labels import MOST_CLASSES, Labels, read_classes
 
 _FEW_VALUES = 10
 """Whole numbers with up to so many values, each in several rows, may be the codes of groups."""
@@ -58,6 +58,13 @@ class TableDesign:
     constrain: dict[str, list[str]]
     strata: str | None
     variables: dict[str, Variable]
+
+    def first_factor(self) -> Labels | None:
+        """Return the first factor of the terms, if they have any, to colour the figure by."""
+        for name in itertools.chain(*self.test.values(), *self.constrain.values()):
+            if self.variables[name].levels is not None:
+                return Labels(name, *self.variables[name])
+        return None
 
     def sample(self, names: Iterable[str], rows: Array, flag: str, report: Report) -> Sample:
         """Take some columns of those of the table's `rows` that have them all."""
@@ -118,7 +125,15 @@ def _factor(table: Table, column: int, merge: bool, report: Report) -> Variable:
             f"Column {shown(table.names[column])} has over {MOST_CLASSES:,} different values, "
             "which is too many for a factor. Name a column of groups."
         )
-    return Variable(np.asarray(labels.values), labels.classes)
+    assert labels.classes is not None
+    codes = np.asarray(labels.values)
+    lone = labels.classes[np.bincount(codes[codes >= 0], minlength=len(labels.classes)) == 1]
+    if len(lone):
+        report.warn(
+            f"In column {shown(labels.name)}, only one sample has {listed(map(shown, lone), 5)}. "
+            "Each counts as a level of its own: correct any typing error."
+        )
+    return Variable(codes, labels.classes)
 
 
 def _check_amounts(name: str, values: Array, report: Report) -> None:

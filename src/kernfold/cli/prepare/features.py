@@ -103,6 +103,11 @@ class FeatureReader:
         """The positions in the table of the columns that are features as they stand."""
         return [j for at, j in enumerate(self.columns) if at not in self.levels]
 
+    @property
+    def are_counts(self) -> bool:
+        """Whether the kernel, or --relative, takes the features for counts or bits."""
+        return description_of(self.kernel).for_counts or self.relative
+
     def column_of(self, feature: int) -> str:
         """Return the name of the column that a feature comes from."""
         return self.table.names[self.columns[self.origins[feature]]]
@@ -113,7 +118,7 @@ class FeatureReader:
             return np.array(self.matrix[span])
         block = self._coded(span) if self.levels else self._numbers(span, self.columns)
         check_rows(self.kernel, block, self.table, span)
-        if description_of(self.kernel).for_counts or self.relative:
+        if self.are_counts:
             self.empty.update((span.start + np.flatnonzero(~block.any(axis=1))).tolist())
         return shares(block) if self.relative else block
 
