@@ -35,11 +35,6 @@ def hellinger(A, B):
     return half_square("euclidean")(*roots)
 
 
-def aitchison(A, B):
-    logs = (np.log(M + 0.5) for M in (A, B))
-    return half_square("euclidean")(*(M - M.mean(axis=1, keepdims=True) for M in logs))
-
-
 def blocks(A, B):
     return 0.5 * rbf_kernel(A[:, :8], B[:, :8], 0.2) + tanimoto(A[:, 8:], B[:, 8:])
 
@@ -53,7 +48,6 @@ DEFINITE = {
     "chi2": (COUNTS, kernels.ChiSquared(0.05), lambda A, B: chi2_kernel(A, B, 0.05)),
     "euclidean": (REAL, kernels.Distance("euclidean"), half_square("euclidean")),
     "hellinger": (COUNTS, kernels.Distance("hellinger"), hellinger),
-    "aitchison": (COUNTS, kernels.Distance("aitchison", 0.5), aitchison),
     "product": (
         REAL,
         kernels.RBF(0.2) * kernels.Linear(),

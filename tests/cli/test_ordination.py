@@ -204,7 +204,7 @@ def test_the_manual_shows_what_its_command_prints(cli):
     page = (Path(__file__).parents[2] / "docs/ordination.md").read_text("utf-8")
     code, command, output = re.findall(r"^```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[:3]
     exec(code, {})
-    assert output in cli.text(command.removeprefix("kernfold"))
+    assert output in cli.text(re.sub(r"^kernfold|--plot \S+", "", command))
     method = re.search("^> (.*)", page, re.MULTILINE)[1]
     assert method in html.unescape(Path("ordination.html").read_text("utf-8"))
 

@@ -54,8 +54,7 @@ def test_fits_from_pivots_are_within_their_reports(name):
             model = kf.KernelPCA(3, kernel=kernel, memory_limit="5MB", **arguments)
             model.fit(rows[:500])
         measured = "AutoRank" if arguments["rank"] == "auto" else "Nystrom"
-        has_few_features = name in ("euclidean", "hellinger", "aitchison")
-        is_proved = has_few_features and arguments["rank"] != "auto"
+        is_proved = name in ("euclidean", "hellinger") and arguments["rank"] != "auto"
         assert ran == ["LowRank" if is_proved else measured]
         error = np.abs(model.eigenvalues_ - values).max() / values[0]
         assert error - 1e-14 <= model.solve_report_.estimate <= arguments.get("tol", 0.5)

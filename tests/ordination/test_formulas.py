@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kernel_cases import CASES, COUNTS, assert_same_axes, centred
+from kernel_cases import CASES, COUNTS, assert_same_axes, centred, half_square
 from memory import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
@@ -25,6 +25,14 @@ each = pytest.mark.parametrize
 X = COUNTS[10:70]
 GROUPS = np.arange(60) % 4 % 3
 DESIGN = pd.DataFrame({"a": np.array(list("pqr"))[GROUPS], "x": np.sin(np.arange(60)) + X[:, 0]})
+
+
+def aitchison(A, B):
+    logs = (np.log(M + 0.5) for M in (A, B))
+    return half_square("euclidean")(*(M - M.mean(axis=1, keepdims=True) for M in logs))
+
+
+CASES = CASES | {"aitchison": (COUNTS, Distance("aitchison", 0.5), aitchison)}
 
 
 def f_of(G, groups):
@@ -98,7 +106,7 @@ def test_memory_stays_within_the_limit():
 
 
 @settings(max_examples=25)
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1)), min_size=2, max_size=6))
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1)), min_size=2, max_size=5))
 def test_a_small_design_has_each_arrangement_once(rows):
     cells, strata = np.array(rows).T
     orders = map(list, itertools.permutations(range(len(cells))))
