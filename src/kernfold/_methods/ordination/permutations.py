@@ -47,7 +47,7 @@ class Permutations:
     def _in_turn(self) -> Iterator[Array]:
         cells = self._cells[self._order]
         parts = np.split(cells, np.bincount(self._strata).cumsum()[:-1])
-        parts = [part for part in parts if part.min() < part.max()]
+        parts = [part for part in parts if (part != part[:1]).any()]
         while True:
             # As in an odometer, a stratum that has come round moves the next one on.
             for part in parts:
