@@ -14,7 +14,7 @@ from ...kernels import Distance
 from ..alarms import Alarms
 from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
-from ..models import column_names, load_fitted, method_of, notes_of
+from ..models import column_names, is_relative, load_fitted, method_of, notes_of
 from ..options.job import Job
 from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored
@@ -56,6 +56,7 @@ def apply(job: Job, model: Any, source: Path, heading: str, report: Report) -> N
         fill = notes.get("fill")
         kernel = getattr(model, "kernel", None)
         features = mirrored(FeatureReader(work.table, roles.features, levels, merge, fill, kernel))
+        features.relative = is_relative(model)
         alarms = None
         if method_of(model).detects_novelty:
             alarms = Alarms(model, work.table, features.names, work.send)

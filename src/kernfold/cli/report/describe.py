@@ -10,13 +10,14 @@ from ..models import (
     STATISTICS,
     feature_names,
     gamma_rule,
+    is_relative,
     method_of,
     notes_of,
     tuned_arguments,
 )
 from ..validation.refit import LabelledRows
 from ..words import counted
-from . import findings
+from . import findings, ordination
 from .report import Report
 
 
@@ -26,6 +27,8 @@ def describe_kernel(model: Any, report: Report) -> None:
     if hasattr(model, "_leverage_"):
         report.say("compared with", counted(len(model._leverage_.whitener), "landmark"))
         report.record(landmarks=len(model._leverage_.whitener))
+    elif hasattr(model, "terms_"):
+        ordination.describe_constraints(model, report)
     else:
         _describe_route(model, report)
 
@@ -40,7 +43,8 @@ def _describe_formula(model: Any, report: Report) -> None:
         if rule := gamma_rule(model):
             text += f" ({rule})"
     if isinstance(model.kernel, kernels.Distance):
-        report.say("distance", model.kernel.metric)
+        added = model.kernel.pseudocount
+        report.say("distance", model.kernel.metric + (f", pseudocount {added:g}" if added else ""))
         report.record(distance=model.kernel.metric)
     else:
         report.say("kernel", text)
@@ -108,6 +112,9 @@ def describe(
     method = method_of(model)
     report.heading(f"{method.title} of standardised features" if scaled else method.title)
     report.record(model=type(model).__name__, standardized=scaled)
+    if is_relative(model):
+        report.say("relative", "each row is taken as shares of its total")
+        report.record(relative=True)
     if method.has_kernel:
         describe_kernel(model, report)
     if method.detects_novelty:
@@ -116,6 +123,7 @@ def describe(
         _describe_classifier(model, report, sample, counts)
     else:
         findings.components(model, scaled, report)
+        ordination.describe_negative(model, report)
 
 
 def report_rows_held(model: Any, held: RowsHeld, report: Report) -> None:
