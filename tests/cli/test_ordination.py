@@ -215,3 +215,55 @@ def test_lda_takes_its_label_from_the_metadata(cli):
     assert list(result.predicted) == list(
         kf.LDA().fit(X := TABLE.iloc[:, :3], SITES.soil).predict(X)
     )
+
+
+PLOTS = np.arange(1, 25)
+NUMBERED = SITES.assign(core=PLOTS).loc[SHUFFLED.index].reset_index(drop=True)
+
+
+@each(
+    "table, sites",
+    [
+        (TABLE.set_axis(pd.Index(PLOTS, name="core")), NUMBERED.set_axis(PLOTS)),
+        (TABLE.set_axis(PLOTS), NUMBERED.rename(columns={"core": "ID"}).set_axis(PLOTS)),
+        (
+            TABLE.assign(id=PLOTS + 100).reset_index(drop=True),
+            NUMBERED.assign(id=NUMBERED.core + 100),
+        ),
+        (TABLE.set_axis([f"X{i}" for i in PLOTS]), NUMBERED.set_index("core")),
+        (TABLE.rename(lambda name: f"S.{name[1:]}"), SHUFFLED.rename(lambda name: f"S-{name[1:]}")),
+    ],
+)
+def test_names_are_matched_and_not_the_numbers_of_the_rows(cli, table, sites):
+    table.to_csv("t.csv")
+    sites.to_csv("m.csv")
+    assert_tested(cli.report(f"{TEST} soil"), SITES[["soil"]])
+
+
+def test_two_numberings_of_the_samples_are_not_guessed_between(cli):
+    TABLE.set_axis(PLOTS).to_csv("t.csv")
+    NUMBERED.set_axis(PLOTS).to_csv("m.csv")
+    assert "by its first column or by 'core'" in cli.error(f"{TEST} soil")
+    NUMBERED.rename(columns={"core": "order"}).set_axis(pd.Index(PLOTS, name="ID")).to_csv("m.csv")
+    assert_tested(cli.report(f"{TEST} soil"), NUMBERED[["soil"]])
+
+
+def test_running_numbers_do_not_stand_in_for_names(cli):
+    TABLE.reset_index().rename_axis("No").to_csv("t.csv")
+    SHUFFLED[:12].reset_index().rename_axis("No").to_csv("m.csv")
+    half = SITES.index.isin(SHUFFLED.index[:12])
+    assert_tested(cli.report(f"{TEST} soil --ignore No"), SITES[["soil"]][half], TABLE[half])
+    SHUFFLED.rename(lambda name: f"T{name}").reset_index().rename_axis("No").to_csv("m.csv")
+    assert "does not name the samples" in cli.error(f"{TEST} soil")
+
+
+def test_a_comment_under_qiimes_header(cli):
+    Path("m.csv").write_text(from_qiime().replace("\n", "\n#Taken in May, by hand\n", 1))
+    assert_tested(cli.report(f"{TEST} soil"), SITES[["soil"]])
+
+
+def test_a_factor_that_is_fixed_within_the_strata_has_no_test(cli):
+    SITES.assign(side=np.where(SITES["plot"] == 1, "east", "west")).to_csv("m.csv")
+    report = cli.report(f"{TEST} side,soil --strata plot --report page.html")
+    assert report["dispersion"]["side"] is None and report["dispersion"]["soil"]
+    assert "with no test, as it did not vary" in Path("page.html").read_text("utf-8")

@@ -250,3 +250,36 @@ def test_a_pseudocount_is_only_for_aitchison():
 def test_progress_is_shown(capsys):
     kf.permanova(X, GROUPS, permutations=9, verbose=True)
     assert "Permuting" in capsys.readouterr().err
+
+
+def a_small_study():
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(5, (12, 4)), list("abcdefghijkl"))
+    return counts, pd.Series(np.arange(12) % 3, counts.index).astype(str)
+
+
+def test_rows_in_another_order_are_noticed_wherever_they_have_names():
+    counts, soil = a_small_study()
+    for X, design in [(counts, {"soil": soil.sort_values()}), (counts[1:], soil[:-1])]:
+        with pytest.raises(kf.InvalidInputError, match="in another order"):
+            kf.permanova(X, design)
+    with pytest.warns(UserWarning, match="matched by their places"):
+        kf.permanova(counts.reset_index(drop=True), soil.reset_index(drop=True).sort_values())
+
+
+def test_forms_of_a_design_that_could_be_misread():
+    counts, soil = a_small_study()
+    depth = np.arange(12) // 2 / 4
+    with pytest.warns(UserWarning, match="6 different numbers are classes"):
+        kf.permanova(counts, depth)
+    records = np.rec.fromarrays([soil.to_numpy(str), depth], names="soil,depth")
+    assert kf.permanova(counts, records).df.tolist() == [2, 1]
+    with pytest.raises(kf.InvalidParameterError, match="Rename the column"):
+        kf.permanova(counts, {"N": depth, "P": soil, "N:P": depth**2}, terms=["N*P", "N:P"])
+
+
+def test_spreads_have_no_p_if_each_stratum_lies_in_one_group():
+    counts, soil = a_small_study()
+    with pytest.warns(UserWarning, match="there is no p"):
+        found = kf.dispersion_test(counts, soil, strata=np.arange(12) % 6)
+    assert np.isnan(found.p) and found.f == kf.dispersion_test(counts, soil).f
+    assert "nan" in str(found).lower()

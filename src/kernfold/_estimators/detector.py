@@ -12,6 +12,7 @@ from .._messages import Argument, Message
 from .._methods.analysis import novelty
 from .._methods.detector import fit as method
 from .._methods.detector.lags import lagged
+from .._methods.detector.request import STATISTICS, DetectorRequest
 from .._methods.detector.splits import FEWEST_ROWS
 from .._methods.kernel.problem import Request
 from .._runtime.progress import progress_bar
@@ -197,7 +198,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
         The rows at other positions than those `kept` serve only as lags.
         """
         cv = folds.checked(self.cv)
-        statistic = _checks.choice("statistic", self.statistic, method.STATISTICS)
+        statistic = _checks.choice("statistic", self.statistic, STATISTICS)
         lags = self._checked_lags()
         rate = self.false_alarm_rate
         if not _checks.is_number(rate) or not 0 < rate < 1:
@@ -222,7 +223,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
             names = None if lags else columns.get("feature_names_in_")
             kernel_pca = self._kernel_pca_request(rows, names)
             has_gamma = isinstance(self.kernel, str) and hasattr(kernel_pca.kernel, "gamma")
-            request = method.DetectorRequest(
+            request = DetectorRequest(
                 kernel_pca=kernel_pca,
                 statistic=statistic,
                 rate=rate,

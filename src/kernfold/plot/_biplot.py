@@ -173,7 +173,7 @@ class BiplotDisplay:
         self.labels_ = self.embedding._tags.add(names, tips, tails, bbox=box, **style)
 
     def _on_one_axis(self, centre: float, radius: float, names: list[str], **style: Any) -> None:
-        """Give each arrow a row of its own, with its name behind its tail."""
+        """Give each arrow a row of its own, with its name above it."""
         from matplotlib.ticker import MaxNLocator
 
         (low, high) = self.ax_.get_ylim()
@@ -187,10 +187,10 @@ class BiplotDisplay:
         tails = np.column_stack([np.full(count, centre), heights])
         arrows = self.correlations[self.shown_][:, self.embedding.components]
         self.arrows_ = self._arrows(tails, tails + arrows * [radius, 0])
-        style |= {"textcoords": "offset points", "va": "center", "in_layout": False}
-        sides = [(-3, "right") if arrow > 0 else (3, "left") for arrow in arrows[:, 0]]
+        style |= {"textcoords": "offset points", "va": "bottom", "in_layout": False}
+        sides = [(3, "left") if arrow > 0 else (-3, "right") for arrow in arrows[:, 0]]
         self.labels_ = [
-            self.ax_.annotate(name, tuple(tail), (gap, 0), ha=side, **style, **_canvas.PLAIN)
+            self.ax_.annotate(name, tuple(tail), (gap, 1), ha=side, **style, **_canvas.PLAIN)
             for name, tail, (gap, side) in zip(names, tails, sides, strict=True)
         ]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ... import _checks
 from ..._arrays import Array
-from ..._methods.ordination.design import Design, combinations
+from ..._methods.ordination.design import Design
 from ..._methods.ordination.dispersion import Spread, spread
 from ..._methods.ordination.permanova import Partition, partition
-from ..._methods.ordination.permutations import Permutations
+from ..._methods.ordination.permutations import Permutations, is_fixed_within
 from ..._runtime.progress import progress_bar
 from ..._runtime.threads import one_blas_thread
 from ...errors import _warn
@@ -132,8 +132,7 @@ def _strata(X: Any, strata: Any, n: int) -> Array | None:
 def _warn_of_fixed_terms(design: Design, strata: Array) -> None:
     """Name the terms that no permutation within the strata can move."""
     for term, names in design.terms.items():
-        columns = [strata, *(design.variables[name].values for name in names)]
-        if combinations(columns, len(strata)).max() == strata.max():
+        if is_fixed_within(strata, [design.variables[name].values for name in names]):
             _warn(
                 f"{term!r} is the same throughout each stratum, so no permutation within them "
                 "changes it, and its p tests nothing. To test it, give one row for each stratum."
@@ -278,8 +277,15 @@ def dispersion_test(
         rows, _, kernel, limit = checker._posed(X)
         n = rows.shape[0]
         codes, names = designs.groups_of(X, groups, "groups", n)
-        tried = Permutations(np.arange(n), _strata(X, strata, n), wanted)
+        blocks = _strata(X, strata, n)
+        tried = Permutations(np.arange(n), blocks, wanted)
         found = spread(rows, kernel, codes, tried, limit)
+    if blocks is not None and is_fixed_within(blocks, [codes]):
+        found = dataclasses.replace(found, p=np.nan)  # Every permuted F would be 0.
+        _warn(
+            "Each stratum lies within one group, so no permutation compares the groups' spreads, "
+            "and there is no p. To test them, give one row for each stratum."
+        )
     assert names is not None
     return DispersionTest(
         **vars(found), groups=names, permutations=tried.count, exact=tried.are_all

@@ -11,7 +11,7 @@ import numpy as np
 from ... import _checks
 from ..._arrays import Array, is_dask, is_series, to_host
 from ..._methods.ordination.design import Design, Variable
-from ...errors import DimensionMismatchError, InvalidInputError, InvalidParameterError
+from ...errors import DimensionMismatchError, InvalidInputError, InvalidParameterError, _warn
 from . import inputs, labels
 
 _MOST_LEVELS = 1000
@@ -23,7 +23,8 @@ _MOST_CROSSED = 6
 
 def _is_numeric(column: Any, values: Array) -> bool:
     """Tell whether a column holds numbers, and has not been declared to hold categories."""
-    if str(getattr(column, "dtype", "")) == "category":
+    kind = str(getattr(column, "dtype", getattr(column, "type", "")))
+    if kind.startswith(("category", "dictionary")):  # in pandas, and in Arrow
         return False
     if values.dtype.kind != "O":
         return values.dtype.kind in "iuf"
@@ -48,15 +49,25 @@ def variable(column: Any, name: str, n: int, is_factor: bool = False) -> Variabl
 
 
 def check_order(X: Any, other: Any, name: str) -> None:
-    """Refuse a frame or a series whose rows have the names of those of X, in another order."""
-    if not (hasattr(X, "iat") and hasattr(other, "iat")):
+    """Refuse a frame or a series that has the name of one row of X in another's place."""
+    if isinstance(other, Mapping):
+        for key, column in other.items():
+            check_order(X, column, f"{name}[{key!r}]")
+    if not (hasattr(X, "iat") and hasattr(other, "iat")) or len(X) != len(other):
         return
-    indexes = [list(map(str, each.index)) for each in (X, other)]
-    is_unnamed = list(map(str, range(len(X)))) in indexes
-    if not is_unnamed and inputs.is_reordered(*indexes):
+    own, theirs = (list(map(str, each.index)) for each in (X, other))
+    remedy = f"Put them in one order, as {name}.loc[X.index] does"
+    if list(map(str, range(len(X)))) in (own, theirs):  # These may be mere places.
+        if inputs.is_reordered(own, theirs):
+            _warn(
+                f"The index of {name} is that of X in another order, and the rows are matched by "
+                f"their places. {remedy}, or if they do match, reset the index."
+            )
+        return
+    shared = set(own) & set(theirs)
+    if any(mine != other and mine in shared for mine, other in zip(own, theirs, strict=True)):
         raise InvalidInputError(
-            f"The rows of {name} have the names of those of X, but in another order. Put them in "
-            f"one order, as {name}.loc[X.index] does."
+            f"The rows of {name} have the names of those of X, but in another order. {remedy}."
         )
 
 
@@ -64,6 +75,8 @@ def named_columns(table: Any, name: str) -> dict[str, Any] | None:
     """Return the columns of a mapping or a frame, or None if it is neither."""
     if is_dask(table):
         table = to_host(table)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {field: table[field] for field in table.dtype.names}
     if not (isinstance(table, Mapping) or hasattr(table, "columns")):
         return None
     inputs.refuse_repeated_names(table, name)
@@ -96,7 +109,13 @@ def terms_of(terms: Any, columns: Any) -> dict[str, list[str]]:
     for term in terms:
         for names in _crossed(str(term), columns):
             found.setdefault(frozenset(names), names)
-    return {":".join(names): names for names in found.values()}
+    named = {":".join(names): names for names in found.values()}
+    if len(named) < len(found):
+        raise InvalidParameterError(
+            'A column with ":" in its name has the name of an interaction. Rename the column.',
+            "terms",
+        )
+    return named
 
 
 def _varying(found: Variable, name: str) -> Variable:
@@ -147,6 +166,12 @@ def design_of(X: Any, design: Any, terms: Any, n: int) -> Design:
             )
         shown = "design" if is_vector else f"the column {name!r}"
         variables[name] = _varying(variable(columns[name], shown, n, is_vector), shown)
+        levels = variables[name].levels
+        if is_vector and levels is not None and levels.dtype.kind == "f" and (levels % 1).any():
+            _warn(
+                f"The design is a vector, so its {len(levels):,} different numbers are classes. "
+                'For a covariate, give a named column, as in {"depth": values}.'
+            )
     return Design(variables, chosen)
 
 

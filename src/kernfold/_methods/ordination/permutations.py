@@ -66,6 +66,11 @@ class Permutations:
             yield batch.T
 
 
+def is_fixed_within(strata: Array, columns: list[Array]) -> bool:
+    """Tell whether some columns are the same throughout each stratum, whose numbers start at 0."""
+    return bool(combinations([strata, *columns], len(strata)).max() == strata.max())
+
+
 def _advance(cells: Array) -> bool:
     """Step to the next arrangement in lexicographic order. After the last, start again and say so.
 

@@ -13,6 +13,7 @@ from ..._estimators.kernel_pca import KernelPCA
 from ..._estimators.rda import KernelRDA
 from ..._estimators.validation import kernel_arguments
 from ..._methods.ordination.negative import has_negative_eigenvalues, negative_eigenvalues
+from ..._methods.ordination.permutations import is_fixed_within
 from ..._runtime import progress
 from ...errors import InvalidInputError
 from ..errors import UsageError
@@ -66,6 +67,14 @@ def note_negative_eigenvalues(training: Training, settings: dict[str, Any]) -> N
         training.source.notes["negative_eigenvalues"] = found._asdict()
 
 
+def _is_fixed(design: TableDesign, sample: Sample, names: list[str]) -> bool:
+    """Tell whether no permutation within the strata can change some columns."""
+    if design.strata is None:
+        return False
+    strata = sample.variables[design.strata].values
+    return is_fixed_within(strata, [sample.variables[name].values for name in names])
+
+
 def run_tests(
     work: Workspace,
     training: Training,
@@ -85,10 +94,17 @@ def run_tests(
 
     terms = list(design.test)
     found = permanova(X, sample.columns(), terms=terms, **given(by=options.by), **settings)
+    fixed = [
+        term for term, its_names in design.test.items() if _is_fixed(design, sample, its_names)
+    ]
     ordination.permanova(found, factors, design.strata, work.report)
+    work.report.record(fixed_within_strata=fixed)
     progress.title("Dispersion")
     spreads: dict[str, DispersionTest | str] = {}
     for name in factors:
+        if _is_fixed(design, sample, [name]):
+            spreads[name] = "It is the same throughout each stratum."
+            continue
         try:
             spreads[name] = dispersion_test(X, sample.column(name), **settings)
         except InvalidInputError as error:

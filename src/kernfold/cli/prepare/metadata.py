@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,9 @@ from .labels import class_name, likeness
 _LEADING_COLUMNS = 5
 """The names of the samples are looked for in so many columns, in the last, and under an ID."""
 
+_MOST_SEARCHED = 100
+"""So many columns are searched for a second numbering of the samples."""
+
 _ROWS_JUDGED = 200
 """So many cells show whether a column holds words."""
 
@@ -36,12 +40,31 @@ class _Names(NamedTuple):
 
     @property
     def keys(self) -> set[str]:
-        return set(map(_key, self.names)) - {""}
+        return set(map(_loose_key, self.names)) - {""}
+
+    @property
+    def heading(self) -> str:
+        """Its heading, or "" for the index that pandas or R writes under none."""
+        heading = self.table.names[self.column]
+        return "" if heading in ("column1", "Unnamed: 0") else loosely(heading)
+
+    @property
+    def counts_the_rows(self) -> bool:
+        """Whether it runs from 0 or 1 in the order of the file, so that it may be a mere index."""
+        first = int(self.names[:1] != ["0"])
+        return self.names == list(map(str, range(first, first + len(self.names))))
 
 
 def _key(name: str) -> str:
     """Return a name without its letter case and spaces, or the zeros that a spreadsheet drops."""
     return (name.lstrip("0") or "0") if name.isdecimal() else likeness(name)
+
+
+def _loose_key(name: str) -> str:
+    """Do as `_key` does, and also undo what R makes of a heading: X1 of 1, and S.1 of S-1."""
+    name = re.sub(r"^X(?=\d)", "", name)
+    name = re.sub(r"[\W_]+", ".", name)
+    return _key(re.sub(r"(?<!\d)\.|\.(?!\d)", "", name) or name)
 
 
 def _candidates(table: Table, other: Table) -> list[_Names]:
@@ -58,11 +81,21 @@ def _candidates(table: Table, other: Table) -> list[_Names]:
     return found
 
 
-def _name_columns(table: Table, metadata: Table) -> tuple[_Names, _Names]:
-    """Return the column of each table that shares the most names with the other's.
+def _merit(own: _Names, other: _Names, count: int) -> tuple[int, ...]:
+    """Rank two columns that share so many names. Both files may number their rows too."""
+    matches_most = 2 * count > min(len(own.names), len(other.names))
+    indexes = sum(side.counts_the_rows and not side.heading for side in (own, other))
+    return (
+        matches_most and own.are_words and other.are_words,
+        matches_most and not (own.counts_the_rows and other.counts_the_rows),
+        matches_most and own.heading == other.heading != "",
+        -indexes if matches_most else -3,
+        count,
+    )
 
-    Words come first if they match most samples, since both files may number their rows too.
-    """
+
+def _name_columns(table: Table, metadata: Table) -> tuple[_Names, _Names]:
+    """Return the column of each table that names the samples."""
     sides = [_candidates(table, metadata), _candidates(metadata, table)]
     pairs = itertools.product(*([(side, side.keys) for side in each] for each in sides))
     ranked = []
@@ -70,31 +103,43 @@ def _name_columns(table: Table, metadata: Table) -> tuple[_Names, _Names]:
         count = len(own_keys & other_keys)
         # Groups, as both files may have, repeat themselves.
         if count and 2 * len(own_keys) > table.n_rows and 2 * len(other_keys) > metadata.n_rows:
-            ranked.append(((own.are_words and 2 * count > table.n_rows, count), own, other))
+            ranked.append((_merit(own, other, count), own, other))
     if not ranked:
         raise _no_match(*sides)
     _, own, other = max(ranked, key=lambda entry: entry[0])
-    if _are_row_numbers(own) and _are_row_numbers(other):
+    if own.counts_the_rows and other.counts_the_rows:
+        # That would match the rows by their places, which will not do if they have names too.
         named = [[s for s in each if s.are_words and len(s.keys) == len(s.names)] for each in sides]
-        if all(named):
-            raise _no_match(*named)
+        for first, second in itertools.product(*named):
+            if first.heading == second.heading or not (own.heading and other.heading):
+                raise _no_match([first], [second])
+        if not other.heading:
+            _refuse_other_numbering(own, metadata)
     return own, other
 
 
-def _are_row_numbers(side: _Names) -> bool:
-    """Tell whether a column is the index that pandas or R writes, under no heading."""
-    is_unheaded = side.table.names[side.column] in ("column1", "Unnamed: 0")
-    counts = (list(map(str, range(first, first + len(side.names)))) for first in (0, 1))
-    return is_unheaded and side.names in counts
+def _refuse_other_numbering(own: _Names, metadata: Table) -> None:
+    """Refuse metadata that has the samples' numbers in another order than that of its index."""
+    columns = range(1, min(len(metadata.names), _MOST_SEARCHED))
+    for j, cells in zip(columns, all_texts(metadata, columns).T, strict=True):
+        names = [class_name(cell) for cell in cells]
+        if names != own.names and len(set(names)) == len(names) and set(names) <= set(own.names):
+            raise UsageError(
+                f"--metadata {metadata.path} could number the samples by its first column or by "
+                f"{shown(metadata.names[j])}. Head the right one ID."
+            )
 
 
 def _no_match(own: list[_Names], other: list[_Names]) -> UsageError:
     table = own[0].table
-    headings = set(map(_key, table.names))
+    headings = set(map(_loose_key, table.names))
+    their_headings = set(map(_loose_key, other[0].table.names))
     advice = "Give each file a column that names every sample once, spelled alike in both."
     if any(2 * len(side.keys & headings) > len(side.names) for side in other):
         advice = "Its names head the table's columns: if the samples are in columns, give "
         advice += "--no-transpose." if table.facts.get("transposed") else "--transpose."
+    elif any(2 * len(side.keys & their_headings) > len(side.names) for side in own):
+        advice = "It has a column for each sample. Save it with a row for each."
     starts = [listed(map(shown, side[0].names[:3])) for side in (own, other)]
     return UsageError(
         f"--metadata {other[0].table.path} does not name the samples of {table.path}. The table "
@@ -119,10 +164,10 @@ def _repeated(side: _Names, rows: list[int]) -> UsageError:
 
 
 def _matches(own: _Names, other: _Names) -> Array:
-    """Return each sample's row of the metadata, or -1: by its name, or else by its `_key`."""
+    """Return each sample's row of the metadata, or -1: by its name, or else by a looser key."""
     matches = np.full(len(own.names), -1)
     cells = None
-    for spelled in (str, _key):
+    for spelled in (str, _key, _loose_key):
         taken = {other.names[row] for row in matches[matches >= 0]}
         free = _rows_by_name(["" if name in taken else spelled(name) for name in other.names])
         waiting = [spelled(n) if row < 0 else "" for n, row in zip(own.names, matches, strict=True)]

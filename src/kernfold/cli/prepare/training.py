@@ -148,6 +148,12 @@ def gather(
     return Training(X, raw, y, rows, features, source, has_gaps, profile.bits | features.coded)
 
 
+def _to_keep_rows(features: FeatureReader) -> str:
+    if description_of(features.kernel).for_counts:
+        return "If an empty cell means that none was counted, write 0 in it."
+    return KEEP_ROWS
+
+
 def _describe_rows_fitted(
     features: FeatureReader, profile: Profile, n: int, standardize: bool, report: Report
 ) -> None:
@@ -157,7 +163,8 @@ def _describe_rows_fitted(
     report.record(rows_fitted=n, rows_without_label=unlabelled, standardized=standardize)
     if 2 * profile.count < features.table.n_rows:
         gaps = profile.emptiest(features)
-        report.warn(f"Most rows are left out for a missing feature ({gaps}). {KEEP_ROWS}")
+        advice = _to_keep_rows(features)
+        report.warn(f"Most rows are left out for a missing feature ({gaps}). {advice}")
 
 
 def _taken(values: Array, rows: Array) -> Array:
@@ -230,7 +237,9 @@ def _refuse_too_few(features: FeatureReader, profile: Profile, n: int) -> None:
     if profile.count > n or (not gaps and table.n_rows > n):
         advice = "The others have no label: check --label."
     elif gaps:
-        advice = f"The others miss a feature ({profile.emptiest(features)}). {KEEP_ROWS}"
+        advice = (
+            f"The others miss a feature ({profile.emptiest(features)}). {_to_keep_rows(features)}"
+        )
     else:
         advice = "Give a table with more rows."
     raise UsageError(

@@ -40,6 +40,8 @@ def _what_was_analysed(model: Any) -> str:
         if is_precomputed(kernel):
             return "their distances, as given"
         added = f", with a pseudocount of {kernel.pseudocount:g}" if kernel.pseudocount else ""
+        if description_of(kernel).for_bits and description_of(kernel).for_counts:
+            added = ", by presence and absence"
         return f"their {kernel._title} distances over {features}{added}"
     return "their kernel values, as given" if is_precomputed(kernel) else features
 

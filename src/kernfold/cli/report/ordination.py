@@ -123,7 +123,9 @@ def sentences(model: Any, facts: dict[str, Any]) -> Iterator[str]:
     for term, df, f, r2, p in rows:
         if df:
             statistic = f"pseudo-F({df}, {test['residual_df']}) = {f:.3g}"
-            yield f"For {term}, {statistic}, R² = {r2:.3f}, {p_is(p)}."
+            is_fixed = term in facts["fixed_within_strata"]
+            verdict = "with no test, as it did not vary within the strata" if is_fixed else p_is(p)
+            yield f"For {term}, {statistic}, R² = {r2:.3f}, {verdict}."
     spreads = [
         f"for {name}, F({each['df1']}, {each['df2']}) = {each['f']:.3g}, {p_is(each['p'])}"
         for name, each in facts["dispersion"].items()

@@ -43,6 +43,9 @@ _MOST_CANDIDATES = 500_000
 _MOST_CELLS = 2**24
 """The features of the drawn rows, which are held in memory: 128 MB."""
 
+_MOST_CONSTRAINTS = 20
+"""The arrows of a constrained ordination. The names of more would hide the samples."""
+
 _LARGE = (7.5, 5.2)
 """The inches of a figure that fills the page's width."""
 
@@ -205,7 +208,9 @@ class Pictures:
             display = BiplotDisplay(display, found.correlations, self.features.names)
             caption += " An arrow gives a feature's correlations with them."
         elif self.terms:
-            display = BiplotDisplay(display, self.terms["correlations"], list(self.terms["names"]))
+            correlations = self.terms["correlations"]
+            names = list(self.terms["names"])
+            display = BiplotDisplay(display, correlations, names, max_features=_MOST_CONSTRAINTS)
             caption += " An arrow gives the correlations of a covariate, or of a factor's level."
         return Picture(caption, _LARGE, display.plot, self.warning)
 

@@ -36,6 +36,8 @@ _HEAD_ROWS = 300
 _HEAD_CELLS = 50_000
 """Of a wide table, fewer rows are taken: about so many cells."""
 
+_HEADINGS_OF_QIIME = ("#sampleid", "#sample id", "sample-id")
+
 _TAIL_ROWS = 30
 """The last rows, among which totals and notes are looked for."""
 
@@ -78,14 +80,18 @@ class TextTable(Table):
         self._store_all(itertools.chain(first[layout.start :], rows), head[layout.start :])
 
     def _without_types(self, rows: list[JoinedRow]) -> list[JoinedRow]:
-        """Take out the row in which QIIME 2 declares each column numeric or categorical."""
-        for at, (_, row) in enumerate(rows):
-            kinds = [cell.strip().lower() for cell in row.split(CELL_END)]
-            if kinds[0] == "#q2:types":
-                self.nominal = {j for j, kind in enumerate(kinds) if kind == "categorical"}
+        """Take out QIIME's comments under its header, and its row of the columns' types."""
+        kept = []
+        is_under_header = False
+        for line, row in rows:
+            cells = [cell.strip().lower() for cell in row.split(CELL_END)]
+            if cells[0] == "#q2:types":
+                self.nominal = {j for j, kind in enumerate(cells) if kind == "categorical"}
                 self.not_offered |= self.nominal
-                return rows[:at] + rows[at + 1 :]
-        return rows
+            elif not (is_under_header and cells[0].startswith("#") and not any(cells[1:])):
+                kept.append((line, row))
+            is_under_header |= cells[0] in _HEADINGS_OF_QIIME
+        return kept
 
     def _unpacked(self, rows: list[JoinedRow]) -> list[Record]:
         """Split rows for the search of their layout, which knows only the usual missing values."""
