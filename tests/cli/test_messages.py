@@ -72,7 +72,7 @@ def options_of(command):
 
 
 def test_each_flag_in_the_table_is_an_option():
-    options = [*options_of("kpca"), *options_of("lda")]
+    options = [*options_of("kpca"), *options_of("lda"), *options_of("monitor")]
     spellings = {spelling for option in options for spelling in option.opts}
     assert {flag.split()[0] for flag in FLAGS.values()} <= spellings
 
