@@ -83,7 +83,7 @@ def test_every_call_that_pairs_rows_or_passes_twice(no_cluster):
     for model, lazy, plain, method in [
         (KDA(kernel="linear"), (X, y, w), (A, b, v), "predict_proba"),
         (KernelPCA(gamma=0.02), (X, None, w), (A, None, v), "reconstruction_error"),
-        (KernelPCADetector(2, kernel="linear", cv=2), (X,), (A,), "score_samples"),
+        (KernelPCADetector(2, kernel="linear", cv=2), (X,), (A,), "mahalanobis"),
     ]:
         assert_near(*(getattr(model.fit(*given), method)(A) for given in (lazy, plain)), 1e-7)
 
