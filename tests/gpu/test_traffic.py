@@ -131,7 +131,7 @@ JOBS = {
     "discriminant, iterative": lambda: discriminate("iterative"),
     "explicit": explicit,
     "without Triton": without_triton,
-    "detector": detect,
+    "detector": lambda: detect(rank=200),  # The host factorises its 200 × 200 kernel matrix.
     "detector, both": lambda: detect(n_components=2, statistic="both", cv=KFold(2)),
     "lda": lambda: (
         LDA().fit(on_gpu.tensor(X), on_gpu.tensor(Y.astype(np.uint8))).predict(on_gpu.tensor(X))
