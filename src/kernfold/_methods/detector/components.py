@@ -20,6 +20,7 @@ from ..analysis.jacobian import combined_slopes
 from ..analysis.novelty import block_errors
 from ..analysis.objectives import Objective, objective_of
 from ..kernel.fit import Fit
+from ..kernel.problem import Request
 from ..projection import Projection, block_scores, in_range
 
 _SHARE_OF_VARIANCE = 0.9
@@ -38,11 +39,10 @@ def most_components(fitted_rows: int) -> int:
     return max(min(fitted_rows // _ROWS_PER_COMPONENT, _MOST_COMPONENTS), 1)
 
 
-def enough_components(found: Fit) -> int:
+def enough_components(found: Fit, request: Request) -> int:
     """Return how many of the components that were found n_components="auto" keeps."""
     total = found.values.sum() if math.isnan(found.trace) else found.trace
-    falls_short = np.cumsum(found.values) < _SHARE_OF_VARIANCE * total
-    return min(int(falls_short.sum()) + 1, len(found.values))
+    return dataclasses.replace(request, count=_SHARE_OF_VARIANCE).count_in(found.values, total)
 
 
 def hides_empty_rows(kernel: Any) -> bool:

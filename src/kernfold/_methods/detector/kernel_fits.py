@@ -102,7 +102,7 @@ class ComponentFits:
         if is_auto:
             request = _automatic(request, n, fitted_rows)
         found = kernel_pca.fit(rows, None, request)
-        count = components.enough_components(found) if is_auto else len(found.values)
+        count = components.enough_components(found, request) if is_auto else len(found.values)
         if is_auto or watches_t2:  # T² grows with the components, so each fit must have as many.
             request = dataclasses.replace(request, count=count)
         self._request = request

@@ -49,7 +49,7 @@ RIDGE = 0.01
 
 MOST_LANDMARKS = 2000
 """So many means of a large table rank new rows about as well as the nearest of all its rows do, on
-postal digits, Fashion-MNIST and curved shapes. Their factor takes 32 MB."""
+postal digits and curved shapes. Their factor takes 32 MB."""
 
 _ROWS_PER_LANDMARK = 8
 """The landmarks of a large table are the means of a sample, which has so many rows for each."""

@@ -10,6 +10,7 @@ from ..._engines import Rows
 from ..._runtime.threads import one_blas_thread
 from ...kernels._base import Kernel
 from ..kernel_matrix import KernelMatrix
+from ..sampling import sampled_positions
 from .matrix import ROUNDING
 
 _MOST_ROWS = 2000
@@ -52,7 +53,7 @@ def negative_eigenvalues(rows: Rows, kernel: Kernel, memory_limit: int) -> Negat
     """Measure them on as many rows as is quick, and as there is room for."""
     matrix = KernelMatrix(rows, None, kernel, memory_limit)
     size = min(matrix.n, _MOST_ROWS, max(math.isqrt(memory_limit // _BYTES_PER_VALUE), 3))
-    chosen = np.sort(np.random.default_rng(0).choice(matrix.n, size, replace=False))
+    chosen = sampled_positions(matrix.n, None, size, seed=0)
     if kernel._traits.precomputed:
         parts = np.array_split(chosen, math.ceil(matrix.n / size))
         given = np.vstack([rows.take(part)[:, chosen] for part in parts])

@@ -13,7 +13,6 @@ from ..._estimators.functions.explanation import Explanation, explain
 from ..._estimators.kernel_pca import KernelPCA
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ..._runtime.progress import progress_bar
-from ...plot._spectrum import leading_spectrum
 from ..errors import UsageError
 from ..options.job import Job, PlotOptions
 from ..options.ordination import DesignOptions
@@ -75,6 +74,8 @@ def run(
                 found = explain(model, work.send(training.X))
             ordination.note_negative_eigenvalues(training, settings)
             if job.outputs.page:
+                from ...plot._spectrum import leading_spectrum
+
                 report.record(spectrum=leading_spectrum(model, work.send(training.X))._asdict())
         training.annotate(model)
 
