@@ -97,6 +97,15 @@ class ImportanceSample:
         """The estimate of the trace of E."""
         return float(self.weights @ self.residual_diagonal)
 
+    @property
+    def share_of_rows_missed(self) -> float:
+        """The share of the table's rows over which the trace of E is in effect spread.
+
+        It is 1 if the landmarks miss as much of every row, and p if they miss only a share p.
+        """
+        squares = float(self.weights @ self.residual_diagonal**2) * self.matrix.total_weight
+        return self.residual_trace**2 / squares if squares else 1.0
+
     def thinned(self, size: int, seed: int = 0, vectors: Array | None = None) -> "ImportanceSample":
         """Return at most `size` of the rows, drawn systematically by what they can add to E v.
 

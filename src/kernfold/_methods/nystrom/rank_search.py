@@ -9,20 +9,18 @@ import math
 from typing import Protocol
 
 _AIM = 0.63
-"""The share of the tolerance that a trial's error must reach. The rest is left for the trial's own
+"""The share of the tolerance at which the next rank aims. The rest is left for the trial's own
 noise, and for the margin of the measurement on the table."""
 
 _SMALL_RANK = 400
 """Below this rank, more landmarks cost less than the exact rows that would narrow that margin."""
 
 _AIM_AT_SMALL_RANK = 0.5
-"""So with few landmarks, a trial must reach this share."""
+"""So with few landmarks, the aim is this share."""
 
-_COSTLY_TRIAL = 0.25
-"""A trial is costly if it takes over this share of the time of the solution on the table."""
-
-_AIM_IF_COSTLY = 0.76
-"""Then this share is enough. Such landmarks meet the tolerance on the table more often than not."""
+_CLOSE_ENOUGH = 1.4
+"""A trial whose error is within this multiple of the aim is the last. Its landmarks usually meet
+the tolerance on the table, and another trial would cost more than the rare second solution."""
 
 _USUAL_POWER = 2.0
 """The error falls as about this power of the rank on real tables."""
@@ -110,7 +108,7 @@ class RankSearch:
     def is_enough(self) -> bool:
         """Tell whether to solve on the table with the landmarks of the last trial."""
         rank, error = self._trials[-1]
-        return error <= self._aim() or rank >= self.most_rank
+        return error <= _CLOSE_ENOUGH * self._aim() or rank >= self.most_rank
 
     def next_rank(self) -> int:
         """Return the rank of the next trial."""
@@ -143,12 +141,9 @@ class RankSearch:
         return higher if is_cheaper else None
 
     def _aim(self) -> float:
-        """Return the error that a trial of about the last one's rank must reach."""
+        """Return the error that a trial of about the last one's rank should reach."""
         rank, _ = self._trials[-1]
-        if rank < _SMALL_RANK:
-            return _AIM_AT_SMALL_RANK * self._tol
-        is_costly = self.costs.trial(rank) > _COSTLY_TRIAL * self.costs.solution(rank)
-        return (_AIM_IF_COSTLY if is_costly else _AIM) * self._tol
+        return (_AIM_AT_SMALL_RANK if rank < _SMALL_RANK else _AIM) * self._tol
 
     def _power(self) -> float:
         """Return the power of the rank as which the error should go on falling."""

@@ -16,10 +16,14 @@ FEWEST_TRIAL_ROWS = 8000
 _MOST_TRIAL_ROWS = 40_000
 """More would hardly make a trial surer."""
 
+_TRIAL_ROWS_PER_LANDMARK = 16
+"""The error falls faster with the rank than a sample's noise does, so higher ranks need more."""
 
-def trial_rows(n: int) -> int:
+
+def trial_rows(n: int, rank: int) -> int:
     """Return the rows of a trial. A 24th of a long table costs little beside a pass over all."""
-    return min(max(n // 24, FEWEST_TRIAL_ROWS), _MOST_TRIAL_ROWS)
+    wanted = min(_TRIAL_ROWS_PER_LANDMARK * rank, n // 24)
+    return min(max(wanted, FEWEST_TRIAL_ROWS), _MOST_TRIAL_ROWS)
 
 
 class Subsample:
@@ -30,7 +34,7 @@ class Subsample:
     Attributes
     ----------
     trial_size : int
-        The first so many rows are those of the trials.
+        The first so many rows are kept for the trials.
     """
 
     def __init__(self, matrix: KernelMatrix) -> None:
@@ -40,7 +44,7 @@ class Subsample:
         self._handed_out = 0
         fitting = matrix.memory_limit / (64 * max(matrix.width, 1))  # an eighth of the limit
         self._most = int(max(min(fitting, 8 * matrix.n), 256))
-        self.trial_size = min(trial_rows(matrix.n), self._most * 2 // 3)
+        self.trial_size = min(trial_rows(matrix.n, rank=matrix.n), self._most * 2 // 3)
 
     def _first(self, size: int) -> Block:
         """Return the first `size` rows, or as many as there is room for."""
@@ -57,6 +61,10 @@ class Subsample:
     def table(self, size: int) -> Rows:
         """Return the first `size` rows as a table."""
         return self._matrix.table_of(self._first(size))
+
+    def for_trial(self, rank: int) -> Rows:
+        """Return the rows on which to try landmarks of this rank."""
+        return self.table(min(trial_rows(self._matrix.n, rank), self.trial_size))
 
     def beyond_the_trials(self, size: int) -> Block:
         """Return `size` rows that no trial uses.

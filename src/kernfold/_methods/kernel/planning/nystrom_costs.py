@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ...._solvers.davidson import start_width
+from ...nystrom.subsample import trial_rows
 from . import costs
 from .plans import ProblemSizes
 
@@ -20,10 +21,9 @@ _UNNOTICED = 1e8
 
 
 class NystromCosts(NamedTuple):
-    """The `RankCosts` of kernel PCA, for trials on so many rows."""
+    """The `RankCosts` of kernel PCA."""
 
     sizes: ProblemSizes
-    trial_rows: int
 
     def _product(self, n: int, rank: int) -> float:
         """Return the cost of one normal product."""
@@ -36,7 +36,7 @@ class NystromCosts(NamedTuple):
         # k-means++ finds the landmarks of a kernel that suits float32 at about half the cost.
         pool = rank if self.sizes.likely_single else 2 * rank
         choosing = costs.pivots(self.sizes, pool, rank, passes=1)
-        trying = PASSES * self._product(self.trial_rows + 8 * rank, rank)
+        trying = PASSES * self._product(trial_rows(self.sizes.n, rank) + 8 * rank, rank)
         return self.sizes.lead_over_host * _TRIAL + choosing + trying
 
     def solution(self, rank: int) -> float:

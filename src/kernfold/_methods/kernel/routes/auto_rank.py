@@ -1,6 +1,7 @@
 """The route for ``rank="auto"``: as few landmarks as meet `tol`, on a subsample and then the table.
 
-1. Trials on a subsample raise the rank until one predicts an error well within `tol`.
+1. Trials on a subsample raise the rank until one predicts an error well within `tol`. Where a trial
+   shows that the error lies on a few rows, further landmarks are drawn from the whole table.
 2. The table is solved with that trial's landmarks, and the error is measured on exact rows of K.
 3. If it is too large, rows that were drawn to measure it become landmarks too. One more trial gives
    their preconditioner and their precision, and step 2 is repeated.
@@ -12,17 +13,26 @@ import math
 
 from ...._runtime import progress
 from ...kernel_matrix import check_finite
+from ...nystrom.features import NystromFeatures
 from ...nystrom.landmarks import LandmarkChooser
 from ...nystrom.rank_search import RankSearch
-from ...nystrom.subsample import trial_rows
 from ..planning.nystrom_costs import NystromCosts
 from ..planning.plans import AutoRank, LowRank, ProblemSizes
 from ..pool_spectrum import PoolSpectrum
 from ..problem import Problem, Solution
 from .given_rank import QUICK_RANK
 from .low_rank import low_rank
-from .nystrom import solve_in_span
+from .nystrom import sample_of_the_table, solve_in_span
 from .trial import RankTrial, rank_trial
+
+_FEW_ROWS = 0.06
+"""If the landmarks miss less than this share of the rows, the error lies in the table's tails. The
+subsample lacks most of those rows, so more of its means would hardly help. On the shuttle table,
+255 landmarks with pivots from the whole table do as well as 2,559 means. Above a tenth, on flights
+and photo patches, means are the better."""
+
+_GROWTH_IN_TAILS = 2
+"""Such pivots gain much faster than the trend of the means, so the rank only doubles."""
 
 _MORE_TO_PROVE = 2
 """The whole table, with its tails, may need this multiple of the pivots that exhaust a sample."""
@@ -53,7 +63,7 @@ class _AutoRank:
         self._problem = problem
         self._plan = plan
         self._chooser = LandmarkChooser(problem, greedy=False)
-        self._costs = NystromCosts(sizes, trial_rows(problem.n))
+        self._costs = NystromCosts(sizes)
         self._search = RankSearch(
             problem.request.tol,
             self._costs,
@@ -84,9 +94,10 @@ class _AutoRank:
         search = self._search
         # These are the fewest landmarks that tell how the error falls.
         rank = search.rounded(3 * self._costs.sizes.n_components + 16)
+        to_extend = None
         while search.is_worth_trying(rank):
             progress.describe(f"trying rank {rank}")
-            features = self._chooser.for_trial(rank)
+            features = self._landmarks(rank, to_extend)
             if not features.rank:
                 break
             count = self._costs.sizes.n_components
@@ -100,7 +111,17 @@ class _AutoRank:
             if features.rank < rank:
                 return trial, True
             rank = search.next_rank()
+            if to_extend is not None or trial.share_of_rows_missed < _FEW_ROWS:
+                to_extend = trial
+                rank = min(rank, search.rounded(_GROWTH_IN_TAILS * features.rank))
         return None, False
+
+    def _landmarks(self, rank: int, to_extend: RankTrial | None) -> NystromFeatures:
+        """Return landmarks from the subsample, or add to a trial's from the whole table."""
+        if to_extend is None:
+            return self._chooser.for_trial(rank)
+        sample = sample_of_the_table(self._problem, to_extend)
+        return self._chooser.extended(to_extend.features, rank, sample)
 
     def _try_low_rank(self, rank: int) -> Solution | None:
         if self._has_tried_low_rank:

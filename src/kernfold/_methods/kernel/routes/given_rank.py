@@ -4,7 +4,6 @@ import math
 
 from ...._runtime import progress
 from ...nystrom.features import NystromFeatures
-from ...nystrom.subsample import trial_rows
 from ..planning.nystrom_costs import NystromCosts
 from ..planning.plans import Nystrom, ProblemSizes
 from ..pool_spectrum import PoolSpectrum
@@ -46,7 +45,7 @@ def given_rank(
     subsample = spectrum.chooser.subsample
     features, proves_trace = _landmarks(spectrum, plan.rank)
     spectrum.chooser.release_pivots()
-    costs = NystromCosts(sizes, trial_rows(problem.n))
+    costs = NystromCosts(sizes)
     trial = rank_trial(problem, subsample, features, sizes.n_components, allow_single=False)
     while True:
         attempt = solve_in_span(problem, plan, costs, subsample, trial, proves_trace)

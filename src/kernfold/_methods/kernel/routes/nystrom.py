@@ -106,8 +106,7 @@ def solve_in_span(
     else:
         found = _iterated(problem, covariance, trial, tolerance)
     with progress.part(0):
-        draw = covariance.draw.finished()
-        sample = ImportanceSample.of(problem, trial.features, problem.rows, draw)
+        sample = _drawn(problem, covariance)
 
     solution = _bounded(problem, plan, covariance, found, sample, trial.rounding)
     if solution.numerical_rank:
@@ -115,6 +114,18 @@ def solve_in_span(
     wanted = 0 if request.share is None else request.share * solution.trace * (1 - 1e-9)
     lacks_variance = request.share is not None and solution.values.sum() < wanted
     return Attempt(solution, sample, bool(lacks_variance))
+
+
+def sample_of_the_table(problem: Problem, trial: RankTrial) -> ImportanceSample:
+    """Pass over the table only to draw the rows that a trial's landmarks serve worst."""
+    covariance = _sampling_covariance(problem, trial, problem.request.tol)
+    covariance.multiply(np.empty((trial.features.rank, 0)))
+    return _drawn(problem, covariance)
+
+
+def _drawn(problem: Problem, covariance: NystromCovariance) -> ImportanceSample:
+    draw = covariance.draw.finished()
+    return ImportanceSample.of(problem, covariance.features, problem.rows, draw)
 
 
 def _sampling_covariance(problem: Problem, trial: RankTrial, tolerance: float) -> NystromCovariance:

@@ -61,6 +61,8 @@ class RankTrial:
     """What the backend's rounding adds to a residual, over λ_max."""
     mean_squared_distance: float
     """The mean squared distance, in feature space, from the nearest landmark."""
+    share_of_rows_missed: float
+    """As an `ImportanceSample` gives it."""
 
     def with_more_components(self) -> "RankTrial":
         """Ask for more components, or for all that there are if the trial knows too few."""
@@ -84,7 +86,7 @@ def rank_trial(
     allow_single: bool = True,
 ) -> RankTrial:
     """Solve for about `count` components on the subsample, and predict their error on the table."""
-    table = subsample.table(subsample.trial_size)
+    table = subsample.for_trial(features.rank)
     single_rounding = problem.single_rounding(features.landmarks)
     backend = backend_at_rank(problem, features.rank, allow_single and single_rounding < 1)
     in_single = backend.dtype == np.float32
@@ -122,6 +124,7 @@ def rank_trial(
         error=error if has_enough else math.inf,
         rounding=rounding,
         mean_squared_distance=covariance.draw.total_squared_distance / table.shape[0],
+        share_of_rows_missed=sample.share_of_rows_missed,
     )
 
 
@@ -212,8 +215,8 @@ def _predicted_residuals(
     """Return ‖E v‖ over the whole table, for each approximate eigenvector v.
 
     The subsample's E v has sampling noise, which the table's will not have. So it is worked out
-    twice, from the even rows and from the odd. The mean of the two estimates has the same
-    variance as half their difference, so subtracting that difference's square removes the noise.
+    twice, from the even rows and from the odd. The noise of one is independent of the other's, so
+    their inner product estimates ‖E v‖² without it.
     """
     count = len(values)
     vectors = covariance.scores(axes / np.sqrt(values))
@@ -227,11 +230,11 @@ def _predicted_residuals(
         covariance.backend, table, TableVectors(2 * count, halves), None
     )
     approximate = sample_features @ covariance.transposed_product(halves)
-    even, odd = np.hsplit((exact - approximate) / 2, 2)
-    with_noise = sample.centred_norms(even + odd).plain ** 2
-    noise = sample.centred_norms(even - odd).plain ** 2
-    # The subtraction is itself noisy, so it may remove at most nine tenths.
-    return np.sqrt(np.maximum(with_noise - noise, with_noise / 10))
+    errors = exact - approximate
+    even, odd = np.hsplit(errors - np.average(errors, 0, sample.weights), 2)
+    terms = sample.weights[:, None] * even * odd
+    # A sum that is lost in its own noise counts as one standard error.
+    return np.sqrt(np.maximum(terms.sum(axis=0), np.linalg.norm(terms, axis=0)))
 
 
 @progress.muted
