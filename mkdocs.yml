@@ -2,27 +2,34 @@ site_name: kernfold
 theme: readthedocs
 nav:
   - index.md
-  - kernel-pca.md
-  - large-tables.md
-  - kernels.md
-  - ordination.md
-  - explaining.md
-  - discriminant.md
-  - kernel-discriminant.md
-  - monitoring.md
-  - kernel-methods.md
-  - command-line.md
-  - tables.md
-  - plots.md
-  - examples.md
-  - coming-from.md
-  - scaling.md
-  - gpu.md
-  - performance.md
-  - deploying.md
-  - model-file.md
-  - reference.md
-  - design.md
+  - Kernel PCA:
+      - kernel-pca.md
+      - large-tables.md
+      - kernels.md
+      - kernel-methods.md
+  - Classifying, monitoring and testing:
+      - discriminant.md
+      - kernel-discriminant.md
+      - monitoring.md
+      - ordination.md
+  - Understanding a result:
+      - explaining.md
+      - plots.md
+      - examples.md
+  - Without Python:
+      - command-line.md
+      - tables.md
+  - Size and speed:
+      - scaling.md
+      - gpu.md
+      - performance.md
+  - Keeping a model:
+      - model-file.md
+      - deploying.md
+  - Looking things up:
+      - coming-from.md
+      - reference.md
+      - design.md
 validation:
   anchors: warn
 plugins:
