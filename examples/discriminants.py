@@ -1,4 +1,4 @@
-"""LDA against PCA as a projection, and against logistic regression and QDA as a classifier."""
+"""Compare LDA with PCA as a projection, and with logistic regression and QDA as a classifier."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -35,14 +35,15 @@ def draw(count, seed):
 (X, y), (X_test, y_test) = draw(150, seed=0), draw(5000, seed=1)
 models = {"LDA": LDA(), "Logistic regression": LogisticRegression(), "QDA": QDA()}
 accuracy = {name: model.fit(X, y).score(X_test, y_test) for name, model in models.items()}
-figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(11, 4), layout="constrained")
+figure.get_layout_engine().set(wspace=0.05)
 for ax, (name, model) in zip(axes, models.items(), strict=True):
     DecisionRegionDisplay.from_estimator(model, X, y, ax=ax)
-    ax.set_title(f"{name}: {accuracy[name]:.0%} of new rows right")
+    ax.set_title(f"{name}\naccuracy on new rows: {accuracy[name]:.0%}")
     ax.get_legend().set_visible(ax is axes[-1])
 figure.savefig("lda_regions.png", dpi=90)
 
-# With few rows for their 64 pixels, the covariance of handwritten digits needs shrinking.
+# 120 handwritten digits are too few to estimate the covariance of 64 pixels, so shrinkage helps.
 pixels, digit = load_digits(return_X_y=True)
 few = np.random.default_rng(0).choice(len(digit), 120, replace=False)
 shrunk = LDA(shrinkage="cv").fit(pixels[few], digit[few])

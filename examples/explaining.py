@@ -1,4 +1,4 @@
-"""Which of 13 measurements make the axes of 178 wines, in figures as wide as a journal's column."""
+"""Show which measurements of 178 wines drive the components, in figures for a journal's column."""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_wine

@@ -1,4 +1,4 @@
-"""Three spiral arms, which no straight boundary parts."""
+"""Classify three interleaved spirals, which no straight boundary can separate."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,11 +19,12 @@ def spirals(count, seed):
 models = {"LDA": LDA(), "Kernel LDA": KernelDiscriminantAnalysis()}
 accuracy = {name: model.fit(X, y).score(X_test, y_test) for name, model in models.items()}
 
-figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(11.5, 4), layout="constrained")
+figure.get_layout_engine().set(wspace=0.05)
 for ax, (name, model) in zip(axes[:2], models.items(), strict=True):
     DecisionRegionDisplay.from_estimator(model, X, y, ax=ax)
-    ax.set_title(f"{name}: {accuracy[name]:.1%} of new rows right")
+    ax.set_title(f"{name}\naccuracy on new rows: {accuracy[name]:.1%}")
     ax.get_legend().remove()
 EmbeddingDisplay.from_estimator(models["Kernel LDA"], X_test, y_test, ax=axes[2])
-axes[2].set_title("The new rows on its two axes")
+axes[2].set_title("The new rows\non the axes of kernel LDA")
 figure.savefig("kernel_discriminants.png", dpi=90)

@@ -1,4 +1,4 @@
-"""A simulated machine with six sensors, one of which fades while staying in its usual range."""
+"""Monitor a simulated machine with six sensors. One fades, but stays within its usual range."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -24,7 +24,11 @@ blame = detector.contributions(X[alarms]).mean(axis=0)
 
 figure, axes = plt.subplots(1, 2, figsize=(11, 3.8), width_ratios=[3, 1], layout="constrained")
 ControlChartDisplay.from_estimator(detector, X, ax=axes[0])
+axes[0].axvspan(400, 600, color="0.92", zorder=0)
+axes[0].text(
+    395, 0.95, "Sensor 4 fades →", ha="right", va="top", transform=axes[0].get_xaxis_transform()
+)
 axes[1].bar(range(1, 7), blame)
-axes[1].set(title="Blame for the alarms", xlabel="Sensor", ylabel="Mean contribution")
+axes[1].set(title="Which sensor?", xlabel="Sensor", ylabel="Mean contribution")
 axes[1].set_xticks(range(1, 7))
 figure.savefig("novelty.png")

@@ -6,10 +6,10 @@
 set -e
 table="$(dirname "$0")/penguins.csv"
 
-# The year of the visit is a number, but no measurement of the bird.
+# The column year holds numbers, but it is not a measurement of the bird, so it is ignored.
 kernfold lda "$table" --label species --ignore year --plot penguins.png --save penguins.model
 
-# The same birds, mapped without their labels, which only colour the picture.
+# Kernel PCA does not use the species. Here the label only colours the points.
 kernfold kpca "$table" --label species --ignore year --plot penguins-kpca.png
 
 # The saved model classifies any table that has the four columns.

@@ -10,4 +10,5 @@ model = KernelPCA(gamma=0.1).fit(X)
 
 display = DataEmbeddingDisplay.from_estimator(model, X, position, color_name="position")
 display.ax_[0].view_init(elev=12, azim=-75)
+display.ax_[0].yaxis.labelpad = 12
 display.figure_.savefig("swiss_roll_3d.png", dpi=90)
