@@ -49,6 +49,13 @@ def test_the_result_the_page_and_the_saved_model(cli):
     assert "fitted to 250 normal rows" in page
     assert "heat<b>" not in page
     pd.testing.assert_frame_equal(cli.result("apply model new.csv"), result)
+    assert "control chart" in cli.error("apply model new.csv --plot a.png --biplot")
+
+
+@pytest.mark.parametrize("option", ["--biplot", "--ellipses", "--axes", "--names"])
+def test_the_options_of_a_scatter_plot_are_not_offered(cli, option):
+    assert option in cli.text("kpca --help") and option not in cli.text("monitor --help")
+    assert option in cli.error(f"monitor normal.csv --plot a.png {option}")
 
 
 def test_lags_reach_across_batches_and_gaps(cli, monkeypatch):
@@ -129,7 +136,6 @@ def test_groups_set_the_limit(cli):
         ("new.csv --statistic q", "--statistic must be"),
         ("new.csv --gamma search", "is for kpca and lda"),
         ("new.csv -o new.csv", "is an input"),
-        ("new.csv --plot a.png --biplot", "control chart"),
         ("absent.csv --save model", "absent.csv"),
     ],
 )

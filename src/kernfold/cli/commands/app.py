@@ -302,7 +302,7 @@ def monitor(
         ),
     ] = None,
     choice: Annotated[ColumnChoice, Group(shared.columns_to_fit)],
-    outputs: Annotated[Outputs, Group(shared.outputs_of_a_fit)],
+    outputs: Annotated[Outputs, Group(shared.outputs_of_a_detector)],
     statistic: Annotated[
         str | None,
         Option(metavar="NAME", help="What to watch: auto (the default), error, t2 or both."),
@@ -332,7 +332,6 @@ def monitor(
     """  # noqa: D301
     job = Job(reading, replace(choice, group=group), outputs, compute, context.obj)
     with reporting(outputs) as report:
-        outputs.plot_options.check_for_control_chart()
         if new is None:
             refuse("needs a second table.", new_sheet=new_sheet)
         arguments = detector_arguments(kernel, components, false_alarm_rate)
@@ -348,7 +347,7 @@ def apply(
     context: typer.Context,
     model: shared.ModelFile,
     choice: Annotated[ColumnChoice, Group(shared.columns_to_score)],
-    outputs: Annotated[Outputs, Group(shared.outputs_of_scoring)],
+    outputs: Annotated[Outputs, Group(shared.outputs_with_a_scatter_plot)],
     reading: Annotated[Reading, Group(shared.reading_options)],
     compute: Annotated[Compute, Group(shared.compute_options)],
 ) -> None:

@@ -92,7 +92,7 @@ class PlotOptions:
         return max(self.components or [0]) + 1
 
     def check_for_control_chart(self) -> None:
-        """Refuse the options that are for a picture of axes."""
+        """Refuse the options of a scatter plot, which apply takes before it knows the model."""
         for name, value in vars(self).items():
             if value and name != "title":
                 raise UsageError(f"--{name} does not go with a detector's control chart.")

@@ -19,6 +19,12 @@ PlotFile = Annotated[
     Path | None, Option(metavar="FILE", help="Draw the result in a .png, .svg or .pdf file.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+SavedModel = Annotated[
+    Path | None, Option(metavar="MODEL", help="Save the model, for 'kernfold apply'.")
+]
+Compact = Annotated[
+    bool, Option("--compact", help="With --save, keep only what is needed to score new rows.")
+]
 
 
 def columns_to_score(
@@ -78,29 +84,7 @@ def columns_to_fit(
     return replace(choice, impute=impute)
 
 
-def plot_options(
-    biplot: Annotated[
-        bool, Option("--biplot", help="Add arrows for the features that correlate with the axes.")
-    ] = False,
-    ellipses: Annotated[
-        bool, Option("--ellipses", help="Add the ellipse that holds 95% of each class.")
-    ] = False,
-    axes: Annotated[
-        str | None, Option(metavar="1,3", help="The axes to draw. The default is 1,2.")
-    ] = None,
-    names: Annotated[
-        str | None, Option(metavar="COL", help="Name the points in the plot by this column.")
-    ] = None,
-    title: Annotated[
-        str | None, Option(metavar="TEXT", help="The title of the plot and of --report.")
-    ] = None,
-) -> PlotOptions:
-    """Say how the rows are drawn."""
-    return PlotOptions(biplot, ellipses, axes, names, title)
-
-
-def outputs_of_scoring(
-    *,
+def output_options(
     output: Annotated[
         Path | None,
         Option(
@@ -117,22 +101,49 @@ def outputs_of_scoring(
     ] = None,
     json: Json = False,
     plot: PlotFile = None,
-    drawing: Annotated[PlotOptions, Group(plot_options)],
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The title of the plot and of --report.")
+    ] = None,
 ) -> Outputs:
     """Name the files that any command with a table may write."""
-    return Outputs(table=output, plot=plot, json=json, page=page, plot_options=drawing)
+    return Outputs(output, plot, json=json, page=page, plot_options=PlotOptions(title=title))
+
+
+def outputs_with_a_scatter_plot(
+    outputs: Annotated[Outputs, Group(output_options)],
+    biplot: Annotated[
+        bool, Option("--biplot", help="Add arrows for the features that correlate with the axes.")
+    ] = False,
+    ellipses: Annotated[
+        bool, Option("--ellipses", help="Add the ellipse that holds 95% of each class.")
+    ] = False,
+    axes: Annotated[
+        str | None, Option(metavar="1,3", help="The axes to draw. The default is 1,2.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="COL", help="Name the points in the plot by this column.")
+    ] = None,
+) -> Outputs:
+    """Add the options that say how the rows are drawn on a model's axes."""
+    drawing = PlotOptions(biplot, ellipses, axes, names, outputs.plot_options.title)
+    return replace(outputs, plot_options=drawing)
 
 
 def outputs_of_a_fit(
-    outputs: Annotated[Outputs, Group(outputs_of_scoring)],
-    save: Annotated[
-        Path | None, Option(metavar="MODEL", help="Save the model, for 'kernfold apply'.")
-    ] = None,
-    compact: Annotated[
-        bool, Option("--compact", help="With --save, keep only what is needed to score new rows.")
-    ] = False,
+    outputs: Annotated[Outputs, Group(outputs_with_a_scatter_plot)],
+    save: SavedModel = None,
+    compact: Compact = False,
 ) -> Outputs:
-    """Name the files that a fit may write."""
+    """Name the files that kpca and lda may write."""
+    return replace(outputs, model=save, compact=compact)
+
+
+def outputs_of_a_detector(
+    outputs: Annotated[Outputs, Group(output_options)],
+    save: SavedModel = None,
+    compact: Compact = False,
+) -> Outputs:
+    """Name the files that monitor may write. Its plot is a control chart."""
     return replace(outputs, model=save, compact=compact)
 
 
