@@ -126,6 +126,9 @@ def test_the_method_tells_rows_from_centres(cli, frame, words, are_rows):
     assert ("Cholesky" in said, "k-means" in said) == (are_rows, not are_rows)
     info = cli.report("info m")
     assert (info["rows_held"], info["means_held"]) == (held.sum(), (~held).sum())
+    assert info["landmarks"] == len(landmarks) == info["pivots"] + 1
+    assert f" {len(landmarks)} {'training rows' if are_rows else 'landmarks'}" in said
+    assert f"{len(landmarks)} landmarks (rank {len(landmarks) - 1})" in cli.text("info m")
 
 
 def test_unstandardised_features_take_the_librarys_gamma(cli, frame):

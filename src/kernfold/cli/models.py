@@ -163,6 +163,11 @@ def gamma_rule(model: Any) -> str | None:
     return model.gamma if isinstance(model.gamma, str) else None
 
 
+def landmark_count(model: Any) -> int:
+    """Return the landmarks of a Nyström fit. With the anchor, they are one more than its rank."""
+    return int(model.solve_report_.rank) + 1
+
+
 def tuned_arguments(model: Any) -> list[str]:
     """Name what a kernel discriminant chose on rows left out."""
     if not hasattr(model, "held_out_score_"):

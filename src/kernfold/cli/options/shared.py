@@ -188,8 +188,8 @@ def kernel_options(
         str | None,
         Option(
             metavar="N|auto",
-            help="Approximate the kernel matrix from at most N landmarks. This is much "
-            "faster on a long table. With auto, N is chosen for you.",
+            help="Approximate the kernel matrix at a rank of at most N, from N + 1 landmarks. This "
+            "is much faster on a long table. With auto, N is chosen for you.",
         ),
     ] = None,
 ) -> KernelOptions:

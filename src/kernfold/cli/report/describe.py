@@ -11,6 +11,7 @@ from ..models import (
     feature_names,
     gamma_rule,
     is_relative,
+    landmark_count,
     method_of,
     notes_of,
     tuned_arguments,
@@ -53,8 +54,11 @@ def _describe_formula(model: Any, report: Report) -> None:
 
 def _describe_route(model: Any, report: Report) -> None:
     solved = model.solve_report_
-    landmarks = f", {counted(solved.rank, 'landmark')}" if solved.rank else ""
-    report.say("route", f"{solved.route}{landmarks}")
+    route = solved.route
+    if solved.rank:
+        route += f", {counted(landmark_count(model), 'landmark')} (rank {solved.rank:,})"
+        report.record(landmarks=landmark_count(model))
+    report.say("route", route)
     if method_of(model).classifies:
         report.say("landmarks miss", f"{solved.residual:.1e} of the variance in feature space")
     else:

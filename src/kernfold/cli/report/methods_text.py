@@ -15,6 +15,7 @@ from ..models import (
     STATISTICS,
     gamma_rule,
     is_relative,
+    landmark_count,
     method_of,
     notes_of,
     tuned_arguments,
@@ -108,7 +109,7 @@ def _formula(model: Any, facts: dict[str, Any]) -> str:
 
 def _landmarks(model: Any) -> str:
     """Say what the landmarks of an approximate fit are, as far as the model's notes tell."""
-    count = model.solve_report_.rank
+    count = landmark_count(model)
     moved = notes_of(model).get("landmarks_moved")
     if moved is None:
         return counted(count, "landmark")
