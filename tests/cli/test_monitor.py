@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kernfold import KernelPCADetector
+from kernfold._methods.detector.leverage import Leverage
 
 NAMES = ["flow", "=heat<b>", "level", "speed"]
 
@@ -56,6 +57,20 @@ def test_the_result_the_page_and_the_saved_model(cli):
 def test_the_options_of_a_scatter_plot_are_not_offered(cli, option):
     assert option in cli.text("kpca --help") and option not in cli.text("monitor --help")
     assert option in cli.error(f"monitor normal.csv --plot a.png {option}")
+
+
+def test_each_new_row_is_scored_once(cli, monkeypatch):
+    by_the_library()[-1].save("model")
+    scored = []
+    values = Leverage.values
+
+    def watched(self, *arguments):
+        scored.append(len(arguments[-1]))
+        return values(self, *arguments)
+
+    monkeypatch.setattr(Leverage, "values", watched)
+    cli.text("apply model new.csv")
+    assert sum(scored) == len(NEW)
 
 
 def test_lags_reach_across_batches_and_gaps(cli, monkeypatch):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import _checks
-from .._arrays import Array
+from .._arrays import Array, to_host
 from .._engines import Rows
 from .._messages import Argument, Message
 from .._methods.detector import fit as method
@@ -248,3 +248,12 @@ class FittedDetector(kernel_arguments.KernelArguments):
             _checks.choice("statistic", statistic, _NAMES)
         watched = statistic or self._watched()
         return summed_over_lags(self._monitor(watched).contributions(watched, rows), self._lags_)
+
+    @one_blas_thread()
+    def _margins_and_contributions(self, X: Any) -> tuple[Array, Array]:
+        """Return `decision_function` and `contributions` on the host, from one pass."""
+        rows = self._lagged_rows(X)
+        self._refuse_if_narrowed("A table of contributions")
+        watched = self._watched()
+        found = to_host(self._monitor(watched).contributions(watched, rows, with_values=True))
+        return -found[:, -1] - self.offset_, summed_over_lags(found[:, :-1], self._lags_)

@@ -36,10 +36,11 @@ class Alarms:
     model : KernelPCADetector
     table : Table
     names : list of str
-        Those of the features.
+        The names of the features.
     send : callable
     margins : ndarray, optional
-        One for each row that can be judged, if that is done. The model then gives only the blame.
+        The margin of each row that has its features and its lags, if the fit has found those by
+        leaving rows out. The model then gives only the blame.
     """
 
     def __init__(
@@ -96,12 +97,13 @@ class Alarms:
         if self._errors_and_t2 is not None:
             self._errors_and_t2[0, rows] = to_host(model.reconstruction_error(sent))[is_judged]
             self._errors_and_t2[1, rows] = to_host(model.hotelling_t2(sent))[is_judged]
+        margins, contributions = model._margins_and_contributions(sent)
         if self._given_margins is None:
-            self._margins[rows] = to_host(model.decision_function(sent))[is_judged]
+            self._margins[rows] = margins[is_judged]
         else:
             self._margins[rows] = self._given_margins[self._judged : self._judged + len(rows)]
         self._judged += len(rows)
-        return to_host(model.contributions(sent))[is_judged]
+        return contributions[is_judged]
 
     @property
     def count(self) -> int:

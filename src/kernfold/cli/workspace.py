@@ -90,14 +90,21 @@ class Workspace:
         features = without_strays(table, features, textual, kernel, choice, report)
         return checked_roles(table, features, textual, label, report)
 
+    def complete_rows(
+        self, model: Any, features: FeatureReader
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield each batch's span, which of its rows are complete, and the features of those."""
+        for span in self.table.batches("Scoring", result_width(model)):
+            block = features.read(span)
+            complete: Any = ~np.isnan(block).any(axis=1)
+            yield span, complete, block if complete.all() else block[complete]
+
     def scored(
         self, model: Any, features: FeatureReader, score: Callable[[Array], Results]
     ) -> Iterator[Batch]:
         """Pass over the table, and `score` the complete rows of each batch, which may be none."""
-        for span in self.table.batches("Scoring", result_width(model)):
-            block = features.read(span)
-            complete: Any = ~np.isnan(block).any(axis=1)
-            yield span, complete, score(block if complete.all() else block[complete])
+        for span, complete, block in self.complete_rows(model, features):
+            yield span, complete, score(block)
         features.warn_of_unseen(self.report)
 
     def _pictures(
@@ -107,6 +114,7 @@ class Workspace:
         labels: Labels | None,
         found: Explanation | None,
         caption: str,
+        alarms: Alarms | None,
     ) -> Any:
         from .report.pictures import Pictures  # Matplotlib takes a while to import.
 
@@ -114,7 +122,9 @@ class Workspace:
         if options.title:
             options = replace(options, title=self.job.command.without_folders(options.title))
         terms = self.report.facts.get("constraints")
-        return Pictures(model, features, labels, self.names(), found, options, caption, terms)
+        return Pictures(
+            model, features, labels, self.names(), found, options, caption, terms, alarms
+        )
 
     def deliver(
         self,
@@ -138,8 +148,7 @@ class Workspace:
             if draft.model:
                 model.save(draft.model, compact=wanted.compact)
             if wanted.drawn:
-                pictures = self._pictures(model, features, labels, found, caption)
-                pictures.alarms = alarms
+                pictures = self._pictures(model, features, labels, found, caption, alarms)
             if draft.plot and wanted.plot:
                 pictures.of_rows().save(draft.plot, wanted.plot)
             if draft.page:

@@ -77,21 +77,30 @@ class Monitor:
         backend: Backend,
         kernel_gaps: Callable[[str, Block], Block],
         dtype: Any,
+        with_values: bool,
         block: Block,
     ) -> Block:
+        """Return `contributions` for one block."""
         xp = namespace(block)
-        worst = None
+        worst: Any = None
         blame = None
         for name, values in self._each(watched, backend, dtype, block).items():
             shared = self._shares(name, kernel_gaps, block) * values[:, None]
             blame = shared if worst is None else xp.where((values > worst)[:, None], shared, blame)
             worst = values if worst is None else xp.maximum(worst, values)
-        return blame
+        if not with_values:
+            return blame
+        return xp.concatenate([blame, in_range(worst, dtype)[:, None]], axis=1)
 
-    def contributions(self, watched: Watched, rows: Rows) -> Any:
-        """Share each row's `values` among its features."""
+    def contributions(self, watched: Watched, rows: Rows, with_values: bool = False) -> Any:
+        """Share each row's `values` among its features.
+
+        With `with_values`, a last column holds the values themselves, which saves a second pass.
+        """
         backend = self.kernel_model.backend(rows)
         kernel_gaps = self.kernel_model.gaps_for(rows, self.memory_limit)
-        work = functools.partial(self._blame, watched, backend, kernel_gaps, rows.dtype)
+        work = functools.partial(
+            self._blame, watched, backend, kernel_gaps, rows.dtype, with_values
+        )
         rows, step = self.kernel_model.in_blocks(rows, self.memory_limit, blames=True)
-        return rows.map(work, step=step, width=rows.shape[1])
+        return rows.map(work, step=step, width=rows.shape[1] + with_values)

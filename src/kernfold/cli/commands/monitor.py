@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from ..prepare.training import Training, gather
 from ..report.describe import describe
 from ..report.report import Report
 from ..validation.groups import find_linked_rows
-from ..workspace import Batch, Workspace, open_workspace, result_width
+from ..workspace import Workspace, open_workspace
 from .apply import apply
 
 
@@ -106,16 +105,12 @@ def _judge_own_rows(
     features = training.features
     blamer = _without_outliers(work, model, training, margins)
     alarms = Alarms(blamer, work.table, features.names, work.send, margins)
-    batches: list[Batch] = list(_judged(work, training, alarms, result_width(model)))
+    batches = [
+        (span, *alarms.judge(span, complete, block))
+        for span, complete, block in work.complete_rows(model, features)
+    ]
     report.heading("Judged each row by fits that left it out")
     report.say("", "with no second table, the most novel rows are flagged, at the false alarm rate")
     report.record(judged_by="left out")
     alarms.report(report)
     work.deliver(model, roles, features, None, iter(batches), alarms=alarms)
-
-
-def _judged(work: Workspace, training: Training, alarms: Alarms, width: int) -> Iterator[Batch]:
-    for span in work.table.batches("Scoring", width):
-        block = training.features.read(span)
-        complete: Any = ~np.isnan(block).any(axis=1)
-        yield span, *alarms.judge(span, complete, block[complete])

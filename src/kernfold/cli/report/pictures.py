@@ -131,7 +131,7 @@ def _sample(
     return X[complete], replace(marks.take(complete), total=total)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Pictures:
     """The figures of a model and a table.
 
@@ -156,8 +156,8 @@ class Pictures:
     found: Explanation | None
     options: PlotOptions
     warning: str
-    terms: dict[str, Array] | None = None
-    alarms: Alarms | None = None
+    terms: dict[str, Array] | None
+    alarms: Alarms | None
 
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
