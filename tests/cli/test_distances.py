@@ -101,6 +101,9 @@ SAVED = {
     "padded.csv": lambda p: SQUARE.where(np.tri(N, k=-1) > 0).to_csv(p, header=False),
     "zeros.csv": lambda p: (SQUARE * np.tri(N).T).to_csv(p),
     "commas.csv": lambda p: SQUARE.where(np.tri(N) > 0).to_csv(p, sep=";", decimal=","),
+    "numbers and commas.csv": lambda p: write(
+        [row.replace(".", ",") for row in lines("strictly lower", DIGITS, ";")], p
+    ),
     "triangle.xlsx": lambda p: SQUARE.where(np.tri(N) > 0).to_excel(p, startrow=1, startcol=2),
     "only a header.csv": lambda p: pd.DataFrame(D).to_csv(p, index=False),
     "pairs.csv": lambda p: PAIRS.to_csv(p),

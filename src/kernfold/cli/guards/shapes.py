@@ -64,7 +64,7 @@ def _sign_of_turning(X: Array, features: FeatureReader) -> str | None:
     table = features.table
     if 0 not in features.columns:
         heading = table.names[0]
-        head = slice(0, min(table.spans[0].stop, _ROWS_JUDGED))
+        head = table.first_rows(_ROWS_JUDGED)
         names = [cell.strip() for cell in table.texts(head, [0]).flat]
         are_numbered = all(map(_NAME_OF_A_FEATURE.fullmatch, names))
         all_differ = len(set(names)) == len(names)

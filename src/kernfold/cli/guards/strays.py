@@ -47,7 +47,7 @@ def without_strays(
         return features
     named = bool(choice.columns)
     option = option_for(kernel) if description_of(kernel).for_counts else "--relative"
-    rows = slice(0, min(table.spans[0].stop, _ROWS_JUDGED))
+    rows = table.first_rows(_ROWS_JUDGED)
     block = np.ones((rows.stop, len(features)))  # Text is coded as bits, for which 1 stands in.
     block[:, : len(numeric)] = table.numbers(rows, numeric)
     gaps = np.isnan(block)

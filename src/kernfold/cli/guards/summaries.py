@@ -36,7 +36,7 @@ def warn_of_summaries(
     if table.n_rows > _MOST_ROWS or not features.numeric or not carried:
         return set()
     chosen = carried[:_MOST_TEXT_COLUMNS]
-    columns = np.vstack([table.texts(span, chosen) for span in table.spans]).T
+    columns = table.all_texts(chosen).T
     group_words = set()
     for cells in columns:
         values = set(cells)

@@ -71,7 +71,7 @@ class Finder:
         wanted = loosely(name)
         # In Parquet, pandas puts the names of the rows last.
         ends = sorted({0, len(table.names) - 1})
-        head = table.texts(slice(0, min(table.spans[0].stop, 1000)), ends).flat
+        head = table.texts(table.first_rows(1000), ends).flat
         skipped = any(loosely(first) == wanted for first in table.skipped)
         if not skipped and wanted not in map(loosely, head):
             return ""

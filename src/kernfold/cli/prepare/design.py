@@ -179,7 +179,7 @@ def read_design(table: Table, options: DesignOptions, merge: bool, report: Repor
             variables[name] = _factor(table, j, merge, report)
             continue
         table.require_numbers([j])
-        values = np.concatenate([table.numbers(span, [j])[:, 0] for span in table.spans])
+        values = table.all_numbers([j])[:, 0]
         variables[name] = Variable(values)
         known = values[~np.isnan(values)]
         if j in covariates:

@@ -34,8 +34,7 @@ def _named_by_rows(table: Table) -> list[int]:
     places = {class_name(name): j for j, name in enumerate(table.names)}
     # In Parquet, pandas puts the names of the rows last.
     for j in [*range(min(width, _MOST_NAME_COLUMNS)), width - 1]:
-        cells = (cell for span in table.spans for cell in table.texts(span, [j]).flat)
-        found = [places.get(class_name(cell), j) for cell in cells]
+        found = [places.get(class_name(cell), j) for cell in table.all_texts([j]).flat]
         if len({*found, j}) > table.n_rows:
             return found
     return []

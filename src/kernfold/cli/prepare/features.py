@@ -203,7 +203,7 @@ def logical(table: Table, columns: list[int]) -> list[int]:
     """Return those of `columns` that start with nothing but true and false, and gaps."""
     if not columns:
         return []
-    head = table.texts(slice(0, min(table.spans[0].stop, 200)), columns).T
+    head = table.texts(table.first_rows(200), columns).T
     chosen = []
     for j, cells in zip(columns, head, strict=True):
         values = {likeness(cell) for cell in set(cells) if not table.markers.is_missing(cell)}

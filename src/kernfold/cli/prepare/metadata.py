@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..options.job import Job, Reading
 from ..report.report import Report
 from ..tables import Table, open_table
-from ..tables.joined import JoinedTable, all_texts
+from ..tables.joined import JoinedTable
 from ..tables.names import ID_NAME, are_words
 from ..words import counted, listed, loosely, shown
 from .labels import class_name, likeness
@@ -74,7 +74,7 @@ def _candidates(table: Table, other: Table) -> list[_Names]:
     headed = [j for j, h in enumerate(table.names) if ID_NAME.fullmatch(h) or loosely(h) in shared]
     columns = sorted({*range(min(width, _LEADING_COLUMNS)), width - 1, *headed[:_LEADING_COLUMNS]})
     found = []
-    for j, cells in zip(columns, all_texts(table, columns).T, strict=True):
+    for j, cells in zip(columns, table.all_texts(columns).T, strict=True):
         has_words = are_words(cells[:_ROWS_JUDGED].tolist())
         if has_words or j == 0 or j in headed or j in table.not_offered:
             found.append(_Names(table, j, [class_name(cell) for cell in cells], has_words))
@@ -121,7 +121,7 @@ def _name_columns(table: Table, metadata: Table) -> tuple[_Names, _Names]:
 def _refuse_other_numbering(own: _Names, metadata: Table) -> None:
     """Refuse metadata that has the samples' numbers in another order than that of its index."""
     columns = range(1, min(len(metadata.names), _MOST_SEARCHED))
-    for j, cells in zip(columns, all_texts(metadata, columns).T, strict=True):
+    for j, cells in zip(columns, metadata.all_texts(columns).T, strict=True):
         names = [class_name(cell) for cell in cells]
         if names != own.names and len(set(names)) == len(names) and set(names) <= set(own.names):
             raise UsageError(
@@ -177,7 +177,7 @@ def _matches(own: _Names, other: _Names) -> Array:
                 raise _repeated(own, rows)
             if len(found) > 1:  # A row that was pasted twice leaves no doubt.
                 if cells is None:
-                    cells = all_texts(other.table, range(len(other.table.names)))
+                    cells = other.table.all_texts(range(len(other.table.names)))
                 if (cells[found] != cells[found[0]]).any():
                     raise _repeated(other, found)
             matches[rows] = found[0] if found else -1

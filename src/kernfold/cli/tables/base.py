@@ -242,3 +242,15 @@ class Table(ABC):
         casts = ", ".join(f"coalesce(c{j}::VARCHAR, '') AS t{j}" for j in columns)
         found = self.sql.execute(f"SELECT {casts} FROM ({self.select(span, columns)})").fetchnumpy()
         return np.array(list(found.values()), object).T
+
+    def first_rows(self, most: int) -> slice:
+        """Return the span of up to `most` rows at the top, all within the first batch."""
+        return slice(0, min(self.spans[0].stop, most))
+
+    def all_texts(self, columns: Sequence[int]) -> Array:
+        """Return the `texts` of every row."""
+        return np.concatenate([self.texts(span, columns) for span in self.spans])
+
+    def all_numbers(self, columns: Sequence[int]) -> Array:
+        """Return the `numbers` of every row."""
+        return np.concatenate([self.numbers(span, columns) for span in self.spans])

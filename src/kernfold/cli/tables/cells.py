@@ -5,9 +5,14 @@ DuckDB at every cell.
 """
 
 import enum
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
+import numpy as np
+
+from ..._arrays import Array
 from .missing import NO_NUMBER
 from .sql import literal, literals
 
@@ -45,6 +50,9 @@ _EITHER_WAY = _with_signs("[1-9][0-9]{0,2}[.,][0-9]{3}")
 NUMBER = f"{_WITH_POINT}|{_WITH_COMMA}"
 _NUMBER = re.compile(f"{NUMBER}|{_PAD}[-+]?(?i:inf|infinity){_PAD}")
 
+PLAIN_NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?\s*")
+"""A number as a heading or an ID is written: with no exponent, unit or mark of thousands."""
+
 
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number, with either decimal mark."""
@@ -54,6 +62,26 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Tell whether a cell is neither a number nor a missing value."""
     return not is_number(cell) and cell.strip().lower() not in NO_NUMBER
+
+
+def floats(cells: Iterable[str]) -> Array:
+    """Read cells as numbers, with a point or a comma as the decimal mark, or raise ValueError.
+
+    This serves the search for a table's layout. Its data is read by `reading_query`.
+    """
+    return np.array([cell.strip().replace(",", ".") for cell in cells], float)
+
+
+def plain_numbers(cells: Iterable[str]) -> Array:
+    """Return the values of the cells that are a `PLAIN_NUMBER`, and pass over the others."""
+    return floats(filter(PLAIN_NUMBER.fullmatch, cells))
+
+
+def numbered(cells: Iterable[str]) -> tuple[list[str], Array]:
+    """Return the distinct cells in the order in which they come, and each cell's place in that."""
+    places: dict[str, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), np.int64)
+    return list(places), codes
 
 
 def shared_unit(cells: list[str]) -> str | None:

@@ -8,11 +8,6 @@ from ..._arrays import Array
 from .base import Table, distinct_names
 
 
-def all_texts(table: Table, columns: Sequence[int]) -> Array:
-    """Return every row of some columns, as `Table.texts` does a batch."""
-    return np.concatenate([table.texts(span, columns) for span in table.spans])
-
-
 class JoinedTable(Table):
     """The rows of a table, each with its row of the metadata or else with empty cells.
 
@@ -38,7 +33,7 @@ class JoinedTable(Table):
         self.names = [*table.names, *added]
         self.joined = range(len(table.names), len(self.names))
         self._sources = dict(zip(self.joined, columns, strict=True))
-        self._cells = np.vstack([all_texts(metadata, columns), np.full(len(columns), "", object)])
+        self._cells = np.vstack([metadata.all_texts(columns), np.full(len(columns), "", object)])
 
     def _split(self, columns: Sequence[int]) -> tuple[list[int], list[int]]:
         """Return the table's own among some columns, and the places of the rest in the metadata."""
@@ -83,8 +78,8 @@ class JoinedTable(Table):
     def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
         def added() -> Array:
             places = self._split(columns)[1]
-            parts = [self._metadata.numbers(part, places) for part in self._metadata.spans]
-            return np.vstack([*parts, np.full(len(places), np.nan)])[self._matches[span]]
+            numbers = self._metadata.all_numbers(places)
+            return np.vstack([numbers, np.full(len(places), np.nan)])[self._matches[span]]
 
         return self._side_by_side(columns, lambda own: self._table._numbers(span, own), added)
 

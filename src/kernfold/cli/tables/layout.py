@@ -15,7 +15,8 @@ import numpy as np
 from ..errors import UsageError
 from ..options.job import Reading
 from ..words import shown
-from .cells import is_number, is_word
+from .cells import is_number, is_word, plain_numbers
+from .names import are_in_order
 from .records import Records
 
 Record = tuple[int, list[str]]
@@ -299,9 +300,9 @@ class _Trend(enum.IntEnum):
 
 
 def _trend(cells: list[str], numeric: list[int]) -> _Trend:
-    texts = [cells[j].strip().replace(",", ".") for j in numeric if j < len(cells)]
-    steps = np.diff([float(text) for text in texts if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text)])
-    if len(steps) < 2 or not (np.all(steps > 0) or np.all(steps < 0)):
+    numbers = plain_numbers(cells[j] for j in numeric if j < len(cells))
+    steps = np.diff(numbers)
+    if len(steps) < 2 or not are_in_order(numbers):
         return _Trend.NONE
     if np.allclose(steps, steps[0]):
         return _Trend.EQUAL_STEPS

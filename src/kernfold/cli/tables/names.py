@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._arrays import Array
-from .cells import is_number, is_word
+from .cells import PLAIN_NUMBER, is_number, is_word, plain_numbers
 
 ID_NAME = re.compile(
     r"(.*[\W_])?id|idx|id[\W_]\w+|unnamed: 0|__index_level_0__|.*(?-i:[a-z]I[Dd])|#(sample|name)s?"
@@ -20,8 +20,6 @@ HEADING_OF_FEATURES = re.compile(
     rf"#?({KINDS_OF_FEATURES}|entrez)s?[\W_]?(id|name|symbol)?|id_ref|taxid|m/?z", re.IGNORECASE
 )
 """Headings that say that each row is a feature."""
-
-_PLAIN_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 
 _LIKE_SIZE = 3
 """The samples of one study mostly have sums within this factor of each other."""
@@ -44,31 +42,25 @@ def declares_names(heading: str) -> bool:
 
 def could_be_names(cells: Sequence[str]) -> bool:
     """Tell whether numbers all differ, and are whole as IDs are or in order as wavelengths are."""
-    texts = [cell.strip().replace(",", ".") for cell in cells]
-    if len(set(texts)) < max(len(texts), 3):
+    texts = [cell.strip() for cell in cells]
+    if len(set(texts)) < max(len(texts), 3) or not all(map(PLAIN_NUMBER.fullmatch, texts)):
         return False
-    if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
-        return False
-    return all(map(str.isdecimal, texts)) or _are_in_order(_numbers(texts))
+    return all(map(str.isdecimal, texts)) or are_in_order(plain_numbers(texts))
 
 
-def _numbers(cells: Sequence[str]) -> Array:
-    texts = (cell.strip().replace(",", ".") for cell in cells)
-    return np.array([text for text in texts if _PLAIN_NUMBER.fullmatch(text)], float)
-
-
-def _are_in_order(numbers: Array) -> bool:
+def are_in_order(numbers: Array) -> bool:
+    """Tell whether numbers only rise, or only fall."""
     steps = np.diff(numbers)
     return bool((steps > 0).all() or (steps < 0).all())
 
 
 def is_like_most(cells: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     """Tell whether numbers are in no order, and of the size of those in most of the other lines."""
-    numbers = _numbers(cells)
-    if _are_in_order(numbers):
+    numbers = plain_numbers(cells)
+    if are_in_order(numbers):
         return False
     size = abs(numbers).mean()
-    sizes = np.array([abs(line).mean() for line in map(_numbers, others) if len(line)])
+    sizes = np.array([abs(line).mean() for line in map(plain_numbers, others) if len(line)])
     alike = (sizes < _LIKE_SIZE * size) & (size < _LIKE_SIZE * sizes)
     return bool(2 * alike.sum() > len(sizes))
 
@@ -82,7 +74,7 @@ def holds_names(line: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     if declares_names(heading) or are_words(cells):
         return True
     if is_number(heading):
-        counts_up = (np.diff(_numbers(line)) == 1).all()
+        counts_up = (np.diff(plain_numbers(line)) == 1).all()
         return could_be_names(line) and bool(counts_up or not any(map(could_be_names, others)))
     if any(stem(heading) == stem(other[0]) for other in others):
         return False

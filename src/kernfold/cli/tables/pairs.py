@@ -1,7 +1,5 @@
 """Distances that are listed in pairs, two names and a number a row, as a square table."""
 
-import itertools
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ from ..scratch import mapped
 from ..words import shown
 from .arrays import ArrayTable
 from .base import Table
-from .cells import is_word
+from .cells import is_word, numbered
 
 _WIDTHS = range(3, 9)
 """Programs put a few statistics beside each pair. A wider table is a matrix."""
@@ -27,12 +25,11 @@ class _PairsTable(ArrayTable):
         return shown(self._columns[0][row])
 
 
-def _numbered(table: Table, columns: list[int]) -> tuple[list[str], Array]:
+def _names_and_pairs(table: Table, columns: list[int]) -> tuple[list[str], Array]:
     """Return the names in two columns as they first come, and each cell's place among them."""
-    places: dict[str, int] = defaultdict(itertools.count().__next__)
     cells = (cell.strip() for span in table.spans for cell in table.texts(span, columns).flat)
-    codes = np.fromiter(map(places.__getitem__, cells), np.int64).reshape(-1, 2)
-    return list(places), codes
+    names, codes = numbered(cells)
+    return names, codes.reshape(-1, 2)
 
 
 def _name_columns(table: Table, fitted: set[str]) -> list[int]:
@@ -57,7 +54,7 @@ def from_pairs(table: Table, reading: Reading, scratch: Path) -> Table | None:
     named = _name_columns(table, fitted)
     if not named:
         return None
-    names, pairs = _numbered(table, named)
+    names, pairs = _names_and_pairs(table, named)
     is_column = np.array([name in fitted or not fitted for name in names])
     repeats = len(pairs) - len(np.unique(pairs @ [len(names), 1]))
     names_recur = is_column.any() if fitted else len(np.intersect1d(*pairs.T))
@@ -69,7 +66,7 @@ def from_pairs(table: Table, reading: Reading, scratch: Path) -> Table | None:
     if not numbers:
         return None
     table.require_numbers(numbers[:1])
-    values = np.concatenate([table.numbers(span, numbers[:1])[:, 0] for span in table.spans])
+    values = table.all_numbers(numbers[:1])[:, 0]
     if len(numbers) > 1:
         table.warnings.append(
             f"The pairs' distances are taken from column {shown(table.names[numbers[0]])}, the "

@@ -16,7 +16,7 @@ from ...kernels._domain import ROUNDED_DIAGONAL
 from ..errors import UsageError
 from ..options.job import Reading
 from ..words import counted, shown
-from .cells import is_number, is_word
+from .cells import floats, is_number, is_word
 from .layout import filled
 from .missing import NO_NUMBER
 from .names import are_words, declares_names
@@ -67,7 +67,7 @@ def _has_diagonal(rows: Sequence[_Row], step: int) -> bool:
     top = enumerate(rows[:HEAD_OF_DISTANCES])
     corner = [cell for i, row in top for cell in row.distances[: HEAD_OF_DISTANCES - i]]
     try:
-        on_edge, others = (abs(np.array(cells, float)) for cells in (edge, corner))
+        on_edge, others = abs(floats(edge)), abs(floats(corner))
     except ValueError:
         return False
     return bool(on_edge.max(initial=0) < ROUNDED_DIAGONAL * others.max(initial=0))
@@ -76,7 +76,7 @@ def _has_diagonal(rows: Sequence[_Row], step: int) -> bool:
 def _are_no_distances(firsts: list[str], others: list[str]) -> bool:
     """Tell whether the numbers that start some rows are so unlike the others as to be names."""
     try:
-        ids, distances = (np.array(cells, float) for cells in (firsts, others))
+        ids, distances = floats(firsts), floats(others)
     except ValueError:
         return False
     if len(set(firsts)) < len(firsts) or not np.isfinite([*ids, *distances]).all():

@@ -3,7 +3,6 @@
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..prepare.labels import class_name
 from ..prepare.training import Training
 from ..report.report import Report
 from ..tables import Table
+from ..tables.cells import numbered
 from ..words import counted, shown
 from ..workspace import Workspace
 from .folds import joined_by_copies
@@ -57,11 +57,9 @@ def _plain_spelling(name: str) -> str:
 
 def _read_names(table: Table, column: int, rows: Array) -> tuple[Array, Array]:
     """Return a column's distinct values, sorted, and the place among them of each of some rows."""
-    code_of_text: dict[str, int] = defaultdict(itertools.count().__next__)
     batches = (table.texts(span, [column]).flat for span in table.batches("Reading groups"))
-    texts = itertools.chain.from_iterable(batches)
-    codes = np.fromiter(map(code_of_text.__getitem__, texts), np.intp)
-    names, places = np.unique([class_name(text) for text in code_of_text], return_inverse=True)
+    texts, codes = numbered(itertools.chain.from_iterable(batches))
+    names, places = np.unique([class_name(text) for text in texts], return_inverse=True)
     return names, places[codes[rows]]
 
 
