@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...kernels import Distance
 from ..alarms import Alarms
@@ -19,10 +18,10 @@ from ..options.job import Job
 from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored
 from ..prepare.features import FeatureReader
-from ..prepare.labels import Labels, class_name, likeness, read_classes, read_colours
+from ..prepare.labels import Labels, read_classes, read_colours
 from ..prepare.profile import Profile, describe_reading
 from ..report.report import Report
-from ..validation.accuracy import report_accuracy
+from ..validation.confusions import ConfusionCounter
 from ..words import counted, listed, shown
 from ..workspace import Batch, Workspace, open_workspace, result_width, results_of
 
@@ -35,7 +34,10 @@ def run(job: Job, path: Path, report: Report) -> None:
 
 
 def apply(job: Job, model: Any, source: Path, heading: str, report: Report) -> None:
-    """Do so for a model that came from the file `source`, and report it under `heading`."""
+    """Score the job's table with a fitted model, and report the results under `heading`.
+
+    `source` is the file that the model came from, which no output may overwrite.
+    """
     if hasattr(model, "set_output"):
         model.set_output(transform="default")
     notes = notes_of(model)
@@ -155,7 +157,7 @@ def _scored_and_reported(
     predictions = np.zeros(len(classes), np.int64)
     if not method_of(model).classifies:
         labels = None
-    confusions = None if labels is None else _ConfusionCounter(labels, classes, features.merge)
+    confusions = None if labels is None else ConfusionCounter(labels, classes, features.merge)
     for span in work.table.batches("Scoring", result_width(model)):
         block, complete = profile.add(features.with_gaps(span), features.fill)
         block = block if complete.all() else block[complete]
@@ -203,49 +205,3 @@ def _warn_of_rows(
     # A column in other units puts every row far away, which need not be said twice.
     if not other_units or far.count <= max(1, profile.count / 2):
         far.warn(features.table, report)
-
-
-class _ConfusionCounter:
-    """Compares the table's labels with the model's predictions."""
-
-    def __init__(self, labels: Labels, classes: Array, merge: bool) -> None:
-        assert labels.classes is not None
-        self.labels = labels
-        self._names = labels.classes
-        self._classes = classes
-        exact = {class_name(name): place for place, name in enumerate(classes)}
-        self._alike = {likeness(name): place for name, place in exact.items()}
-        loose = self._alike if merge else {}
-        names = map(str, self._names)
-        self._places = np.array([exact.get(n, loose.get(likeness(n), -1)) for n in names], int)
-        self._matrix = np.zeros((len(classes), len(classes)), np.int64)
-        self._unknown = np.zeros(len(self._names), np.int64)
-
-    def add(self, codes: Array, predicted: Array) -> None:
-        labelled = codes >= 0
-        codes = codes[labelled]
-        predicted = predicted[labelled]
-        actual = self._places[codes]
-        known = actual >= 0
-        np.add.at(self._matrix, (actual[known], predicted[known]), 1)
-        np.add.at(self._unknown, codes[~known], 1)
-
-    def report(self, report: Report) -> None:
-        unknown = int(self._unknown.sum())
-        names = self._names[self._unknown > 0]
-        report.record(rows_of_unknown_class=unknown)
-        if self._matrix.any():
-            scheme = "with a known label, which the fit may have seen"
-            report_accuracy(self._matrix, scheme, self._classes, report)
-        if not unknown:
-            return
-        overall = np.trace(self._matrix) / (self._matrix.sum() + unknown)
-        if self._matrix.any():
-            report.say("with unknown", f"{overall:.1%}, if rows of other classes count as misses")
-        warning = (
-            f"The model has no class {listed(map(shown, names), 5)}, so the accuracy leaves out "
-            f"{counted(unknown, 'row')}. Counted as misses, they make it {overall:.1%}."
-        )
-        if any(likeness(str(name)) in self._alike for name in names):
-            warning += " Add --merge-labels to match labels whatever their case and spaces."
-        report.warn(warning)

@@ -1,6 +1,6 @@
-"""Which rows of a sheet or text file are titles, the header, data and notes.
+"""Which of the first rows of a sheet or text file are titles, the header, units and data.
 
-A title or a note may be passed over, and the report says so. A row of data never is.
+A title or a row of units may be passed over, and the report says so. A row of data never is.
 """
 
 import enum
@@ -24,14 +24,6 @@ Record = tuple[int, list[str]]
 
 _FEWEST_STEPS = 7
 """Eight numbers in a random order run one way in about 1 row of 20,000."""
-
-_TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|minimum|maximum"
-    r"|std?\.? ?dev|standard deviation|sd)\.?( *\(.*\))?:?",
-    re.IGNORECASE,
-)
-_SHORT_TOTAL = re.compile(r"(min|max|std|s\.d|sem?|n|count|range|variance)\.?:?", re.IGNORECASE)
-_NOTE = re.compile(r"[#*(`©]|(notes?|sources?|end|generated|exported)\b|[^:]*\w: ", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -76,7 +68,7 @@ def extent(cells: list[str]) -> int:
     return next((j + 1 for j in reversed(range(len(cells))) if cells[j].strip()), 0)
 
 
-def _tally(cells: list[str], columns: list[int]) -> tuple[int, int]:
+def numbers_and_words(cells: list[str], columns: list[int]) -> tuple[int, int]:
     """Count the numbers and the words that a row has in `columns`."""
     chosen = [cells[j] for j in columns if j < len(cells)]
     return sum(map(is_number, chosen)), sum(map(is_word, chosen))
@@ -118,7 +110,7 @@ class _UsualRow:
         return cls(length, usually_filled, numeric, len(lengths) == 1)
 
     def is_data(self, cells: list[str]) -> bool:
-        numbers, words = _tally(cells, self.numeric)
+        numbers, words = numbers_and_words(cells, self.numeric)
         return numbers > 0 and numbers >= words and 2 * len(filled(cells)) > self.filled
 
     def is_full_row_of_data(self, cells: list[str]) -> bool:
@@ -129,7 +121,7 @@ class _UsualRow:
         wide = 2 * len(filled(cells)) > self.filled or (len(cells), self.length) == (1, 2)
         if len(cells) == self.length - 1:  # R writes no name above the names of the rows.
             cells = ["", *cells]
-        _, words = _tally(cells, self.numeric)
+        _, words = numbers_and_words(cells, self.numeric)
         return wide and words > 0
 
 
@@ -156,7 +148,7 @@ def _first_row_of_data(rows: list[list[str]], usual: _UsualRow) -> int:
     first_full = next((i for i, cells in enumerate(rows) if usual.is_full_row_of_data(cells)), 0)
     # A title may hold numbers too. It is known by its gaps, and by the header below it.
     for cells in rows[first:first_full]:
-        numbers, _ = _tally(cells, usual.numeric)
+        numbers, _ = numbers_and_words(cells, usual.numeric)
         if usual.is_header(cells) and not numbers:
             return first_full
     return first
@@ -279,11 +271,13 @@ def _is_title(head: list[Record], i: int, length: int, numeric: list[int]) -> bo
         recurs = any(other[0] == cells[0] for _, other in head if len(other) == length)
         return is_word(filled(cells)[0]) and not recurs
     set_apart = i + 1 < len(head) and head[i + 1][0] > line + 1
-    return len(filled(cells)) == 1 < length and (set_apart or _tally(cells, numeric)[1] > 0)
+    return len(filled(cells)) == 1 < length and (
+        set_apart or numbers_and_words(cells, numeric)[1] > 0
+    )
 
 
 def _is_units(cells: list[str], numeric: list[int]) -> bool:
-    numbers, words = _tally(cells, numeric)
+    numbers, words = numbers_and_words(cells, numeric)
     # A quantity or a date marks a row of data. A numbered question has more words.
     has_digits = any(re.match(r"\s*[-+]?\d", cell) and len(cell.split()) < 3 for cell in cells)
     # A row of data would have something to say in its other columns.
@@ -313,7 +307,7 @@ def _is_numeric_header(
     head: list[Record], numeric: list[int], reading: Reading, expected: frozenset[str]
 ) -> bool:
     """Tell whether a first row with numbers in it names the columns, as years or wavelengths do."""
-    (line, top) = head[0]
+    line, top = head[0]
     rest = [cells for _, cells in head[1:] if len(cells) == len(head[0][1])]
     words = {j: cell.strip() for j, cell in enumerate(top) if is_word(cell)}
     columns = {j: Counter(cells[j].strip() for cells in rest) for j in words}
@@ -338,36 +332,3 @@ def _is_numeric_header(
             "a row of data. Say which with --header or --no-header."
         )
     return False
-
-
-def footer_length(tail: list[Record], head: list[Record], layout: Layout) -> int:
-    """Count the last rows of `tail` that are totals or notes."""
-    firsts = Counter(filled(cells)[0].casefold() for cells in dict([*head, *tail]).values())
-
-    def is_wordy(cells: list[str]) -> bool:
-        texts = filled(cells)
-        short = len(texts) == 1 or 2 * len(texts) <= layout.width
-        numbers, _ = _tally(cells, layout.numeric)
-        allowed = 1 if len(texts) == 2 else 0  # A note may be a name and a value.
-        return short and is_word(texts[0]) and numbers <= allowed
-
-    count = 0
-    for i in reversed(range(1, len(tail))):
-        line, cells = tail[i]
-        first = filled(cells)[0]
-        once = firsts[first.casefold()] == 1
-        if once and _TOTAL.fullmatch(first):
-            count = len(tail) - i
-        elif once and _SHORT_TOTAL.fullmatch(first):
-            # Max is also a name, so it goes only with a total above it, or with its like below.
-            if any(_SHORT_TOTAL.fullmatch(filled(row)[0]) for _, row in tail[i + 1 : i + 2]):
-                count = len(tail) - i
-        elif not is_wordy(cells):
-            break
-        elif once:
-            # Such a row could also be data with cells missing, so it needs another sign of a note.
-            out_of_place = len(cells) < layout.width or _tally(cells, layout.numeric)[1] > 0
-            prose = out_of_place and len(first.split()) > 2
-            if line > tail[i - 1][0] + 1 or _NOTE.match(first) or prose:
-                count = len(tail) - i
-    return count

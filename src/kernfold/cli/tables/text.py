@@ -1,11 +1,9 @@
 """A table whose cells are text, from a delimited file or a sheet.
 
-The rows are checked once and set aside in batches, with control characters between cells and
-between rows. DuckDB reads the cells of a batch as one long column, so a table of 50,000 columns
-costs no more than a tall one of the same size.
+The rows are checked once, and set aside in `TextBatches`. What each column holds, and which decimal
+mark it has, is then judged from the forms of all its cells.
 """
 
-import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,17 +16,17 @@ from ..errors import UsageError
 from ..options.job import Reading
 from ..words import counted, shown, typed
 from .base import MOST_BATCH_ROWS, Table, progress
-from .cells import PADDING, Form, is_number, reading_query, shared_unit
-from .layout import Record, extent, filled, find_layout, footer_length
+from .batches import ROW_END, TextBatches
+from .cells import PADDING, Form, is_number, shared_unit
+from .footer import footer_length
+from .layout import Record, extent, filled, find_layout
 from .missing import NO_NUMBER
 from .records import CELL_END, JoinedRow, Records
-from .sql import as_columns, file_literal, literal, mapped_cells
+from .sql import as_columns, literal, mapped_cells
 from .triangles import HEAD_OF_DISTANCES, triangle_in
 
-_ROW_END = "\x1e"
-
 _BATCH_CELLS = 2**19
-"""Fewer than in a batch of numbers, since a cell of text takes more memory."""
+"""A batch of text has fewer cells than one of numbers, since each takes more memory."""
 
 _HEAD_ROWS = 300
 """The first rows, from which the layout is judged."""
@@ -43,7 +41,7 @@ _TAIL_ROWS = 30
 
 
 class TextTable(Table):
-    """Rows of text. What the columns hold is judged from every cell."""
+    """The table that some `Records` hold, without its titles, units, totals and notes."""
 
     def __init__(
         self, records: Records, reading: Reading, scratch: Path, expected: frozenset[str]
@@ -67,7 +65,8 @@ class TextTable(Table):
         self._name_columns(layout.header, layout.width)
         if layout.row_names or records.row_names:
             self.not_offered.add(0)
-        self._counts = np.zeros((layout.width, len(Form)), np.int64)
+        self._stored = TextBatches(self.sql, scratch, layout.width)
+        self.spans = self._stored.spans
         self._first_rows = [cells for _, cells in head[layout.start :]]
         self._marks: dict[int, str] = {}
         self.facts |= {
@@ -123,20 +122,19 @@ class TextTable(Table):
         with progress("Reading", unit=" rows") as bar, ThreadPoolExecutor(1) as pool:
             last = pool.submit(lambda: None)
             while len(pending) == size + _TAIL_ROWS:
-                stored = self._store(pending[:size])
+                batch = self._write(pending[:size])
                 last.result()
-                last = pool.submit(self._read_cells, *stored)
+                last = pool.submit(self._stored.parse, *batch, self.markers.words)
                 bar.update(size)
                 pending = pending[size:]
                 pending += itertools.islice(rows, size)
             last.result()
-        kept = len(pending) - footer_length(
-            self._unpacked(pending[-_TAIL_ROWS:]), head, self._layout
-        )
+        tail = self._unpacked(pending[-_TAIL_ROWS:])
+        kept = len(pending) - footer_length(tail, head, self._layout)
         self._pass_over(self._unpacked(pending[kept:]), "a total or a note")
         self.facts["footer_rows_skipped"] = len(pending) - kept
         if kept:
-            self._read_cells(*self._store(pending[:kept]))
+            self._stored.parse(*self._write(pending[:kept]), self.markers.words)
 
     def _fitted_to_width(self, line: int, row: str) -> str:
         """Drop the blank cells that end a row, or say that it is ragged."""
@@ -170,63 +168,23 @@ class TextTable(Table):
             words >= len(cells) or "" in cells[: extent(cells)] or "" in first
         )
 
-    def _file(self, span: slice, suffix: str) -> Path:
-        return self.scratch / f"batch{span.start}{suffix}"
-
-    def _store(self, records: list[JoinedRow]) -> tuple[slice, list[int]]:
+    def _write(self, records: list[JoinedRow]) -> tuple[slice, list[int]]:
         """Write the next batch, and return its span and the lines of its rows."""
         width = self._layout.width
         regular = width - 1 if width >= self._layout.length else None
         rows = [
             r if r.count(CELL_END) == regular else self._fitted_to_width(n, r) for n, r in records
         ]
-        if line := next((line for line, row in records if _ROW_END in row), None):
+        if line := next((line for line, row in records if ROW_END in row), None):
             raise UsageError(
                 f"{self.path}, {self.unit} {line} holds the control character U+001E. Remove it."
             )
-        span = slice(self.n_rows, self.n_rows + len(rows))
-        self.spans.append(span)
-        self._file(span, ".txt").write_bytes(_ROW_END.join(rows).encode())
-        return span, [line for line, _ in records]
-
-    def _read_cells(self, span: slice, lines: list[int]) -> None:
-        """Find the form and the value of each cell of a batch, once and for all."""
-        cells = f"SELECT unnest(cells) AS cell FROM ({self._rows_query(span)})"
-        found = self.sql.execute(reading_query(cells, self.markers.words)).fetchnumpy()
-        forms, values = (np.reshape(found[key], (len(lines), -1)) for key in ("form", "value"))
-        np.savez(self._file(span, ".npz"), forms=forms, values=values, lines=lines)
-        for form in Form:
-            self._counts[:, form] += (forms == form).sum(axis=0)
-
-    def _batch_of(self, row: int) -> slice:
-        return self.spans[bisect.bisect_right(self.spans, row, key=lambda span: span.stop)]
-
-    def _load(self, span: slice, key: str) -> Array:
-        batch = self._batch_of(span.start)
-        with np.load(self._file(batch, ".npz")) as arrays:
-            return arrays[key][span.start - batch.start : span.stop - batch.start]
-
-    def _rows_query(self, span: slice) -> str:
-        batch = self._batch_of(span.start)
-        part = ""
-        if span != batch:
-            part = f"[{span.start - batch.start + 1}:{span.stop - batch.start}]"
-        file = file_literal(self._file(batch, ".txt"))
-        return (
-            f"SELECT string_split(unnest(string_split(content, {literal(_ROW_END)}){part}), "
-            f"{literal(CELL_END)}) AS cells FROM read_text({file})"
-        )
-
-    def _chosen_query(self, span: slice, columns: Sequence[int]) -> str:
-        places = literal([j + 1 for j in columns])
-        return (
-            f"SELECT list_select(cells, {places}::INT[]) AS cells FROM ({self._rows_query(span)})"
-        )
+        return self._stored.write(rows), [line for line, _ in records]
 
     def text_lists(self, span: slice, columns: Sequence[int]) -> str:
         """Give the cells without their padding."""
         bare = f"nullif(trim(cell, {literal(PADDING)}), '')"
-        return mapped_cells(self._chosen_query(span, columns), bare)
+        return mapped_cells(self._stored.query(span, columns), bare)
 
     def select(self, span: slice, columns: Sequence[int]) -> str:
         """Give the cells without their padding."""
@@ -234,24 +192,27 @@ class TextTable(Table):
 
     def texts(self, span: slice, columns: Sequence[int]) -> Array:
         """Give the cells with their padding."""
-        query = f"SELECT unnest(cells) AS t FROM ({self._chosen_query(span, columns)})"
+        query = f"SELECT unnest(cells) AS t FROM ({self._stored.query(span, columns)})"
         return np.reshape(self.sql.execute(query).fetchnumpy()["t"], (-1, len(columns)))
 
     def position(self, row: int) -> int:
         """Give the line of the file, or the row of the sheet."""
-        return int(self._load(slice(row, row + 1), "lines")[0])
+        return int(self._stored.load(slice(row, row + 1), "lines")[0])
 
     def _first_row(self, column: int, *forms: Form) -> int:
-        hits = ((span, np.isin(self._load(span, "forms")[:, column], forms)) for span in self.spans)
+        hits = (
+            (span, np.isin(self._stored.load(span, "forms")[:, column], forms))
+            for span in self.spans
+        )
         return next(span.start + int(found.argmax()) for span, found in hits if found.any())
 
-    def _first(self, column: int, *forms: Form) -> str:
-        """Return words for the first cell of a column that has one of `forms`."""
+    def _describe_first(self, column: int, *forms: Form) -> str:
+        """Return the place and the text of a column's first cell that has one of `forms`."""
         return self.cell(self._first_row(column, *forms), column)[1]
 
     def _tally(self, columns: Sequence[int]) -> dict[int, Array]:
-        words = self._counts[:, Form.TEXT]
-        numbers = self._counts[:, Form.PLAIN :].sum(axis=1)
+        words = self._stored.counts[:, Form.TEXT]
+        numbers = self._stored.counts[:, Form.PLAIN :].sum(axis=1)
         return dict(zip(columns, np.column_stack([numbers, words])[list(columns)], strict=True))
 
     def numeric(self, columns: Sequence[int]) -> list[int]:
@@ -263,7 +224,7 @@ class TextTable(Table):
         for j in columns:
             if j in self.not_offered:
                 continue
-            counts = self._counts[j]
+            counts = self._stored.counts[j]
             numbers = counts[Form.PLAIN :].sum()
             if counts[Form.ZERO_LED] and not counts[Form.POINT :].any():
                 codes.append(j)
@@ -284,8 +245,8 @@ class TextTable(Table):
             mixed,
             lambda j: (
                 f"Column {shown(self.names[j])} has "
-                f"{counted(self._counts[j, Form.PLAIN :].sum(), 'number')} but is mostly text "
-                f"({self._first(j, Form.TEXT)}), so it is carried through. Correct it, name its "
+                f"{counted(self._stored.counts[j, Form.PLAIN :].sum(), 'number')} but is mostly text "
+                f"({self._describe_first(j, Form.TEXT)}), so it is carried through. Correct it, name its "
                 "markers in --missing, or name the column in --ignore or --columns."
             ),
         )
@@ -301,16 +262,16 @@ class TextTable(Table):
 
     def require_numbers(self, columns: Sequence[int]) -> None:
         """Decide each column's decimal mark, and refuse the first cell that does not fit."""
-        overall = _commoner_mark(self._counts[list(columns)].sum(axis=0))
+        overall = _commoner_mark(self._stored.counts[list(columns)].sum(axis=0))
         for j in columns:
-            if self._counts[j, Form.TEXT]:
+            if self._stored.counts[j, Form.TEXT]:
                 raise self._word_among_numbers(j, columns)
             mark = self._decimal_mark(j, overall)
             self._marks[j] = mark
             other = Form.COMMA if mark == "." else Form.POINT
-            if self._counts[j, other]:
+            if self._stored.counts[j, other]:
                 raise UsageError(
-                    f"{self.path}, {self._first(j, other)} is not a number with the column's "
+                    f"{self.path}, {self._describe_first(j, other)} is not a number with the column's "
                     f"decimal mark, {mark!r}. Correct the cell, or name the mark with --decimal."
                 )
         self.facts["decimal"] = "," if "," in self._marks.values() else "."
@@ -320,7 +281,7 @@ class TextTable(Table):
         if self._reading.transpose:
             heading = typed(self.cell(row, 0)[0])
             return self._no_number(row, column, f" If it is no sample, give --ignore {heading}.")
-        words = self._load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
+        words = self._stored.load(slice(row, row + 1), "forms")[0, columns] == Form.TEXT
         may_be_a_header = row < 3 or words.sum() > max(2, len(words) / 2)
         if not may_be_a_header:
             return self._no_number(row, column)
@@ -332,7 +293,7 @@ class TextTable(Table):
 
     def _decimal_mark(self, column: int, overall: str | None) -> str:
         """Return the mark that was given, or the column's, or the table's `overall` one."""
-        counts = self._counts[column]
+        counts = self._stored.counts[column]
         if mark := self._reading.decimal or _commoner_mark(counts) or overall:
             return mark
         ambiguous = [Form.AMBIGUOUS_COMMA]
@@ -343,12 +304,14 @@ class TextTable(Table):
         if self._reading.usual_decimal:
             return self._reading.usual_decimal
         raise UsageError(
-            f"{self.path}, {self._first(column, *ambiguous)} is ambiguous: the mark could set "
+            f"{self.path}, {self._describe_first(column, *ambiguous)} is ambiguous: the mark could set "
             "off decimals or thousands. Name the decimal mark with --decimal . or --decimal ,"
         )
 
     def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
-        forms, values = (self._load(span, key).take(columns, axis=1) for key in ("forms", "values"))
+        forms, values = (
+            self._stored.load(span, key).take(columns, axis=1) for key in ("forms", "values")
+        )
         grouped = [
             Form.AMBIGUOUS_COMMA if self._marks[j] == "." else Form.AMBIGUOUS_POINT for j in columns
         ]
