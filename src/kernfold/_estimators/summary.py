@@ -1,42 +1,13 @@
 """The record that `summary` returns, and its text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array
-
-_MOST_FEATURES = 30
-"""The features that a printed table lists, so that it fits on a screen."""
-
-
-def _p_text(p: float) -> str:
-    """Return a p-value as a report gives it, which is never as 0."""
-    return f"{p:.3g}" if p else "< 1e-300"
-
-
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.6g}"
-
-
-def _printable(text: str) -> str:
-    """Keep line breaks and terminal codes in a label, which is the user's text, from acting."""
-    return text if text.isprintable() else repr(text)
-
-
-def _table(title: str, columns: Iterable[Any], rows: Iterable[Any], values: Iterable[Any]) -> str:
-    """Lay out a table, with the names of the `rows` to the left and the rest to the right."""
-    cells = [[title, *map(str, columns)]]
-    for name, numbers in zip(rows, values, strict=True):
-        cells.append([str(name), *map(_cell, numbers)])
-    cells = [list(map(_printable, line)) for line in cells]
-    name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    lines = []
-    for name, *rest in cells:
-        lines.append("  ".join([name.ljust(name_width), *map(str.rjust, rest, widths)]))
-    return "\n".join(lines)
+from .printing import MOST_FEATURES, cell_text, p_is, p_text, table_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,15 +67,15 @@ class Summary:
     def _feature_tables(self, axes: list[str]) -> Iterator[str]:
         coefficients = self.standardized_coefficients
         importances = coefficients**2 @ self.explained_variance_ratio
-        shown = np.sort(np.argsort(-importances, kind="stable")[:_MOST_FEATURES])
+        shown = np.sort(np.argsort(-importances, kind="stable")[:MOST_FEATURES])
         names = self.features[shown]
-        yield _table("Means", self.classes, names, self.means.T[shown])
-        yield _table("Standardized coefficients", axes, names, coefficients[shown])
+        yield table_text("Means", self.classes, names, self.means.T[shown])
+        yield table_text("Standardized coefficients", axes, names, coefficients[shown])
         if self.structure is not None:
-            yield _table("Structure matrix", axes, names, self.structure[shown])
+            yield table_text("Structure matrix", axes, names, self.structure[shown])
         if self.feature_f is not None and self.feature_p is not None:
-            tests = zip(self.feature_f[shown], map(_p_text, self.feature_p[shown]), strict=True)
-            yield _table("One-way ANOVA", ["F", "p"], names, tests)
+            tests = zip(self.feature_f[shown], map(p_text, self.feature_p[shown]), strict=True)
+            yield table_text("One-way ANOVA", ["F", "p"], names, tests)
         if len(shown) < len(self.features):
             yield (
                 f"These {len(shown)} of {len(self.features):,} features weigh most. The fields "
@@ -115,26 +86,25 @@ class Summary:
         if self.canonical_correlations is None or self.p is None:
             yield self.note
             return
-        p = f"= {_p_text(self.p)}" if self.p else _p_text(self.p)
-        correlations = ", ".join(map(_cell, self.canonical_correlations))
+        correlations = ", ".join(map(cell_text, self.canonical_correlations))
         yield (
             f"Wilks' lambda = {self.wilks:.6g}, F({self.df1:.0f}, {self.df2:.1f}) = {self.f:.6g}, "
-            f"p {p}\nCanonical correlations: {correlations}"
+            f"{p_is(self.p)}\nCanonical correlations: {correlations}"
         )
         if self.axis_p is not None:
             last = len(self.axis_p)
             spans = [f"{first} to {last}" for first in range(1, last)] + [str(last)]
-            columns: Any = self.axis_wilks, self.axis_chi2, self.axis_df, map(_p_text, self.axis_p)
+            columns: Any = self.axis_wilks, self.axis_chi2, self.axis_df, map(p_text, self.axis_p)
             titles = ["Wilks' lambda", "chi-squared", "df", "p"]
-            yield _table("Test of axes", titles, spans, zip(*columns, strict=True))
+            yield table_text("Test of axes", titles, spans, zip(*columns, strict=True))
 
     def __repr__(self) -> str:
         shares = self.explained_variance_ratio
         axes = [f"LD{axis + 1}" for axis in range(len(shares))]
         parts = [
-            _table("Class", self.classes, ["prior"], self.priors[None]),
+            table_text("Class", self.classes, ["prior"], self.priors[None]),
             *self._feature_tables(axes),
-            _table("Axis", axes, ["share of between-class variance"], shares[None]),
+            table_text("Axis", axes, ["share of between-class variance"], shares[None]),
             *self._tests(),
         ]
         return "\n\n".join(parts)

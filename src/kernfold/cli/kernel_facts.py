@@ -6,8 +6,7 @@ That argument is a name, a kernel object, a function, or None for a model with n
 from typing import Any
 
 from .. import kernels
-
-_NAMES = {kind: name for name, kind in kernels._BY_NAME.items()}
+from .._estimators.catalogue import NAME_OF_KERNEL
 
 
 def lacks_gamma(kernel: Any) -> bool:
@@ -21,5 +20,5 @@ def option_for(kernel: Any) -> str:
     """Return the option that chooses a kernel, such as "--kernel chi2"."""
     if isinstance(kernel, kernels.Distance):
         return f"--distance {kernel.metric.lower()}"
-    name = kernel if isinstance(kernel, str) else _NAMES[type(kernel)]
+    name = kernel if isinstance(kernel, str) else NAME_OF_KERNEL[type(kernel)]
     return f"--kernel {name}"

@@ -1,93 +1,11 @@
-"""What the command line knows of each class of model, and of the notes that it keeps in one."""
+"""What the command line reads from a fitted model, and from the notes that it keeps in one."""
 
 import copy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import kernels
 from .._estimators.functions.loading import load
 from .._estimators.kernel_lda import SearchedKernel
-
-
-class Method(NamedTuple):
-    """The facts about one class of model."""
-
-    title: str
-    """Its name in a heading."""
-    cited_as: str
-    """Its name in a paper, with the reference."""
-    axis_prefix: str | None = None
-    """What comes before an axis's number in the result. None if the model has no axes."""
-    has_kernel: bool = False
-    classifies: bool = False
-    detects_novelty: bool = False
-
-    @property
-    def has_axes(self) -> bool:
-        """Whether the model has `transform`."""
-        return self.axis_prefix is not None
-
-    def axis_names(self, count: int) -> list[str]:
-        """Return the names that the first axes have in the result."""
-        return [f"{self.axis_prefix}{j + 1}" for j in range(count)]
-
-
-_METHODS = {
-    "KernelPCA": Method(
-        "Kernel PCA",
-        "Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)",
-        axis_prefix="kpc",
-        has_kernel=True,
-    ),
-    "KernelRDA": Method(
-        "Redundancy analysis",
-        "Redundancy analysis in a kernel's feature space (McArdle and Anderson, 2001)",
-        axis_prefix="kpc",
-        has_kernel=True,
-    ),
-    "KernelPCADetector": Method(
-        "Novelty detection by kernel PCA",
-        "Novelty detection by kernel PCA (Hoffmann, 2007)",
-        has_kernel=True,
-        detects_novelty=True,
-    ),
-    "LinearDiscriminantAnalysis": Method(
-        "Linear discriminant analysis",
-        "Linear discriminant analysis (Fisher, 1936; Rao, 1948)",
-        axis_prefix="ld",
-        classifies=True,
-    ),
-    "QuadraticDiscriminantAnalysis": Method(
-        "Quadratic discriminant analysis",
-        "Quadratic discriminant analysis",
-        classifies=True,
-    ),
-    "KernelDiscriminantAnalysis": Method(
-        "Kernel discriminant analysis",
-        "Kernel discriminant analysis (Baudat and Anouar, 2000)",
-        axis_prefix="ld",
-        has_kernel=True,
-        classifies=True,
-    ),
-}
-
-_OF_DISTANCES = {
-    "KernelPCA": _METHODS["KernelPCA"]._replace(
-        title="Principal coordinates analysis",
-        cited_as="Principal coordinates analysis (Gower, 1966)",
-    ),
-    "KernelRDA": _METHODS["KernelRDA"]._replace(
-        title="Distance-based redundancy analysis",
-        cited_as="Distance-based redundancy analysis (McArdle and Anderson, 2001)",
-    ),
-}
-"""The methods that have other names under a distance."""
-
-_RIDGE_LEVERAGE = _METHODS["KernelPCADetector"]._replace(
-    title="Novelty detection",
-    cited_as="Novelty detection by kernel ridge leverage scores (Alaoui and Mahoney, 2015)",
-)
-"""A detector that needs no components."""
 
 STATISTICS = {
     "leverage": "the kernel's ridge leverage",
@@ -95,21 +13,13 @@ STATISTICS = {
     "t2": "Hotelling's T²",
     "mahalanobis": "the squared Mahalanobis distance",
 }
-"""What a detector may watch."""
+"""The words for each statistic that a detector may watch."""
 
 FROM_SPREAD = "from the rows' spread"
 """The name of the rule of ``gamma=None``."""
 
 FROM_SPACING = "from the rows' spread and spacing"
-"""The same for the ridge leverage."""
-
-
-def method_of(model: Any) -> Method:
-    """Return the facts about a model's class."""
-    name = type(model).__name__
-    if name in _OF_DISTANCES and isinstance(model.kernel, kernels.Distance):
-        return _OF_DISTANCES[name]
-    return _RIDGE_LEVERAGE if hasattr(model, "_leverage_") else _METHODS[name]
+"""The name of that rule in a detector that watches the ridge leverage."""
 
 
 def load_fitted(path: Path) -> Any:

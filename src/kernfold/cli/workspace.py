@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, to_host
+from .._estimators.catalogue import method_of
 from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
 from .._estimators.validation.kernel_arguments import description_of, is_precomputed
@@ -17,7 +18,7 @@ from .alarms import Alarms
 from .compute import Send, connect
 from .guards.identifiers import without_identifiers
 from .guards.strays import refuse_bit_strings, without_strays
-from .models import method_of, without_feature_names
+from .models import without_feature_names
 from .options.job import Job, items
 from .outputs import check_outputs, drafts
 from .prepare.columns import Finder, Roles, checked_roles, chosen_features, names_among, typed_names

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from .. import _checks
 from .._arrays import Array
+from .._estimators.catalogue import method_of
 from ..errors import DimensionMismatchError, NonFiniteError
 from . import _canvas, _ellipses, _inputs, _models
 from ._marks import MOST_NAMES, Marks, marks_of, sampled
@@ -186,7 +187,7 @@ class EmbeddingDisplay:
             title=_models.title(model) if title is None else title,
             components=components,
             ellipses=ellipses,
-            equal_scale=_models.is_ordination(model),
+            equal_scale=method_of(model).is_ordination,
         )
 
     @classmethod

@@ -4,10 +4,9 @@ import dataclasses
 from typing import Any
 
 from .. import kernels
+from .._estimators.catalogue import NAME_OF_KERNEL
 from ..kernels._base import Kernel, with_argument
 from ..kernels._composite import _Product, _Sum
-
-_NAMES = {kind: name for name, kind in kernels._BY_NAME.items()}
 
 
 def name_of(kernel: Any) -> str:
@@ -25,7 +24,7 @@ def name_of(kernel: Any) -> str:
         return " × ".join(f"({name})" if " + " in name else name for name in names)
     if isinstance(kernel, _Sum):
         return " + ".join(names)
-    return names[0] if names else _NAMES.get(type(kernel), type(kernel).__name__)
+    return names[0] if names else NAME_OF_KERNEL.get(type(kernel), type(kernel).__name__)
 
 
 def _has_own_gamma(kernel: Any) -> bool:

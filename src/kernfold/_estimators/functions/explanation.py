@@ -16,8 +16,8 @@ from ..._runtime.threads import one_blas_thread
 from ...errors import InvalidInputError
 from ..base import Estimator
 from ..pipelines import last_input, last_step
+from ..printing import MOST_FEATURES, table_text
 from ..rda import KernelRDA
-from ..summary import _MOST_FEATURES, _table
 from ..validation import designs, inputs, kernel_arguments
 
 _MOST_COMPONENTS = 5
@@ -57,7 +57,7 @@ class Explanation:
         return np.argsort(-weights, kind="stable")
 
     def _lines(self) -> Iterator[str]:
-        shown = self._ranking()[:_MOST_FEATURES]
+        shown = self._ranking()[:MOST_FEATURES]
         axes = self.components[:_MOST_COMPONENTS]
         titles = [f"r {axis}" for axis in axes]
         columns = [self.correlations[shown, : len(axes)]]
@@ -70,7 +70,7 @@ class Explanation:
             columns = [self.importances[shown], *columns, self.sensitivities[shown, : len(axes)]]
             key = "r: the correlation with the score. s: the score's sensitivity to the feature."
         cells = ([f"{value:z.3f}" for value in row] for row in np.column_stack(columns))
-        yield _table("Feature", titles, self.features[shown], cells)
+        yield table_text("Feature", titles, self.features[shown], cells)
         yield key
         if (len(shown), len(axes)) != self.correlations.shape:
             yield (

@@ -15,8 +15,8 @@ from ..._methods.ordination.permutations import Permutations, is_fixed_within
 from ..._runtime.progress import progress_bar
 from ..._runtime.threads import one_blas_thread
 from ...errors import _warn
+from ..printing import printable, table_text
 from ..rda import BRAY_CURTIS, KernelRDA
-from ..summary import _printable, _table
 from ..validation import designs
 
 _MOST_PERMUTATIONS = 10**7
@@ -70,12 +70,12 @@ class Permanova(Partition):
             [str(df), squares, f"{squares / total:z.4f}", *test] for df, squares, test in parts
         )
         titles = ["df", "sum of squares", "R2", "F", "p"]
-        table = _table("Term", titles, [*self.terms, "Residual", "Total"], cells)
+        table = table_text("Term", titles, [*self.terms, "Residual", "Total"], cells)
         yield from map(str.rstrip, table.splitlines())
         source = permutations_in_words(self.permutations, self.exact)
         yield f"Each term is tested {ORDERS[self.by]}, by {source}."
         for term in self.terms[self.df == 0]:
-            yield f"{_printable(term)} is aliased: it adds nothing to those terms."
+            yield f"{printable(term)} is aliased: it adds nothing to those terms."
 
     def __repr__(self) -> str:
         return "\n".join(self._lines())
@@ -110,7 +110,7 @@ class DispersionTest(Spread):
     def __repr__(self) -> str:
         source = permutations_in_words(self.permutations, self.exact)
         lines = [
-            _table("Group", ["mean distance"], self.groups, self.mean_distances[:, None]),
+            table_text("Group", ["mean distance"], self.groups, self.mean_distances[:, None]),
             f"F({self.df1}, {self.df2}) = {self.f:.5g}, p = {self.p:.3g}, by {source}.",
         ]
         if self.n_negative:

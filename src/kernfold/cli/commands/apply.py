@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._estimators.catalogue import method_of
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...kernels import Distance
 from ..alarms import Alarms
 from ..errors import UsageError
 from ..guards.reach import FarRows, warn_of_ranges
-from ..models import column_names, is_relative, load_fitted, method_of, notes_of
+from ..models import column_names, is_relative, load_fitted, notes_of
 from ..options.job import Job
 from ..prepare.columns import Finder, Roles, checked_roles, chosen_features
 from ..prepare.distances import mirrored

@@ -8,12 +8,12 @@ import numpy as np
 
 import kernfold
 
+from ..._estimators.catalogue import method_of
 from ..._estimators.kernel_lda import SearchedKernel
 from ..._runtime.progress import part, progress_bar, title
 from ..errors import UsageError
 from ..guards.reach import measure_reach
 from ..guards.separation import may_overfit, warn_of_constants, warn_of_overfit
-from ..models import method_of
 from ..options.job import Job
 from ..prepare.classes import classes_to_fit
 from ..prepare.columns import Roles

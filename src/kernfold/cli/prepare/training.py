@@ -8,6 +8,7 @@ import numpy as np
 from ..._arrays import Array, spans
 from ..._engines import rows_of
 from ..._estimators.base import Source
+from ..._estimators.catalogue import method_of
 from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
 from ..._methods.copies import fingerprints
 from ..errors import UsageError
@@ -15,7 +16,6 @@ from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
 from ..guards.shapes import warn_of_distances, warn_of_turning
 from ..guards.summaries import warn_of_summaries
-from ..models import method_of
 from ..report.report import Report
 from ..scratch import Spool
 from ..words import counted, listed, shown, typed

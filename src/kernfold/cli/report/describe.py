@@ -4,6 +4,7 @@ from typing import Any
 
 from ... import kernels
 from ..._arrays import Array
+from ..._estimators.catalogue import method_of
 from ..._estimators.privacy import RowsHeld
 from ..kernel_facts import lacks_gamma
 from ..models import (
@@ -12,7 +13,6 @@ from ..models import (
     gamma_rule,
     is_relative,
     landmark_count,
-    method_of,
     notes_of,
     tuned_arguments,
 )

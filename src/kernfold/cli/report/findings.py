@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
+from ..._estimators.catalogue import method_of
 from ..._estimators.functions.box import box_m
 from ..._estimators.functions.explanation import Explanation
-from ..._estimators.summary import Summary, _p_text
+from ..._estimators.printing import p_is, p_text
+from ..._estimators.summary import Summary
 from ...errors import InvalidInputError
-from ..models import method_of
 from ..validation.refit import ROWS_AT_ONCE
 from ..words import listed
 from .report import Report
@@ -23,12 +24,6 @@ _SUMMARY_FIELDS = (
     "standardized_coefficients", "structure", "axis_wilks", "axis_chi2", "axis_df", "axis_p",
     "feature_f", "feature_p",
 )  # fmt: skip
-
-
-def p_is(p: float) -> str:
-    """Write a p-value in a sentence."""
-    # A p that underflows to 0 is written as an inequality.
-    return f"p = {_p_text(p)}" if p else f"p {_p_text(p)}"
 
 
 def components(model: Any, standardized: bool, report: Report) -> None:
@@ -117,7 +112,7 @@ def axes(model: Any, summary: Summary | None, report: Report) -> None:
         Column("Wilks' lambda", summary.axis_wilks, ".4g"),
         Column("chi-squared", summary.axis_chi2, ".6g"),
         Column("df", summary.axis_df, ".0f"),
-        Column("p", summary.axis_p, _p_text),
+        Column("p", summary.axis_p, p_text),
     ]
     # They are the MANOVA's, and differ from ld1, ... under shrinkage or other priors.
     numbers = range(1, len(summary.axis_p) + 1)
@@ -162,7 +157,7 @@ def features(model: Any, summary: Summary, names: list[str], report: Report) -> 
     note = ""
     order = np.argsort(-(weights**2) @ summary.explained_variance_ratio, kind="stable")
     if summary.feature_f is not None:
-        columns[:0] = Column("F", summary.feature_f, ".5g"), Column("p", summary.feature_p, _p_text)
+        columns[:0] = Column("F", summary.feature_f, ".5g"), Column("p", summary.feature_p, p_text)
         note = "of each class, beside the feature's one-way ANOVA"
         order = np.argsort(-summary.feature_f, kind="stable")
     report.table(ReportTable("Means", note, "feature", names, columns, order))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ... import __version__, kernels
+from ..._estimators.catalogue import method_of
 from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
 from ..._methods.detector.leverage import RIDGE
 from ..kernel_facts import lacks_gamma
@@ -16,7 +17,6 @@ from ..models import (
     gamma_rule,
     is_relative,
     landmark_count,
-    method_of,
     notes_of,
     tuned_arguments,
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._estimators.catalogue import method_of
 from ..._estimators.functions.explanation import Explanation
 from ..._estimators.functions.permutation_tests import (
     ORDERS,
@@ -12,10 +13,10 @@ from ..._estimators.functions.permutation_tests import (
     Permanova,
     permutations_in_words,
 )
+from ..._estimators.printing import p_is
 from ..._methods.ordination.negative import NegativeEigenvalues
-from ..models import method_of, notes_of
+from ..models import notes_of
 from ..words import counted, listed
-from .findings import p_is
 from .report import Report
 from .table import Column, ReportTable, columns_of
 

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from ... import __version__
-from ..models import method_of
+from ..._estimators.catalogue import method_of
 from ..options.job import Job
 from ..words import printable
 from .methods_text import paragraph

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._arrays import Array
+from ..._estimators.catalogue import method_of
 from ..._estimators.functions.explanation import Explanation, explain
 from ..._estimators.lda import LDA
 from ..._estimators.validation.kernel_arguments import is_precomputed
@@ -29,7 +30,7 @@ from ...plot._marks import MOST_POINTS, Marks, marks_of
 from ...plot._spectrum import Spectrum, leading_spectrum
 from ..alarms import Alarms
 from ..errors import UsageError
-from ..models import method_of, without_feature_names
+from ..models import without_feature_names
 from ..options.job import PlotOptions
 from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._arrays import Array, spans, to_host
+from ..._estimators.catalogue import method_of
 from ..._methods.discriminant.kernel.grouping import UNTESTED
 from ...errors import InvalidInputError
 from ..compute import Send, on_host
-from ..models import method_of
 from ..prepare.features import centres, filled
 from ..prepare.profile import Profile
 from ..scratch import Spool

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._arrays import Array
+from ..._estimators.catalogue import method_of
 from ...errors import ComputationError
-from ..models import method_of, tuned_arguments
+from ..models import tuned_arguments
 from ..prepare.training import Training
 from ..words import counted
 from ..workspace import Batch, Workspace
