@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernfold as kf
-from kernfold._estimators.base import Source
 from kernfold._solvers import descent
+from kernfold._store.schema import Source
 
 X, NEW = rows(150) + 0.5, rows(6, seed=1) + 0.5
 SMOOTH = [

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import kernfold as kf
-from kernfold._estimators.base import Source
+from kernfold._store.schema import Source
 from kernfold.kernels import RBF, ChiSquared, Distance, Function, Laplacian, Linear, Matern
 from kernfold.plot import (
     EmbeddingDisplay,

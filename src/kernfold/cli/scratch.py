@@ -10,13 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, spans
+
+_CELLS_AT_ONCE = 2**18
+"""The values that are read from a memory map at a time: 2 MB, which a processor's cache holds."""
 
 
 def mapped(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
     """Return an array of zeros."""
     with tempfile.TemporaryFile(prefix="kernfold-") as file:
         return np.memmap(file, dtype, "w+", shape=shape)
+
+
+def row_blocks(X: Array) -> list[slice]:
+    """Return the spans in which to pass over the rows of an array that may not fit in memory."""
+    return spans(len(X), _CELLS_AT_ONCE // X[:1].size + 1)
 
 
 class Spool:

@@ -63,7 +63,7 @@ class Workspace:
         return None if text is None else Finder(self.table).one(text, flag, self.report)
 
     def roles(self, kernel: Any) -> Roles:
-        """Choose the columns for a fit."""
+        """Choose the features of a fit, and the columns that are only carried to the result."""
         table = self.table
         report = self.report
         label = self.label()
@@ -138,7 +138,12 @@ class Workspace:
         caption: str = "",
         alarms: Alarms | None = None,
     ) -> None:
-        """Write the result, the plot, the page and the model: all of those asked for, or none."""
+        """Write the result, the plot, the page and the model: all of those asked for, or none.
+
+        `batches` is read only if the result is wanted. `found`, `caption` and `alarms` are for the
+        figures: the explanation of the axes, a warning to print on the plot, and a detector's
+        verdicts.
+        """
         wanted = self.job.outputs
         writer = None
         if wanted.table:
@@ -167,7 +172,11 @@ class Workspace:
 def open_workspace(
     job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
 ) -> Iterator[Workspace]:
-    """Check what is quick to check, then open the table. Scratch files go when the block ends."""
+    """Check what is quick to check, then open the table. Scratch files go when the block ends.
+
+    No output may overwrite the `other_inputs`. `expected` holds names, in lower case, that show
+    which row is the header.
+    """
     inputs = filter(None, [job.reading.path, job.choice.metadata, *other_inputs])
     check_outputs(job.outputs, *inputs)
     expected |= typed_names(job.choice)

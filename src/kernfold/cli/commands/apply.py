@@ -1,4 +1,4 @@
-"""`kernfold apply`."""
+"""`kernfold apply`: score the rows of a table with a fitted model."""
 
 from collections import Counter
 from collections.abc import Iterator

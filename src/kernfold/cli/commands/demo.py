@@ -1,4 +1,4 @@
-"""`kernfold demo`."""
+"""`kernfold demo`: fit and draw data that needs no file."""
 
 import time
 from typing import Any
@@ -79,7 +79,7 @@ def run(outputs: Outputs, report: Report) -> None:
     digits, digit = load_digits(return_X_y=True)
     roll = make_swiss_roll(_ROLL_ROWS, noise=0.2, random_state=0)[0]
     patches = _patches()
-    (shells, shell) = _shells()
+    shells, shell = _shells()
     with report.part("patches"):
         _kernel_pca("photo patches", patches, report, n_components=10, gamma=0.33, rank="auto")
         report.say("kernel matrix", f"{8 * len(patches) ** 2 / 1e12:.1f} TB, had it been built")

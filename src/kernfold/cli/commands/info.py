@@ -1,4 +1,4 @@
-"""`kernfold info`."""
+"""`kernfold info`: describe a saved model."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""`kernfold kpca`."""
+"""`kernfold kpca`: kernel PCA or principal coordinates of a table."""
 
 import functools
 import sys
@@ -19,7 +19,7 @@ from ..options.ordination import DesignOptions
 from ..prepare.columns import names_among
 from ..prepare.design import TableDesign, read_design
 from ..prepare.distances import faults_located
-from ..prepare.kernel import chosen_kernel, kernel_pca_arguments, standardizes
+from ..prepare.kernel import chosen_kernel, resolved_for_kernel_pca, standardizes
 from ..prepare.labels import read_colours
 from ..prepare.training import Training, gather
 from ..report.describe import describe
@@ -38,14 +38,14 @@ def run(
     options: DesignOptions,
     report: Report,
 ) -> None:
-    """Fit kernel PCA to a table, and deliver the results."""
+    """Fit kernel PCA or constrained axes to a table, run any tests, and deliver the results."""
     kernel = chosen_kernel(arguments)
     standardize = standardizes(standardize, kernel)
     job = replace(job, reading=replace(job.reading, distances=is_precomputed(kernel)))
     expected = frozenset(map(str.casefold, names_among(options.names)))
     with open_workspace(job, report, expected=expected) as work:
         design = read_design(work.table, options, job.choice.merge_labels, report)
-        work = _without_features(work, design)
+        work = _ignoring_design(work, design)
         roles = work.roles(kernel)
         _check_plot(job.outputs.plot_options, kernel, arguments["n_components"])
         searching = arguments.get("gamma") == "search"
@@ -64,14 +64,10 @@ def run(
 
         with progress_bar("Fitting", sys.stderr.isatty()):
             unfitted = _unfitted(work, training, arguments)
-            settings = ordination.settings_of(unfitted, training)
-            if is_precomputed(kernel):
-                with faults_located(training.X, training.features):
-                    model, score, terms = _fit(work, training, design, unfitted, settings)
-                found = None
-            else:
+            settings = ordination.kernel_settings(unfitted, training)
+            with faults_located(training.X, training.features):
                 model, score, terms = _fit(work, training, design, unfitted, settings)
-                found = explain(model, work.send(training.X))
+            found = None if is_precomputed(kernel) else explain(model, work.send(training.X))
             ordination.note_negative_eigenvalues(training, settings)
             if job.outputs.page:
                 from ...plot._spectrum import leading_spectrum
@@ -91,8 +87,8 @@ def run(
         work.deliver(model, roles, training.features, labels, batches, found)
 
 
-def _without_features(work: Workspace, design: TableDesign) -> Workspace:
-    """Keep the columns of the design from being features too."""
+def _ignoring_design(work: Workspace, design: TableDesign) -> Workspace:
+    """Add the columns of the design to --ignore, so that they are not features too."""
     choice = replace(work.job.choice, ignore=(*work.job.choice.ignore, *design.variables))
     return replace(work, job=replace(work.job, choice=choice))
 
@@ -109,7 +105,7 @@ def _unfitted(work: Workspace, training: Training, arguments: dict[str, Any]) ->
     wanted = arguments["n_components"]
     # A share of the variance gives no count until after the fit, so a search then keeps two.
     search_components = wanted if isinstance(wanted, int) else 2
-    return KernelPCA(**kernel_pca_arguments(arguments, training, search_components, work.report))
+    return KernelPCA(**resolved_for_kernel_pca(arguments, training, search_components, work.report))
 
 
 def _fit(
@@ -121,7 +117,9 @@ def _fit(
 ) -> tuple[Any, Callable[[Array], Results], Explanation | None]:
     """Return the fitted model, a scorer of the table's rows, and the correlations of any terms."""
     if design.constrain:
-        axes, terms = ordination.constrained(work, training, design, model.n_components, settings)
+        axes, terms = ordination.fit_constrained(
+            work, training, design, model.n_components, settings
+        )
         return axes, functools.partial(results_of, axes, work.send), terms
     # On disk, the scores leave room for saving the model, which has as many eigenvectors.
     spool = Spool()

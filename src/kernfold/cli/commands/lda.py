@@ -1,4 +1,4 @@
-"""`kernfold lda`."""
+"""`kernfold lda`: fit a discriminant to a table, and measure its accuracy."""
 
 import functools
 import sys
@@ -17,7 +17,7 @@ from ..guards.separation import may_overfit, warn_of_constants, warn_of_overfit
 from ..options.job import Job
 from ..prepare.classes import classes_to_fit
 from ..prepare.columns import Roles
-from ..prepare.kernel import chosen_kernel, kernel_discriminant_arguments, standardizes
+from ..prepare.kernel import chosen_kernel, resolved_for_discriminant, standardizes
 from ..prepare.labels import MOST_CLASSES, Labels, read_classes
 from ..prepare.training import Training, gather
 from ..report.describe import describe
@@ -74,6 +74,7 @@ def run(
                 tested = validate(work, model, training, sample, counts, scheme)
             title("Explaining")
             found = kernfold.explain(model, work.send(sample.X)) if is_explained else None
+        # The folds have each searched for gamma. The saved model takes the kernel that it found.
         if isinstance(getattr(model, "kernel", None), SearchedKernel):
             model.kernel = model._axes_.kernel
         caption = "" if tested is None else _check_overfit(work, model, sample, tested)
@@ -120,7 +121,7 @@ def _estimator(
     if arguments.get("priors") == ["equal"]:
         arguments = arguments | {"priors": [1] * n_classes}
     if "kernel" in arguments:
-        arguments = kernel_discriminant_arguments(arguments, training)
+        arguments = resolved_for_discriminant(arguments, training)
         return kernfold.KernelDiscriminantAnalysis(**arguments)
     if quadratic:
         return kernfold.QDA(**arguments)

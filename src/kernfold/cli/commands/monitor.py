@@ -1,4 +1,4 @@
-"""`kernfold monitor`."""
+"""`kernfold monitor`: fit a novelty detector to normal rows, and flag the unusual ones."""
 
 import sys
 import warnings
@@ -16,7 +16,7 @@ from ..alarms import Alarms, have_their_lags
 from ..guards.identifiers import without_clocks
 from ..options.job import ColumnChoice, Job
 from ..prepare.columns import Roles, checked_roles
-from ..prepare.kernel import chosen_kernel, detector_arguments, standardizes
+from ..prepare.kernel import chosen_kernel, resolved_for_detector, standardizes
 from ..prepare.training import Training, gather
 from ..report.describe import describe
 from ..report.report import Report
@@ -57,6 +57,7 @@ def run(
 
 
 def _roles(work: Workspace, kernel: Any) -> Roles:
+    """Choose the columns as for any fit, but take no time or counter unless --columns names it."""
     roles = work.roles(kernel)
     if work.job.choice.columns:
         return roles
@@ -64,8 +65,8 @@ def _roles(work: Workspace, kernel: Any) -> Roles:
     return checked_roles(work.table, features, roles.textual, roles.label, work.report)
 
 
-def _kept(model: KernelPCADetector, training: Training) -> Array | None:
-    """Return the positions of the training rows whose lags cross no gap, unless none do."""
+def _rows_with_their_lags(model: KernelPCADetector, training: Training) -> Array | None:
+    """Return the positions of the training rows whose lags cross no gap, or None for all rows."""
     is_kept = have_their_lags(np.asarray(training.rows), model._checked_lags())
     return None if is_kept.all() else np.flatnonzero(is_kept)
 
@@ -74,10 +75,12 @@ def _fit(
     work: Workspace, training: Training, arguments: dict[str, Any], judge: bool
 ) -> tuple[KernelPCADetector, Any]:
     """Return the detector, and with `judge` each row's margin by the fits that left it out."""
-    model = KernelPCADetector(**detector_arguments(arguments, training))
+    model = KernelPCADetector(**resolved_for_detector(arguments, training))
     groups = None if work.group() is None else find_linked_rows(work, training).groups
     with progress_bar("Fitting", sys.stderr.isatty()):
-        margins = model._fit(work.send(training.X), None, groups, judge, _kept(model, training))
+        margins = model._fit(
+            work.send(training.X), None, groups, judge, _rows_with_their_lags(model, training)
+        )
     training.annotate(model)
     describe(model, work.report)
     if groups is not None:
@@ -86,14 +89,17 @@ def _fit(
 
 
 def _without_outliers(work: Workspace, model: Any, training: Training, margins: Array) -> Any:
-    """Return the detector of the rows that passed. The whole one would find no fault in its own."""
-    twin = clone(model)
-    kept = _kept(model, training)
+    """Fit a detector to the rows that passed, to find the features to blame in the others.
+
+    A detector that was fitted to the outliers too would find nothing unusual in them.
+    """
+    clean = clone(model)
+    kept = _rows_with_their_lags(model, training)
     passed = np.flatnonzero(margins >= 0)
     with warnings.catch_warnings(action="ignore"):  # The whole fit has given them.
-        twin._fit(work.send(training.X), None, None, kept=passed if kept is None else kept[passed])
-    twin._source_ = training.source
-    return twin
+        clean._fit(work.send(training.X), None, None, kept=passed if kept is None else kept[passed])
+    clean._source_ = training.source
+    return clean
 
 
 def _judge_own_rows(

@@ -25,8 +25,8 @@ from ..report import ordination
 from ..workspace import Workspace
 
 
-def settings_of(unfitted: KernelPCA, training: Training) -> dict[str, Any]:
-    """Return the arguments that give a test, or constrained axes, a kernel PCA's own kernel."""
+def kernel_settings(unfitted: KernelPCA, training: Training) -> dict[str, Any]:
+    """Return a kernel PCA's kernel, memory limit and threads, for the tests and for `KernelRDA`."""
     kernel = unfitted.kernel
     if isinstance(kernel, str):
         numbers = (unfitted.gamma, unfitted.degree, unfitted.coef0)
@@ -42,10 +42,10 @@ def _rows_of(sample: Sample, training: Training) -> Array:
     return training.X[sample.kept]
 
 
-def constrained(
+def fit_constrained(
     work: Workspace, training: Training, design: TableDesign, count: Any, settings: dict[str, Any]
 ) -> tuple[KernelRDA, Explanation]:
-    """Return the constrained axes, and how the variables of the terms go with them."""
+    """Fit the constrained axes, and correlate the variables of the terms with them."""
     names = itertools.chain(*design.constrain.values())
     sample = design.sample(names, training.rows, "--constrain", work.report)
     if kernel_arguments.is_precomputed(settings["kernel"]) and not sample.kept.all():
@@ -60,7 +60,7 @@ def constrained(
 
 
 def note_negative_eigenvalues(training: Training, settings: dict[str, Any]) -> None:
-    """Measure them if the distance may have any, for the report and for the saved model."""
+    """Measure the negative eigenvalues, if the distance may have any, for the model's notes."""
     if has_negative_eigenvalues(settings["kernel"]):
         limit = kernel_arguments.memory_limit(settings["memory_limit"])
         found = negative_eigenvalues(rows_of(training.X), settings["kernel"], limit)

@@ -1,1 +1,1 @@
-"""Checks for what can be fitted or scored, but would mislead. They warn, and change no result."""
+"""Checks for what can be fitted or scored, but would mislead. Each gives a warning or an error."""

@@ -93,6 +93,20 @@ def as_typed(table: Table, column: int) -> str:
     return typed(table.names[column]) if table.named else str(column + 1)
 
 
+def _without(
+    table: Table, features: list[int], found: list[int], reason: str, report: Report
+) -> list[int]:
+    """Return the features less those `found`, and warn of that, unless it would leave none."""
+    if not found or len(found) == len(features):
+        return features
+    names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
+    report.warn(
+        f"{names} {reason}. Such a column is carried through, and is no feature unless --columns "
+        f"names it. To confirm that, give --ignore {as_typed(table, found[0])}."
+    )
+    return sorted(set(features) - set(found))
+
+
 def without_identifiers(
     table: Table, features: list[int], textual: list[int], report: Report
 ) -> list[int]:
@@ -101,15 +115,8 @@ def without_identifiers(
     found = [j for j, v in _whole_columns(table, numeric) if _is_plainly_an_id(table.names[j], v)]
     if 0 in numeric and 0 not in found and _names_the_rows(table):
         found.insert(0, 0)
-    if not found or len(found) == len(features):
-        return features
-    names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
-    report.warn(
-        f"{names} {'looks' if len(found) == 1 else 'look'} like a row number or an ID. Such a "
-        "column is carried through, and is no feature unless --columns names it. To confirm that, "
-        f"give --ignore {as_typed(table, found[0])}."
-    )
-    return sorted(set(features) - set(found))
+    verb = "looks" if len(found) == 1 else "look"
+    return _without(table, features, found, f"{verb} like a row number or an ID", report)
 
 
 def _is_a_clock(name: str, values: Array) -> bool:
@@ -130,15 +137,9 @@ def without_clocks(table: Table, roles: Roles, report: Report) -> list[int]:
         return roles.features
     columns = table.numbers(table.spans[0], numeric).T
     found = [j for j, v in zip(numeric, columns, strict=True) if _is_a_clock(table.names[j], v)]
-    if not found or len(found) == len(roles.features):
-        return roles.features
-    names = listed((shown(table.names[j]) for j in found), _MOST_WARNINGS)
-    report.warn(
-        f"{names} {'runs' if len(found) == 1 else 'run'} one way, as a time or a counter does. "
-        "Such a column is carried through, and is no feature unless --columns names it. To confirm "
-        f"that, give --ignore {as_typed(table, found[0])}."
-    )
-    return sorted(set(roles.features) - set(found))
+    verb = "runs" if len(found) == 1 else "run"
+    reason = f"{verb} one way, as a time or a counter does"
+    return _without(table, roles.features, found, reason, report)
 
 
 def warn_of_identifiers(features: FeatureReader, report: Report) -> None:

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..._arrays import Array, spans
+from ..._arrays import Array
 from ..prepare.features import FeatureReader
 from ..report.report import Report
+from ..scratch import row_blocks
 from ..words import counted, listed, shown, typed
-
-_CELLS_AT_ONCE = 2**18
 
 _OVERFIT = 0.25
 """A fit is overfitted if its accuracy on its own rows is this far above that on rows held out."""
@@ -19,7 +18,7 @@ _FEW_ROWS = 4
 def warn_of_constants(X: Array, y: Array, features: FeatureReader, report: Report) -> None:
     """Name the features that differ between the classes and never within one."""
     examples = np.zeros(int(y.max()) + 1, np.intp)  # One row of each class.
-    parts = spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1)
+    parts = row_blocks(X)
     for part in parts:
         examples[y[part]] = np.arange(part.start, part.stop)
     values = X[examples]

@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from ..._arrays import Array, spans
+from ..._arrays import Array
 from ...kernels._domain import looks_like_distances
 from ..prepare.features import FeatureReader
 from ..report.report import Report
+from ..scratch import row_blocks
 from ..tables import Table
 from ..tables.names import HEADING_OF_FEATURES, KINDS_OF_FEATURES
 from ..words import shown
@@ -20,7 +21,6 @@ _FEWEST_TO_SUM = 4
 _SAME_SUM = 0.01
 """Shares that were rounded for print have sums that differ by up to about this much."""
 
-_CELLS_AT_ONCE = 2**18
 
 _NAME_OF_A_FEATURE = re.compile(
     rf"({KINDS_OF_FEATURES}|ens[a-z]*[gt])[\W_]?\d[\d.]*|[dk]__.*", re.IGNORECASE
@@ -55,12 +55,12 @@ def _has_shares_in_columns(X: Array) -> bool:
         return False
     # The sums of many values that are drawn alike are close too, but then so are their halves'.
     half = X[: len(X) // 2].sum(axis=0)
-    parts = spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1)
+    parts = row_blocks(X)
     of_rows = np.concatenate([X[part].sum(axis=1) for part in parts])
     return np.ptp(half) > 10 * np.ptp(X.sum(axis=0)) and not _are_equal(of_rows)
 
 
-def _sign_of_turning(X: Array, features: FeatureReader) -> str | None:
+def _sign_of_samples_in_columns(X: Array, features: FeatureReader) -> str | None:
     table = features.table
     if 0 not in features.columns:
         heading = table.names[0]
@@ -75,9 +75,9 @@ def _sign_of_turning(X: Array, features: FeatureReader) -> str | None:
     return "Every column has the same total" if _has_shares_in_columns(X) else None
 
 
-def warn_of_turning(X: Array, features: FeatureReader, report: Report) -> None:
+def warn_of_samples_in_columns(X: Array, features: FeatureReader, report: Report) -> None:
     """Point out a table whose names or sums show that its samples are in columns."""
-    if sign := _sign_of_turning(X, features):
+    if sign := _sign_of_samples_in_columns(X, features):
         report.warn(
             f"{sign}, but each row is taken for a sample. If the samples are in columns, give "
             "--transpose. Otherwise say so with --no-transpose."

@@ -86,8 +86,9 @@ def _of_distance(metric: str) -> dict[str, Any]:
     return {"distance": _DISTANCE_SYNONYMS.get(name, name)}
 
 
-def _rank(text: str | None) -> int | str | None:
-    return count_or_word(text, "--rank", least=1, noun="landmarks", other="auto")
+def _degree_coef0_and_rank(options: KernelOptions) -> dict[str, Any]:
+    rank = count_or_word(options.rank, "--rank", least=1, noun="landmarks", other="auto")
+    return given(degree=options.degree, coef0=options.coef0, rank=rank)
 
 
 def kernel_pca_arguments(
@@ -108,11 +109,10 @@ def kernel_pca_arguments(
         )
         arguments = _of_distance(distance)
     arguments["n_components"] = max(2, drawing.axes_needed)
-    return arguments | given(
-        n_components=number_or_word(components, "-k"),
-        degree=options.degree,
-        coef0=options.coef0,
-        rank=_rank(options.rank),
+    return (
+        arguments
+        | given(n_components=number_or_word(components, "-k"))
+        | _degree_coef0_and_rank(options)
     )
 
 
@@ -132,12 +132,11 @@ def detector_arguments(
     arguments = _of_kernel(options.kernel or "rbf", options.gamma, options.nu)
     if arguments["gamma"] == "search":
         raise UsageError("--gamma search is for kpca and lda. Leave it out, or give a number.")
-    return arguments | given(
-        n_components=number_or_word(components, "-k", "auto"),
-        false_alarm_rate=_rate(rate),
-        degree=options.degree,
-        coef0=options.coef0,
-        rank=_rank(options.rank),
+    count = number_or_word(components, "-k", "auto")
+    return (
+        arguments
+        | given(n_components=count, false_alarm_rate=_rate(rate))
+        | _degree_coef0_and_rank(options)
     )
 
 
@@ -157,7 +156,7 @@ def composition_arguments(
 
 
 def constrained_arguments(arguments: dict[str, Any], components: str | None) -> dict[str, Any]:
-    """Return those of kpca under --constrain, which by default keeps every axis."""
+    """Return the arguments of kpca under --constrain, which by default keeps every axis."""
     refuse(
         "does not go with --constrain, whose axes are exact.",
         solver=arguments.get("eigen_solver"),
@@ -174,7 +173,7 @@ def discriminant_arguments(
     arguments = given(shrinkage=0 if weight == "none" else weight, shrinkage_target=word(target))
     if priors is not None:
         arguments["priors"] = [number_or_word(p, "--priors", "equal") for p in priors.split(",")]
-    of_kernel = given(degree=options.degree, coef0=options.coef0, rank=_rank(options.rank))
+    of_kernel = _degree_coef0_and_rank(options)
     if options.kernel is None:
         refuse(
             "needs --kernel, such as --kernel rbf.", gamma=options.gamma, nu=options.nu, **of_kernel

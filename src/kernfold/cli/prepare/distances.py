@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._arrays import Array, spans
+from ..._arrays import Array
 from ..._estimators.validation.kernel_arguments import is_precomputed
 from ...errors import InvalidInputError
 from ...kernels._domain import ROUNDED_DIAGONAL
 from ..errors import UsageError
 from ..options.job import ColumnChoice
 from ..report.report import Report
-from ..scratch import mapped
+from ..scratch import mapped, row_blocks
 from ..tables import Table
 from ..words import counted, listed, shown, typed
 from .columns import Finder, Roles, checked_roles, chosen_features
@@ -22,8 +22,6 @@ from .labels import class_name
 
 _MOST_NAME_COLUMNS = 5
 """The leading columns in which the names of the rows are looked for."""
-
-_CELLS_AT_ONCE = 2**20
 
 
 def _named_by_rows(table: Table) -> list[int]:
@@ -83,7 +81,7 @@ def mirrored(features: FeatureReader) -> FeatureReader:
                 half[i, :i] = np.nan
             break
     np.fill_diagonal(D, np.nan_to_num(D.diagonal()))
-    for part in spans(n, _CELLS_AT_ONCE // n + 1):
+    for part in row_blocks(D):
         D[part] = np.where(np.isnan(D[part]), D[:, part].T, D[part])
     return replace(features, matrix=D)
 
@@ -103,14 +101,16 @@ def refuse_gaps(features: FeatureReader) -> None:
 
 @contextlib.contextmanager
 def faults_located(D: Array, features: FeatureReader) -> Iterator[None]:
-    """Name the cell for which a fit in the block refuses the distances."""
+    """If a fit in the block refuses a table of distances, name the cell that is at fault."""
     try:
         yield
     except InvalidInputError:
+        if not is_precomputed(features.kernel):
+            raise
         table = features.table
         names = features.names
         diagonal = np.array(D.diagonal())
-        parts = spans(len(D), _CELLS_AT_ONCE // len(D) + 1)
+        parts = row_blocks(D)
         asymmetry = np.concatenate([np.abs(D[part] - D[:, part].T).max(axis=1) for part in parts])
         is_rounding = diagonal.max() <= ROUNDED_DIAGONAL * D.max()
         if not is_rounding and (diagonal.max() > asymmetry.max() or diagonal.min() > 0):

@@ -17,7 +17,7 @@ from ..tables import Table
 from ..tables.base import distinct_names
 from ..words import listed, shown
 from .domains import check_cells, check_rows
-from .labels import class_name, likeness, merged
+from .labels import class_name, classes_of_spellings, likeness
 
 _MOST_LEVELS = 1000
 """A column of text with more values is taken for IDs or dates, and not for categories."""
@@ -234,7 +234,8 @@ def learn_levels(
         sizes: Counter[str] = Counter()
         for cell, size in tally.items():
             sizes[class_name(cell)] += size
-        names = merged(f"column {shown(table.names[j])}", sizes, table.markers, merge, report)
+        called = f"column {shown(table.names[j])}"
+        names = classes_of_spellings(called, sizes, table.markers, merge, report)
         values = sorted(set(names.values()))
         rows_with_a_value = sum(sizes[name] for name in names)
         nearly_all_differ = len(values) > 10 and len(values) > 0.8 * rows_with_a_value

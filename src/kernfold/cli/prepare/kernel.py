@@ -75,10 +75,10 @@ def _note_rule(gamma: Any, training: Training) -> None:
         training.source.notes["gamma_rule"] = gamma or FROM_SPREAD
 
 
-def kernel_pca_arguments(
+def resolved_for_kernel_pca(
     arguments: dict[str, Any], training: Training, n_components: int, report: Report
 ) -> dict[str, Any]:
-    """Return those of kernel PCA. A search for gamma keeps `n_components` in each trial."""
+    """Return the arguments of `KernelPCA`. A search for gamma fits `n_components` in each trial."""
     if "distance" in arguments:
         return _with_gamma(arguments, training, None)
     kernel = chosen_kernel(arguments)
@@ -91,13 +91,13 @@ def kernel_pca_arguments(
     return _with_gamma(arguments, training, gamma)
 
 
-def detector_arguments(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
-    """Return those of the detector, which has its own rule for gamma."""
+def resolved_for_detector(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
+    """Return the arguments of the detector, which has its own rule for gamma."""
     return _with_gamma(arguments, training, arguments["gamma"])
 
 
-def kernel_discriminant_arguments(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
-    """Return those of the kernel discriminant, which searches for gamma unless it is given."""
+def resolved_for_discriminant(arguments: dict[str, Any], training: Training) -> dict[str, Any]:
+    """Return the arguments of the kernel discriminant, which by default searches for gamma."""
     gamma = arguments.get("gamma")
     if gamma == "search":
         check_has_gamma(chosen_kernel(arguments))

@@ -81,7 +81,7 @@ def read_classes(
     for text, size in zip(spelled, rows, strict=False):
         sizes[text] += int(size)
     called = f"{flag} {shown(name)}"
-    class_of = merged(called, sizes, table.markers, merge, report)
+    class_of = classes_of_spellings(called, sizes, table.markers, merge, report)
     _warn_of_padding(called, [text for text in lookup if class_name(text) in class_of], report)
 
     classes, places = _sorted_classes(list(class_of.values()))
@@ -100,7 +100,7 @@ def _sorted_classes(names: list[str]) -> tuple[Array, Array]:
     return np.unique(names, return_inverse=True)
 
 
-def merged(
+def classes_of_spellings(
     column: str, sizes: Counter[str], markers: Markers, merge: bool, report: Report
 ) -> dict[str, str]:
     """Map each value that is not missing to its class: with `merge`, its commonest spelling."""

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, spans
+from ..._arrays import Array
 from ..._engines import rows_of
-from ..._estimators.base import Source
 from ..._estimators.catalogue import method_of
 from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
 from ..._methods.copies import fingerprints
+from ..._store.schema import Source
 from ..errors import UsageError
 from ..guards.extremes import warn_of_extremes
 from ..guards.identifiers import warn_of_identifiers
-from ..guards.shapes import warn_of_distances, warn_of_turning
+from ..guards.shapes import warn_of_distances, warn_of_samples_in_columns
 from ..guards.summaries import warn_of_summaries
 from ..report.report import Report
-from ..scratch import Spool
+from ..scratch import Spool, row_blocks
 from ..words import counted, listed, shown, typed
 from ..workspace import Workspace
 from .columns import Roles
@@ -25,9 +25,6 @@ from .distances import mirrored, refuse_gaps
 from .features import BIT, TRUTHS, FeatureReader, centres, learn_levels
 from .labels import Labels, likeness
 from .profile import Profile, describe_reading
-
-_CELLS_AT_ONCE = 2**18
-"""The values that are copied at a time: 2 MB, which a processor's cache holds."""
 
 KEEP_ROWS = (
     "To keep them, fill the gaps with --impute median, or leave the emptiest columns out with "
@@ -125,7 +122,7 @@ def gather(
     _refuse_too_few(features, profile, len(X))
     if not are_distances:
         if work.job.reading.transpose is None and roles.label is None:
-            warn_of_turning(X, features, report)
+            warn_of_samples_in_columns(X, features, report)
         features.warn_of_empty(report)
         warn_of_identifiers(features, report)
         summaries = warn_of_summaries(features, roles.carried, rows, report)
@@ -134,14 +131,14 @@ def gather(
         features.fill = _fill(X, features, impute)
     if has_gaps or features.levels:  # Keep the raw rows, for each fold to prepare anew.
         raw = X
-        (X, rows, profile) = _write_rows(features, needed, keep_gaps=False)
+        X, rows, profile = _write_rows(features, needed, keep_gaps=False)
 
     describe_reading(features, roles, profile, impute, report)
     _describe_rows_fitted(features, profile, len(X), standardize, report)
 
     shift, scale = profile.standardisation() if standardize else (None, None)
     if shift is not None and scale is not None:
-        for span in spans(len(X), _CELLS_AT_ONCE // X.shape[1] + 1):
+        for span in row_blocks(X):
             X[span] = (X[span] - shift) / scale
     y = None if labels is None else _taken(labels.values, rows)
     source = Source(shift, scale, _notes(work, roles, features, profile), features.relative)
@@ -170,7 +167,7 @@ def _describe_rows_fitted(
 def _taken(values: Array, rows: Array) -> Array:
     """Return ``values[rows]``, on disk."""
     spool = Spool()
-    for part in spans(len(rows), _CELLS_AT_ONCE):
+    for part in row_blocks(rows):
         spool.add(values[rows[part]])
     return spool.finish()
 
@@ -264,7 +261,7 @@ def _fill(X: Array, features: FeatureReader, rule: str) -> Array:
 def _notes(
     work: Workspace, roles: Roles, features: FeatureReader, profile: Profile
 ) -> dict[str, Any]:
-    """Return what `apply` needs to know. An older model has only the first six entries.
+    """Return what `apply` needs to know. A model file may have only the first six entries.
 
     The ranges are rounded, since the exact ends are cells of the table, and all those of a row
     that is extreme throughout.

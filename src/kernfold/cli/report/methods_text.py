@@ -26,7 +26,7 @@ from . import ordination
 _GAMMA_RULES = {
     "scale": "one over the product of the number of features and the variance of all cells",
     "auto": "one over the number of features",
-    # The rule of older model files.
+    # No fit takes this rule, but model files may name it.
     "1 / mean distance": "one over the mean chi-squared distance between rows",
     "search": "the best of a grid",
     FROM_SPACING: "for a width between the rows' spread and the distance of a fifth neighbour",

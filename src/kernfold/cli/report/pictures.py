@@ -164,7 +164,7 @@ class Pictures:
     def _drawn(self) -> tuple[Any, Array, Marks]:
         """The model that has the axes, and the rows to draw."""
         model = without_feature_names(self.model)
-        (X, marks) = _sample(self.features, self.labels, self.named_by)
+        X, marks = _sample(self.features, self.labels, self.named_by)
         if self.labels is None and method_of(model).classifies:
             predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
             marks = replace(predicted, total=marks.total, names=marks.names)
@@ -192,7 +192,7 @@ class Pictures:
         return self._embedding(options.title or title, options.biplot)
 
     def _embedding(self, title: str, biplot: bool) -> Picture:
-        (model, X, marks) = self._drawn
+        model, X, marks = self._drawn
         options = self.options
         display: Any = EmbeddingDisplay._of(
             model, X, marks, title, options.components, options.ellipses
@@ -237,16 +237,20 @@ class Pictures:
         found = self._explanation
         if found is not None and found.importances is not None:
             bars = ImportanceDisplay(found.importances, self.features.names)
-            alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
             has_neighbour = hasattr(self.model, "eigenvalues_") or "reliability" in facts
-            size = _SMALL if has_neighbour else alone
+            size = _SMALL if has_neighbour else _size_for_bars(len(found.importances))
             caption = "Each feature's share of what moves the scores."
             pictures.append(Picture(caption, size, bars.plot))
         if hasattr(self.model, "eigenvalues_"):
             pictures.append(_scree(self.model, facts))
         if "reliability" in facts:
-            pictures.append(of_reliability(facts["reliability"]))
+            pictures.append(_of_reliability(facts["reliability"]))
         return pictures
+
+
+def _size_for_bars(count: int) -> tuple[float, float]:
+    """Return the inches of a bar chart that fills the page's width."""
+    return _LARGE[0], min(1.4 + 0.25 * count, _SMALL[1])
 
 
 def _of_blame(alarms: Alarms) -> Picture:
@@ -256,10 +260,8 @@ def _of_blame(alarms: Alarms) -> Picture:
     def draw(ax: Any) -> None:
         bars.plot(ax).ax_.set_xlabel("Mean share of an alarm")
 
-    size = _LARGE[0], min(1.4 + 0.25 * len(alarms.names), _SMALL[1])
-    return Picture(
-        "Each feature's share of the statistic, over the rows with an alarm.", size, draw
-    )
+    caption = "Each feature's share of the statistic, over the rows with an alarm."
+    return Picture(caption, _size_for_bars(len(alarms.names)), draw)
 
 
 def _scree(model: Any, facts: dict[str, Any]) -> Picture:
@@ -272,7 +274,7 @@ def _scree(model: Any, facts: dict[str, Any]) -> Picture:
     return Picture(caption, _SMALL, display.plot)
 
 
-def of_reliability(facts: dict[str, Array]) -> Picture:
+def _of_reliability(facts: dict[str, Array]) -> Picture:
     """Return the reliability diagram of the rows held out."""
     caption = (
         "The rows held out, grouped by the probability of their predicted class. The "

@@ -85,9 +85,9 @@ class Report:
             whole = ""
         self.sections[-1].parts.append(Line(printable(name), printable(text), printable(whole)))
 
-    def name_all(self, name: str, items: Sequence[object], most: int = 12) -> None:
-        """Add a line that lists some items."""
-        self.say(name, listed(items, most), listed(items, len(items)))
+    def name_all(self, name: str, items: Sequence[object]) -> None:
+        """Add a line that lists the first few items. The page lists them all."""
+        self.say(name, listed(items), listed(items, len(items)))
 
     def table(self, table: ReportTable) -> None:
         """Add a table to the section."""

@@ -63,7 +63,7 @@ class Records:
     row_names : bool
         Whether the first cell of each row is known to be its name.
     no_samples : list of str
-        The headings of the columns that were left out as the table was turned.
+        The headings of the columns that were left out as the table was transposed.
     """
 
     rows: Iterator[JoinedRow]
