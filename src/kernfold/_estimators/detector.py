@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import OutlierMixin
 
 from .. import _checks
-from .._arrays import Array, is_dask
+from .._arrays import Array
 from .._engines import Rows
 from .._messages import Argument, Message
 from .._methods.analysis import novelty
@@ -212,7 +212,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
                 groups = None if groups is None else groups[kept]
             given_splits = None
             if not isinstance(cv, int):
-                table = rows.data if is_dask(X) else X  # whose length is known
+                table = folds.table_to_split(X, rows)
                 given_splits = folds.detector_splits(cv, n, table, y, groups, cover=judge)
                 groups = None
                 cv = max(len(given_splits), 2)
@@ -228,7 +228,7 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
                 statistic=statistic,
                 rate=rate,
                 folds=cv,
-                groups=None if groups is None else folds.numbered(groups),
+                groups=folds.numbered(groups),
                 given_splits=given_splits,
                 lags=lags,
                 chooses_gamma=has_gamma and self.gamma is None,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, is_dask, to_host
+from .._arrays import Array, to_host
 from .._engines import Rows
 from .._methods.discriminant import cross_validation
 from .._methods.discriminant.classes import Classes, Settings, describe
@@ -100,7 +100,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
         return Settings(shrinkage, target, ridge)
 
     def _min_class_size(self) -> int | None:
-        """Return that argument, or None if there is no such choice."""
+        """Return the checked `min_class_size`, or None for a class without that argument."""
         return None
 
     def _target_and_ridge(self) -> tuple[str, float]:
@@ -153,9 +153,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
         cv = folds.checked(self.cv)
         n = data.rows.shape[0]
         if isinstance(cv, int):
-            numbers = None if groups is None else folds.numbered(groups)
+            numbers = folds.numbered(groups)
             return cross_validation.on_folds(data, numbers, min(cv, n), settings, detail)
-        table = data.rows.data if is_dask(X) else X  # whose length is known
+        table = folds.table_to_split(X, data.rows)
         splits = folds.splits(cv, n, table, to_host(data.labels), groups)
         return cross_validation.on_splits(data, splits, settings, detail)
 
@@ -171,7 +171,7 @@ class Classifier(ScoringClassifier, SavableEstimator):
     def _learn(
         self, X: Any, rows: Rows, tally: labels.Tally, groups: Array | None, settings: Settings
     ) -> dict[str, Any]:
-        """Fit to the `rows` that were made of `X`, and return what to `_adopt`."""
+        """Fit to `rows`, the checked form of `X`, and return the fitted attributes."""
         n, width = rows.shape
         names = tally.names
         settings = self._for_classes(settings, names, width)
@@ -202,8 +202,9 @@ class Classifier(ScoringClassifier, SavableEstimator):
         y : array-like of shape (n,)
             Labels of any type that can be sorted: at least two classes, of two rows or more.
         sample_weight : array-like of shape (n,), default=None
-            Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
-            shares, and are scaled to average 1 over the rows that have any.
+            A weight counts copies: 2 is the same as giving the row twice, and 0 leaves it out.
+            Weights that sum to 1 are taken for shares, and the positive ones are scaled to a mean
+            of 1.
         groups : array-like of shape (n,), default=None
             The subject or batch of each row. The folds of ``shrinkage="cv"`` keep each whole, and
             a splitter receives them.
@@ -253,16 +254,16 @@ class Classifier(ScoringClassifier, SavableEstimator):
         if not hasattr(self, "_statistics_"):
             raise InvalidInputError(f"{use} needs {LEFT_OUT}. Fit the model again.")
         if isinstance(self._statistics_, ClassMoments):
-            return (
-                self._statistics_.about_means()
-            )  # as they are stored, so a loaded model has the bits
+            # A file stores them in this form, so a loaded model then gives the same bits.
+            return self._statistics_.about_means()
         return self._statistics_
 
     def leave_one_out_proba(self, X: Any, y: Any) -> Any:
         """Return each training row's posteriors from a fit without that row, in closed form.
 
         The means and covariances lose the row. The priors, `shrinkage_`, the shrinkage target and
-        the ridge stay as they were in the whole fit. The only row of a class takes it along.
+        the ridge stay as they were in the whole fit. Leaving out the only row of a class leaves
+        out the class too.
 
         Parameters
         ----------

@@ -135,8 +135,7 @@ class FittedDetector(kernel_arguments.KernelArguments):
         else:
             variances = getattr(self, "_variances_", None)
             kernel_model = Components(self._model_, variances, self._spread_, self._empty_is_novel_)
-        memory = kernel_arguments.memory_limit(self.memory_limit)
-        return Monitor(kernel_model, getattr(self, "_mahalanobis_", None), memory)
+        return Monitor(kernel_model, getattr(self, "_mahalanobis_", None), self._memory_limit())
 
     def _lagged_rows(self, X: Any) -> Rows:
         rows = self._new_rows(X)

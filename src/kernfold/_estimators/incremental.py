@@ -43,7 +43,7 @@ def _check_detail(statistics: ClassStatistics, detail: Detail) -> None:
         )
 
 
-def _ruling_out(unready: Array, priors: Array, settings: Settings) -> Settings:
+def _without_unready_classes(unready: Array, priors: Array, settings: Settings) -> Settings:
     """Return the settings under which some classes have probability 0, and add no axes."""
     priors = np.where(unready, 0, priors)
     if not priors.any():
@@ -92,7 +92,7 @@ class IncrementalClassifier(Classifier):
             raise _checks.refuse("classes", classes, wanted)
         return names, True
 
-    def _attempt(
+    def _try_to_solve(
         self, statistics: ClassStatistics, names: Array, sizes: Array, settings: Settings
     ) -> dict[str, Any]:
         """Return the fitted attributes, or in `_waiting_` why the rows so far are not enough."""
@@ -107,7 +107,7 @@ class IncrementalClassifier(Classifier):
             assert classes is not None
             settings = self._for_classes(settings, names, len(classes.total))
             if not ready.all():
-                settings = _ruling_out(~ready, classes.priors(settings), settings)
+                settings = _without_unready_classes(~ready, classes.priors(settings), settings)
             return self._solved(classes, names, settings)
         except (InvalidInputError, InvalidParameterError, ComputationError) as error:
             return {"_waiting_": str(error)}
@@ -180,7 +180,7 @@ class IncrementalClassifier(Classifier):
                 statistics = statistics_of(batch, detail)
             else:
                 statistics = extended(self._renumbered(earlier, names), batch, detail)
-            learned.update(self._attempt(statistics, names, sizes, settings))
+            learned.update(self._try_to_solve(statistics, names, sizes, settings))
         learned.update(
             classes_=names, _class_rows_=sizes, _statistics_=statistics, _declared_=are_final
         )

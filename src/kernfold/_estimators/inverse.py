@@ -10,14 +10,12 @@ from .._methods.projection import Projection
 from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from ..errors import DimensionMismatchError
-from .base import Estimator
 from .validation import inputs, kernel_arguments
 
 
-class InverseMixin(Estimator):
+class InverseMixin(kernel_arguments.KernelArguments):
     """Pre-images and reconstruction errors, for an estimator whose model is a `Projection`."""
 
-    memory_limit: int | str | None
     n_jobs: int | None
     verbose: bool
     _model_: Projection
@@ -29,7 +27,7 @@ class InverseMixin(Estimator):
         source = getattr(self, "_source_", None)
         units = (None, None) if source is None else (source.shift, source.scale)
         spread = math.sqrt(self.explained_variance_.sum())
-        limit = kernel_arguments.memory_limit(self.memory_limit)
+        limit = self._memory_limit()
         with one_blas_thread(), progress_bar("Pre-images", bool(self.verbose)):
             return preimage.preimages(self._model_, spread, rows, limit, of_scores, units)
 
@@ -113,7 +111,7 @@ class InverseMixin(Estimator):
         array of shape (m,)
         """
         rows = self._new_rows(X)
-        limit = kernel_arguments.memory_limit(self.memory_limit)
+        limit = self._memory_limit()
         novelty.check_kernel(self._model_.kernel)
         with one_blas_thread(), progress_bar("Reconstruction errors", bool(self.verbose)):
             return novelty.errors(self._model_, rows, limit)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _checks
-from .._arrays import Array, is_dask, to_host
+from .._arrays import Array, to_host
 from .._engines import Rows
 from .._methods.analysis.gamma import default_gamma
 from .._methods.discriminant.kernel import fit as method
@@ -173,9 +173,6 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     def _target_and_ridge(self) -> tuple[str, float]:
         return "identity", 0.0
 
-    def _memory_limit(self) -> int:
-        return kernel_arguments.memory_limit(self.memory_limit)
-
     def _request(self, data: Table, names: Any, shrinkage: Any, priors: Array) -> Request:
         """Check the arguments that are particular to a kernel."""
         if kernel_arguments.is_precomputed(self.kernel):
@@ -203,10 +200,10 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         cv = folds.checked(self.cv)
         n = data.rows.shape[0]
         groups = folds.checked_groups(groups, n)
-        numbers = None if groups is None else folds.numbered(groups)
+        numbers = folds.numbered(groups)
         if isinstance(cv, int):
             return Grouping(cv, numbers)
-        table = data.rows.data if is_dask(X) else X  # whose length is known
+        table = folds.table_to_split(X, data.rows)
         splits = folds.splits(cv, n, table, to_host(data.labels), groups)
         return Grouping(groups=numbers, splits=(Split.of_folds(n, *split) for split in splits))
 

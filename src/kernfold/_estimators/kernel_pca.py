@@ -1,7 +1,5 @@
 """The `KernelPCA` estimator."""
 
-import copy
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +11,25 @@ from .._engines import Rows
 from .._messages import Message
 from .._methods.detector.components import Components
 from .._methods.detector.monitor import Monitor
-from .._methods.kernel import eigenvectors
 from .._methods.kernel import fit as method
 from .._methods.kernel.problem import Request
 from .._methods.projection import Projection, centred_kernel, project
 from .._runtime.progress import progress_bar
 from .._runtime.threads import one_blas_thread
 from .._store import schema
-from ..errors import InvalidInputError, NotFittedError, _warn
+from ..errors import InvalidInputError
 from .base import SavableEstimator, exported_from
+from .eigenvectors import EigenvectorsMixin
 from .inverse import InverseMixin
 from .validation import inputs, kernel_arguments
-from .validation.kernel_arguments import KernelArguments
 
 
 @exported_from("kernfold")
 class KernelPCA(
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
-    KernelArguments,
     InverseMixin,
+    EigenvectorsMixin,
     SavableEstimator,
 ):
     """Exact principal components in a kernel's feature space, without the n × n matrix.
@@ -165,47 +162,13 @@ class KernelPCA(
         self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
-        return kernel_arguments.tagged(super().__sklearn_tags__(), self.kernel)
+        return kernel_arguments.transformer_tags(super().__sklearn_tags__(), self.kernel)
 
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    @property
-    def eigenvectors_(self) -> Any:
-        """The unit eigenvectors, of shape (n, k)."""
-        if "eigenvectors_" not in self.__dict__:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'eigenvectors_'")
-        self.eigenvectors_ = eigenvectors.made(self.__dict__["eigenvectors_"])
-        return self.__dict__["eigenvectors_"]
-
-    @eigenvectors_.setter
-    def eigenvectors_(self, vectors: Any) -> None:
-        self.__dict__["eigenvectors_"] = vectors
-
-    @eigenvectors_.deleter
-    def eigenvectors_(self) -> None:
-        del self.__dict__["eigenvectors_"]
-
-    def __dir__(self) -> Iterable[str]:
-        # scikit-learn reads every name here, as does a notebook that shows the model.
-        if not isinstance(self.__dict__.get("eigenvectors_"), eigenvectors.OnDemand):
-            return super().__dir__()
-        without_them = copy.copy(self)
-        del without_them.eigenvectors_
-        return dir(without_them)
-
-    def _to_store(self, learned: dict[str, Any]) -> dict[str, Any]:
-        if "eigenvectors_" not in learned:
-            return learned
-        try:
-            return learned | {"eigenvectors_": eigenvectors.made(learned["eigenvectors_"])}
-        except NotFittedError as error:  # The model does not need them for new rows.
-            _warn(f"The model is stored without its eigenvectors_. {error}")
-        return {name: value for name, value in learned.items() if name != "eigenvectors_"}
-
-    def _count(self, most: float) -> int | float:
-        """Check `n_components`."""
+    def _checked_n_components(self, most: float) -> int | float:
         count = self.n_components
         if _checks.is_integer(count) and 1 <= count <= most:
             return int(count)
@@ -215,7 +178,8 @@ class KernelPCA(
         raise _checks.refuse("n_components", count, wanted)
 
     def _request(self, rows: Rows, kernel: kernels._Kernel, total: float) -> Request:
-        count = self._count(max(rows.shape[0], total))
+        """Check the arguments against rows whose weights sum to `total`, and gather them."""
+        count = self._checked_n_components(max(rows.shape[0], total))
         solver = _checks.choice(
             "eigen_solver", self.eigen_solver, ("auto", "dense", "lanczos", "power")
         )
@@ -229,6 +193,7 @@ class KernelPCA(
         return Request(kernel, count, tol, limit, solver, max_iter, rank)
 
     def _fit(self, X: Any, sample_weight: Any) -> Any:
+        """Fit the model, and return the scores of the training rows."""
         with one_blas_thread(), progress_bar("Kernel PCA", bool(self.verbose)):
             rows, columns = self._training_rows(X)
             weights = inputs.weights(sample_weight, rows.shape[0])
@@ -304,7 +269,7 @@ class KernelPCA(
         """
         with one_blas_thread(), progress_bar("Projecting", bool(self.verbose)):
             rows = self._new_rows(X)
-            return project(self._model_, rows, kernel_arguments.memory_limit(self.memory_limit))
+            return project(self._model_, rows, self._memory_limit())
 
     @one_blas_thread()
     def hotelling_t2(self, X: Any) -> Any:
@@ -322,9 +287,8 @@ class KernelPCA(
             A component whose eigenvalue is 0 adds nothing.
         """
         rows = self._new_rows(X)
-        limit = kernel_arguments.memory_limit(self.memory_limit)
         components = Components(self._model_, self.explained_variance_)
-        return Monitor(components, None, limit).values("t2", rows)
+        return Monitor(components, None, self._memory_limit()).values("t2", rows)
 
     @one_blas_thread()
     def _centred_kernel(self, X: Any) -> Array:

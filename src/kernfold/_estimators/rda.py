@@ -111,7 +111,7 @@ class KernelRDA(
         self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
-        tags = kernel_arguments.tagged(super().__sklearn_tags__(), self.kernel)
+        tags = kernel_arguments.transformer_tags(super().__sklearn_tags__(), self.kernel)
         tags.target_tags.required = True
         return tags
 
@@ -119,11 +119,16 @@ class KernelRDA(
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def _posed(self, X: Any) -> tuple[Rows, dict[str, Any], kernels._Kernel, int]:
-        """Check rows for this fit or for a test. Also return their columns, kernel and memory."""
+    def _checked_inputs(self, X: Any) -> tuple[Rows, dict[str, Any], kernels._Kernel, int]:
+        """Return the rows, the attributes of their columns, the kernel and the memory limit.
+
+        `permanova` and `dispersion_test` take the same arguments, and check theirs here too.
+        """
         rows, columns = self._training_rows(X)
         names = columns.get("feature_names_in_")
-        kernel = kernel_arguments.kernel_of(self.kernel, None, 3, 1.0, rows, None, names)
+        kernel = kernel_arguments.kernel_of(
+            self.kernel, gamma=None, degree=3, coef0=1.0, rows=rows, weights=None, names=names
+        )
         domains.check_training_rows(kernel, rows, names)
         return rows, columns, kernel, kernel_arguments.memory_limit_of_fit(self.memory_limit, rows)
 
@@ -132,7 +137,7 @@ class KernelRDA(
         if count is not None:
             count = _checks.integer("n_components", count)
         with one_blas_thread(), progress_bar("Constrained axes", bool(self.verbose)):
-            rows, columns, kernel, limit = self._posed(X)
+            rows, columns, kernel, limit = self._checked_inputs(X)
             n = rows.shape[0]
             checked = designs.design_of(X, design, self.terms, n)
             found = constrained_axes(rows, kernel, checked, count, limit)
@@ -200,4 +205,4 @@ class KernelRDA(
         """
         with one_blas_thread(), progress_bar("Projecting", bool(self.verbose)):
             rows = self._new_rows(X)
-            return project(self._model_, rows, kernel_arguments.memory_limit(self.memory_limit))
+            return project(self._model_, rows, self._memory_limit())

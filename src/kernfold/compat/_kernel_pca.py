@@ -161,7 +161,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
-        return kernel_arguments.tagged(super().__sklearn_tags__(), self.kernel)
+        return kernel_arguments.transformer_tags(super().__sklearn_tags__(), self.kernel)
 
     @property
     def _n_features_out(self) -> int:

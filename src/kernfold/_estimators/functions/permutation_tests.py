@@ -207,7 +207,7 @@ def permanova(
     wanted = _count(permutations)
     checker = KernelRDA(kernel=kernel, memory_limit=memory_limit, n_jobs=n_jobs)
     with one_blas_thread(), progress_bar("Permuting", bool(verbose)):
-        rows, _, kernel, limit = checker._posed(X)
+        rows, _, kernel, limit = checker._checked_inputs(X)
         n = rows.shape[0]
         checked = designs.design_of(X, design, terms, n)
         blocks = _strata(X, strata, n)
@@ -274,7 +274,7 @@ def dispersion_test(
     wanted = _count(permutations)
     checker = KernelRDA(kernel=kernel, memory_limit=memory_limit, n_jobs=n_jobs)
     with one_blas_thread(), progress_bar("Dispersion", bool(verbose)):
-        rows, _, kernel, limit = checker._posed(X)
+        rows, _, kernel, limit = checker._checked_inputs(X)
         n = rows.shape[0]
         codes, names = designs.groups_of(X, groups, "groups", n)
         blocks = _strata(X, strata, n)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ... import _checks
-from ..._arrays import Array, to_host
+from ..._arrays import Array, is_dask, to_host
+from ..._engines import Rows
 from ...errors import DimensionMismatchError, InvalidInputError, InvalidParameterError
 from . import labels
 
@@ -34,8 +35,10 @@ def checked_groups(groups: Any, n: int) -> Array | None:
     return groups
 
 
-def numbered(groups: Array) -> Array:
-    """Return the number of each row's group, unless there is only one."""
+def numbered(groups: Array | None) -> Array | None:
+    """Return the number of each row's group, if there are groups. Refuse a single one."""
+    if groups is None:
+        return None
     names, numbers = labels.distinct(groups, "groups")
     if len(names) < 2:
         raise InvalidInputError(
@@ -43,6 +46,11 @@ def numbered(groups: Array) -> Array:
             "or leave out the groups."
         )
     return numbers
+
+
+def table_to_split(X: Any, rows: Rows) -> Any:
+    """Return what a splitter receives: the caller's `X`, or for Dask an array of known length."""
+    return rows.data if is_dask(X) else X
 
 
 def _positions(rows: Any, every: Array) -> Array:

@@ -142,7 +142,7 @@ def is_precomputed(kernel: Any) -> bool:
 
 
 def description_of(kernel: Any) -> Description:
-    """Return what the `kernel` argument is for, which is nothing if it is not one of kernfold's."""
+    """Return the `Description` of a `kernel` argument: an empty one if it is not kernfold's."""
     if isinstance(kernel, str):
         kernel = kernels._BY_NAME.get(kernel)
     return getattr(kernel, "_description", Description())
@@ -187,6 +187,9 @@ class KernelArguments(Estimator):
             )
         return super().set_params(**params)
 
+    def _memory_limit(self) -> int:
+        return memory_limit(self.memory_limit)
+
     def _training_rows(self, X: Any) -> tuple[Rows, dict[str, Any]]:
         if is_precomputed(self.kernel) and getattr(X, "ndim", 2) == 1:
             raise InvalidInputError(
@@ -197,7 +200,7 @@ class KernelArguments(Estimator):
             _check_square_frame(X)
         rows, columns = super()._training_rows(X)
         if rows.device is not None:
-            rows = rows.within(memory_limit(self.memory_limit))
+            rows = rows.within(self._memory_limit())
         return rows, columns
 
     def _narrows(self, rows: Rows) -> bool:
@@ -231,8 +234,8 @@ class KernelArguments(Estimator):
         return kernel
 
 
-def tagged(tags: Any, kernel: Any) -> Any:
-    """Return scikit-learn's tags of a transformer, filled in for a kernel PCA."""
+def transformer_tags(tags: Any, kernel: Any) -> Any:
+    """Return scikit-learn's tags of a transformer, filled in for one with this `kernel`."""
     tags.input_tags.sparse = True
     tags.input_tags.pairwise = is_precomputed(kernel)
     tags.transformer_tags.preserves_dtype = ["float64", "float32"]

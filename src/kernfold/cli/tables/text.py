@@ -206,7 +206,7 @@ class TextTable(Table):
         )
         return next(span.start + int(found.argmax()) for span, found in hits if found.any())
 
-    def _describe_first(self, column: int, *forms: Form) -> str:
+    def _first_cell(self, column: int, *forms: Form) -> str:
         """Return the place and the text of a column's first cell that has one of `forms`."""
         return self.cell(self._first_row(column, *forms), column)[1]
 
@@ -245,9 +245,9 @@ class TextTable(Table):
             mixed,
             lambda j: (
                 f"Column {shown(self.names[j])} has "
-                f"{counted(self._stored.counts[j, Form.PLAIN :].sum(), 'number')} but is mostly text "
-                f"({self._describe_first(j, Form.TEXT)}), so it is carried through. Correct it, name its "
-                "markers in --missing, or name the column in --ignore or --columns."
+                f"{counted(self._tally([j])[j][0], 'number')} but is mostly text "
+                f"({self._first_cell(j, Form.TEXT)}), so it is carried through. Correct it, name "
+                "its markers in --missing, or name the column in --ignore or --columns."
             ),
         )
         self._warn_of(
@@ -271,8 +271,9 @@ class TextTable(Table):
             other = Form.COMMA if mark == "." else Form.POINT
             if self._stored.counts[j, other]:
                 raise UsageError(
-                    f"{self.path}, {self._describe_first(j, other)} is not a number with the column's "
-                    f"decimal mark, {mark!r}. Correct the cell, or name the mark with --decimal."
+                    f"{self.path}, {self._first_cell(j, other)} is not a number with the "
+                    f"column's decimal mark, {mark!r}. Correct the cell, or name the mark with "
+                    "--decimal."
                 )
         self.facts["decimal"] = "," if "," in self._marks.values() else "."
 
@@ -304,8 +305,8 @@ class TextTable(Table):
         if self._reading.usual_decimal:
             return self._reading.usual_decimal
         raise UsageError(
-            f"{self.path}, {self._describe_first(column, *ambiguous)} is ambiguous: the mark could set "
-            "off decimals or thousands. Name the decimal mark with --decimal . or --decimal ,"
+            f"{self.path}, {self._first_cell(column, *ambiguous)} is ambiguous: the mark could "
+            "set off decimals or thousands. Name the decimal mark with --decimal . or --decimal ,"
         )
 
     def _numbers(self, span: slice, columns: Sequence[int]) -> Array:
