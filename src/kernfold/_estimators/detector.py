@@ -44,6 +44,7 @@ def _check_enough_rows(n: int, count: int, lags: int) -> None:
 
 
 def _picks_columns(kernel: Any) -> bool:
+    """Tell whether a kernel object, or any part of it, sees only some of the columns."""
     return hasattr(kernel, "columns") or any(map(_picks_columns, kernel._parts))
 
 
@@ -51,42 +52,47 @@ def _picks_columns(kernel: Any) -> bool:
 class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
     """Flags rows that are unlike the normal rows that it was fitted to.
 
-    By default it watches two statistics. One comes from the kernel, and sees a row that leaves a
-    curved shape or a cluster. The other is the Mahalanobis distance, which sees a broken relation
-    between the columns. Their limits come from rows that were left out of the fit.
+    By default it watches two statistics. The first comes from the kernel, and rises when a row
+    leaves a curved shape or a cluster. The second is the Mahalanobis distance, which rises when a
+    row breaks a linear relation between the columns. The limit on each is set from its values on
+    rows that were left out of the fit.
 
     Parameters
     ----------
     n_components : int, float or "auto", default="auto"
-        A number of components, or the share of the variance in feature space that they explain.
-        "auto" keeps none where the ridge leverage is watched. Otherwise it keeps 90% of the
-        variance, in at most 100 components and one for every ten rows.
+        The number of components, or the share of the variance in feature space that they must
+        explain. "auto" keeps none if the detector watches the ridge leverage, which needs none.
+        Otherwise it keeps enough for 90% of the variance, but at most 100 components, and at most
+        one for every ten rows.
     kernel : str, kernel object or callable, default="rbf"
         As for `KernelPCA`, but neither "precomputed" nor ``Distance("precomputed")``.
     gamma : float, "scale" or "auto", optional
-        As for `KernelPCA`. By default it comes from the spread of the rows, and for the ridge
-        leverage from the distance between neighbours too.
+        As for `KernelPCA`. The default comes from the spread of the rows, and for the ridge
+        leverage also from the distance between neighbours.
     false_alarm_rate : float, default=0.01
-        The share of normal rows to flag, above 0 and below 1. The statistics share it. It takes
-        1 / `false_alarm_rate` rows for each statistic to tell where its limit lies.
+        The share of normal rows to flag, above 0 and below 1. It holds for all the statistics
+        together. Setting the limits takes at least 1 / `false_alarm_rate` rows for each statistic.
     statistic : {"auto", "error", "t2", "both"}, default="auto"
-        The reconstruction error sees a move away from the components, and Hotelling's T² a move
-        along them. "auto" watches the ridge leverage, which joins the two, under "rbf",
-        "laplacian", "matern", "chi2" and "tanimoto". Under any other kernel, or if `n_components`
-        is given, it watches the error. It adds the Mahalanobis distance if the columns are
-        measurements, and failing that it adds T² to the error.
+        "error" is the reconstruction error, a row's squared distance from the span of the
+        components. "t2" is Hotelling's T², its squared distance along them. "auto" watches the
+        ridge leverage score, which combines the two, if the kernel is "rbf", "laplacian", "matern",
+        "chi2" or "tanimoto". With any other kernel, or if `n_components` is given, it watches the
+        error. "auto" adds the Mahalanobis distance if the columns are measurements, and not bits,
+        counts or directions. Where it cannot, it adds T² to the error.
     lags : int, default=0
-        For a process in time, append so many predecessors to each row. The first rows of a call,
-        which have too few, repeat the earliest.
+        For a process in time, the number of preceding rows to append to each row. The first rows
+        of a call have too few, and repeat the earliest row in their place.
     cv : int, splitter or list of splits, default=5
         The number of folds, each of which costs one more fit. A small table of independent rows
-        or groups gets at least 20. Or, as in scikit-learn, the rows to fit and to leave out.
+        or groups gets at least 20. As in scikit-learn, a splitter or a list of splits gives the
+        rows to fit and to leave out.
     degree : int, default=3
     coef0 : float, default=1.0
     tol : float, optional
+        These are as for `KernelPCA`.
     rank : int or "auto", optional
-        Approximate from at most this many landmarks, or with "auto" from as few as meet `tol`.
-        The ridge leverage has up to 2,000 unless a number is given.
+        For the components, it is as for `KernelPCA`. For the ridge leverage, a number is the most
+        landmarks, which is otherwise 2,000.
     memory_limit : int or str, optional
     n_jobs : int, optional
     verbose : bool, default=False
@@ -95,18 +101,19 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
     Attributes
     ----------
     offset_ : float
-        Minus the limit on the statistic, or −1 for "auto" and "both".
+        Minus the limit on the statistic, or −1 for "auto" and "both". As in scikit-learn,
+        `decision_function` is `score_samples` less this.
     leverage_limit_, mahalanobis_limit_, error_limit_, t2_limit_ : float or None
         The limit on each statistic, or None for one that is not watched.
     run_length_ : int
-        How many consecutive rows were left out together, since they depend on each other. It is 1
-        if their order played no part.
+        How many consecutive rows were left out together, because each row depends on those before
+        it. It is 1 if the order of the rows played no part.
     gamma_ : float or None
     n_components_, n_samples_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
-        If the columns had names.
+        It is set if the columns had names.
     solve_report_ : record or None
-        Of the components of all the rows, if there are any. See `KernelPCA`.
+        How the components were computed, as for `KernelPCA`, or None if there are none.
 
     References
     ----------
@@ -195,7 +202,8 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
     ) -> Any:
         """Fit. With `judge`, return each row's margin by the fits that left it out.
 
-        The rows at other positions than those `kept` serve only as lags.
+        If `kept` is given, only the rows at those positions are fitted. The others still serve as
+        their lags.
         """
         cv = folds.checked(self.cv)
         statistic = _checks.choice("statistic", self.statistic, STATISTICS)
@@ -255,7 +263,8 @@ class KernelPCADetector(OutlierMixin, FittedDetector, SavableEstimator):
         -------
         self
         """
-        # The caller's own splits refer to the rows in the order given, which must then not vary.
+        # This fixes the order of a shuffled Dask table. It cannot serve the caller's own splits,
+        # which refer to the order in which the caller saw the rows.
         if _checks.is_integer(self.cv):
             X, groups = inputs.in_step(X, groups)
         self._fit(X, y, groups)

@@ -1,4 +1,4 @@
-"""What a fitted detector holds, and what it tells of new rows."""
+"""A fitted detector's attributes, and its methods that score new rows."""
 
 from typing import Any
 
@@ -90,7 +90,7 @@ class FittedDetector(kernel_arguments.KernelArguments):
         return {name: limit for name, limit in limits.items() if limit is not None}
 
     def _watched(self) -> Watched:
-        """Return what `statistic` watches, if the fit set its limits."""
+        """Return what `statistic` watches, and refuse one that was changed after the fit."""
         limits = self._limits()
         if hasattr(self, "_powers_"):
             fitted = "auto"
@@ -222,19 +222,25 @@ class FittedDetector(kernel_arguments.KernelArguments):
     def contributions(self, X: Any, *, statistic: str | None = None) -> Any:
         """Share each row's statistic among its features, to show which are to blame.
 
-        A feature's share of the ridge leverage is that of its squared gap from the training rows
-        nearby. Its share of the Mahalanobis distance is that of its squared gap from what the
-        other features predict. Its share of the error is that of its squared gap from the denoised
-        row: for "linear", the squared residuals of PCA. Its share of T² is that of its squared
-        slope, for the scores summed in proportion to their whitened values. For those two, a
-        kernel without a gradient takes gaps from a training row: the nearest in feature space, or
-        for T² the most central. With `lags`, a feature also has the shares of its earlier values.
+        Each feature has a *gap* in each row, and its share is in proportion to the square of that.
+
+        - For the ridge leverage, the gap is from the mean of the training rows nearby.
+        - For the Mahalanobis distance, it is from the value that the other features predict.
+        - For the reconstruction error, it is from the denoised row. With "linear", the shares are
+          then the squared residuals of PCA.
+        - For T², it is the derivative, with respect to the feature, of the sum of the scores, each
+          weighted by its whitened value.
+
+        The last two need the kernel's gradient. Without one, the gap is from a training row: for
+        the error the nearest in feature space, and for T² the most central. With `lags`, a
+        feature's share includes those of its earlier values.
 
         Parameters
         ----------
         X : array-like or sparse array of shape (m, d)
         statistic : {"leverage", "mahalanobis", "error", "t2"}, optional
-            By default the detector's own, which for "auto" and "both" is the worst in each row.
+            The default is the statistic that the detector watches. For "auto" and "both", that is
+            whichever stands highest against its limit in each row.
 
         Returns
         -------

@@ -32,12 +32,15 @@ from .validation import folds, inputs, kernel_arguments, labels
 
 @dataclass(frozen=True)
 class SearchedKernel:
-    """A kernel object whose gamma is left to the search, as the command line's --nu needs."""
+    """A kernel object whose gamma is to be searched for.
+
+    The search otherwise takes only a kernel's name, which cannot carry the command line's --nu.
+    """
 
     kernel: Kernel
 
     def at_default_gamma(self, data: Table) -> Kernel:
-        """Return the kernel with the gamma about which the search goes."""
+        """Return the kernel with the gamma on which the search is centred."""
         return self.kernel._replaced("gamma", default_gamma(self.kernel, data.rows, data.weights))
 
 
@@ -51,38 +54,43 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     Parameters
     ----------
     n_components : int, default=None
-        The axes that `transform` returns: at most C − 1. None is all that have not collapsed.
+        The number of axes that `transform` returns, at most C − 1 for C classes. None keeps every
+        axis along which the class means differ.
     kernel : str, kernel object or callable, default="rbf"
-        As for `KernelPCA`. It must be positive semi-definite, which few distances are, and cannot
-        be "precomputed". A kernel object keeps its own gamma.
+        As for `KernelPCA`, but not "precomputed". It must be positive semi-definite, which rules
+        out most distances. A kernel object keeps its own gamma.
     gamma : "search", float, "scale", "auto" or None, default="search"
-        "search" tries values from one that gives straight boundaries to one that isolates each
-        row. The others are as for `KernelPCA`.
+        "search" tries values from one so small that the boundaries are straight to one so large
+        that each row is isolated. The other choices are as for `KernelPCA`.
     degree : int, default=3
     coef0 : float, default=1.0
+        These are as for `KernelPCA`.
     shrinkage : "cv", float in [0, 1], "auto" or None, default="cv"
-        As for `LinearDiscriminantAnalysis`, towards the identity. More gives smoother boundaries.
-        "cv" chooses it on the rows left out.
+        The shrinkage of the covariance towards the identity, as for `LinearDiscriminantAnalysis`.
+        More gives smoother boundaries. "cv" chooses it on the rows left out.
     priors : array-like of shape (C,), mapping, Series or "equal", default=None
-        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
-        frequencies. They weigh the classes in the search, and move the calibrated probabilities by
-        Bayes' rule.
+        The prior probabilities, in the order of the sorted labels or keyed by label. They are
+        scaled to sum to 1, and None takes the class frequencies. They weight the classes in the
+        search, and adjust the calibrated probabilities by Bayes' rule.
     rank : int, default=None
-        The number of landmarks, less one, unless fewer reach `tol`. None is as many as still gain
-        accuracy, and as `memory_limit` has room for.
+        The rank of the Nyström approximation, which takes ``rank + 1`` landmarks, or fewer if
+        those reach `tol`. None adds landmarks for as long as they gain accuracy and `memory_limit`
+        has room for them.
     tol : float, default=1e-12
         No landmarks are added once they miss at most this share of the variance in feature space.
     memory_limit : int or str, default=None
-        Bytes, or text such as "2GB", that no matrix of the fit exceeds.
+        The size, in bytes or as text such as "2GB", that no matrix of the fit exceeds.
     min_class_size : int, default=2
-        The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
+        The fewest rows that a class may have. Give 1 for bagging or cross-validation of a table
+        with a rare class.
     cv : int, splitter or list of (train, test), default=5
-        Which rows are left out together. With a number, a table of up to 1,500 rows leaves out each
-        row in turn, or so many folds of any `groups`. A larger one holds out at most one part in so
-        many. Of given splits it uses one, or joins several if they are small. The copies of a
-        measured row always stay out together.
+        Which rows are left out to tune and calibrate the model. With a number k, a table of up to
+        1,500 rows leaves out each row in turn, or k folds of the `groups` if `fit` is given any. A
+        larger table holds out one part, of at most 1 / k of its rows. Of given splits the fit uses
+        one, or joins several if they are small. Duplicate rows are left out together, unless the
+        features are so coarse that rows repeat by chance.
     n_jobs : int, default=None
-        Threads. None is every core.
+        The number of threads. None uses every core.
     verbose : bool, default=False
         Show a progress bar on standard error.
 
@@ -95,19 +103,19 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     gamma_ : float or None
     shrinkage_ : float
     cv_shrinkages_, cv_scores_ : ndarray of shape (s,)
-        With ``shrinkage="cv"``: each value that was tried, and its accuracy on the rows left out.
-        A large table tries them on its first few hundred landmarks.
+        With ``shrinkage="cv"``, each value that was tried, and its accuracy on the rows left out.
+        For a large table, these come from the fit with the first few hundred landmarks.
     explained_variance_ratio_ : ndarray of shape (k,)
         Each axis's share of the between-class variance.
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
-        If the columns had names.
+        It is set if the columns had names.
     solve_report_ : record
-        Its `route` says why the landmarks ended: "low rank, stopped gaining", "low rank, reached
-        tol", "low rank, stopped at rank" or, for a `tol` that float64 cannot meet, "low rank,
-        stopped at rounding". `rank` is their number less one, `residual` is the share of the
-        variance that they miss, and `passes` is the kernel values computed over n². On a large
-        table that share is estimated from a few hundred rows.
+        Its `route` says why no more landmarks were added: "low rank, stopped gaining", "low rank,
+        reached tol", "low rank, stopped at rank" or, for a `tol` that float64 cannot meet, "low
+        rank, stopped at rounding". `rank` is the number of landmarks less one. `residual` is the
+        share of the variance that they miss, which on a large table is estimated from a few
+        hundred rows. `passes` is the number of kernel values that were computed, over n².
 
     References
     ----------
@@ -133,7 +141,7 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
     _axes_: Projection
     _recipe_: Recipe
     _pivots_: NystromFeatures
-    """A model that was never calibrated has these and their moments, in place of `_recipe_`."""
+    """A saved model without a calibration has these and their moments, in place of `_recipe_`."""
     gamma_: float | None
     solve_report_: SolveReport
 
@@ -216,11 +224,12 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         y : array-like of shape (n,)
             Labels of any type that can be sorted: at least two classes, of two rows or more.
         sample_weight : array-like of shape (n,), default=None
-            Counts: a weight of 2 means the row twice, and 0 no row. Weights that sum to 1 are
-            shares, and are scaled to average 1 over the rows that have any.
+            A weight counts copies: 2 is the same as giving the row twice, and 0 leaves it out.
+            Weights that sum to 1 are taken for shares, and the positive ones are scaled to a mean
+            of 1.
         groups : array-like of shape (n,), default=None
             The subject or batch of each row. A group is left out as a whole, and a splitter
-            receives them. Without them, rows that resemble each other make the model too sure.
+            receives them. Without them, rows that resemble each other make it overconfident.
 
         Returns
         -------
@@ -298,9 +307,9 @@ class KernelDiscriminantAnalysis(kernel_arguments.KernelArguments, LinearClassif
         """Return each training row's posteriors from a fit without that row, in closed form.
 
         `gamma_`, the priors, the shrinkage and the calibration stay as they were in the whole fit.
-        So do the landmarks of a table of up to 1,500 rows. Those of a larger one have seen the
-        labels, so as many are placed without them, which errs on the low side. It takes
-        n × rank² operations.
+        So do the landmarks of a table of up to 1,500 rows. Those of a larger table were placed with
+        the help of the labels, so the same number are placed again without them. The accuracy is
+        then a little pessimistic. The method takes n × rank² operations.
 
         Parameters
         ----------

@@ -34,75 +34,86 @@ class KernelPCA(
 ):
     """Exact principal components in a kernel's feature space, without the n × n matrix.
 
-    The components are the eigenpairs of the centred kernel matrix HKH with the largest values.
-    The fit takes the fastest route that meets `tol`, and reports a bound on its error.
+    The components are the leading eigenpairs of the centred kernel matrix HKH. The fit picks the
+    fastest way to compute them to within `tol`, and reports a bound on its error.
 
     Parameters
     ----------
     n_components : int or float, default=2
-        From 1 to the number of rows, or a fraction in (0, 1): the fewest components that explain
-        that share of the variance in feature space. An indefinite kernel has no such shares.
+        The number of components, from 1 to the number of rows. A fraction in (0, 1) asks for the
+        fewest components that explain that share of the variance in feature space, which an
+        indefinite kernel does not define.
     kernel : str, kernel object or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern", "tanimoto", "chi2" or
-        "precomputed". Or an object from `kernfold.kernels`, such as a `Distance` or a sum, which
-        takes the place of `gamma`, `degree` and `coef0`: a search sets its ``kernel__gamma``. Or a
-        symmetric ``kernel(A, B)`` that returns the ``len(A)`` × ``len(B)`` block, and is called
-        from several threads unless ``n_jobs=1``.
+        A name is one of "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern",
+        "tanimoto", "chi2" and "precomputed". An object from `kernfold.kernels`, such as a
+        `Distance` or a sum of kernels, carries its own `gamma`, `degree` and `coef0`, and a grid
+        search sets them as ``kernel__gamma`` and so on. A callable ``kernel(A, B)`` must be
+        symmetric, and return the ``len(A)`` × ``len(B)`` matrix of values. It is called from
+        several threads unless ``n_jobs=1``.
     gamma : float, "scale" or "auto", optional
-        For "rbf", "laplacian", "matern", "chi2", "poly" and "sigmoid". By default it is 1 over the
-        mean distance of a row from the mean row, in the kernel's own distance, or for "poly" and
-        "sigmoid" 1 over the mean of ‖x‖². "scale" is 1 / (d × the variance of all entries of X),
-        and "auto" is 1 / d.
+        The coefficient of "rbf", "laplacian", "matern", "chi2", "poly" and "sigmoid". By default it
+        is 1 over the mean distance of a row from the mean row, in the kernel's own distance. For
+        "poly" and "sigmoid" the default is 1 over the mean of ‖x‖². "scale" is
+        1 / (d × the variance of all entries of X), and "auto" is 1 / d.
     degree : int, default=3
-        For "poly".
+        The degree of "poly".
     coef0 : float, default=1.0
-        For "poly" and "sigmoid".
+        The constant term of "poly" and "sigmoid".
     eigen_solver : {"auto", "dense", "lanczos", "power"}, default="auto"
-        It changes the cost, not the answer.
+        The choice changes the cost of the fit, and not its answer.
     tol : float, optional
-        The bound on each residual ‖HKHv − λv‖ / λ_max. By default 1e-10, or 1e-5 for float32.
-        With ``rank="auto"`` it applies to the measured `estimate`, and is by default 1e-4.
+        The largest relative residual ‖HKHv − λv‖ / λ_max that any eigenpair may have. The default
+        is 1e-10, or 1e-5 for float32 input. With ``rank="auto"`` the default is 1e-4, and it
+        applies to the measured error, ``solve_report_.estimate``.
     max_iter : int, optional
-        The most products with the matrix: by default 2,000, or for "power" 20,000 a component.
+        The most products with the kernel matrix. The default is 2,000, or with "power" 20,000 for
+        each component.
     rank : int or "auto", optional
-        Approximate from at most this many landmarks, in time linear in n, whatever `eigen_solver`
-        is. The kernel must be positive semi-definite. "auto" meets `tol` in the least time: with
-        as few landmarks as that takes, or by an exact route. The report gives the error.
+        Replace the kernel matrix with a Nyström approximation of at most this rank, which takes
+        ``rank + 1`` landmarks and time linear in n. The kernel must be positive semi-definite, and
+        `eigen_solver` then has no effect. "auto" meets `tol` in the least time, either with as few
+        landmarks as that takes or with an exact fit. `solve_report_` gives the error.
     memory_limit : int or str, optional
-        Bytes, or text such as "2GB", that no matrix of the fit exceeds, apart from a few blocks of
-        n × `n_components` and a copy of X. By default half of what the process may use,
-        and on a GPU no more than half of its free memory, or under `rank` 4 GB.
+        The size, in bytes or as text such as "2GB", that no matrix of the fit exceeds, apart from
+        a copy of X and a few arrays of n × `n_components`. The default is half of the memory that
+        the process may use. On a GPU it is at most half of the device's free memory, and with
+        `rank` at most 4 GB.
     n_jobs : int, optional
-        The number of threads, which changes no bit. By default one for each core.
+        The number of threads, by default one for each core. The results are the same to the last
+        bit with any number.
     verbose : bool, default=False
         Show a progress bar on standard error.
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (k,)
-        Descending. 0 for a component that is only rounding noise, or negative: its scores are 0.
+        The eigenvalues of HKH, in descending order. One that is negative, or only rounding noise,
+        is given as 0, and the scores of its component are 0.
     eigenvectors_ : array of shape (n, k)
-        Unit columns, each with its first entry of largest magnitude positive. With weights they
-        have unit length once each row is repeated by its weight. A compact file leaves them out.
-        After a large fit to a tensor, they are made from the scores when they are first read.
+        The unit eigenvectors, as columns. In each, the first entry of largest magnitude is
+        positive. With weights, they have unit length once each row is repeated by its weight. A
+        model that was saved with ``compact=True`` lacks them. After a large fit to a tensor, they
+        are computed from the scores when they are first read.
     explained_variance_ : ndarray of shape (k,)
-        λ / (n − 1).
+        The variance of each component's scores, λ / (n − 1).
     explained_variance_ratio_ : ndarray of shape (k,)
-        λ / trace(HKH). NaN for an indefinite kernel, other than a `Distance`.
+        Each component's share of the variance, λ / trace(HKH). It is NaN for an indefinite kernel
+        that is not a `Distance`.
     gamma_ : float or None
-        The gamma that was used. None for a kernel that has none.
+        The gamma that was used, or None for a kernel that has none.
     n_components_ : int
     n_samples_ : int or float
         The number of rows, or the sum of their weights.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
-        Only after a fit to a frame whose column names are all text.
+        It is set only by a fit to a data frame whose column names are all text.
     n_iter_ : int
-        The products with the matrix, or 1 on a route that does not iterate.
+        The number of products with the kernel matrix, or 1 if the fit did not iterate.
     solve_report_ : record
-        Its `route` in words; `residual`, a proved bound on the error; `estimate`, the error as
-        measured, with a margin; `passes`, the kernel values computed over n²; and `rank`, the
-        landmarks of the low-rank route or None.
+        How the fit was computed. `route` names the method. `residual` is a proved bound on the
+        error, and `estimate` is the error as it was measured, with a margin. `passes` is the number
+        of kernel values that were computed, over n². `rank` is that of the Nyström approximation
+        on the low-rank route, and otherwise None.
 
     References
     ----------
@@ -225,11 +236,11 @@ class KernelPCA(
         Parameters
         ----------
         X : array-like of shape (n, d)
-            A frame, an array (dense, sparse or mapped), a tensor or a Dask array. For
-            "precomputed", the n × n kernel matrix.
+            A data frame, an array (dense, sparse or memory-mapped), a tensor or a Dask array. For
+            "precomputed", it is the n × n kernel matrix.
         y : ignored
         sample_weight : array-like of shape (n,), optional
-            Counts: a weight of 2 means the row twice, and 0 no row.
+            A weight counts copies: 2 is the same as giving the row twice, and 0 leaves it out.
 
         Returns
         -------
@@ -275,7 +286,8 @@ class KernelPCA(
     def hotelling_t2(self, X: Any) -> Any:
         """Return Hotelling's T²: each row's squared scores over `explained_variance_`, summed.
 
-        It measures a move along the components, and `reconstruction_error` one away from them.
+        It measures how far a row lies along the components. `reconstruction_error` measures how far
+        it lies from them.
 
         Parameters
         ----------

@@ -103,7 +103,7 @@ class LinearClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classi
         ----------
         X : array-like or sparse array of shape (m, d)
         rank : int, default=None
-            Classify on this many leading axes alone. It may exceed `n_components`.
+            Classify on only this many of the leading axes. It may exceed `n_components`.
 
         Returns
         -------
@@ -131,35 +131,39 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     Parameters
     ----------
     n_components : int, default=None
-        The axes that `transform` returns: at most min(C − 1, d). None is all that have not
-        collapsed. It does not affect classification.
+        The number of axes that `transform` returns, at most min(C − 1, d) for C classes. None keeps
+        every axis along which the class means differ. It does not affect classification.
     solver : {"svd", "eigen", "lsqr"}, default="svd"
-        How Σ⁻¹μ is found: by the pseudo-inverse from singular values (Cholesky's factor gives the
-        same at full rank, and is used there), by that from eigenvalues, or by iteration.
+        How Σ⁻¹μ is computed. "svd" takes the pseudo-inverse from the singular values, or at full
+        rank the Cholesky factor, which gives the same result. "eigen" takes the pseudo-inverse from
+        the eigenvalues, and "lsqr" iterates.
     shrinkage : None, float in [0, 1], "auto" or "cv", default=None
         Σ becomes (1 − α) Σ + α T. "auto" takes α from Ledoit and Wolf's formula, but less where
         that would swamp features in small units that separate the classes. "cv" takes it from
         cross-validation.
     shrinkage_target : {"identity", "diagonal"}, default="identity"
-        T is the mean variance times the identity, or the diagonal of Σ, which ignores units.
+        The target T. "identity" is the mean variance times the identity. "diagonal" is the diagonal
+        of Σ, with which the result does not depend on the features' units.
     priors : array-like of shape (C,), mapping, Series or "equal", default=None
-        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
-        frequencies.
+        The prior probabilities, in the order of the sorted labels or keyed by label. They are
+        scaled to sum to 1, and None takes the class frequencies.
     ridge : float, default=1e-6
-        Each feature's variance gains this share of itself, or of a thousandth of its total
-        variance if that is more. 0 gives the results of R's MASS.
+        Each feature's within-class variance is raised by this share of itself, or of a thousandth
+        of its total variance if that is more. 0 gives the results of R's MASS.
     centered : bool, default=True
         Measure `coef_`, `intercept_` and `decision_function` from `xbar_`, so that they can be
         compared between features and between rows wherever the data lies. False gives the
         textbook's classification functions, which carry a term that all classes share and that is
         large far from 0. Predictions are the same.
     min_class_size : int, default=2
-        The fewest rows that a class may have. 1 suits bags and folds of a table with a rare class.
+        The fewest rows that a class may have. Give 1 for bagging or cross-validation of a table
+        with a rare class.
     cv : int, splitter or list of (train, test), default=5
-        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn,
-        and keeps the copies of a measured row together.
+        The folds of ``shrinkage="cv"``. A number gives that many stratified folds, to which each
+        class's rows are dealt in turn. Duplicate rows stay in one fold, unless the features are so
+        coarse that rows repeat by chance.
     n_jobs : int, default=None
-        Threads. None is every core.
+        The number of threads. None uses every core.
 
     Attributes
     ----------
@@ -168,19 +172,22 @@ class LinearDiscriminantAnalysis(LinearClassifier, IncrementalClassifier):
     xbar_ : ndarray of shape (d,)
         The prior-weighted mean of `means_`.
     scalings_ : ndarray of shape (d, k)
-        The axes. In each, the first entry of largest magnitude is positive.
+        The discriminant axes, as columns. In each, the first entry of largest magnitude is
+        positive.
     explained_variance_ratio_ : ndarray of shape (k,)
         Each axis's share of the between-class variance.
     coef_, intercept_ : ndarray of shape (C, d) and (C,)
-        Of (x − x̄) Σ⁻¹ (μ − x̄) − ½ (μ − x̄) Σ⁻¹ (μ − x̄) + ln prior, where x̄ is `xbar_`, for two
-        classes too. With ``centered=False``, of `discriminant_scores`.
+        The slope and the intercept of each class's score, which is
+        (x − x̄) Σ⁻¹ (μ − x̄) − ½ (μ − x̄) Σ⁻¹ (μ − x̄) + ln prior, where x̄ is `xbar_`. Two classes
+        have two rows, unlike in scikit-learn. With ``centered=False`` they are those of
+        `discriminant_scores`.
     shrinkage_ : float
         The α that was used.
     cv_shrinkages_, cv_scores_ : ndarray of shape (32,)
         With ``shrinkage="cv"``: each α that was tried, and its mean held-out accuracy.
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
-        If the columns had names.
+        It is set if the columns had names.
 
     References
     ----------

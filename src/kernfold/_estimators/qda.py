@@ -35,8 +35,8 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
     pooling : float in [0, 1], default=0.0
         The weight of the pooled covariance in each class's. 1 gives LDA's posteriors.
     priors : array-like of shape (C,), mapping, Series or "equal", default=None
-        In the order of the sorted labels, or by label, and scaled to sum to 1. None is the class
-        frequencies.
+        The prior probabilities, in the order of the sorted labels or keyed by label. They are
+        scaled to sum to 1, and None takes the class frequencies.
     ridge : float, default=1e-6
         Each feature's variance gains this share of its pooled variance, or of a thousandth of its
         total variance if that is more. 0 gives the results of R's MASS.
@@ -45,10 +45,11 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         between rows. False gives `discriminant_scores`, which carry a term that all classes share
         and that grows with a row's distance from them. Predictions are the same.
     cv : int, splitter or list of (train, test), default=5
-        The folds of ``shrinkage="cv"``. A number deals each class's rows into so many in turn,
-        and keeps the copies of a measured row together.
+        The folds of ``shrinkage="cv"``. A number gives that many stratified folds, to which each
+        class's rows are dealt in turn. Duplicate rows stay in one fold, unless the features are so
+        coarse that rows repeat by chance.
     n_jobs : int, default=None
-        Threads. None is every core.
+        The number of threads. None uses every core.
 
     Attributes
     ----------
@@ -60,7 +61,7 @@ class QuadraticDiscriminantAnalysis(IncrementalClassifier):
         With ``shrinkage="cv"``: each α that was tried, and its mean held-out accuracy.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
-        If the columns had names.
+        It is set if the columns had names.
 
     References
     ----------

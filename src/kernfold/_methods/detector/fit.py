@@ -27,7 +27,8 @@ curve. Chance gives 0.5. Curved shapes, digits and tables of several classes giv
 
 _FEWEST_TESTS = 20_000
 _TESTS_PAST_THE_LIMIT = 200
-"""A limit needs no more tests than put so many past it: its rate is then known to within 7%."""
+"""A large table tests only a sample of the rows left out. With this many of them beyond a limit,
+its false alarm rate is known to within 7%."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Detector:
     report: SolveReport | None
     run_length: int
     margins: Array | None
-    """Those of the training rows, by fits that left them out, if they were asked for."""
+    """Each training row's margin by the fits that left it out, if `fit_predict` asked for them."""
 
 
 def _leader(monitor: Monitor, held_out: HeldOut, n: int) -> str | None:

@@ -63,7 +63,8 @@ tells apart rows that are eight times as far out, and still no product of two va
 
 _NEIGHBOUR = 5
 _NARROWING = 4.0
-"""See `narrowing`. A narrower kernel ranks digits a little better, and Gaussian rows worse."""
+"""`narrowing` goes by this neighbour of a row, and multiplies gamma by this constant. A narrower
+kernel ranks digits a little better, and Gaussian rows worse."""
 
 _NARROWING_OF_MEANS = 2.0
 """Means lie nearer to a new row than other rows do, and rank best under a narrower kernel."""
@@ -147,7 +148,7 @@ class Leverage:
 
     @functools.cached_property
     def empty_landmarks(self) -> Array | None:
-        """What `completed` takes."""
+        """1 for each landmark that is an empty fingerprint, or None if none is."""
         return _empty_ones(self.kernel, self.landmarks)
 
     @functools.cached_property

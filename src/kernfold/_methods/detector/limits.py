@@ -13,16 +13,17 @@ from ..._messages import Argument, Message
 from ...errors import _warn
 
 _TAIL = 0.85
-"""On the common scale, the median of the leading statistic lies at half the limit, and this
-quantile of the other. So the leader ranks the bulk of the rows, and the other only its own tail."""
+"""On the common scale, half the limit is the median of the leading statistic, and this quantile of
+the other. So the leader ranks the bulk of the rows, and the other ranks only its own tail."""
 
 _WAIT = 7
 _SHORT_WAIT = 2
-"""The steps between two turns of a statistic, and of a Mahalanobis distance that leads. That gets
-about three quarters of the rate, and the kernel keeps enough to see what it cannot."""
+"""In `limits_for`, the steps between two turns of a statistic. A Mahalanobis distance that leads
+has the shorter wait, and so about three quarters of the false alarm rate. The rest is enough for
+the kernel's statistic to find what the distance cannot."""
 
 _CONFIDENCE = 0.975
-"""A process that wanders has its limits raised to this upper bound on its level."""
+"""The limits of a wandering process are raised to this upper confidence bound on its level."""
 
 
 @dataclasses.dataclass(frozen=True)
