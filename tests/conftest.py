@@ -1,3 +1,5 @@
+import gc
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +21,13 @@ settings.register_profile(
     "long", settings.get_profile("kernfold"), derandomize=False, max_examples=8000
 )
 settings.load_profile("kernfold")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from going through the libraries' objects again and again."""
+    gc.freeze()
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
 
 
 @pytest.fixture(autouse=True)

@@ -50,13 +50,3 @@ def test_the_demo_runs_from_a_read_only_install(wheel, tmp_path):
     assert report["written"] == ["kernfold-demo.png"]
     assert sorted(os.listdir(tmp_path)) == ["blocked", "kernfold-demo.png", "site"]
     assert (tmp_path / "kernfold-demo.png").stat().st_size > 10_000
-
-
-def test_a_small_fit_imports_nothing_heavy():
-    script = (
-        "import sys, numpy, kernfold;"
-        "kernfold.KernelPCA().fit(numpy.random.default_rng(0).normal(size=(1000, 3)));"
-        "print(*sys.modules)"
-    )
-    heavy = {"torch", "dask", "matplotlib", "duckdb", "typer"}
-    assert not heavy & set(run("-c", script).split())

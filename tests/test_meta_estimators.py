@@ -1,5 +1,6 @@
 """Our estimators inside each of scikit-learn's meta-estimators, against its own in their place."""
 
+import functools
 import inspect
 
 import numpy as np
@@ -63,7 +64,9 @@ OF_CLASSIFIERS = {
         m, n_features_to_select=1, cv=2
     ),
     "StackingClassifier": lambda m: ensemble.StackingClassifier([("a", m)], cv=2),
-    "TunedThresholdClassifierCV": lambda m: search.TunedThresholdClassifierCV(m, cv=2),
+    "TunedThresholdClassifierCV": lambda m: search.TunedThresholdClassifierCV(
+        m, cv=2, thresholds=5
+    ),
     "VotingClassifier": lambda m: ensemble.VotingClassifier([("a", m)], voting="soft"),
 }
 OF_TRANSFORMERS = {
@@ -159,6 +162,12 @@ def result(tool):
     return np.hstack(found) if isinstance(found := getattr(tool, method)(X), list) else found
 
 
+@functools.cache
+def result_round(tool, make, _routed):
+    """Fit a tool round a classifier. Several of ours have the same peer, which is fitted once."""
+    return result(OF_CLASSIFIERS[tool](make()).fit(X, TARGETS.get(tool, Y)))
+
+
 def suits(tool, name):
     """Tell whether the classifier has the coefficients, or takes the weights, that a tool needs."""
     if tool in BY_COEFFICIENTS:
@@ -178,7 +187,8 @@ def suits(tool, name):
 )
 def test_a_tool_gives_what_it_gives_round_the_peer(tool, name, routing):
     *makers, slack = CLASSIFIERS[name]
-    ours, theirs = (result(OF_CLASSIFIERS[tool](m()).fit(X, TARGETS.get(tool, Y))) for m in makers)
+    routed = sklearn.get_config()["enable_metadata_routing"]
+    ours, theirs = (result_round(tool, make, routed) for make in makers)
     if (ours % 1).any():
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=slack)
     else:

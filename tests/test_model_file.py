@@ -64,16 +64,15 @@ def test_every_class_is_kept_in_every_version(version):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("compact", [False, True])
-def test_a_loaded_model_gives_the_same_bits(name, compact, tmp_path):
+def test_a_loaded_model_gives_the_same_bits(name, tmp_path):
     model = MODELS[name]()
-    compact = compact and model.__sklearn_is_fitted__()
-    model.save(tmp_path / "model", compact=compact)
-    twin = kernfold.load(tmp_path / "model")
     want = outputs(model)
-    got = outputs(twin)
-    assert json.dumps(got) == json.dumps({key: want[key] for key in (got if compact else want)})
-    assert twin.get_params() == model.get_params()
+    for compact in (False, model.__sklearn_is_fitted__()):
+        model.save(tmp_path / "model", compact=compact)
+        twin = kernfold.load(tmp_path / "model")
+        got = outputs(twin)
+        assert json.dumps(got) == json.dumps({key: want[key] for key in (got if compact else want)})
+        assert twin.get_params() == model.get_params()
 
 
 def nodes(tree):

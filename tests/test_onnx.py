@@ -21,7 +21,7 @@ pytest.importorskip("skl2onnx", exc_type=ImportError)
 pytest.importorskip("onnxruntime")
 
 import skl2onnx
-from exported import PLAIN, run
+from exported import PLAIN, converted, run
 
 import kernfold.onnx
 
@@ -82,11 +82,13 @@ def test_every_kernel(name):
     X, new = np.split(table, [80])
     new = np.vstack([new, X[:3]])
     model = KernelPCA(3, kernel=kernel).fit(X)
-    assert_near(run(model, new)[0], model.transform(new), 1e-11)
-    assert run(model, new, rows=new[:0])[0].shape == (0, 3)
+    graph = converted(model, new)
+    assert_near(graph(new)[0], model.transform(new), 1e-11)
+    assert graph(new[:0])[0].shape == (0, 3)
     detector = KernelPCADetector(2, kernel=kernel, false_alarm_rate=0.2, cv=KFold(2)).fit(X)
-    assert [each.shape for each in run(detector, new, rows=new[:0])] == [(0, 1), (0, 1)]
-    labels, margins, scores = run(detector, new, {"score_samples": True})
+    graph = converted(detector, new, {"score_samples": True})
+    assert [each.shape for each in graph(new[:0])] == [(0, 1), (0, 1), (0, 1)]
+    labels, margins, scores = graph(new)
     assert_near(scores[:, 0], detector.score_samples(new))
     assert_near(margins[:, 0], detector.decision_function(new))
     assert (labels[:, 0] == np.where(margins[:, 0] < 0, -1, 1)).all()
@@ -101,6 +103,7 @@ def test_each_statistic_of_the_detector(statistic, kernel, count):
     X = rows(120) + 1e4
     new = (1.5 * rows(60, seed=1) + 1e4).astype(np.float32)
     model = KernelPCADetector(count, kernel=kernel, statistic=statistic, false_alarm_rate=0.2)
+    model.set_params(cv=KFold(2))
     labels, margins = run(model.fit(X), new)
     assert_near(margins[:, 0], model.decision_function(new.astype(float)), 2e-7)
     assert (labels[:, 0] == model.predict(new)).all()
@@ -116,9 +119,10 @@ def test_each_statistic_of_the_detector(statistic, kernel, count):
 def test_the_ridge_leverage_and_its_lags(kernel, lags):
     X, new = np.split(counts(rows(340, 5)), [300])
     new[-1] = 400  # Every value with a landmark underflows.
-    model = KernelPCADetector(kernel=kernel, lags=lags, false_alarm_rate=0.2).fit(X)
+    model = KernelPCADetector(kernel=kernel, lags=lags, false_alarm_rate=0.2, cv=KFold(2)).fit(X)
+    graph = converted(model, new)
     for table in (new, new[:1]):
-        labels, margins = run(model, table)
+        labels, margins = graph(table)
         np.testing.assert_allclose(margins[:, 0], model.decision_function(table), 1e-6, 1e-6)
     assert labels.shape == (1, 1)
 
@@ -202,9 +206,10 @@ def test_classifiers_in_float32_far_from_the_origin(model, sizes):
     X, y, _ = groups(sizes)
     X = (X + 1e5).astype(np.float32)
     y = np.array(["oak", "ash", "élm"])[y]
-    labels, proba = run(model.fit(X, y), X, PLAIN)
+    graph = converted(model.fit(X, y), X, PLAIN)
+    labels, proba = graph(X)
     assert proba.dtype == np.float32
-    assert [each.shape for each in run(model, X, PLAIN, rows=X[:0])] == [(0,), (0, len(sizes))]
+    assert [each.shape for each in graph(X[:0])] == [(0,), (0, len(sizes))]
     assert labels.tolist() == model.predict(X).tolist()
     assert_near(proba, model.predict_proba(X), 2e-7)
     raw = run(model, X, PLAIN | {"raw_scores": True})[1]

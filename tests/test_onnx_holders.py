@@ -35,7 +35,7 @@ pytest.importorskip("skl2onnx", exc_type=ImportError)
 pytest.importorskip("onnxruntime")
 
 import skl2onnx
-from exported import PLAIN, run
+from exported import PLAIN, converted, run
 
 import kernfold.onnx
 
@@ -52,9 +52,11 @@ def table(classes, dtype=np.float32):
 
 
 def assert_exported(model, new):
-    labels, proba = run(model, new, PLAIN)
+    graph = converted(model, new, PLAIN)
+    labels, proba = graph(new)
     assert labels.tolist() == model.predict(new).tolist()
     assert_near(proba, model.predict_proba(new), 1e-5)
+    return graph
 
 
 def scaled(model):
@@ -152,13 +154,14 @@ def test_calibration_of_a_frozen_model_in_float64_with_each_option():
     frozen = FrozenEstimator(QDA().fit(X[:60], NAMES[y[:60]]))
     model = CalibratedClassifierCV(frozen, method="isotonic").fit(X[60:], NAMES[y[60:]])
     proba = model.predict_proba(new)
-    assert_near(run(model, new, PLAIN)[1], proba)
+    graph = converted(model, new, PLAIN)
+    assert_near(graph(new)[1], proba)
     labels, maps = run(model, new, {"nocl": True})
     assert labels.tolist() == proba.argmax(axis=1).tolist()
     assert_near([[row[c] for c in range(3)] for row in maps], proba, 1e-6)
-    assert run(model, new, PLAIN, rows=new[:0])[1].shape == (0, 3)
+    assert graph(new[:0])[1].shape == (0, 3)
     new[4, 1] = np.nan
-    assert (np.isnan(run(model, new, PLAIN)[1]) == (np.arange(len(new)) == 4)[:, None]).all()
+    assert (np.isnan(graph(new)[1]) == (np.arange(len(new)) == 4)[:, None]).all()
 
 
 def test_isotonic_curves_that_tie_give_the_first_class():
@@ -218,7 +221,7 @@ def with_kernel(last):
 @each(
     ("model", "words"),
     [
-        (TunedThresholdClassifierCV(LDA(), cv=2), "best_threshold_"),
+        (TunedThresholdClassifierCV(LDA(), cv=2, thresholds=5), "best_threshold_"),
         (CalibratedClassifierCV(with_kernel(SVC()), cv=2), "decision_function of a SVC"),
         (OneVsOneClassifier(with_kernel(GaussianNB())), "decision_function of a GaussianNB"),
         (OneVsRestClassifier(with_kernel(SVC())), "has none"),
@@ -295,8 +298,8 @@ def test_positions_of_several_outputs():
 def test_a_sigmoid_of_a_known_member_after_our_step(member, classes, dtype):
     X, y, new = table(classes, dtype)
     model = make_pipeline(KernelPCA(3), CalibratedClassifierCV(member, cv=2)).fit(X, NAMES[y])
-    assert_exported(model, new)
-    assert run(model, new, PLAIN, rows=new[:0])[1].shape == (0, classes)
+    graph = assert_exported(model, new)
+    assert graph(new[:0])[1].shape == (0, classes)
 
 
 @each("classes", [2, 3])

@@ -1,4 +1,5 @@
 import functools
+import hashlib
 import json
 import os
 import subprocess
@@ -10,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer.main
+from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 from kernfold.cli.commands.app import app
+from kernfold.cli.tables.batches import TextBatches
 
 
 class Command:
@@ -62,6 +65,37 @@ def _started_once(monkeypatch):
     """
     monkeypatch.setattr(duckdb, "connect", lambda config: _database().cursor())
     monkeypatch.setattr("typer.testing._get_command", _parser)
+
+
+_cells = {}
+
+
+@pytest.fixture(autouse=True)
+def _parsed_once(monkeypatch):
+    """Let DuckDB parse the same cells only once, though hundreds of commands read one table."""
+    read_cells = TextBatches._read_cells
+
+    def remembered(batches, batch, missing):
+        key = hashlib.sha256(batches._file(batch, ".txt").read_bytes()).digest(), missing
+        if key not in _cells:
+            _cells[key] = read_cells(batches, batch, missing)
+        return _cells[key]
+
+    monkeypatch.setattr(TextBatches, "_read_cells", remembered)
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """The figures that were made. They are not rendered, which takes most of the time."""
+    made = []
+
+    def keep(figure, target, **_):
+        made.append(figure)
+        if isinstance(target, Path):
+            target.touch()
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    return made
 
 
 @pytest.fixture

@@ -62,6 +62,7 @@ def test_zero_can_be_a_gap_and_a_class(cli, frame):
 
 
 @pytest.mark.parametrize("rule", ["median", "mean"])
+@pytest.mark.usefixtures("figures")
 def test_gaps_are_filled_from_the_rows_that_are_fitted(cli, frame, rule):
     frame[FEATURES] = frame[FEATURES].mask(np.random.default_rng(0).random((60, 3)) < 0.3)
     frame.loc[:9, "y"] = None

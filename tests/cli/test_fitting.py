@@ -241,10 +241,11 @@ def test_a_searched_gamma_separates_the_rings(cli, rings):
 
 def test_a_kernel_separates_classes_that_no_line_does(cli, rings):
     assert cli.report("lda rings.csv --label ring")["accuracy"] < 0.7
-    assert cli.report("lda rings.csv --label ring --kernel rbf --gamma search")["accuracy"] > 0.98
+    report = cli.report("lda rings.csv --label ring --kernel rbf --gamma search --cv 2")
+    assert report["accuracy"] > 0.98
 
 
-@pytest.mark.parametrize("kernel", ["", "--kernel rbf"])
+@pytest.mark.parametrize("kernel", ["", "--kernel rbf --gamma 0.3"])
 def test_shrinkage_can_be_turned_off_by_name(cli, frame, kernel):
     assert cli.report(f"lda t.csv --label y --shrinkage None {kernel}")["shrinkage"] == 0
 

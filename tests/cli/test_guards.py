@@ -164,7 +164,9 @@ def test_noise_that_is_separated_is_called_overfitted(cli, shape, flag):
     assert "Overfitted" in Path("p.svg").read_text()
 
 
-@pytest.mark.parametrize("flags", ["", "--quadratic", "--kernel rbf --compact", "from Python"])
+@pytest.mark.parametrize(
+    "flags", ["", "--quadratic", "--kernel rbf --gamma 0.3 --compact", "from Python"]
+)
 def test_apply_names_rows_far_from_every_class(cli, frame, flags):
     if flags == "from Python":
         kernfold.LDA().fit(frame[FEATURES], frame.y).save("m")
@@ -198,6 +200,7 @@ def test_apply_accounts_for_classes_that_it_never_saw(cli, frame):
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of maps")
 @pytest.mark.parametrize("words", ["kpca t.csv --label y --plot p.svg", "lda t.csv --label y -k 9"])
+@pytest.mark.usefixtures("figures")
 def test_no_file_is_deleted_while_it_is_mapped(cli, frame, monkeypatch, tmp_path, words):
     """Windows refuses that, and the file would stay."""
     scratch = tmp_path / "scratch"

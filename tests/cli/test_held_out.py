@@ -81,7 +81,8 @@ def test_a_fold_learns_fills_codes_and_scales_from_its_own_rows(cli, hard, fits)
     hard["home"] = ["moon"] + ["sea", "air"] * 14 + ["sea"]
     hard.loc[[2, 11], "a"] = np.nan
     hard.to_csv("t.csv", index=False)
-    cli.text("lda t.csv --label y --columns a,home --impute median --group who --kernel rbf")
+    words = "lda t.csv --label y --columns a,home --impute median --group who"
+    cli.text(f"{words} --kernel rbf --gamma 0.3 --shrinkage 0.1")
     for X in fits:
         train = hard.loc[X.index, ["a", "home"]]
         train = pd.get_dummies(train.fillna({"a": train.a.median()}), dtype=float)

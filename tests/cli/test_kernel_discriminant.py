@@ -18,6 +18,7 @@ def arms():
     return X, y
 
 
+@pytest.mark.usefixtures("figures")
 def test_it_tunes_as_the_library_does_and_says_so(cli, arms):
     X, y = arms
     text = cli.text("lda t.csv --label y --kernel rbf --save m --report r.html")

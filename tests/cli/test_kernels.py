@@ -57,7 +57,8 @@ def test_scores_are_the_naive_ones_and_apply_repeats_them(cli, counts, options, 
 
 
 def test_a_search_keeps_nu(cli, frame):
-    report = cli.report("lda t.csv --label y --kernel matern --nu 2.5 --gamma search --save m")
+    words = "lda t.csv --label y --kernel matern --nu 2.5 --gamma search"
+    report = cli.report(f"{words} --cv 2 --save m")
     assert kernfold.load("m").kernel == kernfold.kernels.Matern(report["gamma"], 2.5)
     assert "gamma" in report["chosen"] and report["accuracy"] > 0.7
 

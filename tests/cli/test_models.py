@@ -13,7 +13,7 @@ FITS = {
     "KernelPCA": "kpca t.csv --label y",
     "LinearDiscriminantAnalysis": "lda t.csv --label y",
     "QuadraticDiscriminantAnalysis": "lda t.csv --label y --quadratic",
-    "KernelDiscriminantAnalysis": "lda t.csv --label y --kernel rbf",
+    "KernelDiscriminantAnalysis": "lda t.csv --label y --kernel rbf --gamma 0.3",
 }
 
 

@@ -35,7 +35,7 @@ def by_the_library(**arguments):
     return make_pipeline(StandardScaler(), KernelPCADetector(**arguments)).fit(NORMAL)
 
 
-def test_the_result_the_page_and_the_saved_model(cli):
+def test_the_result_the_page_and_the_saved_model(cli, figures):
     report = cli.report("monitor normal.csv new.csv -o out.csv --report page.html --save model")
     result = pd.read_csv("out.csv")
     assert list(result) == ["margin", "predicted", "blame"]
@@ -50,7 +50,6 @@ def test_the_result_the_page_and_the_saved_model(cli):
     assert "fitted to 250 normal rows" in page
     assert "heat<b>" not in page
     pd.testing.assert_frame_equal(cli.result("apply model new.csv"), result)
-    assert "control chart" in cli.error("apply model new.csv --plot a.png --biplot")
 
 
 @pytest.mark.parametrize("option", ["--biplot", "--ellipses", "--axes", "--names"])

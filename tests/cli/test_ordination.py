@@ -262,6 +262,7 @@ def test_a_comment_under_qiimes_header(cli):
     assert_tested(cli.report(f"{TEST} soil"), SITES[["soil"]])
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_factor_that_is_fixed_within_the_strata_has_no_test(cli):
     SITES.assign(side=np.where(SITES["plot"] == 1, "east", "west")).to_csv("m.csv")
     report = cli.report(f"{TEST} side,soil --strata plot --report page.html")

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
 from sklearn.metrics import precision_recall_fscore_support
@@ -38,20 +37,6 @@ class Page(HTMLParser):
         self.words += data
         if data.strip() and self.tags[-1:] in (["th"], ["td"]):
             self.rows[-1].append(data)
-
-
-@pytest.fixture
-def figures(monkeypatch):
-    """The figures that were made. They are not rendered, which takes most of the time."""
-    made = []
-
-    def keep(figure, target, **_):
-        made.append(figure)
-        if isinstance(target, Path):
-            target.touch()
-
-    monkeypatch.setattr(Figure, "savefig", keep)
-    return made
 
 
 @pytest.fixture
@@ -100,7 +85,7 @@ def test_fishers_irises_as_the_textbooks_print_them(cli, iris):
         assert row.split() in rows_of(text)
 
 
-@each("flags", ["--priors 1,1,8 -k 1", "--kernel rbf"])
+@each("flags", ["--priors 1,1,8 -k 1", "--kernel rbf --gamma 0.3"])
 def test_centroids_and_each_class_agree_with_the_result(cli, iris, flags):
     report = cli.report(f"lda t.csv --label y --cv 3 {flags} -o out.csv")
     result = pd.read_csv("out.csv")
@@ -163,7 +148,7 @@ def test_the_page_stands_alone_and_text_stays_text(cli, frame):
         ("kpca t.csv --kernel poly --degree 2", "(γ x·y + 1) to the power 2, with γ = 0.3333", 3),
         ("kpca t.csv --distance cityblock", "Principal coordinates analysis (Gower", 2),
         ("lda t.csv --label y --quadratic --pooling 0.5 --biplot", "of weight 0.5", 1),
-        ("lda t.csv --label y --kernel matern --nu 2.5", "ν = 2.5", 2),
+        ("lda t.csv --label y --kernel matern --nu 2.5 --cv 2", "ν = 2.5", 2),
     ],
 )
 def test_each_model_has_a_page_from_its_fit_and_from_apply(

@@ -62,7 +62,7 @@ def test_values_that_are_no_files_stay_as_typed():
     assert found.text == "kernfold lda --label m/s --json --columns=a/b -o - -- t.csv"
 
 
-@each("flags", ["", "--quadratic --pooling 0.5", "--kernel rbf", "--min-class-size 1"])
+@each("flags", ["", "--quadratic --pooling 0.5", "--kernel rbf --cv 2", "--min-class-size 1"])
 def test_the_notes_of_a_model_hold_no_cell_of_the_table(cli, frame, flags):
     X = np.random.default_rng(0).normal(5, size=(59, 3))
     X[7] += 4  # It is the greatest in every column.
@@ -116,6 +116,7 @@ def test_info_counts_the_rows_in_an_old_file_and_says_how_to_clean_it(
         ("kpca t.csv --rank 6", False),
     ],
 )
+@pytest.mark.usefixtures("figures")
 def test_the_method_tells_rows_from_centres(cli, frame, words, are_rows):
     said = method(cli, f"{words} --no-standardize --gamma 0.01 --save m")
     model = kernfold.load("m")
@@ -131,6 +132,7 @@ def test_the_method_tells_rows_from_centres(cli, frame, words, are_rows):
     assert f"{len(landmarks)} landmarks (rank {len(landmarks) - 1})" in cli.text("info m")
 
 
+@pytest.mark.usefixtures("figures")
 def test_unstandardised_features_take_the_librarys_gamma(cli, frame):
     X = frame[["a", "b", "c"]]
     report = cli.report("kpca t.csv --no-standardize")

@@ -76,9 +76,8 @@ def test_rows_in_the_subspace_have_no_error():
     assert not kf.KernelPCA(3, kernel="linear").fit(X + 1.7e9).reconstruction_error(X + 1.7e9).any()
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kernel", SMOOTH, ids=name)
-def test_a_general_optimiser_finds_no_nearer_image(kernel, form):
+def test_a_general_optimiser_finds_no_nearer_image(kernel):
     subspace = Subspace(X, 3, **kernel)
     amounts = subspace.amounts(NEW[:2])
     searches = [
@@ -86,10 +85,11 @@ def test_a_general_optimiser_finds_no_nearer_image(kernel, form):
         for row, a in zip(NEW[:2], amounts, strict=True)
     ]
     least = np.array([search.fun for search in searches])
-    for model in on_each_route(3, kernel, form(X)):
-        scores = model.transform(NEW[:2])
-        for found in (model.denoise(form(NEW[:2])), model.inverse_transform(scores)):
-            assert (subspace.distances(found, amounts) <= least + 1e-9).all()
+    for form in (np.asarray, sparse.csr_array):
+        for model in on_each_route(3, kernel, form(X)):
+            scores = model.transform(NEW[:2])
+            for found in (model.denoise(form(NEW[:2])), model.inverse_transform(scores)):
+                assert (subspace.distances(found, amounts) <= least + 1e-9).all()
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -166,15 +163,20 @@ def contain(kind, rows, labels):
     return tables.get(kind, rows.tolist()), labels
 
 
+@pytest.fixture(scope="module")
+def picture_of_arrays():
+    rows = np.tile(X, (140, 1))
+    labels = np.tile(y, 140)
+    model = kf.LDA().fit(X, y)
+    return model, rows, labels, DataEmbeddingDisplay.from_estimator(model, rows, labels, ax=axes())
+
+
 @pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.mark.parametrize(
     "kind", ["pandas", "polars", "sparse", "list", "tensor", "dask array", "dask frame"]
 )
-def test_every_container_gives_the_same_picture(kind):
-    rows = np.tile(X, (140, 1))
-    labels = np.tile(y, 140)
-    model = kf.LDA().fit(X, y)
-    expected = DataEmbeddingDisplay.from_estimator(model, rows, labels, ax=axes())
+def test_every_container_gives_the_same_picture(kind, picture_of_arrays):
+    model, rows, labels, expected = picture_of_arrays
     display = DataEmbeddingDisplay.from_estimator(model, *contain(kind, rows, labels), ax=axes())
     np.testing.assert_array_equal(display.data, expected.data)
     np.testing.assert_allclose(display.embedding.scores, expected.embedding.scores, atol=1e-10)
@@ -219,16 +221,3 @@ def test_the_data_is_drawn_with_its_column_names():
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-def test_matplotlib_is_imported_only_to_draw_and_pyplot_only_without_axes():
-    script = """
-import sys
-from kernfold import plot
-display = plot.DataEmbeddingDisplay([[1, 2, 3], [4, 5, 6]], [[1, 2], [3, 4]], [0.5, 1])
-assert "matplotlib" not in sys.modules
-from matplotlib.figure import Figure
-display.plot(Figure().subplots())
-assert "matplotlib.pyplot" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

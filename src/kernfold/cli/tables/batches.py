@@ -8,6 +8,7 @@ columns costs no more than a tall one of the same size.
 import bisect
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -48,10 +49,13 @@ class TextBatches:
         self._file(batch, ".txt").write_bytes(ROW_END.join(rows).encode())
         return batch
 
+    def _read_cells(self, batch: slice, missing: frozenset[str]) -> dict[str, Any]:
+        cells = f"SELECT unnest(cells) AS cell FROM ({self._rows_query(batch)})"
+        return self._sql.execute(reading_query(cells, missing)).fetchnumpy()
+
     def parse(self, batch: slice, lines: list[int], missing: frozenset[str]) -> None:
         """Find the form and the value of each cell of a batch, and store them with its lines."""
-        cells = f"SELECT unnest(cells) AS cell FROM ({self._rows_query(batch)})"
-        found = self._sql.execute(reading_query(cells, missing)).fetchnumpy()
+        found = self._read_cells(batch, missing)
         forms, values = (np.reshape(found[key], (len(lines), -1)) for key in ("form", "value"))
         np.savez(self._file(batch, ".npz"), forms=forms, values=values, lines=lines)
         for form in Form:
