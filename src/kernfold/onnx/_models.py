@@ -36,8 +36,8 @@ def _check_kernel(kernel: Kernel) -> None:
         if isinstance(leaf, Distance) and not (leaf._reduction or leaf._traits.precomputed):
             raise InvalidParameterError(
                 f"SciPy computes the {leaf.metric} distance, so an ONNX graph cannot. Use "
-                '"euclidean", "sqeuclidean", "cityblock", "braycurtis", "jaccard" or '
-                '"precomputed", or deploy the file that save writes.',
+                '"euclidean", "sqeuclidean", "cityblock", "braycurtis", "jaccard", "hellinger", '
+                '"aitchison" or "precomputed", or deploy the file that save writes.',
                 "kernel",
             )
 
