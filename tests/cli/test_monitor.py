@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kernfold import KernelPCADetector
+from kernfold._methods.detector.leverage import Leverage
 
 NAMES = ["flow", "=heat<b>", "level", "speed"]
 
@@ -34,7 +35,7 @@ def by_the_library(**arguments):
     return make_pipeline(StandardScaler(), KernelPCADetector(**arguments)).fit(NORMAL)
 
 
-def test_the_result_the_page_and_the_saved_model(cli):
+def test_the_result_the_page_and_the_saved_model(cli, figures):
     report = cli.report("monitor normal.csv new.csv -o out.csv --report page.html --save model")
     result = pd.read_csv("out.csv")
     assert list(result) == ["margin", "predicted", "blame"]
@@ -49,6 +50,26 @@ def test_the_result_the_page_and_the_saved_model(cli):
     assert "fitted to 250 normal rows" in page
     assert "heat<b>" not in page
     pd.testing.assert_frame_equal(cli.result("apply model new.csv"), result)
+
+
+@pytest.mark.parametrize("option", ["--biplot", "--ellipses", "--axes", "--names"])
+def test_the_options_of_a_scatter_plot_are_not_offered(cli, option):
+    assert option in cli.text("kpca --help") and option not in cli.text("monitor --help")
+    assert option in cli.error(f"monitor normal.csv --plot a.png {option}")
+
+
+def test_each_new_row_is_scored_once(cli, monkeypatch):
+    by_the_library()[-1].save("model")
+    scored = []
+    values = Leverage.values
+
+    def watched(self, *arguments):
+        scored.append(len(arguments[-1]))
+        return values(self, *arguments)
+
+    monkeypatch.setattr(Leverage, "values", watched)
+    cli.text("apply model new.csv")
+    assert sum(scored) == len(NEW)
 
 
 def test_lags_reach_across_batches_and_gaps(cli, monkeypatch):
@@ -129,7 +150,6 @@ def test_groups_set_the_limit(cli):
         ("new.csv --statistic q", "--statistic must be"),
         ("new.csv --gamma search", "is for kpca and lda"),
         ("new.csv -o new.csv", "is an input"),
-        ("new.csv --plot a.png --biplot", "control chart"),
         ("absent.csv --save model", "absent.csv"),
     ],
 )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, to_host
+from .._estimators.catalogue import method_of
 from .._estimators.functions.explanation import Explanation
 from .._estimators.privacy import rows_held
 from .._estimators.validation.kernel_arguments import description_of, is_precomputed
@@ -17,7 +18,7 @@ from .alarms import Alarms
 from .compute import Send, connect
 from .guards.identifiers import without_identifiers
 from .guards.strays import refuse_bit_strings, without_strays
-from .models import method_of, without_feature_names
+from .models import without_feature_names
 from .options.job import Job, items
 from .outputs import check_outputs, drafts
 from .prepare.columns import Finder, Roles, checked_roles, chosen_features, names_among, typed_names
@@ -62,7 +63,7 @@ class Workspace:
         return None if text is None else Finder(self.table).one(text, flag, self.report)
 
     def roles(self, kernel: Any) -> Roles:
-        """Choose the columns for a fit."""
+        """Choose the features of a fit, and the columns that are only carried to the result."""
         table = self.table
         report = self.report
         label = self.label()
@@ -90,14 +91,21 @@ class Workspace:
         features = without_strays(table, features, textual, kernel, choice, report)
         return checked_roles(table, features, textual, label, report)
 
+    def complete_rows(
+        self, model: Any, features: FeatureReader
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield each batch's span, which of its rows are complete, and the features of those."""
+        for span in self.table.batches("Scoring", result_width(model)):
+            block = features.read(span)
+            complete: Any = ~np.isnan(block).any(axis=1)
+            yield span, complete, block if complete.all() else block[complete]
+
     def scored(
         self, model: Any, features: FeatureReader, score: Callable[[Array], Results]
     ) -> Iterator[Batch]:
         """Pass over the table, and `score` the complete rows of each batch, which may be none."""
-        for span in self.table.batches("Scoring", result_width(model)):
-            block = features.read(span)
-            complete: Any = ~np.isnan(block).any(axis=1)
-            yield span, complete, score(block if complete.all() else block[complete])
+        for span, complete, block in self.complete_rows(model, features):
+            yield span, complete, score(block)
         features.warn_of_unseen(self.report)
 
     def _pictures(
@@ -107,6 +115,7 @@ class Workspace:
         labels: Labels | None,
         found: Explanation | None,
         caption: str,
+        alarms: Alarms | None,
     ) -> Any:
         from .report.pictures import Pictures  # Matplotlib takes a while to import.
 
@@ -114,7 +123,9 @@ class Workspace:
         if options.title:
             options = replace(options, title=self.job.command.without_folders(options.title))
         terms = self.report.facts.get("constraints")
-        return Pictures(model, features, labels, self.names(), found, options, caption, terms)
+        return Pictures(
+            model, features, labels, self.names(), found, options, caption, terms, alarms
+        )
 
     def deliver(
         self,
@@ -127,7 +138,12 @@ class Workspace:
         caption: str = "",
         alarms: Alarms | None = None,
     ) -> None:
-        """Write the result, the plot, the page and the model: all of those asked for, or none."""
+        """Write the result, the plot, the page and the model: all of those asked for, or none.
+
+        `batches` is read only if the result is wanted. `found`, `caption` and `alarms` are for the
+        figures: the explanation of the axes, a warning to print on the plot, and a detector's
+        verdicts.
+        """
         wanted = self.job.outputs
         writer = None
         if wanted.table:
@@ -138,8 +154,7 @@ class Workspace:
             if draft.model:
                 model.save(draft.model, compact=wanted.compact)
             if wanted.drawn:
-                pictures = self._pictures(model, features, labels, found, caption)
-                pictures.alarms = alarms
+                pictures = self._pictures(model, features, labels, found, caption, alarms)
             if draft.plot and wanted.plot:
                 pictures.of_rows().save(draft.plot, wanted.plot)
             if draft.page:
@@ -157,7 +172,11 @@ class Workspace:
 def open_workspace(
     job: Job, report: Report, *other_inputs: Path, expected: frozenset[str] = frozenset()
 ) -> Iterator[Workspace]:
-    """Check what is quick to check, then open the table. Scratch files go when the block ends."""
+    """Check what is quick to check, then open the table. Scratch files go when the block ends.
+
+    No output may overwrite the `other_inputs`. `expected` holds names, in lower case, that show
+    which row is the header.
+    """
     inputs = filter(None, [job.reading.path, job.choice.metadata, *other_inputs])
     check_outputs(job.outputs, *inputs)
     expected |= typed_names(job.choice)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ... import __version__, kernels
+from ..._estimators.catalogue import method_of
 from ..._estimators.validation.kernel_arguments import description_of, is_precomputed
 from ..._methods.detector.leverage import RIDGE
 from ..kernel_facts import lacks_gamma
@@ -15,7 +16,7 @@ from ..models import (
     STATISTICS,
     gamma_rule,
     is_relative,
-    method_of,
+    landmark_count,
     notes_of,
     tuned_arguments,
 )
@@ -25,7 +26,7 @@ from . import ordination
 _GAMMA_RULES = {
     "scale": "one over the product of the number of features and the variance of all cells",
     "auto": "one over the number of features",
-    # The rule of older model files.
+    # No fit takes this rule, but model files may name it.
     "1 / mean distance": "one over the mean chi-squared distance between rows",
     "search": "the best of a grid",
     FROM_SPACING: "for a width between the rows' spread and the distance of a fifth neighbour",
@@ -108,7 +109,7 @@ def _formula(model: Any, facts: dict[str, Any]) -> str:
 
 def _landmarks(model: Any) -> str:
     """Say what the landmarks of an approximate fit are, as far as the model's notes tell."""
-    count = model.solve_report_.rank
+    count = landmark_count(model)
     moved = notes_of(model).get("landmarks_moved")
     if moved is None:
         return counted(count, "landmark")

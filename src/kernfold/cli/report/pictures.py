@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._arrays import Array
+from ..._estimators.catalogue import method_of
 from ..._estimators.functions.explanation import Explanation, explain
 from ..._estimators.lda import LDA
 from ..._estimators.validation.kernel_arguments import is_precomputed
@@ -29,7 +30,7 @@ from ...plot._marks import MOST_POINTS, Marks, marks_of
 from ...plot._spectrum import Spectrum, leading_spectrum
 from ..alarms import Alarms
 from ..errors import UsageError
-from ..models import method_of, without_feature_names
+from ..models import without_feature_names
 from ..options.job import PlotOptions
 from ..prepare.features import FeatureReader
 from ..prepare.labels import Labels, class_name
@@ -131,7 +132,7 @@ def _sample(
     return X[complete], replace(marks.take(complete), total=total)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Pictures:
     """The figures of a model and a table.
 
@@ -156,14 +157,14 @@ class Pictures:
     found: Explanation | None
     options: PlotOptions
     warning: str
-    terms: dict[str, Array] | None = None
-    alarms: Alarms | None = None
+    terms: dict[str, Array] | None
+    alarms: Alarms | None
 
     @cached_property
     def _drawn(self) -> tuple[Any, Array, Marks]:
         """The model that has the axes, and the rows to draw."""
         model = without_feature_names(self.model)
-        (X, marks) = _sample(self.features, self.labels, self.named_by)
+        X, marks = _sample(self.features, self.labels, self.named_by)
         if self.labels is None and method_of(model).classifies:
             predicted = marks_of(model.predict(X), len(X), "predicted", "class", model.classes_)
             marks = replace(predicted, total=marks.total, names=marks.names)
@@ -191,7 +192,7 @@ class Pictures:
         return self._embedding(options.title or title, options.biplot)
 
     def _embedding(self, title: str, biplot: bool) -> Picture:
-        (model, X, marks) = self._drawn
+        model, X, marks = self._drawn
         options = self.options
         display: Any = EmbeddingDisplay._of(
             model, X, marks, title, options.components, options.ellipses
@@ -236,16 +237,20 @@ class Pictures:
         found = self._explanation
         if found is not None and found.importances is not None:
             bars = ImportanceDisplay(found.importances, self.features.names)
-            alone = _LARGE[0], min(1.4 + 0.25 * len(found.importances), _SMALL[1])
             has_neighbour = hasattr(self.model, "eigenvalues_") or "reliability" in facts
-            size = _SMALL if has_neighbour else alone
+            size = _SMALL if has_neighbour else _size_for_bars(len(found.importances))
             caption = "Each feature's share of what moves the scores."
             pictures.append(Picture(caption, size, bars.plot))
         if hasattr(self.model, "eigenvalues_"):
             pictures.append(_scree(self.model, facts))
         if "reliability" in facts:
-            pictures.append(of_reliability(facts["reliability"]))
+            pictures.append(_of_reliability(facts["reliability"]))
         return pictures
+
+
+def _size_for_bars(count: int) -> tuple[float, float]:
+    """Return the inches of a bar chart that fills the page's width."""
+    return _LARGE[0], min(1.4 + 0.25 * count, _SMALL[1])
 
 
 def _of_blame(alarms: Alarms) -> Picture:
@@ -255,10 +260,8 @@ def _of_blame(alarms: Alarms) -> Picture:
     def draw(ax: Any) -> None:
         bars.plot(ax).ax_.set_xlabel("Mean share of an alarm")
 
-    size = _LARGE[0], min(1.4 + 0.25 * len(alarms.names), _SMALL[1])
-    return Picture(
-        "Each feature's share of the statistic, over the rows with an alarm.", size, draw
-    )
+    caption = "Each feature's share of the statistic, over the rows with an alarm."
+    return Picture(caption, _size_for_bars(len(alarms.names)), draw)
 
 
 def _scree(model: Any, facts: dict[str, Any]) -> Picture:
@@ -271,7 +274,7 @@ def _scree(model: Any, facts: dict[str, Any]) -> Picture:
     return Picture(caption, _SMALL, display.plot)
 
 
-def of_reliability(facts: dict[str, Array]) -> Picture:
+def _of_reliability(facts: dict[str, Array]) -> Picture:
     """Return the reliability diagram of the rows held out."""
     caption = (
         "The rows held out, grouped by the probability of their predicted class. The "
