@@ -71,14 +71,14 @@ def exp(x: Value, less_one: bool = False) -> Value:
     n = shifted - shift
     r = x - n * math.log(2)
 
-    # Horner's rule gives eʳ − 1 = r p(r).
-    *lower, highest = _economised(form.exp_terms)
-    series = r * highest
+    # Horner's rule gives the p of eʳ − 1 = r p(r).
+    *lower, second, highest = _economised(form.exp_terms)
+    p = r * highest + second
     for coefficient in reversed(lower):
-        series = (series + coefficient) * r
+        p = p * r + coefficient
 
     power = shifted.on_bits("shl", form.mantissa_bits)  # 2ⁿ
-    scaled = power * series
+    scaled = (power * r) * p  # In this order, only one step has to wait for p.
     if less_one:
         return scaled + (power - 1.0)
     return scaled + power

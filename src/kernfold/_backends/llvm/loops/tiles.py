@@ -7,7 +7,7 @@ import numpy as np
 
 from ...._arrays import Array
 from ....kernels._formula import Expression, Formula
-from ..layout import DEEP, WIDTH, aligned, pitch
+from ..layout import DEEP, ROWS, WIDTH, aligned, pitch
 from . import maths, sparse_bits
 from .blocks import HEIGHT, PANEL, Lines, outer_sums
 from .code import Code, Function, lanes_of, on_demand
@@ -199,15 +199,14 @@ class _ElementaryLoop:
         self._zero = code.zeros(variant.dtype, PANEL)
 
     def write_for_short_rows(self) -> None:
-        """Keep each sum in registers, from its first term until its value is stored."""
+        """Sum the terms of all the rows with one micro-panel, and then apply the profile."""
         code = self._code
-        with (
-            code.loop(0, self._right.size, self._width) as j,
-            code.loop(0, self._left.size, HEIGHT) as top,
-        ):
-            sums = self._add_terms(top, j, [self._zero] * HEIGHT, 0, self._left.d)
-            for i, total in enumerate(sums):
-                self._store_value(top + i, j, total)
+        with code.loop(0, self._right.size, self._width) as j:
+            with code.loop(0, self._left.size, HEIGHT) as top:
+                sums = self._add_terms(top, j, [self._zero] * HEIGHT, 0, self._left.d)
+                for i, total in enumerate(sums):
+                    self._out.at(top + i, j).start.store(total)
+            self._apply_profile(0, self._left.size, j)
 
     def write_for_deep_rows(self) -> None:
         """Sum a stretch of the features at a time into the output, and then apply the profile."""
@@ -226,16 +225,22 @@ class _ElementaryLoop:
                 sums = self._add_terms(top, j, sums, start, (start + depth).at_most(self._left.d))
                 for place, total in zip(places, sums, strict=True):
                     place.store(total)
-            self._replace_sums(first, last, 0, self._right.size)
+            with code.loop(0, self._right.size, self._width) as j:
+                self._apply_profile(first, last, j)
 
     def write_for_listed_bits(self) -> None:
-        """Count the bits that one row shares with a whole tile, and then apply the profile."""
+        """Count the bits that a few rows share with a whole tile, and then apply the profile."""
         code = self._code
-        with code.loop(0, self._right.size, WIDTH) as j, code.loop(0, self._left.size) as i:
-            row = self._left.coords + i * self._left.d
-            tile = self._right.coords + j * self._right.d
-            sparse_bits.count(code, row, tile, self._out.at(i, j).start)
-            self._replace_sums(i, i + 1, j, j + WIDTH)
+        with (
+            code.loop(0, self._right.size, WIDTH) as first,
+            code.loop(0, self._left.size, ROWS) as top,
+        ):
+            tile = self._right.coords + first * self._right.d
+            with code.loop(top, top + ROWS) as i:
+                row = self._left.coords + i * self._left.d
+                sparse_bits.count(code, row, tile, self._out.at(i, first).start)
+            with code.loop(first, first + WIDTH, self._width) as j:
+                self._apply_profile(top, top + ROWS, j)
 
     def _add_terms(
         self, top: Value, j: Value, sums: list[Value], start: Value | int, stop: Value
@@ -260,18 +265,25 @@ class _ElementaryLoop:
             unrolled=_UNROLLED if self._variant.deep else 1,
         )
 
-    def _store_value(self, i: Value, j: Value, total: Value) -> None:
-        """Apply the profile to the sums of row i with the micro-panel at column j."""
-        constants = _spread_constants(self._variant, self._constants, self._width)
-        u = (self._left.row_terms + i).spread(self._width)
-        v = (self._right.row_terms + j).load(self._width)
-        if self._variant.cell_bits:
-            _, to_float = maths.tally(self._variant.cell_bits)
-            total = to_float(total, u, v, constants)
-        value = self._variant.profile.evaluate(maths, total, u, v, constants)
-        self._out.at(i, j).start.store(value)
+    def _apply_profile(self, top: Value | int, bottom: Value, j: Value) -> None:
+        """Turn the sums of some rows with the micro-panel at column j into the kernel's values.
 
-    def _replace_sums(self, top: Value, bottom: Value, first: Value | int, last: Value) -> None:
-        """Turn the sums that lie in a part of the output into values."""
-        with self._code.loop(top, bottom) as i, self._code.loop(first, last, self._width) as j:
-            self._store_value(i, j, self._out.at(i, j).start.load(self._width))
+        A profile is a long chain of dependent steps. Two rows go through it as one vector, so that
+        the processor can overlap their chains. That makes an exponential a quarter quicker.
+        """
+        width = self._width
+        constants = _spread_constants(self._variant, self._constants, 2 * width)
+        column_terms = (self._right.row_terms + j).load(width)
+        v = column_terms.followed_by(column_terms)
+        with self._code.loop(top, bottom, 2) as i:
+            upper = self._out.at(i, j).start
+            lower = self._out.at(i + 1, j).start
+            total = upper.load(width).followed_by(lower.load(width))
+            row_terms = self._left.row_terms + i
+            u = row_terms.spread(width).followed_by((row_terms + 1).spread(width))
+            if self._variant.cell_bits:
+                _, to_float = maths.tally(self._variant.cell_bits)
+                total = to_float(total, u, v, constants)
+            values = self._variant.profile.evaluate(maths, total, u, v, constants)
+            upper.store(values.lower_half())
+            lower.store(values.upper_half())

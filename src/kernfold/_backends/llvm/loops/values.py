@@ -174,6 +174,10 @@ class Value:
         mask = ir.VectorType(ir.IntType(32), len(places))(list(places))
         return self._new(self._builder.shuffle_vector(self.value, second.value, mask))
 
+    def followed_by(self, other: "Value") -> "Value":
+        """Return a vector of this one's lanes, and then those of another that is as long."""
+        return self.pick(range(2 * self.lanes), other)
+
     def lower_half(self) -> "Value":
         """Return the first half of a vector's lanes."""
         return self.pick(range(self.lanes // 2))
