@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, Block, rounding_of, to_device
+from .._arrays import Array, Block, rounding_of, spans, to_device
 from .._backends import backend_for
 from .._backends.base import Backend
 from .._backends.operands import Operand
 from .._engines import Rows, rows_of
 from .._messages import Argument, Message, Wording
+from .._runtime.threads import in_order
 from ..errors import ComputationError, InvalidInputError, InvalidParameterError
 from ..kernels._base import CENTRE_SAMPLE, Kernel
 from ..kernels._evaluator import KernelEvaluator
 from . import rounding
 from .sampling import sampled_positions
+
+_STRIP_ROWS = 256
+"""The threads share the matrix of a sample in strips of so many rows."""
 
 
 def check_finite(*values: Any) -> None:
@@ -149,6 +153,21 @@ class KernelMatrix:
     def operand(self, block: Block) -> Operand:
         """Return some rows as an operand under this kernel."""
         return Operand(self.evaluator, block)
+
+    def values_among(self, operand: Operand) -> Block:
+        """Return the whole matrix of a few rows, where samples are worked on."""
+        self.entries += operand.size**2
+        backend = self.backend_for(operand.size**2)
+        placed = operand.to_device(self.rows.data)
+        if self.rows.device is not None or operand.size <= _STRIP_ROWS:
+            return backend.tile(placed, placed)
+        values = np.empty((operand.size, operand.size))
+
+        def fill(strip: slice) -> None:
+            values[strip] = backend.tile(operand.cut(strip), operand)
+
+        in_order(fill, spans(operand.size, _STRIP_ROWS), self.rows.n_jobs, shown=False)
+        return values
 
     @property
     def is_narrow(self) -> bool:

@@ -172,9 +172,9 @@ class ImportanceSample:
         features = self._row_features()
         anchor = self.matrix.operand(self.features.landmarks[:1]).to_device(self.rows)
         anchor_values = backend.tile(rows, anchor)[:, 0]
-        error = backend.tile(rows, rows) - features @ features.T
+        error = self.matrix.values_among(rows)
+        error -= features @ features.T
         error -= anchor_values[:, None] + (anchor_values - self.features.anchor_diagonal)
-        self.matrix.entries += size**2
         return error
 
     def exact_products(

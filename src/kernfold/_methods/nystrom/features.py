@@ -183,9 +183,7 @@ class _AnchoredMatrix(NamedTuple):
 
 def _anchored_matrix(matrix: KernelMatrix, landmarks: Block) -> _AnchoredMatrix:
     operand = matrix.operand(landmarks)
-    placed = operand.to_device(matrix.rows.data)
-    values = matrix.backend_for(operand.size**2).tile(placed, placed)
-    matrix.entries += operand.size**2
+    values = matrix.values_among(operand)
     from_anchor = values[0, 1:] - values[0, 0]
     anchored = values[1:, 1:] - values[0, 1:]
     anchored -= from_anchor[:, None]

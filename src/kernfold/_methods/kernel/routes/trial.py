@@ -260,10 +260,15 @@ def with_better_preconditioner(
         width = min(2 * width, features.rank)
         pairs = _sketched(short, np.eye(features.rank, width))
 
+    size = min(problem.n // 12, 60_000)
+    if size < FEWEST_TRIAL_ROWS and problem.costs.stores_values:
+        # The table's values will be kept, so a further product with it costs less than this one.
+        return replace(trial, preconditioner=pairs)
+
     # One product on a twelfth of the table, with the pairs that matter, costs a fraction of a pass.
     wanted = max(
         int((pairs.values > _PRECONDITIONER_RATIO / 4 * least).sum()), start_width(trial.count) + 8
     )
-    long = covariance_of(max(min(problem.n // 12, 60_000), subsample.trial_size))
+    long = covariance_of(max(size, FEWEST_TRIAL_ROWS))
     pairs = _sketched(long, pairs.eigenvectors(wanted))
     return replace(trial, preconditioner=pairs, mean=long.mean)
