@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-gpu test-oldest bench lint docs
+.PHONY: demo test test-gpu test-oldest bench bytecode lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/kernfold demo
 
 # The workers fill the cores, so the threads of the references' BLAS would only wait for each other.
-test: $(VENV)/.installed-test
+test: $(VENV)/.installed-test bytecode
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # It needs PyTorch and Triton. The programs are compiled for four kinds of GPU, and then run on a
@@ -25,8 +25,12 @@ test-oldest:
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[test,dask,onnx]'
 	$(MAKE) test VENV=.venv-oldest --assume-old=.venv-oldest/.installed-test
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.installed bytecode
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(ARGS)
+
+# An editable install has none, so each new process would compile the source where Python may not cache it.
+bytecode: | $(BIN)/python
+	$(BIN)/python -m compileall -q src
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

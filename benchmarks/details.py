@@ -3,6 +3,7 @@
 Usage: python benchmarks/details.py
 """
 
+import compileall
 import subprocess
 import sys
 import time
@@ -65,6 +66,7 @@ def start_up():
         )
         subprocess.run([sys.executable, "-c", script], check=True)
 
+    compileall.compile_dir(kernfold.__path__[0], quiet=1)  # as pip does for scikit-learn
     ours, theirs = best_times(*(partial(process, s) for s in ("kernfold", "sklearn.decomposition")))
     print(f"\nA new process that fits 1,000 rows: {ours:.2f} s; scikit-learn {theirs:.2f} s.")
     for name in ("roll-1k", "roll-20k", "table-16k"):

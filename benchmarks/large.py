@@ -1,6 +1,9 @@
 """Large tables: rank="auto" beside Nyström features, its growth, and an exact fit of a map.
 
-Usage: python benchmarks/large.py [peers] [growth] [exact] [map] [serial]
+Usage: python benchmarks/large.py [peers] [growth] [exact] [map] [serial] [FILE.npz ...]
+
+The files join the comparison with the peers. Each is named as in `DOWNLOADED`, and holds the rows
+as an array X.
 """
 
 import sys
@@ -16,6 +19,7 @@ import numpy as np
 from measure import best_time, best_times, describe_machine
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import scale
 from sklearn.utils import gen_batches
 from workloads import mixture, patches, places, roll, sensors
 
@@ -27,6 +31,11 @@ from kernfold._runtime.threads import helpers
 TABLES = {
     "photo patches": (patches, 10, 0.33, 1000),
     "Swiss roll, narrow kernel": (lambda: roll(1_000_000, 0.2), 2, 0.1, 1400),
+}
+# file name: (preparation, components, gamma, the peer's rank, tol)
+DOWNLOADED = {
+    "flights.npz": (scale, 10, 1 / 12, 3200, 1e-4),
+    "fashion.npz": (lambda pixels: pixels / 255, 10, 0.01, 2200, 1e-3),
 }
 
 
@@ -68,10 +77,19 @@ def working_megabytes(model, X):
     return round((peak - 2 * scores.nbytes) / 1e6)
 
 
-def peers():
+def tables(paths):
+    """Yield the name, the rows and the arguments of each table."""
+    for name, (make, *arguments) in TABLES.items():
+        yield name, make(), *arguments, 1e-4
+    for path in map(Path, paths):
+        prepare, *arguments = DOWNLOADED[path.name]
+        yield path.stem, prepare(np.load(path)["X"].astype(float)), *arguments
+
+
+def peers(paths):
     row("table", "s", "landmarks", "estimate", "error", "MB", "peer's s", "its error", "ratio")
-    for name, (make, k, gamma, rank) in TABLES.items():
-        X, model = make(), KernelPCA(k, gamma=gamma, rank="auto")
+    for name, X, k, gamma, rank, tol in tables(paths):
+        model = KernelPCA(k, gamma=gamma, rank="auto", tol=tol)
         seconds, scores = best_time(partial(model.fit_transform, X))
         report, started = model.solve_report_, time.perf_counter()
         theirs, slower = nystroem(X, k, gamma, rank), time.perf_counter() - started
@@ -151,8 +169,10 @@ def serial():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", BandwidthWarning)
-    parts = {"peers": peers, "growth": growth, "exact": exact, "map": on_a_map, "serial": serial}
+    paths = [word for word in sys.argv[1:] if word.endswith(".npz")]
+    parts = {"peers": partial(peers, paths), "growth": growth, "exact": exact}
+    parts |= {"map": on_a_map, "serial": serial}
     print(describe_machine())
-    for part in sys.argv[1:] or parts:
+    for part in [word for word in sys.argv[1:] if word not in paths] or parts:
         print()
         parts[part]()

@@ -1,5 +1,7 @@
 """What the search chooses, and whether its probabilities can be believed, on every route."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from discriminant_routes import ROUTES, spirals, taking
@@ -10,7 +12,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import log_loss
 
 import kernfold as kf
-from kernfold._methods.discriminant.kernel import held_out, large_tables
+from kernfold._methods.discriminant.kernel import held_out, iterative, large_tables, products
 
 KDA = kf.KernelDiscriminantAnalysis
 each_route = pytest.mark.parametrize("route", ROUTES)
@@ -309,14 +311,21 @@ def test_a_long_table_is_tuned_on_a_part_and_fitted_whole(route, monkeypatch):
     X, y = spirals(12_000, noise=0.07)
     X[:12] = X[:12] / 30 + 1.3
     y[:12] = 3
-    model = fitted(route, X, y, rank=70)
+    multiply = products.LandmarkProducts.multiply
+    with mock.patch.object(
+        products.LandmarkProducts, "multiply", autospec=True, side_effect=multiply
+    ) as steps:
+        model = fitted(route, X, y, rank=70)
     assert_allclose(model._recipe_.counts, np.bincount(y))
     assert (model.predict(X[:12]) == 3).all()
     new, truth = spirals(4000, seed=1, noise=0.07)
     accuracy = model.score(new, truth)
     assert accuracy > 0.94
     assert model.predict_proba(new).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
-    assert model.solve_report_.passes * 12_000 < 20 * 71  # passes over the table, not n² of them
+    # Beside the steps of one solution, whose number turns on rounding, it passes over all twice.
+    on_the_table = sum(call.args[0].matrix.n == 12_000 for call in steps.call_args_list)
+    assert on_the_table <= iterative.MOST_STEPS
+    assert model.solve_report_.passes * 12_000 < (on_the_table + 3) * 71
 
 
 def test_a_ridge_too_small_to_iterate_with_takes_the_direct_solver():

@@ -15,6 +15,7 @@ from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
+from kernfold._methods.kernel.routes import auto_rank
 from kernfold.kernels import RBF, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
@@ -112,6 +113,21 @@ def test_three_distant_rows_among_many_as_planned():
     model = KernelPCA(16, gamma=0.05, rank="auto", tol=1e-5).fit(X)
     assert model.solve_report_.passes < 0.1
     assert (model.eigenvectors_[[5, 30_000, 59_999]] ** 2).sum() > 0.99
+
+
+def test_heavy_tails_get_their_landmarks_from_the_whole_table(monkeypatch):
+    X = np.random.default_rng(0).standard_t(1.5, (60_000, 2)) / 4
+    model = KernelPCA(3, gamma=0.1, rank="auto", tol=3e-5)
+    report = model.fit(X).solve_report_
+    vectors, values = model.eigenvectors_, model.eigenvalues_
+    furthest = np.argsort(abs(X).max(axis=1))[-200:]
+    some = np.r_[furthest, :100]
+    misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
+    in_the_tails = np.linalg.norm(misfits[:200] - np.median(misfits[200:], axis=0), axis=0)
+    assert in_the_tails.max() / values[0] <= report.estimate <= 3e-5
+
+    monkeypatch.setattr(auto_rank, "_FEW_ROWS", 0)  # Every trial then keeps to the subsample.
+    assert report.rank < 0.7 * model.fit(X).solve_report_.rank
 
 
 @pytest.mark.parametrize(

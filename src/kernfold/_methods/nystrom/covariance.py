@@ -8,12 +8,13 @@ Meanti and others, "Kernel methods through the roof" (arXiv:2006.10350).
 import functools
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._arrays import Array, Block, row_weights, to_host
-from ..._backends.base import Backend
+from ..._backends.base import Backend, NormalProduct
 from ..._backends.operands import Operand
 from ..._engines import Rows
 from ..kernel_matrix import KernelMatrix, check_finite
@@ -52,17 +53,30 @@ class _Sums(NamedTuple):
         )
 
 
-class _BlockWork(NamedTuple):
-    """The work on one block of each kind of pass. It is all that is sent to a cluster."""
+@dataclass(frozen=True)
+class NormalWork:
+    """What a pass of normal products needs for each block. It is all that is sent to a cluster."""
 
     backend: Backend
     landmarks: Operand
     store: Any
+    """What `Backend.value_store` gave, or None."""
 
-    def _normal_matvec(self, rows: Operand, positions: Any, *affine: Array, **options: Any) -> Any:
+    def operand(self, block: Block) -> Operand:
+        """Return a block of rows as an operand under the landmarks' kernel."""
+        return Operand(self.landmarks.evaluator, block)
+
+    def normal_matvec(
+        self, rows: Operand, positions: Any, *affine: Array, **options: Any
+    ) -> NormalProduct:
+        """Call `Backend.normal_matvec`, with any stored values of the rows at these positions."""
         is_stored = self.store is not None and positions is not None
         store = self.store.at(int(positions[0])) if is_stored else None
         return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
+
+
+class _BlockWork(NormalWork):
+    """The work on one block of each kind of pass."""
 
     def sums(
         self,
@@ -74,9 +88,9 @@ class _BlockWork(NamedTuple):
         positions: Any,
     ) -> _Sums:
         """Multiply by the scores. With `sums_columns`, the last column is Kᵀ times the weights."""
-        rows = Operand(self.landmarks.evaluator, block)
+        rows = self.operand(block)
         weights = row_weights(block, weights)
-        found = self._normal_matvec(
+        found = self.normal_matvec(
             rows,
             positions,
             *affine,
@@ -91,12 +105,10 @@ class _BlockWork(NamedTuple):
         return _Sums(found.product, scores, weights @ rows.diagonal(), draw)
 
     def scores(self, affine: tuple[Array, Array], block: Block, positions: Any) -> Block:
-        rows = Operand(self.landmarks.evaluator, block)
-        return self._normal_matvec(rows, positions, *affine).scores
+        return self.normal_matvec(self.operand(block), positions, *affine).scores
 
     def transposed(self, block: Block, vectors: Block, positions: Any) -> Array:
-        rows = Operand(self.landmarks.evaluator, block)
-        return self._normal_matvec(rows, positions, extra=vectors).product
+        return self.normal_matvec(self.operand(block), positions, extra=vectors).product
 
 
 class NystromCovariance:

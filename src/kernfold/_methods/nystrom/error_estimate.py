@@ -28,8 +28,8 @@ from .covariance import normal_pass
 from .features import NystromFeatures
 from .importance_sampling import Draw
 
-_EVEN_SHARE = 0.25
-"""The share of a thinned sample that goes by weight alone. A solver's error lies on every row."""
+_SOLVER_SHARE = 0.25
+"""The share of a thinned sample that looks for a solver's error, which may lie on any row."""
 
 _STANDARD_ERRORS = 3.5
 """The margin on a norm starts with so many standard errors of its square."""
@@ -106,14 +106,17 @@ class ImportanceSample:
         squares = float(self.weights @ self.residual_diagonal**2) * self.matrix.total_weight
         return self.residual_trace**2 / squares if squares else 1.0
 
-    def thinned(self, size: int, seed: int = 0, vectors: Array | None = None) -> "ImportanceSample":
+    def thinned(
+        self, size: int, seed: int = 0, vectors: Array | None = None, steps: Array | None = None
+    ) -> "ImportanceSample":
         """Return at most `size` of the rows, drawn systematically by what they can add to E v.
 
-        `vectors` are the entries, at these rows, of any v whose E v will be measured.
+        `vectors` are the entries, at these rows, of any v whose E v will be measured. `steps`
+        are what the last step of an iteration added to those entries.
         """
         if len(self.weights) <= size:
             return self
-        probabilities = _inclusion_probabilities(self._importances(vectors), size)
+        probabilities = _inclusion_probabilities(self._importances(vectors, steps), size)
         # Systematic sampling, along the rows in order of their entries of E's diagonal.
         order = np.argsort(self.residual_diagonal)
         ends = np.floor(np.cumsum(probabilities[order]) + np.random.default_rng(seed).random())
@@ -127,7 +130,7 @@ class ImportanceSample:
             self.residual_diagonal[kept],
         )
 
-    def _importances(self, vectors: Array | None) -> Array:
+    def _importances(self, vectors: Array | None, steps: Array | None) -> Array:
         missed_variances = self.weights * self.residual_diagonal
         shares = _shares(missed_variances)
         if vectors is not None:
@@ -135,7 +138,13 @@ class ImportanceSample:
             # there too, however little of the trace they hold. Half of the draw goes by Eᵢᵢ vᵢ².
             by_vector = _shares(missed_variances[:, None] * vectors**2)
             shares = (shares + _shares(by_vector.max(axis=1))) / 2
-        return (1 - _EVEN_SHARE) * shares + _EVEN_SHARE * _shares(self.weights)
+        for_solver = _shares(self.weights)
+        if steps is not None:
+            # An iteration ends with most error where it still moved most. That may be a rare group
+            # which the preconditioner's rows misjudged, however well the landmarks serve it.
+            moved = self.weights * (steps**2).sum(axis=1)
+            for_solver = _shares(for_solver + _shares(moved))
+        return (1 - _SOLVER_SHARE) * shares + _SOLVER_SHARE * for_solver
 
     def centred_norms(self, entries: Array) -> EstimatedNorms:
         """Estimate the norms of some vectors less their means, from their entries at these rows."""

@@ -2,18 +2,18 @@
 
 import functools
 import operator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._arrays import Array, Block, namespace, picked, row_weights, to_host
 from ...._backends import class_moments
-from ...._backends.base import Backend
 from ...._backends.operands import Operand
 from ...._moments.by_class import class_sums
 from ...._moments.sums import ClassMoments
 from ...kernel_matrix import KernelMatrix, check_finite
-from ...nystrom.covariance import normal_pass
+from ...nystrom.covariance import NormalWork, normal_pass
 from .regression import indicators_of, squared_errors_of
 from .table import Table
 
@@ -45,24 +45,19 @@ class Summary(NamedTuple):
         return Summary(self.moments.merge(other.moments), self.tested + other.tested)
 
 
-class _BlockWork(NamedTuple):
-    """The work on one block of each kind of pass. It is all that is sent to a cluster."""
+@dataclass(frozen=True)
+class _BlockWork(NormalWork):
+    """The work on one block of each kind of pass."""
 
-    backend: Backend
-    landmarks: Operand
-    store: Any
     n_classes: int
-
-    def _normal_matvec(self, block: Block, positions: Any, *affine: Array, **options: Any) -> Any:
-        rows = Operand(self.landmarks.evaluator, block)
-        store = None if self.store is None else self.store.at(int(positions[0]))
-        return self.backend.normal_matvec(rows, self.landmarks, *affine, store=store, **options)
 
     def survey(self, block: Block, positions: Any, labels: Block, weights: Block | None) -> Survey:
         weights = row_weights(block, weights)
         indicators = indicators_of(labels, self.n_classes, like=weights)
         weighted = indicators * weights[:, None]
-        found = self._normal_matvec(block, positions, extra=weighted, find_nearest=True)
+        found = self.normal_matvec(
+            self.operand(block), positions, extra=weighted, find_nearest=True
+        )
         cells = class_sums(weighted, found.nearest.cells, None, self.landmarks.size)
         return Survey(found.product, cells)
 
@@ -71,7 +66,7 @@ class _BlockWork(NamedTuple):
     ) -> Array:
         """Return Kᵀ D (K W − offset), and below it the sums of D (K W − offset)."""
         weights = row_weights(block, weights)
-        found = self._normal_matvec(block, positions, *affine, row_weights=weights)
+        found = self.normal_matvec(self.operand(block), positions, *affine, row_weights=weights)
         return namespace(weights).vstack([found.product, weights @ found.scores])
 
     def summary(
@@ -83,7 +78,7 @@ class _BlockWork(NamedTuple):
         weights: Block | None,
         is_tested: Block | None,
     ) -> Summary:
-        values = self._normal_matvec(block, positions, *affine).scores
+        values = self.normal_matvec(self.operand(block), positions, *affine).scores
         moments = class_moments(values, labels, weights, self.n_classes, "pooled")
         if is_tested is None:
             return Summary(moments, [])
@@ -97,7 +92,7 @@ class _BlockWork(NamedTuple):
         positions: Any,
         labels: Block,
     ) -> Array:
-        values = self._normal_matvec(block, positions, *affine).scores
+        values = self.normal_matvec(self.operand(block), positions, *affine).scores
         return squared_errors_of(shares, values, labels)
 
 

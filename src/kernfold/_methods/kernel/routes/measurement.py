@@ -7,6 +7,7 @@ approximation. The reported estimate is the larger of the two, with a margin.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,7 @@ def measured(
     solution: Solution,
     covariance: NystromCovariance,
     pairs: Eigenpairs,
+    last_steps: Array | None,
     sample: ImportanceSample,
     tolerance: float,
 ) -> Solution:
@@ -67,13 +69,15 @@ def measured(
     The same pass gives the scatter of the scores. A Rayleigh–Ritz step on that improves the
     eigenvalues and the axes, and it is the improved pairs that are measured and returned.
 
-    `tolerance` is the share of its `Request.error_scales` that each residual may have.
+    `last_steps` are what an iteration last added to the axes. `tolerance` is the share of its
+    `Request.error_scales` that each residual may have.
     """
     kept = solution.numerical_rank
     least_allowed = tolerance * problem.request.error_scales(solution.values)[-1]
     axes, rise_of_the_rest = _with_rivals(problem, solution, pairs, sample, least_allowed)
     scores = _scores_to_measure(problem, covariance, axes)
-    ritz = _measured_pairs(problem, covariance, sample, axes, scores, kept, tolerance)
+    thinned = _thinning(covariance, sample, axes, last_steps)
+    ritz = _measured_pairs(problem, covariance, thinned, axes, scores, kept, tolerance)
 
     # A rival matters only by how far its true eigenvalue may lie above the last one kept.
     rises = (ritz.residuals.with_margin + ritz.values - ritz.values[kept - 1])[kept:]
@@ -138,21 +142,30 @@ def _with_rivals(
     return axes, highest_of_the_rest + error_norm - last
 
 
+def _thinning(
+    covariance: NystromCovariance, sample: ImportanceSample, axes: Array, last_steps: Array | None
+) -> Callable[[int], ImportanceSample]:
+    """Return the function that picks so many of the sample's rows, where errors are most likely."""
+    count = axes.shape[1]
+    columns = axes if last_steps is None else np.hstack([axes, last_steps[:, :count]])
+    scores = covariance.scores_of(sample.rows, columns)
+    steps = None if last_steps is None else scores[:, count:]
+    return lambda size: sample.thinned(size, seed=size, vectors=scores[:, :count], steps=steps)
+
+
 def _measured_pairs(
     problem: Problem,
     covariance: NystromCovariance,
-    sample: ImportanceSample,
+    thinned: Callable[[int], ImportanceSample],
     axes: Array,
     scores: TableVectors,
     kept: int,
     tolerance: float,
 ) -> _RitzPairs:
     """Measure on a few exact rows, and on more if that may be enough to meet the tolerance."""
-    sample_scores = covariance.scores_of(sample.rows, axes)
 
     def on_exact_rows(size: int) -> _RitzPairs:
-        few = sample.thinned(size, seed=size, vectors=sample_scores)
-        return _ritz_pairs(problem, covariance, few, axes, scores)
+        return _ritz_pairs(problem, covariance, thinned(size), axes, scores)
 
     is_low_rank = covariance.features.rank < _SMALL_RANK
     ritz = on_exact_rows(_EXACT_ROWS // 2 if is_low_rank else _EXACT_ROWS)

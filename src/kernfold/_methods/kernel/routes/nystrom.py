@@ -72,6 +72,8 @@ class _InSpan(NamedTuple):
     """A bound on their residuals, if that is not what `pairs.residuals` holds."""
     residual_trace: float | None
     """That of the approximation, if it was summed."""
+    last_steps: Array | None = None
+    """What the iteration last added to the axes, if there was one."""
 
 
 def solve_in_span(
@@ -110,7 +112,9 @@ def solve_in_span(
 
     solution = _bounded(problem, plan, covariance, found, sample, trial.rounding)
     if solution.numerical_rank:
-        solution = measured(problem, solution, covariance, found.pairs, sample, tolerance)
+        solution = measured(
+            problem, solution, covariance, found.pairs, found.last_steps, sample, tolerance
+        )
     wanted = 0 if request.share is None else request.share * solution.trace * (1 - 1e-9)
     lacks_variance = request.share is not None and solution.values.sum() < wanted
     return Attempt(solution, sample, bool(lacks_variance))
@@ -214,7 +218,7 @@ def _iterated(
     axes *= np.sign(upper.diagonal())
     # A step s changes a residual by (A − λ) s.
     bound = np.linalg.norm(pairs.residuals) + pairs.values[0] * np.linalg.norm(steps)
-    return _InSpan(pairs._replace(vectors=axes), float(bound), None)
+    return _InSpan(pairs._replace(vectors=axes), float(bound), None, steps)
 
 
 def _product_rounding(problem: Problem, covariance: NystromCovariance) -> float:
