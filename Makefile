@@ -28,7 +28,7 @@ test-oldest:
 bench: $(VENV)/.installed bytecode
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(ARGS)
 
-# An editable install has none, so each new process would compile the source where Python may not cache it.
+# An editable install comes with no bytecode. Where Python may not write any, each process would compile the source.
 bytecode: | $(BIN)/python
 	$(BIN)/python -m compileall -q src
 

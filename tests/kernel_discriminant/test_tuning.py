@@ -322,10 +322,11 @@ def test_a_long_table_is_tuned_on_a_part_and_fitted_whole(route, monkeypatch):
     accuracy = model.score(new, truth)
     assert accuracy > 0.94
     assert model.predict_proba(new).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
-    # Beside the steps of one solution, whose number turns on rounding, it passes over all twice.
+    # Only the last solution steps over the whole table, and its number of steps turns on rounding.
+    # All else, with the whole search, costs as much as a few passes.
     on_the_table = sum(call.args[0].matrix.n == 12_000 for call in steps.call_args_list)
     assert on_the_table <= iterative.MOST_STEPS
-    assert model.solve_report_.passes * 12_000 < (on_the_table + 3) * 71
+    assert model.solve_report_.passes * 12_000 < (on_the_table + 8) * 71
 
 
 def test_a_ridge_too_small_to_iterate_with_takes_the_direct_solver():

@@ -15,7 +15,6 @@ from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
-from kernfold._methods.kernel.routes import auto_rank
 from kernfold.kernels import RBF, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernfold.BandwidthWarning")
@@ -115,19 +114,25 @@ def test_three_distant_rows_among_many_as_planned():
     assert (model.eigenvectors_[[5, 30_000, 59_999]] ** 2).sum() > 0.99
 
 
-def test_heavy_tails_get_their_landmarks_from_the_whole_table(monkeypatch):
-    X = np.random.default_rng(0).standard_t(1.5, (60_000, 2)) / 4
-    model = KernelPCA(3, gamma=0.1, rank="auto", tol=3e-5)
-    report = model.fit(X).solve_report_
-    vectors, values = model.eigenvectors_, model.eigenvalues_
-    furthest = np.argsort(abs(X).max(axis=1))[-200:]
+def test_heavy_tails_get_their_landmarks_from_the_whole_table():
+    X = np.random.default_rng(0).lognormal(0, 2, (60_000, 4)) / 30
+    model = KernelPCA(3, gamma=0.05, rank="auto", tol=2e-4).fit(X)
+    vectors, values, report = model.eigenvectors_, model.eigenvalues_, model.solve_report_
+    furthest = np.argsort(X.max(axis=1))[-200:]
     some = np.r_[furthest, :100]
-    misfits = tables.kernel_block(X[some], X, 0.1, "rbf") @ vectors - vectors[some] * values
+    misfits = tables.kernel_block(X[some], X, 0.05, "rbf") @ vectors - vectors[some] * values
     in_the_tails = np.linalg.norm(misfits[:200] - np.median(misfits[200:], axis=0), axis=0)
-    assert in_the_tails.max() / values[0] <= report.estimate <= 3e-5
+    assert in_the_tails.max() / values[0] <= report.estimate <= 2e-4
+    # With landmarks from the subsample alone, each row meets about 20,000 points.
+    assert report.passes * len(X) < 5000
 
-    monkeypatch.setattr(auto_rank, "_FEW_ROWS", 0)  # Every trial then keeps to the subsample.
-    assert report.rank < 0.7 * model.fit(X).solve_report_.rank
+
+def test_scattered_outliers_do_not_take_the_landmarks_that_the_bulk_needs_as_planned(ran):
+    X = np.random.default_rng(1).standard_normal((60_000, 6))
+    X[:600] *= 30
+    model = KernelPCA(5, gamma=0.05, rank="auto", memory_limit="32MB").fit(X)
+    assert ran == ["AutoRank"]
+    assert model.solve_report_.estimate <= 1e-4
 
 
 @pytest.mark.parametrize(

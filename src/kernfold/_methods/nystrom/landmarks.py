@@ -234,7 +234,7 @@ class LandmarkChooser:
     def extended(
         self, features: NystromFeatures, rank: int, sample: ImportanceSample
     ) -> NystromFeatures:
-        """Add pivots to landmarks that proved too few, from the rows that measured their error.
+        """Add pivots to landmarks that proved too few, from rows drawn from the whole table.
 
         These are not refined, lest a small group that the subsample lacks lose its landmark.
         """

@@ -5,6 +5,7 @@ The error falls about as a power of the rank, from which this file predicts the 
 It touches no data, and does not know what the error is an error of.
 """
 
+import copy
 import math
 from typing import Protocol
 
@@ -76,6 +77,11 @@ class RankSearch:
     most_rank : int
     landmark_multiple : int
         Ranks are rounded up so that the landmarks, with the anchor, number a multiple of this.
+
+    Attributes
+    ----------
+    spent : float
+        The cost of the trials and the failed solutions so far. The caller may add its own.
     """
 
     def __init__(
@@ -93,7 +99,7 @@ class RankSearch:
         self._budget = budget
         self._n = n
         self._multiple = landmark_multiple
-        self._spent = 0.0
+        self.spent = 0.0
         self._trials: list[tuple[int, float]] = []
 
     def rounded(self, rank: float) -> int:
@@ -103,7 +109,23 @@ class RankSearch:
     def record(self, rank: int, error: float) -> None:
         """Take note of a trial. An infinite error says only that its rank is far too low."""
         self._trials.append((rank, error))
-        self._spent += self.costs.trial(rank)
+        self.spent += self.costs.trial(rank)
+
+    def branched(self) -> "RankSearch":
+        """Return a search that goes on from this one's trials, and leaves them as they are."""
+        branch = copy.copy(self)
+        branch._trials = list(self._trials)
+        return branch
+
+    @property
+    def has_trend(self) -> bool:
+        """Whether there have been enough trials to tell how the error falls."""
+        return sum(error < math.inf for _, error in self._trials) > 1
+
+    def predicted_error(self, rank: int) -> float:
+        """Return the error at a higher rank, if it went on falling just as it has."""
+        last_rank, error = self._trials[-1]
+        return error * (last_rank / rank) ** (self._power() / _STEEPENING)
 
     def is_enough(self) -> bool:
         """Tell whether to solve on the table with the landmarks of the last trial."""
@@ -120,7 +142,7 @@ class RankSearch:
 
     def is_worth_trying(self, rank: int) -> bool:
         """Tell whether to try `rank`, and not turn to the exact method."""
-        if self._spent + self.costs.trial(rank) <= _FREE_SHARE * self._budget:
+        if self.spent + self.costs.trial(rank) <= _FREE_SHARE * self._budget:
             return True
         if not self._trials:
             return False
@@ -133,11 +155,11 @@ class RankSearch:
 
         Return None if the exact method would now be the quicker.
         """
-        self._spent += self.costs.solution(rank)
+        self.spent += self.costs.solution(rank)
         growth = (1.5 * excess) ** (1 / self._power())  # It aims at two thirds of the tolerance.
         higher = self.rounded(rank * min(max(growth, 1.15), 2))
         # Half of what has been spent counts against it, so that failures cannot go on for ever.
-        is_cheaper = self.costs.solution(higher) + self._spent / 2 < self._budget
+        is_cheaper = self.costs.solution(higher) + self.spent / 2 < self._budget
         return higher if is_cheaper else None
 
     def _aim(self) -> float:

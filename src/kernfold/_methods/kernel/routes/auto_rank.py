@@ -16,7 +16,7 @@ from ...kernel_matrix import check_finite
 from ...nystrom.features import NystromFeatures
 from ...nystrom.landmarks import LandmarkChooser
 from ...nystrom.rank_search import RankSearch
-from ..planning.nystrom_costs import NystromCosts
+from ..planning.nystrom_costs import PASSES, NystromCosts
 from ..planning.plans import AutoRank, LowRank, ProblemSizes
 from ..pool_spectrum import PoolSpectrum
 from ..problem import Problem, Solution
@@ -25,14 +25,9 @@ from .low_rank import low_rank
 from .nystrom import sample_of_the_table, solve_in_span
 from .trial import RankTrial, rank_trial
 
-_FEW_ROWS = 0.06
-"""If the landmarks miss less than this share of the rows, the error lies in the table's tails. The
-subsample lacks most of those rows, so more of its means would hardly help. On the shuttle table,
-255 landmarks with pivots from the whole table do as well as 2,559 means. Above a tenth, on flights
-and photo patches, means are the better."""
-
 _GROWTH_IN_TAILS = 2
-"""Such pivots gain much faster than the trend of the means, so the rank only doubles."""
+"""Where the error lies in a table's tails, pivots from there can gain much faster than the earlier
+trials did. So the rank at most doubles."""
 
 _MORE_TO_PROVE = 2
 """The whole table, with its tails, may need this multiple of the pivots that exhaust a sample."""
@@ -94,34 +89,59 @@ class _AutoRank:
         search = self._search
         # These are the fewest landmarks that tell how the error falls.
         rank = search.rounded(3 * self._costs.sizes.n_components + 16)
-        to_extend = None
+        has_tried_tails = False
         while search.is_worth_trying(rank):
             progress.describe(f"trying rank {rank}")
-            features = self._landmarks(rank, to_extend)
+            features = self._chooser.for_trial(rank)
             if not features.rank:
                 break
-            count = self._costs.sizes.n_components
-            trial = rank_trial(self._problem, self._chooser.subsample, features, count)
-            search.record(features.rank, trial.error)
-            if trial.count > count:
-                sizes = self._costs.sizes._replace(n_components=trial.count)
-                self._costs = search.costs = self._costs._replace(sizes=sizes)
+            trial = self._tried(features, search)
             if search.is_enough():
                 return trial, False
             if features.rank < rank:
                 return trial, True
+            if trial.errs_in_tails and search.has_trend and not has_tried_tails:
+                has_tried_tails = True
+                if extended := self._with_pivots_from_the_tails(trial):
+                    return extended, False
             rank = search.next_rank()
-            if to_extend is not None or trial.share_of_rows_missed < _FEW_ROWS:
-                to_extend = trial
-                rank = min(rank, search.rounded(_GROWTH_IN_TAILS * features.rank))
         return None, False
 
-    def _landmarks(self, rank: int, to_extend: RankTrial | None) -> NystromFeatures:
-        """Return landmarks from the subsample, or add to a trial's from the whole table."""
-        if to_extend is None:
-            return self._chooser.for_trial(rank)
-        sample = sample_of_the_table(self._problem, to_extend)
-        return self._chooser.extended(to_extend.features, rank, sample)
+    def _tried(self, features: NystromFeatures, search: RankSearch) -> RankTrial:
+        """Try some landmarks on the subsample, and tell a search of their error."""
+        count = self._costs.sizes.n_components
+        trial = rank_trial(self._problem, self._chooser.subsample, features, count)
+        search.record(features.rank, trial.error)
+        if trial.count > count:
+            sizes = self._costs.sizes._replace(n_components=trial.count)
+            self._costs = search.costs = self._costs._replace(sizes=sizes)
+        return trial
+
+    def _with_pivots_from_the_tails(self, trial: RankTrial) -> RankTrial | None:
+        """Add landmarks from the whole table's worst served rows, until a trial promises `tol`.
+
+        Return None as soon as they do worse than the subsample's landmarks are expected to.
+        """
+        search = self._search.branched()
+        while True:
+            old_rank = trial.features.rank
+            rank = min(search.next_rank(), search.rounded(_GROWTH_IN_TAILS * old_rank))
+            if not search.is_worth_trying(rank):
+                break
+            progress.describe(f"trying rank {rank}")
+            sample = sample_of_the_table(self._problem, trial)
+            search.spent += self._costs.solution(old_rank) / PASSES
+            features = self._chooser.extended(trial.features, rank, sample)
+            trial = self._tried(features, search)
+            is_behind = trial.error > self._search.predicted_error(features.rank)
+            is_last = search.is_enough() or features.rank < rank
+            if is_last and (trial.error <= self._problem.request.tol or not is_behind):
+                self._search = search
+                return trial
+            if is_behind:
+                break
+        self._search.spent = search.spent
+        return None
 
     def _try_low_rank(self, rank: int) -> Solution | None:
         if self._has_tried_low_rank:

@@ -28,6 +28,18 @@ _MEASURED_ROWS = 256
 _SURE_TO_SHOW = 20
 """A subsample is sure to show any group of the table that should have so many rows in it."""
 
+_FEW_ROWS = 0.06
+"""The trace of E lies in a table's tails if it is in effect spread over less than this share of the
+rows. On the shuttle table, 383 landmarks with pivots from the tails then do better than 2,559 means.
+Above a tenth, on flights and photo patches, means are the better."""
+
+_BADLY_SERVED = 4
+"""A row is badly served if its entry of E's diagonal is so many times the mean."""
+
+_MOST_OF_THE_ERROR = 0.75
+"""Such rows hold 0.8 or more of a squared residual under heavy tails, and under half of it if they
+are scattered outliers."""
+
 _MOST_ROUNDING = 4e-6
 """So much lets `transform`, which is in float64, repeat the training scores to about 1e-5."""
 
@@ -61,8 +73,9 @@ class RankTrial:
     """What the backend's rounding adds to a residual, over λ_max."""
     mean_squared_distance: float
     """The mean squared distance, in feature space, from the nearest landmark."""
-    share_of_rows_missed: float
-    """As an `ImportanceSample` gives it."""
+    errs_in_tails: bool
+    """Whether the error lies on a few badly served rows. The subsample lacks most of the table's
+    such rows, so further landmarks from it would hardly help."""
 
     def with_more_components(self) -> "RankTrial":
         """Ask for more components, or for all that there are if the trial knows too few."""
@@ -111,20 +124,20 @@ def rank_trial(
         if not _single_is_enough(problem, values, rounding):
             return rank_trial(problem, subsample, features, count, allow_single=False)
 
-    residuals = _predicted_residuals(
-        problem, covariance, table, sample, sample_features, axes, values
-    )
-    error = float((residuals / problem.request.error_scales(values)).max())
+    terms = _squared_residuals(problem, covariance, table, sample, sample_features, axes, values)
+    # A sum that is lost in its own noise counts as one standard error.
+    residuals = np.sqrt(np.maximum(terms.sum(axis=0), np.linalg.norm(terms, axis=0)))
+    errors = residuals / problem.request.error_scales(values)
     return RankTrial(
         features=features,
         in_single=in_single,
         preconditioner=preconditioner,
         mean=covariance.mean,
         count=count,
-        error=error if has_enough else math.inf,
+        error=float(errors.max()) if has_enough else math.inf,
         rounding=rounding,
         mean_squared_distance=covariance.draw.total_squared_distance / table.shape[0],
-        share_of_rows_missed=sample.share_of_rows_missed,
+        errs_in_tails=_lies_in_tails(sample, terms[:, errors.argmax()]),
     )
 
 
@@ -203,7 +216,7 @@ def _single_is_enough(problem: Problem, values: Array, rounding: float) -> bool:
     return bool(is_small and values[-1] > _LEAST_IN_SINGLE * values[0])
 
 
-def _predicted_residuals(
+def _squared_residuals(
     problem: Problem,
     covariance: NystromCovariance,
     table: Rows,
@@ -212,7 +225,7 @@ def _predicted_residuals(
     axes: Array,
     values: Array,
 ) -> Array:
-    """Return ‖E v‖ over the whole table, for each approximate eigenvector v.
+    """Return what each row of the sample adds to the table's ‖E v‖², for each eigenvector v.
 
     The subsample's E v has sampling noise, which the table's will not have. So it is worked out
     twice, from the even rows and from the odd. The noise of one is independent of the other's, so
@@ -232,9 +245,18 @@ def _predicted_residuals(
     approximate = sample_features @ covariance.transposed_product(halves)
     errors = exact - approximate
     even, odd = np.hsplit(errors - np.average(errors, 0, sample.weights), 2)
-    terms = sample.weights[:, None] * even * odd
-    # A sum that is lost in its own noise counts as one standard error.
-    return np.sqrt(np.maximum(terms.sum(axis=0), np.linalg.norm(terms, axis=0)))
+    return sample.weights[:, None] * even * odd
+
+
+def _lies_in_tails(sample: ImportanceSample, terms: Array) -> bool:
+    """Tell whether a few rows hold the trace of E, and most of a residual with these terms too.
+
+    Outliers that lie far from each other hold much of the trace, but add little to any residual.
+    """
+    missed = sample.residual_diagonal
+    is_badly_served = missed > _BADLY_SERVED * np.average(missed, weights=sample.weights)
+    they_hold_the_error = terms[is_badly_served].sum() > _MOST_OF_THE_ERROR * abs(terms.sum())
+    return bool(sample.share_of_rows_missed < _FEW_ROWS and they_hold_the_error)
 
 
 @progress.muted
