@@ -101,6 +101,7 @@ class _BlockWork(NormalWork):
         scores = weights @ found.scores
         if design is None:
             return _Sums(found.product, scores)
+        assert found.nearest is not None
         draw = draw_from_block(design, positions, weights, found.nearest)
         return _Sums(found.product, scores, weights @ rows.diagonal(), draw)
 

@@ -101,7 +101,7 @@ def run(outputs: Outputs, report: Report) -> None:
             bottom = page.add_subfigure(halves[1])
             top.suptitle("Three nested shells in 12 features", weight="bold")
             PCAComparisonDisplay.from_estimator(shells_map, shells, shell, ax=top.subplots(1, 2))
-            bottom.suptitle("Handwritten digits, without their labels and with", weight="bold")
+            bottom.suptitle("Handwritten digits, of which only LDA sees the labels", weight="bold")
             left, right = bottom.subplots(1, 2)
             EmbeddingDisplay.from_estimator(digits_map, digits, digit, ax=left)
             EmbeddingDisplay.from_estimator(discriminant, digits, digit, ax=right)

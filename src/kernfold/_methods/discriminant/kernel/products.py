@@ -58,6 +58,7 @@ class _BlockWork(NormalWork):
         found = self.normal_matvec(
             self.operand(block), positions, extra=weighted, find_nearest=True
         )
+        assert found.nearest is not None
         cells = class_sums(weighted, found.nearest.cells, None, self.landmarks.size)
         return Survey(found.product, cells)
 

@@ -30,7 +30,7 @@ _SURE_TO_SHOW = 20
 
 _FEW_ROWS = 0.06
 """The trace of E lies in a table's tails if it is in effect spread over less than this share of the
-rows. On the shuttle table, 383 landmarks with pivots from the tails then do better than 2,559 means.
+rows. On the shuttle table, 383 landmarks with pivots from the tails then beat 2,559 means.
 Above a tenth, on flights and photo patches, means are the better."""
 
 _BADLY_SERVED = 4
