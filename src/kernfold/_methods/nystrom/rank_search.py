@@ -9,6 +9,15 @@ import copy
 import math
 from typing import Protocol
 
+FEWEST_TRIAL_ROWS = 8000
+"""A trial on so many rows predicts the error to within about a tenth."""
+
+_MOST_TRIAL_ROWS = 40_000
+"""More would hardly make a trial surer."""
+
+_TRIAL_ROWS_PER_LANDMARK = 16
+"""The error falls faster with the rank than a sample's noise does, so higher ranks need more."""
+
 _AIM = 0.63
 """The share of the tolerance at which the next rank aims. The rest is left for the trial's own
 noise, and for the margin of the measurement on the table."""
@@ -47,6 +56,12 @@ _TO_SPARE = 1.08
 
 _FREE_SHARE = 0.1
 """The share of the budget that trials may take before their trend must promise a gain."""
+
+
+def trial_rows(n: int, rank: int) -> int:
+    """Return the rows of a trial. A 24th of a long table costs little beside a pass over all."""
+    wanted = min(_TRIAL_ROWS_PER_LANDMARK * rank, n // 24)
+    return min(max(wanted, FEWEST_TRIAL_ROWS), _MOST_TRIAL_ROWS)
 
 
 class RankCosts(Protocol):

@@ -9,21 +9,7 @@ import numpy as np
 from ..._arrays import Block, stacked
 from ..._engines import Rows
 from ..kernel_matrix import KernelMatrix
-
-FEWEST_TRIAL_ROWS = 8000
-"""A trial on so many rows predicts the error to within about a tenth."""
-
-_MOST_TRIAL_ROWS = 40_000
-"""More would hardly make a trial surer."""
-
-_TRIAL_ROWS_PER_LANDMARK = 16
-"""The error falls faster with the rank than a sample's noise does, so higher ranks need more."""
-
-
-def trial_rows(n: int, rank: int) -> int:
-    """Return the rows of a trial. A 24th of a long table costs little beside a pass over all."""
-    wanted = min(_TRIAL_ROWS_PER_LANDMARK * rank, n // 24)
-    return min(max(wanted, FEWEST_TRIAL_ROWS), _MOST_TRIAL_ROWS)
+from .rank_search import trial_rows
 
 
 class Subsample:

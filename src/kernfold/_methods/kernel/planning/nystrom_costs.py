@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...._solvers.davidson import start_width
-from ...nystrom.subsample import trial_rows
+from ...nystrom.rank_search import trial_rows
 from . import costs
 from .plans import ProblemSizes
 

@@ -16,7 +16,8 @@ from ...nystrom.covariance import NystromCovariance
 from ...nystrom.error_estimate import ImportanceSample, TableVectors
 from ...nystrom.features import NystromFeatures
 from ...nystrom.importance_sampling import SamplingDesign, distance_floor
-from ...nystrom.subsample import FEWEST_TRIAL_ROWS, Subsample
+from ...nystrom.rank_search import FEWEST_TRIAL_ROWS
+from ...nystrom.subsample import Subsample
 from ..problem import Problem
 
 _DRAWN_ROWS = 768
