@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold
 import kernfold
 from kernfold import KernelPCA, dispersion_test, permanova
 from kernfold._methods.kernel.routes import iterative
-from kernfold._methods.nystrom import subsample
+from kernfold._methods.nystrom import rank_search
 
 X = rows(300, 6)
 NEW = rows(7, 6, seed=1)
@@ -80,7 +80,7 @@ def test_a_rank(launched, rank, bits):
     with (
         approximating() as ran,
         measuring(),
-        mock.patch.object(subsample, "FEWEST_TRIAL_ROWS", 640),
+        mock.patch.object(rank_search, "FEWEST_TRIAL_ROWS", 640),
         mock.patch("kernfold._methods.kernel.routes.trial.FEWEST_TRIAL_ROWS", 640),
     ):
         assert_solves(KernelPCA(3, gamma=0.3, rank=rank, tol=2e-2), rows(1100, 6), 0.3, 2e-2)

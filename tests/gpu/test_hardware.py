@@ -52,7 +52,7 @@ def mixed_fit():
 
 
 def given_rank():
-    with mock.patch("kernfold._methods.nystrom.subsample.FEWEST_TRIAL_ROWS", 256):
+    with mock.patch("kernfold._methods.nystrom.rank_search.FEWEST_TRIAL_ROWS", 256):
         return KernelPCA(2, gamma=0.2, rank=100).fit_transform(on_gpu.tensor(X))
 
 

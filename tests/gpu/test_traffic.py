@@ -21,7 +21,7 @@ from kernfold import LDA, KernelPCA, kernels
 from kernfold._engines.torch.rows import TorchRows
 from kernfold._estimators.validation import kernel_arguments
 from kernfold._methods.discriminant.kernel import held_out
-from kernfold._methods.nystrom import subsample
+from kernfold._methods.nystrom import rank_search
 from kernfold._runtime import devices
 
 torch = pytest.importorskip("torch")
@@ -52,7 +52,7 @@ def _as_on_a_gpu(monkeypatch):
                 "kernfold._backends.triton.launches.PackedMatrix._launch", plain_launch
             )
         monkeypatch.setattr(devices, "_LARGEST_CPU_SCALE", 64)
-        monkeypatch.setattr(subsample, "_MOST_TRIAL_ROWS", 2000)
+        monkeypatch.setattr(rank_search, "_MOST_TRIAL_ROWS", 2000)
         monkeypatch.setattr(held_out, "MOST_TUNING_ROWS", 2000)
         yield
 
