@@ -76,7 +76,8 @@ def _has_diagonal(rows: Sequence[_Row], step: int) -> bool:
 def _are_no_distances(firsts: list[str], others: list[str]) -> bool:
     """Tell whether the numbers that start some rows are so unlike the others as to be names."""
     try:
-        ids, distances = floats(firsts), floats(others)
+        ids = floats(firsts)
+        distances = floats(others)
     except ValueError:
         return False
     if len(set(firsts)) < len(firsts) or not np.isfinite([*ids, *distances]).all():

@@ -38,8 +38,8 @@ _BADLY_SERVED = 4
 """A row is badly served if its entry of E's diagonal is so many times the mean."""
 
 _MOST_OF_THE_ERROR = 0.75
-"""Such rows hold 0.8 or more of a squared residual under heavy tails, and under half of it if they
-are scattered outliers."""
+"""Such rows hold about 0.8 or more of a squared residual under heavy tails, and at most two thirds
+of it if they are scattered outliers."""
 
 _MOST_ROUNDING = 4e-6
 """So much lets `transform`, which is in float64, repeat the training scores to about 1e-5."""
@@ -53,6 +53,12 @@ eigenvalue to the last one wanted. The preconditioner is lengthened until that r
 
 _LONGEST_PRECONDITIONER = 200
 """Beyond so many pairs, it would cost as much as the passes that it saves."""
+
+_TABLE_OVER_SUBSAMPLE = 12
+"""The preconditioner's last product takes one row in so many, and so costs a fraction of a pass."""
+
+_LONGEST_SUBSAMPLE = 60_000
+"""It takes no more rows than this, since they are held in memory."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,8 @@ class RankTrial:
     mean_squared_distance: float
     """The mean squared distance, in feature space, from the nearest landmark."""
     errs_in_tails: bool
-    """Whether the error lies on a few badly served rows. The subsample lacks most of the table's
-    such rows, so further landmarks from it would hardly help."""
+    """Whether the error lies on a few badly served rows. The subsample has only a few of the
+    table's rows of that kind, so further landmarks may be better drawn from the whole table."""
 
     def with_more_components(self) -> "RankTrial":
         """Ask for more components, or for all that there are if the trial knows too few."""
@@ -283,12 +289,12 @@ def with_better_preconditioner(
         width = min(2 * width, features.rank)
         pairs = _sketched(short, np.eye(features.rank, width))
 
-    size = min(problem.n // 12, 60_000)
+    size = min(problem.n // _TABLE_OVER_SUBSAMPLE, _LONGEST_SUBSAMPLE)
     if size < FEWEST_TRIAL_ROWS and problem.costs.stores_values:
         # The table's values will be kept, so a further product with it costs less than this one.
         return replace(trial, preconditioner=pairs)
 
-    # One product on a twelfth of the table, with the pairs that matter, costs a fraction of a pass.
+    # One more product, on more rows, improves the pairs that matter.
     wanted = max(
         int((pairs.values > _PRECONDITIONER_RATIO / 4 * least).sum()), start_width(trial.count) + 8
     )
