@@ -190,6 +190,15 @@ def test_an_error_in_a_lazy_result_is_our_own_class(cluster):
         model.predict(of_unknown_length(uneven_chunks(X))).compute()
 
 
+def test_a_model_whose_rows_are_on_the_cluster_works_inside_its_tasks(cluster):
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    table = da.from_array(X, (750, 3))  # Its chunks are enough to occupy every worker.
+    model = KernelPCA(2, gamma=2).fit(table)
+    assert model.solve_report_.route.startswith("iterative")
+    scores = cluster.compute(table.map_blocks(model.transform, meta=X[:0])).result(timeout=60)
+    np.testing.assert_allclose(scores, model.transform(X), atol=1e-12)
+
+
 def test_a_model_whose_rows_went_with_its_client(cluster, tmp_path):
     X = rows(40)
     with type(cluster)(cluster.cluster):

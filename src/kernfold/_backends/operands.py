@@ -39,19 +39,23 @@ class Operand:
     def __reduce__(self) -> tuple[Any, ...]:
         return Operand, (self.evaluator, self._block)
 
+    def fetch(self) -> None:
+        """Bring the rows into this process, if they are on a cluster."""
+        if self._prepared is None and is_dask(self._block):
+            self._prepared = self.evaluator.prepare(to_host(self._block))
+
     @property
     def block(self) -> Block:
         """The rows. If they were on a cluster, they are fetched."""
-        if self._prepared is None and is_dask(self._block):
-            return self.prepared.raw
+        self.fetch()
         return self._block if self._prepared is None else self._prepared.raw
 
     @property
     def prepared(self) -> Prepared:
         """The rows, with what the kernel needs of each."""
+        self.fetch()
         if self._prepared is None:
-            block = to_host(self._block) if is_dask(self._block) else self._block
-            self._prepared = self.evaluator.prepare(block)
+            self._prepared = self.evaluator.prepare(self._block)
         return self._prepared
 
     @property

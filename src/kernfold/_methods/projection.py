@@ -80,7 +80,13 @@ class Projection:
         return len(self.centre) if self.landmarks is None else int(self.landmarks.shape[1])
 
     def backend(self, rows: Rows) -> Backend:
-        """Return the backend for a pass over `rows`."""
+        """Return the backend for a pass over `rows`, and fetch the landmarks if it runs here.
+
+        The pass's own threads must not fetch them. If the model is used inside a task of a Dask
+        worker, only that task's thread can ask the cluster for anything.
+        """
+        if self.landmarks is not None and rows.in_process:
+            self.landmark_operand.fetch()
         is_work = self.landmarks is not None and rows.most_rows >= _FEWEST_ROWS
         return backend_for(rows.most_rows * len(self.mean) if is_work else 0, rows.device)
 
