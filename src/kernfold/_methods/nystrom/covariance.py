@@ -126,8 +126,9 @@ class NystromCovariance:
     mean : ndarray of shape (r,)
         A guess at the mean feature. The products are taken about it, so that nothing large cancels.
     design : SamplingDesign, optional
-        With it, the first product also draws an importance sample, and values that are slow to
-        compute are kept for the later passes.
+        With it, the first product also draws an importance sample.
+    keeps_values : bool
+        Whether values that are slow to compute are kept for later passes.
 
     Attributes
     ----------
@@ -148,6 +149,7 @@ class NystromCovariance:
         weights: Array | None,
         mean: Array,
         design: SamplingDesign | None = None,
+        keeps_values: bool = False,
     ) -> None:
         self.features = features
         self.backend = backend
@@ -163,7 +165,7 @@ class NystromCovariance:
         landmarks = Operand(matrix.evaluator_for_sums, features.landmarks)
         self._rows = rows
         store = None
-        if design is not None and rows.in_process:
+        if keeps_values and rows.in_process:
             room = min(matrix.memory_limit // 16, _MOST_STORED)
             store = backend.value_store(landmarks, rows.shape[0], room)
         self._work = _BlockWork(backend, landmarks, store)

@@ -114,7 +114,9 @@ class _AutoRank:
         search.record(features.rank, trial.error)
         if trial.count > count:
             sizes = self._costs.sizes._replace(n_components=trial.count)
-            self._costs = search.costs = self._costs._replace(sizes=sizes)
+            self._costs = self._costs._replace(sizes=sizes)
+            # A search in the tails may be abandoned, so the main one learns the new costs too.
+            self._search.costs = search.costs = self._costs
         return trial
 
     def _with_pivots_from_the_tails(self, trial: RankTrial) -> RankTrial | None:

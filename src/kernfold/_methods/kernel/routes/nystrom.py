@@ -102,7 +102,7 @@ def solve_in_span(
 
     progress.describe(f"rank {rank}")
     progress.expect(PASSES)
-    covariance = _sampling_covariance(problem, trial, tolerance)
+    covariance = _sampling_covariance(problem, trial, tolerance, keeps_values=True)
     if sums_whole:
         found = _summed(problem, covariance)
     else:
@@ -122,7 +122,7 @@ def solve_in_span(
 
 def sample_of_the_table(problem: Problem, trial: RankTrial) -> ImportanceSample:
     """Pass over the table only to draw the rows that a trial's landmarks serve worst."""
-    covariance = _sampling_covariance(problem, trial, problem.request.tol)
+    covariance = _sampling_covariance(problem, trial, problem.request.tol, keeps_values=False)
     covariance.multiply(np.empty((trial.features.rank, 0)))
     return _drawn(problem, covariance)
 
@@ -132,7 +132,9 @@ def _drawn(problem: Problem, covariance: NystromCovariance) -> ImportanceSample:
     return ImportanceSample.of(problem, covariance.features, problem.rows, draw)
 
 
-def _sampling_covariance(problem: Problem, trial: RankTrial, tolerance: float) -> NystromCovariance:
+def _sampling_covariance(
+    problem: Problem, trial: RankTrial, tolerance: float, keeps_values: bool
+) -> NystromCovariance:
     """Return the table's covariance, whose first product also draws the importance sample.
 
     It draws enough rows to find any group whose eigenvalue of E would matter.
@@ -157,7 +159,14 @@ def _sampling_covariance(problem: Problem, trial: RankTrial, tolerance: float) -
     )
     backend = backend_at_rank(problem, rank, trial.in_single)
     return NystromCovariance(
-        problem, trial.features, backend, problem.rows, problem.weights, trial.mean, design
+        problem,
+        trial.features,
+        backend,
+        problem.rows,
+        problem.weights,
+        trial.mean,
+        design,
+        keeps_values,
     )
 
 

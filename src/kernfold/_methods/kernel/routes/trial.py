@@ -166,7 +166,9 @@ def _sampling_covariance(
     design = SamplingDesign(
         rate, floor, per_cell=0, seed=0, n_cells=landmarks.size, expected=_DRAWN_ROWS
     )
-    return NystromCovariance(problem, features, backend, table, None, mean, design)
+    return NystromCovariance(
+        problem, features, backend, table, None, mean, design, keeps_values=True
+    )
 
 
 def _sketched(covariance: NystromCovariance, sketch: Array) -> Preconditioner:
