@@ -41,6 +41,9 @@ _AXES = 96
 _MOST_BLOCK_ROWS = 2048
 """The samples here are short, and blocks of up to so many rows give each thread a few."""
 
+_CHECKED_ROWS = 256
+"""So many rows tell whether a kernel is too narrow for means."""
+
 
 def suits(matrix: KernelMatrix) -> bool:
     """Tell whether means of rows make good landmarks.
@@ -126,6 +129,20 @@ def lloyd(
         # Each mean counts as a row, so that one with an empty cell stays where it is.
         means = (sums + means) / (counts[:, None] + 1)
     return means + centre
+
+
+def are_better_than_rows(matrix: KernelMatrix, means: Array, rows: Block) -> bool:
+    """Tell whether means of `rows` capture more variance than as many rows would.
+
+    A landmark that is a row captures at least that row's variance, which is 1. Under a very narrow
+    kernel, a mean may be near no row at all, and then captures nothing.
+    """
+    if not matrix.is_narrow:
+        return True
+    few = rows[:_CHECKED_ROWS]
+    backend = matrix.backend_for(len(few) * len(means))
+    values_with_nearest = 1 - _squared_distances(matrix, backend, few, means) / 2
+    return bool(matrix.n * np.mean(values_with_nearest**2) > len(means))
 
 
 def _main_axes(points: Array) -> Array | None:

@@ -270,7 +270,7 @@ class LandmarkChooser:
         else:
             size = kmeans.ROWS_PER_MEAN * pivots.rank
             rows = matrix.rows.sampled(sampled_positions(matrix.n, matrix.weights, size, seed=0))
-        return features_of(matrix, kmeans.lloyd(matrix, pivots.landmarks, rows)) or pivots
+        return features_of(matrix, self._moved_to_means(pivots.landmarks, rows)) or pivots
 
     def _means_from_few(self, pivots: NystromFeatures, rank: int) -> NystromFeatures | None:
         """Run k-means from some pivots and further seeds, if the pivots are at most half of all."""
@@ -282,7 +282,12 @@ class LandmarkChooser:
         if seeds is None:
             return None
         has_rows = matrix.n >= FEWEST_ROWS_PER_MEAN * len(seeds)
-        return features_of(matrix, kmeans.lloyd(matrix, seeds, rows) if has_rows else seeds)
+        return features_of(matrix, self._moved_to_means(seeds, rows) if has_rows else seeds)
+
+    def _moved_to_means(self, landmarks: Array, rows: Block) -> Array:
+        """Return the landmarks after k-means, or as they are if the kernel is too narrow for it."""
+        means = kmeans.lloyd(self._matrix, landmarks, rows)
+        return means if kmeans.are_better_than_rows(self._matrix, means, rows) else landmarks
 
     def _rows_for_means(self, rank: int) -> Block:
         size = min(kmeans.ROWS_PER_MEAN * (rank + 1), 2 * self._matrix.n)
