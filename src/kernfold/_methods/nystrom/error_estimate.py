@@ -26,7 +26,7 @@ from ..._solvers.dense import largest_eigenvalue
 from ..kernel_matrix import KernelMatrix, check_finite
 from .covariance import normal_pass
 from .features import NystromFeatures
-from .importance_sampling import Draw
+from .importance_sampling import Draw, PartialDraw, SamplingDesign, distance_floor, draw_from_block
 
 _SOLVER_SHARE = 0.25
 """The share of a thinned sample that looks for a solver's error, which may lie on any row."""
@@ -83,6 +83,20 @@ class ImportanceSample:
         diagonal = to_host(_mapped(matrix, features, rows, _residual_diagonal, width=None))
         weights = draw.weights / draw.probabilities
         return cls(matrix, features, rows, weights, draw.probabilities, diagonal)
+
+    def drawn_again(self, design: SamplingDesign) -> "ImportanceSample":
+        """Draw as many rows from the table by E's own diagonal, which costs n r²."""
+        matrix = self.matrix
+        floor = distance_floor(self.residual_trace / matrix.total_weight)
+        rate = design.expected / (self.residual_trace + floor * matrix.total_weight)
+        design = design._replace(rate=rate, floor=floor)
+
+        rows = self.features.within(matrix.rows, matrix.backend, matrix.memory_limit)
+        step = self.features.step(matrix.backend, matrix.n, matrix.memory_limit)
+        work = functools.partial(_drawn_by_residual, design, self.features, matrix.backend)
+        draw = rows.reduce(work, PartialDraw.merge, matrix.weights, rows.positions(), step=step)
+        matrix.entries += 2 * matrix.n * (self.features.rank + 1)
+        return ImportanceSample.of(matrix, self.features, matrix.rows, draw.finished())
 
     def row_features(self) -> Array:
         """Return the rows' features, in float64 on the host."""
@@ -244,6 +258,22 @@ def _mapped(
 
 def _residual_diagonal(features: NystromFeatures, block: Block, backend: Backend) -> Block:
     return abs(features.mapped(block, backend).residual_diagonal)
+
+
+def _drawn_by_residual(
+    design: SamplingDesign,
+    features: NystromFeatures,
+    backend: Backend,
+    block: Block,
+    weights: Block | None,
+    positions: Any,
+) -> PartialDraw:
+    """Draw from a block, with each row's entry of E's diagonal in the place of its distance."""
+    rows = Operand(features.operand.evaluator, block)
+    nearest = backend.normal_matvec(rows, features.operand, find_nearest=True).nearest
+    assert nearest is not None
+    missed = nearest._replace(squared_distances=_residual_diagonal(features, block, backend))
+    return draw_from_block(design, positions, row_weights(block, weights), missed)
 
 
 def _block_products(

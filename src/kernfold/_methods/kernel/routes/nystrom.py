@@ -39,6 +39,11 @@ of its rows in the sample. It then has none with the probability exp(−16)."""
 _DRAWN_PER_CELL = 4
 """The rows that each landmark's cell gives, however well it seems to be served."""
 
+_LOOSE_DISTANCES = 10
+"""In a composite kernel, one large part can decide a row's distance and its cell, while the error
+lies in another part. If the distances sum to so many times the residual trace, they are no guide to
+the rows that are served worst."""
+
 _ITERATION_SHARE = 0.25
 """The part of the error that is left to the iteration. It adds in quadrature, and so by 3%."""
 
@@ -128,8 +133,11 @@ def sample_of_the_table(problem: Problem, trial: RankTrial) -> ImportanceSample:
 
 
 def _drawn(problem: Problem, covariance: NystromCovariance) -> ImportanceSample:
-    draw = covariance.draw.finished()
-    return ImportanceSample.of(problem, covariance.features, problem.rows, draw)
+    """Return the rows that the first product drew, or others if its distances were no guide."""
+    draw = covariance.draw
+    sample = ImportanceSample.of(problem, covariance.features, problem.rows, draw.finished())
+    is_loose = 0 < _LOOSE_DISTANCES * sample.residual_trace < draw.total_squared_distance
+    return sample.drawn_again(draw.design) if problem.evaluator.parts and is_loose else sample
 
 
 def _sampling_covariance(
