@@ -36,8 +36,7 @@ def check_bandwidth(matrix: KernelMatrix, trace: float) -> None:
         return
     is_too_narrow = matrix.evaluator.traits.stationary and variance >= 1e-3
     message = Message(
-        "With {given} the kernel matrix is nearly {state}, so it says little about the data. The "
-        "result is still exact.",
+        "With {given} the kernel matrix is nearly {state}, so it says little about the data.",
         "Try {better}, or {select_gamma}.",
         given=Argument.of("gamma", kernel.gamma, ".3g"),
         state="the identity" if is_too_narrow else "constant",

@@ -74,7 +74,9 @@ def _warn_of_residual(problem: Problem, solution: Solution, estimate: float) -> 
             "{excess:.3g} times what {asked} allows it."
         )
     if solution.iterations >= min(request.max_iter or MOST_PRODUCTS, MOST_PRODUCTS):
-        remedy = "Raise {max_iter} or {tol}, or use {solver}."
+        remedy = "Raise {max_iter} or {tol}."
+        if request.solver != "auto":
+            remedy = "Raise {max_iter} or {tol}, or use {solver}."
     elif _fills_memory(problem, solution):
         remedy = "{memory_limit} has room for {reached:,} landmarks: raise it, or {tol}."
     else:
