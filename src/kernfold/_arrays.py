@@ -230,6 +230,11 @@ def _divided(block: Block, lengths: Block) -> Block:
     return scaled(block, 1 / namespace(block).where(lengths > 1e-300, lengths, 1.0))
 
 
+def rounded_up(size: int, multiple: int) -> int:
+    """Return the least multiple of `multiple` that is at least `size`."""
+    return -(-size // multiple) * multiple
+
+
 def spans(n: int, step: int) -> list[slice]:
     """Cut ``range(n)`` into slices of `step`, the last one shorter."""
     return [slice(start, min(start + step, n)) for start in range(0, n, step)]

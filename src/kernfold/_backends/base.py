@@ -79,7 +79,7 @@ class Backend(ABC):
     ----------
     dtype : type
         float32 permits `symmetric_matvec` and `normal_matvec` to compute their values in single
-        precision. All else, and every sum across tiles, is in float64.
+        precision. All else is in float64, as are the sums across tiles or short runs of tiles.
     """
 
     dtype: Any = np.float64

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Array, Block
+from ..._arrays import Array, Block, rounded_up
 from ..._moments.by_class import moments_by_class
 from ..._moments.sums import ClassMoments, Detail, Moments
 from ...kernels._evaluator import KernelEvaluator
@@ -24,7 +24,7 @@ from ..gram import Gram, GramOptions
 from ..operands import Operand, TriangularMap
 from . import loops
 from .gram import CompiledGram
-from .layout import DEEP, ROWS, WIDTH, lines, rounded_up
+from .layout import DEEP, ROWS, WIDTH, lines
 from .nearby import has_gaps
 from .packing import FEW_FEATURES, MOST_BITS, block_of, can_pack, centred_in_single, packed, paired
 from .store import StoredBlock, ValueStore

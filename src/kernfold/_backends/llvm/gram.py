@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, Block
+from ..._arrays import Array, Block, rounded_up
 from ..._runtime.threads import in_order
 from ...kernels._evaluator import KernelEvaluator
 from ..gram import BlockGram, GramOptions, Pair, distinct_spans, triangle
 from ..operands import Operand
 from . import loops
-from .layout import DEEP, WIDTH, aligned, lines, rounded_up, tile_entries
+from .layout import DEEP, WIDTH, aligned, lines, tile_entries
 from .nearby import nearby
 from .packing import block_of
 

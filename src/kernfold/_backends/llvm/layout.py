@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._arrays import Array, rounded_up
 
 WIDTH = 128
 """The number of columns of a tile. The right-hand side of a block is padded to a multiple."""
@@ -25,11 +25,6 @@ CACHE_LINE = 64
 
 _SPARE_ENTRIES = CACHE_LINE // 4
 """A cache line of float32 entries, which is the narrowest type that the loops work in."""
-
-
-def rounded_up(size: int, multiple: int) -> int:
-    """Return the least multiple of `multiple` that is at least `size`."""
-    return -(-size // multiple) * multiple
 
 
 def aligned(*shape: int, dtype: Any = np.float64, zeroed: bool = False) -> Array:

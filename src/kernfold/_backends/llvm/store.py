@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._arrays import Array
-from .layout import ROWS, aligned, pitch, rounded_up
+from ..._arrays import Array, rounded_up
+from .layout import ROWS, aligned, pitch
 
 
 class ValueStore:

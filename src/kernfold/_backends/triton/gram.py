@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 
-from ..._arrays import Block, spans
+from ..._arrays import Block, rounded_up, spans
 from ..._runtime.progress import start_pass
 from ...kernels._evaluator import KernelEvaluator
 from ..operands import Operand
 from .checks import CheckedMatrix
-from .layout import PADDING, VALUES_PER_LAUNCH, rounded_up
+from .layout import PADDING, VALUES_PER_LAUNCH
 from .packing import variant_of
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from ..._arrays import Block
+from ..._arrays import Block, rounded_up
 from .. import fallback
 from ..operands import Operand
 from . import programs
-from .layout import PADDING, Variant, rounded_up
+from .layout import PADDING, Variant
 from .packing import PackedVectors, constants_of, packed_rows, packed_vectors
 from .source import values_function
 from .tiling import Tiling, capability_of, tiling_of, vectors_at_once

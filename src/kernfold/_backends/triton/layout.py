@@ -59,8 +59,3 @@ class Variant(NamedTuple):
         """
         is_split = self.is_single and part.method == "dot"
         return 1 + part.width * (2 if is_split else 1)
-
-
-def rounded_up(count: int, multiple: int) -> int:
-    """Return the least multiple that is not below `count`."""
-    return -(-count // multiple) * multiple

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from ..._arrays import Block, cast, floats, shifted, to_device
+from ..._arrays import Block, cast, floats, rounded_up, shifted, to_device
 from ...kernels._evaluator import KernelEvaluator, Prepared, cancels
 from ..operands import Operand
-from .layout import DEPTH, HALF_RANGE, LEAST_DEPTH, PADDING, Part, Variant, rounded_up
+from .layout import DEPTH, HALF_RANGE, LEAST_DEPTH, PADDING, Part, Variant
 
 FEW_FEATURES = 4
 """Up to this many features, a loop over their terms does less than a padded dot product."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..._arrays import Array, Block, cast, is_tensor, namespace, to_device
+from ..._arrays import Array, Block, cast, is_tensor, namespace, rounded_up, to_device
 from ..._engines import Rows
 from ..._engines.base import rows_per_block
 from ..._moments.sums import Moments, block_moments
@@ -130,7 +130,7 @@ class FromScores(NamedTuple):
 
 def _step(width: int) -> int:
     rows = rows_per_block(width, least=512, most=LONGEST_BLOCK)
-    return -(-rows // _MOST_FOLDED) * _MOST_FOLDED
+    return rounded_up(rows, _MOST_FOLDED)
 
 
 @dataclass(frozen=True)

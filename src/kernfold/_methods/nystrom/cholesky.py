@@ -216,7 +216,7 @@ class PivotedCholesky:
         return True
 
     def _drawn(self, count: int) -> Array:
-        """Return the distinct rows among `count` draws in proportion to the residual diagonal."""
+        """Return the distinct rows among `count` draws, each by √weight × residual diagonal."""
         cumulative = np.cumsum(np.sqrt(self.weights) * self.residual_diagonal)
         if not cumulative[-1] > 0:
             return np.empty(0, int)

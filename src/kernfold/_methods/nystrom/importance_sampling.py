@@ -69,7 +69,7 @@ class Draw(NamedTuple):
     probabilities: Array
     """The probability of being drawn. Until the draw is finished, it may exceed 1."""
     sizes: Array
-    """The weight times the squared distance."""
+    """The weight times the squared distance, in units of the design's floor, and never 0."""
     variates: Array
     """Uniform between 0 and 1."""
 

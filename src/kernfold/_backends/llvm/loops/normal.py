@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array
-from ..layout import ROWS, WIDTH, aligned, lines, pitch, rounded_up
+from ...._arrays import Array, rounded_up
+from ..layout import ROWS, WIDTH, aligned, lines, pitch
 from .blocks import MOST_ACROSS, MOST_DOWN, PANEL, Lines, across, down, shares
 from .code import Code, Function, lanes_of, on_demand
 from .tiles import PackedBlock, Variant, fill

@@ -14,8 +14,8 @@ as one contiguous stream. Feature f of row i is entry ``i * LANES + f % LANES`` 
 
 import numpy as np
 
-from ...._arrays import Array, mirrored
-from ..layout import aligned, rounded_up
+from ...._arrays import Array, mirrored, rounded_up
+from ..layout import aligned
 from .blocks import outer_sums, totals
 from .code import Code, Function, lanes_of, on_demand
 from .values import Value

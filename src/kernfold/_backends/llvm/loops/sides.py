@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._arrays import Array, Block
-from ..layout import ROWS, WIDTH, aligned, padded, rounded_up
+from ...._arrays import Array, Block, rounded_up
+from ..layout import ROWS, WIDTH, aligned, padded
 from . import sparse_bits
 from .blocks import PANEL, totals
 from .code import Code, Function, lanes_of, on_demand

@@ -13,8 +13,8 @@ as float64 words, whose bits are never read as floats.
 import numpy as np
 from scipy import sparse
 
-from ...._arrays import Array, Block
-from ..layout import WIDTH, aligned, rounded_up
+from ...._arrays import Array, Block, rounded_up
+from ..layout import WIDTH, aligned
 from .code import Code
 from .values import Value
 

@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from ...._arrays import Array
-from ..layout import CACHE_LINE, WIDTH, aligned, pitch, rounded_up
+from ...._arrays import Array, rounded_up
+from ..layout import CACHE_LINE, WIDTH, aligned, pitch
 from .blocks import MOST_ACROSS, MOST_DOWN, Lines, across, down, shares
 from .code import Code, Function, on_demand
 from .tiles import PackedBlock, Variant, fill

@@ -11,7 +11,7 @@ PASSES = 4
 """A solution takes two products, a pass for the scores, and one for the exact rows."""
 
 _EXACT_ROWS = 256
-"""The usual number of those."""
+"""The usual number of those. It repeats `routes/measurement.py`, which is out of reach here."""
 
 _TRIAL = 8e6
 """Python's share of one trial."""

@@ -10,6 +10,7 @@ LONG_SECONDS = 60
 """A fit that takes longer is worth a warning."""
 
 Storage = Literal["tiles kept", "tiles recomputed", "factored"]
+"""The same as in `_backends/gram.py`, which the planner may not import."""
 
 
 class ProblemSizes(NamedTuple):
