@@ -54,7 +54,7 @@ def test_with_more_axes_lda_shows_its_rule_of_rank_two_and_says_so():
     model = kf.LDA().fit(pixels, digit)
     display = DecisionRegionDisplay.from_estimator(model, pixels, digit, ax=axes())
     assert_regions_show(display, model.predict(pixels, rank=2))
-    assert "Regions from 2 of the 5 discriminant axes" in words(display.figure_)
+    assert "The regions use only 2 of the 5 discriminant axes" in words(display.figure_)
 
 
 def test_with_more_features_qda_is_refitted_and_says_so():

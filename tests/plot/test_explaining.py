@@ -57,11 +57,11 @@ def test_an_ellipse_holds_95_percent_of_a_normal_class():
     y = np.r_[np.arange(16_000) % 2, 2, 2]
     rows[y == 1] = rows[y == 1] * [-1, 5] + 20
     display = EmbeddingDisplay(rows, y, ellipses=True).plot(axes())
-    assert "none for under 3 rows" in notes(display.ax_)
+    assert "fewer than 3 rows has no ellipse" in notes(display.ax_)
     for label, ellipse in zip([0, 1], display.ellipses_, strict=True):
         unit = ellipse.get_patch_transform().inverted().transform(rows[y == label])
         assert np.mean(np.hypot(*unit.T) < 1) == pytest.approx(0.95, abs=0.007)
-    assert "No ellipses" in notes(EmbeddingDisplay(rows[:, 0], y, ellipses=True).plot(axes()).ax_)
+    assert "none is drawn" in notes(EmbeddingDisplay(rows[:, 0], y, ellipses=True).plot(axes()).ax_)
 
 
 def test_names_do_not_overprint_at_any_size_and_the_hidden_ones_are_counted():
@@ -71,7 +71,7 @@ def test_names_do_not_overprint_at_any_size_and_the_hidden_ones_are_counted():
         assert_allclose(label.xy, SCORES[:60][names == label.get_text(), :2][0])
     few = assert_apart(display, display.labels_)
     assert 10 < len(few) < 60
-    assert f"no room: {60 - len(few)}" in notes(display.ax_)
+    assert f"no room for {60 - len(few)} of" in notes(display.ax_)
     display = pickle.loads(pickle.dumps(display))
     display.figure_.set_size_inches(14, 10)
     assert len(assert_apart(display, display.labels_)) == 60
@@ -128,7 +128,7 @@ def test_bars_are_the_leading_importances():
     leading = pd.Series(kf.explain(MODEL, X).importances, X.columns).nlargest(5)
     assert_allclose([bar.get_width() for bar in display.bars_], leading)
     assert [text.get_text() for text in display.ax_.get_yticklabels()] == [*leading.index]
-    assert f"other 8 hold {1 - leading.sum():.1%}" in notes(display.ax_)
+    assert f"other 8 features add up to {1 - leading.sum():.1%}" in notes(display.ax_)
 
 
 def test_without_a_gradient_there_is_a_biplot_but_no_bars():

@@ -27,7 +27,7 @@ def test_a_million_rows_lose_no_alarm():
     alarms = np.asarray(display.alarms_.get_offsets())
     assert alarms[:, 1].tolist() == [7, 9]
     assert alarms[:, 0] == pytest.approx([123_456, 1_000_000], abs=251)
-    assert notes(display.ax_) == "The range of each 251 rows"
+    assert notes(display.ax_) == "The band shows the range within each run of 251 rows"
 
 
 def test_the_gamma_curve_needs_a_score_for_each_gamma():

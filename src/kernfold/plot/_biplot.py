@@ -18,6 +18,14 @@ _INK = "#222222"
 _MOST_LINES = 2.5
 """Names that would fill more lines across the figure hide its rows, so the arrows get numbers."""
 
+_ABOUT_TWO_AXES = (
+    "Arrows show how variables correlate with the axes\nThe dotted circle marks a correlation of 1"
+)
+_ABOUT_ONE_AXIS = (
+    "Arrows show how variables correlate with the axis\n"
+    "The dotted lines mark correlations of −1 and 1"
+)
+
 
 def _key(names: list[str], width: int) -> str:
     """Return the numbered names, as many on a line as fit."""
@@ -199,9 +207,10 @@ class BiplotDisplay:
         inches = self.figure_.figure.get_figwidth()
         line = _canvas.letters(7, 0.75 * inches) if narrow else _canvas.letters(8.5, 0.6 * inches)
         names = [_canvas.tidy(self.feature_names[at], line // 2 - 1) for at in self.shown_]
-        remark = "Arrows: correlations (dotted: 1)"
-        if len(names) < len(self.correlations):
-            remark += f", {len(names)} of {len(self.correlations):,}"
+        remark = _ABOUT_ONE_AXIS if flat else _ABOUT_TWO_AXES
+        total = len(self.correlations)
+        if len(names) < total:
+            remark += f"\nOnly the longest arrows are drawn: {len(names)} of {total:,}"
         if flat or sum(map(len, names)) <= _MOST_LINES * line:
             return names, remark
         numbers = [str(i + 1) for i in range(len(names))]

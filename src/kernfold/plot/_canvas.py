@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties that keep Matplotlib from reading a user's text as a formula."""
 
-OVER_100 = "Shares pass 100%, since some eigenvalues are negative"
+OVER_100 = "Negative eigenvalues let the shares sum to over 100%"
 """The note of a figure that knows no more of those."""
 
 _LEGEND_ROWS = 16
@@ -130,7 +130,10 @@ def _makes_room(ax: Axes) -> bool:
 
 
 def note(ax: Axes, *lines: str) -> Annotation | None:
-    """Say how the picture differs from the data: under `ax`, or else in its corner."""
+    """Say how to read the picture: under `ax`, or else in its corner.
+
+    A line of up to 53 letters fits a journal's column without being broken.
+    """
     text = "\n".join(filter(None, lines))
     if not text:
         return None
@@ -143,6 +146,10 @@ def note(ax: Axes, *lines: str) -> Annotation | None:
         style["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
     drawn = ax.annotate(text, **style, **PLAIN)
     _wrap(drawn, 0.85 * ax.figure.figure.get_figwidth())
+    extra_lines = drawn.get_text().count("\n") - 2
+    if extra_lines > 0 and is_narrow(ax) and _makes_room(ax):
+        # A long note shortens the axes, and so the room for the name of the vertical one.
+        _wrap(ax.yaxis.label, 0.65 * ax.figure.figure.get_figheight() - 0.12 * extra_lines)
     return drawn
 
 

@@ -144,7 +144,7 @@ class ControlChartDisplay:
             self.artist_: Any = ax.plot(starts, high, ".-", c=BLUE, lw=0.7, ms=2)[0]
         else:
             self.artist_ = ax.fill_between(starts, low, high, color=BLUE, linewidth=0.5)
-            _canvas.note(ax, f"The range of each {run:,} rows")
+            _canvas.note(ax, f"The band shows the range within each run of {run:,} rows")
         above = high > self.limit
         cross: dict[str, Any] = {"s": 14, "marker": "x", "linewidths": 0.9, "zorder": 3}
         self.alarms_ = ax.scatter(starts[above], high[above], color=RED, **cross)

@@ -26,7 +26,7 @@ def draw(ax: Axes, points: Array, marks: Marks) -> tuple[list[Ellipse], str]:
     from matplotlib.patches import Ellipse
 
     if points.shape[1] == 1 or not marks.groups:
-        return [], "No ellipses: they need two axes, and classes"
+        return [], "Ellipses need two axes and classes, so none is drawn"
     drawn = []
     classes = [(at, group) for at, group in enumerate(marks.groups) if group.color in PALETTE]
     for place, group in classes:
@@ -41,7 +41,8 @@ def draw(ax: Axes, points: Array, marks: Marks) -> tuple[list[Ellipse], str]:
             ax.add_patch(ellipse)
             drawn.append(ellipse)
     ax.autoscale_view()
-    remark = f"Ellipses: 95% of {'the rows' if marks.plain else 'a class'}, if normal"
+    held = "normally distributed rows" if marks.plain else "a normally distributed class"
+    remark = f"An ellipse holds 95% of {held}"
     if len(drawn) < len(classes):
-        remark += f"; none for under {_FEWEST} rows"
+        remark += f"\nA class with fewer than {_FEWEST} rows has no ellipse"
     return drawn, remark

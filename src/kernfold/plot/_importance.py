@@ -151,5 +151,6 @@ class ImportanceDisplay:
         _canvas.label(self.ax_, self.title, "Share of importance", beside=max(map(len, names)) - 5)
         if count < d:
             rest = self.importances.sum() - shares.sum()
-            _canvas.note(self.ax_, f"The other {d - count:,} hold {rest:z.1%}")
+            others = "feature has" if d - count == 1 else f"{d - count:,} features add up to"
+            _canvas.note(self.ax_, f"The other {others} {rest:z.1%}")
         return self

@@ -63,7 +63,9 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
     if isinstance(model, LinearClassifier):
         shown = min(2, model.n_components_)
         total = len(model._model_.shares)
-        remark = f"Regions from {shown} of the {total} discriminant axes" if shown < total else ""
+        remark = ""
+        if shown < total:
+            remark = f"The regions use only {shown} of the {total} discriminant axes"
         embedding = EmbeddingDisplay._of(model, inner, marks)
         return embedding, lambda points: _nearest_centroid(model, points), remark
     everything = pipelines.last_input(estimator, X)[0]
@@ -75,7 +77,7 @@ def _view(estimator: Any, X: Any, y: Any, marks: Marks) -> tuple[EmbeddingDispla
             "To draw this model it is fitted again on two axes, which needs rows of each of its "
             f"classes and of no other: it has {model.classes_}, and y has {copy.classes_}."
         )
-    remark = "Regions of a copy fitted to these axes alone"
+    remark = "The regions come from a copy of the model\nthat was fitted to these axes alone"
     return EmbeddingDisplay._of(axes, inner, marks), _rule_of(copy, scores), remark
 
 

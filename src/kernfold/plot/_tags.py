@@ -221,5 +221,5 @@ class Tags(Artist):
             return
         note, before, untried = self._note
         count = untried + sum(not text.get_visible() for text, _ in self._tags)
-        last = f"Names with no room: {count:,}" if count else " "
+        last = f"There is no room for {count:,} of the names" if count else " "
         note.set_text(f"{before}\n{last}" if before else last)
