@@ -99,7 +99,7 @@ def test_a_negative_cell_is_named_in_a_fit_and_in_apply(cli, counts, options):
         ("--distance cosine --columns sp0", "every feature is 0"),
         ("--distance precomputed", "24 rows and 7 columns"),
         ("--distance braycurtis --rank 5", '--rank must be "auto" for a kernel'),
-        ("--rank some", "landmarks from 1, or auto"),
+        ("--rank some", "a whole number of at least 1, or auto"),
     ],
 )
 def test_refusals(cli, counts, options, words):

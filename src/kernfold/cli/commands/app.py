@@ -265,7 +265,7 @@ def lda(
             min_class_size=min_class_size,
             n_jobs=compute.jobs,
         )
-        folds = count_or_word(cv, "--cv", least=2, noun="folds", other="loo")
+        folds = count_or_word(cv, "--cv", least=2, other="loo")
         from .lda import run
 
         run(job, arguments, quadratic, kernel.standardize, folds, report)

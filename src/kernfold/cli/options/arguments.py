@@ -37,16 +37,14 @@ def number_or_word(text: str | None, name: str, *words: str) -> Any:
         raise UsageError(f"{name} must be a number such as 0.5{others}; got {text!r}.") from None
 
 
-def count_or_word(
-    text: str | None, name: str, least: int, noun: str, other: str
-) -> int | str | None:
+def count_or_word(text: str | None, name: str, least: int, other: str) -> int | str | None:
     """Read an option that takes a whole number from `least`, or the word `other`."""
     spelled = word(text)
     if spelled is None or spelled == other:
         return spelled
     if not spelled.isdecimal() or int(spelled) < least:
         raise UsageError(
-            f"{name} must be a number of {noun} from {least}, or {other}; got {text!r}."
+            f"{name} must be a whole number of at least {least}, or {other}; got {text!r}."
         )
     return int(spelled)
 
@@ -87,7 +85,7 @@ def _of_distance(metric: str) -> dict[str, Any]:
 
 
 def _degree_coef0_and_rank(options: KernelOptions) -> dict[str, Any]:
-    rank = count_or_word(options.rank, "--rank", least=1, noun="landmarks", other="auto")
+    rank = count_or_word(options.rank, "--rank", least=1, other="auto")
     return given(degree=options.degree, coef0=options.coef0, rank=rank)
 
 
