@@ -74,7 +74,8 @@ def run(
                 tested = validate(work, model, training, sample, counts, scheme)
             title("Explaining")
             found = kernfold.explain(model, work.send(sample.X)) if is_explained else None
-        # The folds have each searched for gamma. The saved model takes the kernel that it found.
+        # A model file cannot hold a SearchedKernel, so put the fitted kernel in its place. This
+        # must wait until after validation, in which each fold has to search for its own gamma.
         if isinstance(getattr(model, "kernel", None), SearchedKernel):
             model.kernel = model._axes_.kernel
         caption = "" if tested is None else _check_overfit(work, model, sample, tested)
