@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import gzip
+import io
 import sys
 import zipfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from binary_workbook import write_xlsb
 from open_document import write_ods
 
 from kernfold.cli.options.job import Reading
@@ -75,6 +77,35 @@ def test_a_merged_label_holds_for_each_of_its_rows(cli, frame, same):
     same("lda t.xlsx --label y")
     frame.assign(y=frame.y.mask(frame.y.duplicated())).to_csv("t.csv", index=False)
     assert "copy it into them" in cli.error("lda t.csv --label y")
+
+
+def save_with_macros(book, path):
+    """Save a workbook with the content type of an .xlsm file, and a stand-in for its macros."""
+    with zipfile.ZipFile(io.BytesIO(), "w") as book.vba_archive:
+        book.vba_archive.writestr("xl/vbaProject.bin", b"never read")
+        book.vba_archive.writestr("[Content_Types].xml", "<Types/>")
+        book.vba_archive.writestr("_rels/.rels", "<Relationships/>")
+        book.save(path)
+    with zipfile.ZipFile(path) as archive:
+        assert b"macroEnabled" in archive.read("[Content_Types].xml")
+        assert "xl/vbaProject.bin" in archive.namelist()
+
+
+def test_a_workbook_with_macros_is_read_and_checked_like_any_other(cli, frame, same):
+    book, sheet = sheet_of(frame)
+    save_with_macros(book, "t.xlsm")
+    same("lda t.xlsm --label y --sheet data")
+    sheet["B7"] = "=A7*2"
+    save_with_macros(book, "t.xlsm")
+    assert "1 formula with no stored value" in cli.warnings("lda t.xlsm --label y")
+    sheet["M1048576"] = "x"
+    save_with_macros(book, "t.xlsm")
+    assert "Delete the stray cell" in cli.error("lda t.xlsm --label y")
+
+
+def test_a_binary_workbook_is_read(frame, same):
+    write_xlsb("t.xlsb", [list(frame), *frame.to_numpy().tolist()])
+    same("lda t.xlsb --label y")
 
 
 def test_an_open_document_spreadsheet_is_read(frame, same):
