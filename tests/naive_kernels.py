@@ -14,15 +14,20 @@ def rows(n, d=3, seed=0):
     return np.random.default_rng(seed).standard_normal((n, d)) * (1.4 * 0.65 ** np.arange(d))
 
 
-def kernel_values(A, B, kernel="rbf", gamma=0.1, degree=3, coef0=1.0):
+def kernel_values(A, B, kernel="rbf", gamma=0.1, degree=3, coef0=1.0, dtype=np.longdouble):
     """k(A, B), less a constant, or for "linear" about the first row of B."""
-    A, B = np.asarray(A, np.longdouble), np.asarray(B, np.longdouble)
+    A, B = np.asarray(A, dtype), np.asarray(B, dtype)
     if kernel in ("rbf", "laplacian"):
-        distances = np.zeros((len(A), len(B)), np.longdouble)
+        values = np.zeros((len(A), len(B)), dtype)
+        mirrored = len(B) if np.array_equal(A[: len(B)], B) else 0
         for row, a in enumerate(A):
-            gaps = B - a
-            distances[row] = np.vecdot(gaps, gaps) if kernel == "rbf" else np.abs(gaps).sum(axis=1)
-        return np.expm1(-gamma * distances)
+            known = row if row < mirrored else 0
+            gaps = B[known:] - a
+            distances = np.vecdot(gaps, gaps) if kernel == "rbf" else np.abs(gaps).sum(axis=1)
+            values[row, known:] = np.expm1(-gamma * distances)
+            if known:
+                values[row, :known] = values[:known, row]
+        return values
     if kernel == "cosine":
         A, B = (M / np.maximum(np.sqrt((M**2).sum(1)), 1e-300)[:, None] for M in (A, B))
     if kernel in ("linear", "cosine"):

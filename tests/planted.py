@@ -1,11 +1,11 @@
-"""Tables with eigenvalues planted where a sample of the rows misses them, and LAPACK's answer."""
+"""Tables with eigenvalues planted where a sample of the rows misses them, and the true answer."""
 
 import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from tables import centred_matrix
+from tables import centred_matrix, leading_values
 
 import kernfold
 
@@ -16,8 +16,8 @@ class Planted(NamedTuple):
     arguments: dict
 
 
-def spectrum(X, weights, count, kernel, gamma):
-    matrix = centred_matrix(X, gamma, kernel, weights)[0]
+def spectrum(X, count, kernel, gamma):
+    matrix = centred_matrix(X, gamma, kernel)[0]
     return linalg.eigvalsh(matrix, overwrite_a=True, driver="evd")[::-1][:count]
 
 
@@ -35,7 +35,7 @@ def plant(seed, sizes=(1500, 2600), for_mixed=False):
         copies = int(random.integers(2, 5))
         X = X[np.arange(n) // copies] + 40 * (np.arange(n) % copies)[:, None] / np.sqrt(gamma)
     # The groups aim at the last eigenvalue wanted, as a tenth of the rows show it.
-    last = 10 * spectrum(X[: n // 10], None, count, kernel, gamma)[-1]
+    last = 10 * spectrum(X[: n // 10], count, kernel, gamma)[-1]
     weights = None if random.random() < 0.4 else np.ones(n)
     if weights is not None and random.random() < 0.3:
         weights = random.lognormal(-0.5, 1, n)
@@ -63,7 +63,8 @@ def plant(seed, sizes=(1500, 2600), for_mixed=False):
 
 def truth(problem):
     X, weights, arguments = problem
-    return spectrum(X, weights, *map(arguments.get, ["n_components", "kernel", "gamma"]))
+    matrix = centred_matrix(X, arguments["gamma"], arguments["kernel"], weights)[0]
+    return leading_values(matrix, arguments["n_components"])
 
 
 def trial(problem, values, **more):

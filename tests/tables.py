@@ -1,8 +1,11 @@
 """Made-up tables with the habits of real ones, and the true error of a fit by the plain formula."""
 
+import contextlib
 import itertools
 
 import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_swiss_roll
 
@@ -85,13 +88,43 @@ def residual_norms(X, vectors, values, gamma, kernel="rbf", weights=None):
 def centred_matrix(X, gamma, kernel="rbf", weights=None):
     """Return S H K H S, where S² holds the weights, and the diagonal of S."""
     weights = np.ones(len(X)) if weights is None else weights
-    matrix = kernel_block(X.astype(float), X.astype(float), gamma, kernel)
+    X, matrix = X.astype(float), np.empty((len(X), len(X)))
+    cuts = [slice(start, start + 64) for start in range(0, len(X), 64)]  # These stay in the cache.
+    for cut in cuts:
+        block = kernel_block(X[cut], X[cut.start :], gamma, kernel)
+        matrix[cut, cut.start :], matrix[cut.start :, cut] = block, block.T
     means, roots = matrix @ weights / weights.sum(), np.sqrt(weights)
-    matrix -= means
-    matrix -= means[:, None] - means @ weights / weights.sum()
-    matrix *= roots
-    matrix *= roots[:, None]
+    offsets = means - means @ weights / weights.sum()
+    for cut in cuts:
+        matrix[cut] -= means
+        matrix[cut] -= offsets[cut, None]
+        matrix[cut] *= roots
+        matrix[cut] *= roots[cut, None]
     return matrix, roots
+
+
+def by_lanczos(matrix, count, **options):
+    """Return the largest eigenvalues of a symmetric matrix, largest first, and their vectors."""
+    half = LinearOperator(matrix.shape, lambda v: linalg.blas.dsymv(1, matrix.T, v), dtype=float)
+    start = np.random.default_rng(0).standard_normal(len(matrix))
+    values, vectors = eigsh(half, count, which="LA", v0=start, **options)
+    return values[::-1], vectors[:, ::-1]
+
+
+def leading_values(matrix, count):
+    """Return the largest eigenvalues, with none skipped, to within 1e-13 of the first.
+
+    Lanczos can skip an eigenvalue, so a Cholesky factorisation must prove that the matrix without
+    the pairs found has none above the last. Where it does not, LAPACK finds the whole spectrum.
+    """
+    with contextlib.suppress(ArpackError, linalg.LinAlgError):
+        values, vectors = by_lanczos(matrix, count, ncv=2 * count + 20, maxiter=8)
+        rest = (vectors * values) @ vectors.T
+        rest -= matrix
+        rest.flat[:: len(rest) + 1] += values[-1] + 1e-13 * values[0]
+        linalg.cho_factor(rest.T, overwrite_a=True, check_finite=False)
+        return values
+    return linalg.eigvalsh(matrix, driver="evd")[::-1][:count]
 
 
 def true_residual(model, matrix, roots):

@@ -1,5 +1,6 @@
 """rank="auto" and the estimate, against the whole matrix. `benchmarks/trust.py` is the long run."""
 
+import functools
 import re
 import warnings
 
@@ -8,10 +9,10 @@ import planted
 import pytest
 import tables
 from forcing import approximating, measuring, recorded
+from kernel_cases import centred
 from memory import peak_bytes
-from naive_kernels import Reference, rows
+from naive_kernels import kernel_values, rows
 from scipy import linalg, sparse
-from scipy.sparse.linalg import eigsh
 
 import kernfold
 from kernfold import KernelPCA, KernelPCADetector
@@ -37,7 +38,7 @@ def test_the_estimate_lies_above_the_error_and_near_it(make, ran):
     X, weights = make(random, 2600), random.lognormal(0, 1, 2600)
     for counts in (None, weights):
         matrix, roots = tables.centred_matrix(X, 0.3, weights=counts)
-        values = eigsh(matrix, 6, v0=weights, ncv=40, return_eigenvectors=False)[::-1]
+        values = tables.by_lanczos(matrix, 6, ncv=40)[0]
         for rank, tol in [("auto", 6e-4), ("auto", 1e-2), (40, None)]:
             model = KernelPCA(6, gamma=0.3, rank=rank, tol=tol)
             scores, report = model.fit_transform(X, sample_weight=counts), model.solve_report_
@@ -64,22 +65,34 @@ def test_the_estimate_lies_above_the_error_and_near_it(make, ran):
 )
 def test_other_rows_and_kernels(form, kernel, ran):
     X = form(rows(1500, 7))
-    exact = Reference(X.toarray() if sparse.issparse(X) else X, rows(1, 7), **kernel)
+    dense = X.toarray() if sparse.issparse(X) else X
+    matrix = centred(kernel_values(dense, dense, dtype=float, **kernel))
+    values = tables.leading_values(matrix, 3)
     model = KernelPCA(3, rank="auto", tol=1e-3, **{"gamma": 0.1} | kernel)
     scores, report = model.fit_transform(X), model.solve_report_
     assert ran == ["AutoRank"]
     assert report.rank < 750
     assert scores.dtype == model.eigenvectors_.dtype == X.dtype
-    assert exact.residual(model) <= report.estimate <= 1e-3
+    vectors = model.eigenvectors_.astype(float)
+    residuals = np.linalg.norm(matrix @ vectors - vectors * model.eigenvalues_, axis=0)
+    assert residuals.max() / values[0] <= report.estimate <= 1e-3
     np.testing.assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(3), atol=1e-5)
-    shares = exact.values[:3] / exact.values.sum()
+    shares = values / matrix.trace()
     np.testing.assert_allclose(model.explained_variance_ratio_, shares, atol=2e-3)
+
+
+@functools.cache
+def with_shares():
+    """Return a table, and the share of its variance that each number of components explains."""
+    X = rows(1500, 5)
+    matrix = tables.centred_matrix(X, 0.1)[0]
+    return X, np.cumsum(tables.leading_values(matrix, 30)) / matrix.trace()
 
 
 @pytest.mark.parametrize("share", [0.5, 0.9, 0.98])
 def test_a_fraction(share, ran):
-    X = rows(1500, 5)
-    shares = np.cumsum(values := Reference(X, X[:1]).values) / values.sum()
+    X, shares = with_shares()
+    assert shares[-1] > share
     model = KernelPCA(share, gamma=0.1, rank="auto").fit(X)
     assert ran == ["AutoRank"]
     assert abs(model.n_components_ - (np.argmax(shares >= share) + 1)) <= 1
@@ -181,18 +194,18 @@ def with_mixed_units(random):
 
 
 @pytest.mark.parametrize("make", [with_ages, with_heavy_rows, with_mixed_units])
-@pytest.mark.parametrize("tol", [1e-3, 1e-4])
-def test_each_component_is_held_to_its_own_size(make, tol):
+def test_each_component_is_held_to_its_own_size(make):
     X, name, kernel, weights = make(np.random.default_rng(0))
     matrix, roots = tables.centred_matrix(X, 0.2, name, weights)
-    true_values = eigsh(matrix, 8, v0=X[:, 1])[0][::-1]
-    model = KernelPCA(8, kernel=kernel, rank="auto", tol=tol).fit(X, sample_weight=weights)
-    vectors = model.eigenvectors_ * roots[:, None]
-    residuals = np.linalg.norm(matrix @ vectors - vectors * model.eigenvalues_, axis=0)
-    assert model.solve_report_.estimate < model.solve_report_.residual
+    true_values = tables.by_lanczos(matrix, 8)[0]
     assert true_values[-1] < 1e-3 * true_values[0]
-    assert (residuals <= 100 * tol * model.eigenvalues_).all()
-    np.testing.assert_allclose(model.eigenvalues_, true_values, rtol=100 * tol)
+    for tol in (1e-3, 1e-4):
+        model = KernelPCA(8, kernel=kernel, rank="auto", tol=tol).fit(X, sample_weight=weights)
+        vectors = model.eigenvectors_ * roots[:, None]
+        residuals = np.linalg.norm(matrix @ vectors - vectors * model.eigenvalues_, axis=0)
+        assert model.solve_report_.estimate < model.solve_report_.residual
+        assert (residuals <= 100 * tol * model.eigenvalues_).all()
+        np.testing.assert_allclose(model.eigenvalues_, true_values, rtol=100 * tol)
 
 
 def test_an_exact_route_holds_each_component_to_its_own_size_as_planned():

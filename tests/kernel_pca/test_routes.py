@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from forcing import WORDS, recorded
 from naive_kernels import Reference, rows
-from scipy import sparse
+from scipy import linalg, sparse
 
 from kernfold import KernelPCA
 
@@ -233,7 +233,7 @@ def test_transform_repeats_the_training_scores_of_tiny_components():
 def test_float32_keeps_its_digits_on_sorted_rows_with_a_narrow_kernel():
     X = np.arange(3000, dtype="f4")[:, None]
     model = KernelPCA(2, gamma=0.01, tol=5e-6, eigen_solver="lanczos").fit(X)
-    images = np.exp(-0.01 * (X - X.T.astype(float)) ** 2) @ model.eigenvectors_.astype(float)
+    images = linalg.toeplitz(np.exp(-0.01 * np.arange(3000) ** 2)) @ model.eigenvectors_
     residuals = images - images.mean(axis=0) - model.eigenvectors_ * model.eigenvalues_
     residual = np.linalg.norm(residuals, axis=0).max() / model.eigenvalues_[0]
     assert residual <= model.solve_report_.residual <= 5e-6
