@@ -1,5 +1,6 @@
 """Limits that a fit keeps to, or says that it cannot: memory, a share, the input's precision."""
 
+import json
 import subprocess
 import sys
 import warnings
@@ -7,7 +8,8 @@ import warnings
 import numpy as np
 import pytest
 from memory import peak_bytes
-from naive_kernels import Reference, rows
+from naive_kernels import rows
+from tables import centred_matrix, leading_values
 
 import kernfold
 from kernfold import KernelPCA
@@ -83,7 +85,6 @@ def test_the_default_limit_follows_the_control_groups(own, files, tmp_path, monk
     assert machine.default_memory_limit.__wrapped__() == 3000
 
 
-NO_LLVMLITE = "sys.modules['llvmlite'] = None"
 NO_EXECUTABLE_MEMORY = """
 from llvmlite import binding
 def denied():
@@ -94,27 +95,50 @@ NO_TYPED_POINTERS = """
 from llvmlite import ir
 del ir.Type.as_pointer
 """
-NO_IR = "sys.modules['llvmlite.ir'] = None"
+FAULTS = {
+    "absent": "sys.modules['llvmlite'] = None",
+    "denied": NO_EXECUTABLE_MEMORY,
+    "no typed pointers": NO_TYPED_POINTERS,
+    "no ir": "sys.modules['llvmlite.ir'] = None",
+}
 FITS = """
-import numpy as np, kernfold
-X = np.load(sys.argv[1])
-model, wide = kernfold.KernelPCA(gamma=0.5).fit(X), np.tile(X, 20)
-print(model.eigenvalues_[0], (model.transform(X)[:, 0] ** 2).sum())
-print(kernfold.KernelPCA(gamma=0.5, rank=400).fit(X).eigenvalues_[0])
-print(kernfold.LDA().fit(wide, X[:, 0] > 0).score(wide, X[:, 0] > 0))
+import contextlib, io, json, sys
+import numpy as np
+X, outcomes, finders = np.load(sys.argv[1]), {}, sys.meta_path.copy()
+for name, fault in json.loads(sys.argv[2]).items():
+    sys.meta_path[:] = finders
+    for module in list(sys.modules):
+        if module.split(".")[0] in ("kernfold", "llvmlite"):
+            del sys.modules[module]
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        exec(fault)
+        import kernfold
+        model, wide = kernfold.KernelPCA(gamma=0.5).fit(X), np.tile(X, 20)
+        values = [model.eigenvalues_[0], (model.transform(X)[:, 0] ** 2).sum()]
+        values.append(kernfold.KernelPCA(gamma=0.5, rank=400).fit(X).eigenvalues_[0])
+        accuracy = kernfold.LDA().fit(wide, X[:, 0] > 0).score(wide, X[:, 0] > 0)
+    outcomes[name] = values, accuracy, said.getvalue()
+print(json.dumps(outcomes))
 """
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [NO_LLVMLITE, NO_EXECUTABLE_MEMORY, NO_TYPED_POINTERS, NO_IR],
-    ids=["absent", "denied", "no typed pointers", "no ir"],
-)
-def test_numpy_takes_over_with_one_warning_where_nothing_compiles(setting, tmp_path):
-    np.save(tmp_path / "X.npy", X := rows(1200))
-    command = [sys.executable, "-Walways", "-c", f"import sys\n{setting}{FITS}", tmp_path / "X.npy"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    *values, accuracy = map(float, done.stdout.split())
-    assert values == pytest.approx([Reference(X, X[:1], gamma=0.5).values[0]] * 3)
+@pytest.fixture(scope="module")
+def without_a_compiler(tmp_path_factory):
+    """Return the true eigenvalue, and the outcome of the fits under each fault.
+
+    One process serves all the faults, and imports kernfold and llvmlite afresh for each.
+    """
+    np.save(path := tmp_path_factory.mktemp("faults") / "X.npy", X := rows(1200))
+    command = [sys.executable, "-Walways", "-c", FITS, path, json.dumps(FAULTS)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return leading_values(centred_matrix(X, 0.5)[0], 1)[0], json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_numpy_takes_over_with_one_warning_where_nothing_compiles(fault, without_a_compiler):
+    true_value, outcomes = without_a_compiler
+    values, accuracy, said = outcomes[fault]
+    assert values == pytest.approx([true_value] * 3)
     assert accuracy > 0.95
-    assert done.stderr.count("NumPy takes over") == 1
+    assert said.count("NumPy takes over") == 1
