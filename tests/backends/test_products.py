@@ -49,6 +49,9 @@ NOT_COMPILED = {"canberra", "with a callable"}
 SHAPES = [(1, 1), (37, 150), (261, 9)]
 """Rows and landmarks: none fills a whole number of tiles, panels or registers."""
 
+TAKEN = np.r_[:261, -150:0]
+"""Rows come from the start of a table, and landmarks from its end."""
+
 
 def tensor(X):
     return pytest.importorskip("torch").as_tensor(X)
@@ -72,18 +75,23 @@ COMPILING = {"llvm", "llvm, float32", "triton", "triton, float32"}
 IN_SINGLE = {name for name in SETTINGS if name.endswith("float32")}
 
 
+@functools.cache
+def true_values(name):
+    """Return the formula's values between all the rows of a kernel's table that a test takes."""
+    data, _, formula = KERNELS[name]
+    return formula(data[TAKEN], data[TAKEN])
+
+
 class Case:
     """One backend, one kernel and one kind of block."""
 
     def __init__(self, setting, name):
         make_backend, self.form = SETTINGS[setting]
         self.backend = make_backend()
-        self.data, kernel, self._formula = KERNELS[name]
+        self.data, kernel, _ = KERNELS[name]
         self.evaluator = KernelEvaluator(kernel, kernel._plain_centre(self.data[:65]))
+        self.matrix = true_values(name) - self.evaluator.offset
         self.random = np.random.default_rng(0)
-
-    def matrix(self, A, B):
-        return self._formula(A, B) - self.evaluator.offset
 
     def sides(self):
         """Yield rows and landmarks of each shape as operands, and their true values."""
@@ -93,7 +101,7 @@ class Case:
                 self.form(B) if self.form is sparse.csr_array else B
             )  # They lie on the host.
             operands = Operand(self.evaluator, self.form(A)), Operand(self.evaluator, landmarks)
-            yield *operands, self.matrix(A, B)
+            yield *operands, self.matrix[:m, -count:]
 
     def assert_close(self, got, want, may_be_single=False):
         unit = 2e-5 if may_be_single and self.backend.dtype == np.float32 else 1e-12
@@ -150,7 +158,7 @@ def test_symmetric_matvec(case, storage):
     X = case.data[:261]
     rows = case.form(X)
     gram = case.backend.symmetric_matvec(case.evaluator, rows, GramOptions(storage, 2**18), 2)
-    K = case.matrix(X, X)
+    K = case.matrix[:261, :261]
     for _ in range(2):
         V = case.random.standard_normal((261, 3))
         case.assert_close(gram.multiply(to_device(V, like=rows)), K @ V, may_be_single=True)
@@ -171,8 +179,8 @@ def test_normal_matvec(case):
             product = K.T @ np.c_[weights[:, None] * scores, extra]
             case.assert_close(found.product, product, may_be_single=True)
 
-        A, B = case.data[: rows.size], case.data[-landmarks.size :]
-        distances = case.matrix(A, A).diagonal()[:, None] + case.matrix(B, B).diagonal() - 2 * K
+        diagonal = case.matrix.diagonal()
+        distances = diagonal[: rows.size, None] + diagonal[-landmarks.size :] - 2 * K
         least = distances.min(axis=1)
         case.assert_close(found.nearest.squared_distances, least.clip(0), may_be_single=True)
         case.assert_close(distances[range(rows.size), to_host(found.nearest.cells)], least, True)

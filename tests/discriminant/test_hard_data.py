@@ -1,5 +1,7 @@
 """Columns and shapes that break the plain formulas."""
 
+import functools
+
 import numpy as np
 import pytest
 from memory import peak_bytes
@@ -33,16 +35,22 @@ CHANGES = {
 }
 
 
+@functools.cache
+def unchanged(shape):
+    """Return a table, its classes, new rows, and each model's log posteriors of those."""
+    X, y, new = groups(*SHAPES[shape])
+    X = np.round(X * 2**20) / 2**20
+    new = np.round(new * 2**20) / 2**20
+    return X, y, new, [clone(model).fit(X, y).predict_log_proba(new) for model in MODELS]
+
+
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_what_should_change_nothing(shape, change, layout):
-    X, y, new = groups(*SHAPES[shape])
-    X = np.round(X * 2**20) / 2**20
-    new = np.round(new * 2**20) / 2**20
+    X, y, new, wanted = unchanged(shape)
     alter = CHANGES[change]
-    for model in map(clone, MODELS):
-        want = model.fit(X, y).predict_log_proba(new)
+    for model, want in zip(map(clone, MODELS), wanted, strict=True):
         got = model.fit(layout(alter(X)), y).predict_log_proba(layout(alter(new)))
         assert_near(got, want, 1e-7)
 
@@ -55,31 +63,31 @@ def test_a_column_that_is_constant_in_each_class_separates_them(model, shape):
     assert clone(model).fit(X, y).score(np.c_[0 * X[:, :-1], X[:, -1]], y) == 1
 
 
-@pytest.mark.parametrize("model", [LDA(), LDA(shrinkage="auto"), QDA()], ids=str)
 @pytest.mark.parametrize("d", [5, 400])
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_a_cell_that_is_not_finite_is_found_in_a_long_table(model, d, value):
+def test_a_cell_that_is_not_finite_is_found_in_a_long_table(d):
     n = 2_000_000 // d
     X = np.random.default_rng(0).standard_normal((n, d))
     y = np.arange(n) % 3
-    X[n - 7, 3] = value
-    with pytest.raises(NonFiniteError, match=f"row {n - 7}, column 3"):
-        clone(model).fit(X, y)
+    for value in (np.nan, np.inf, -np.inf):
+        X[n - 7, 3] = value
+        for model in (LDA(), LDA(shrinkage="auto"), QDA()):
+            with pytest.raises(NonFiniteError, match=f"row {n - 7}, column 3"):
+                model.fit(X, y)
 
 
 @pytest.mark.parametrize("d", [12, 330])
-@pytest.mark.parametrize("offset", [0, 1e6])
-def test_a_long_table_gives_the_formula(d, offset):
+def test_a_long_table_gives_the_formula(d):
     y = np.arange(36_000) % 3
     X = np.random.default_rng(0).standard_normal((len(y), d)) + 0.1 * y[:, None]
     X = np.round(X * 2**20) / 2**20
-    got = LDA().fit(X + offset, y).predict_log_proba(X[:50] + offset)
-    assert_near(got, log_posteriors(X, y, X[:50]), 1e-8)
+    want = log_posteriors(X, y, X[:50])
+    for offset in (0, 1e6):
+        assert_near(LDA().fit(X + offset, y).predict_log_proba(X[:50] + offset), want, 1e-8)
 
 
 @pytest.mark.parametrize("d", [100, 330])
 def test_a_long_table_by_columns_is_not_copied(d):
-    X = np.random.default_rng(0).standard_normal((d, 100_000)).T
+    X = np.random.default_rng(0).random((d, 100_000)).T
     assert peak_bytes(lambda: LDA(n_jobs=2).fit(X, np.arange(len(X)) % 3)) < X.nbytes / 8
 
 

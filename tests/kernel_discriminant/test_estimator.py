@@ -1,5 +1,6 @@
 """The kernel discriminant as an estimator: its arguments, its report, its limits and its files."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -170,8 +171,7 @@ def test_what_is_given_is_kept():
     assert KDA(kernel=kf.kernels.Matern(0.3)).fit(X, Y).gamma_ == 0.3
 
 
-def test_the_choices_can_be_given_back():
-    searched = KDA().fit(X, Y)
+def test_the_choices_can_be_given_back(searched):
     at = np.argmin(abs(searched.cv_shrinkages_ - searched.shrinkage_))
     assert searched.cv_shrinkages_[at] == pytest.approx(searched.shrinkage_)
     assert searched.cv_scores_[at] == searched.held_out_score_
@@ -210,13 +210,18 @@ def test_one_bar_moves_only_forwards(route, monkeypatch):
     assert seen == sorted(seen) and 0.5 < seen[-1] <= 1
 
 
+@pytest.fixture(scope="module")
+def searched():
+    return KDA().fit(X, Y)
+
+
 @pytest.mark.parametrize(
     ("argument", "value"),
     [("kernel", "sigmoid"), ("kernel", lambda A, B: -rbf_kernel(A, B)), ("rank", 0), ("tol", 0),
      ("shrinkage", 2), ("priors", [1, 1]), ("gamma", "best"), ("kernel", "precomputed")],
 )  # fmt: skip
-def test_a_bad_argument_is_named_and_changes_nothing(argument, value):
-    model = KDA().fit(X, Y)
+def test_a_bad_argument_is_named_and_changes_nothing(argument, value, searched):
+    model = copy.deepcopy(searched)
     before = model.transform(NEW)
     with pytest.raises(kf.InvalidParameterError) as caught:
         model.set_params(**{argument: value}).fit(2 * X, Y)
