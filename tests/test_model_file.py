@@ -179,8 +179,10 @@ def test_an_entry_that_was_not_stored_takes_its_default():
     assert entries.build(group, {}) == {}
 
 
+# This is Hypothesis's default alphabet, which takes seconds to build from the name of its codec.
+strings = st.text(st.characters(exclude_categories=["Cs"]))
 plain = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | strings,
     lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.integers(), inner),
     max_leaves=8,
 )

@@ -15,7 +15,7 @@ from llvmlite import binding
 name, *kept = sys.argv[1].split()
 features = binding.FeatureMap({feature: True for feature in kept})
 binding.get_host_cpu_name, binding.get_host_cpu_features = lambda: name, lambda: features
-sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *sys.argv[2:]]))
+sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", "--assert=plain", *sys.argv[2:]]))
 """
 
 
