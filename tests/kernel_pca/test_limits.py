@@ -104,9 +104,8 @@ FAULTS = {
 FITS = """
 import contextlib, io, json, sys
 import numpy as np
-X, outcomes, finders = np.load(sys.argv[1]), {}, sys.meta_path.copy()
+X, outcomes = np.load(sys.argv[1]), {}
 for name, fault in json.loads(sys.argv[2]).items():
-    sys.meta_path[:] = finders
     for module in list(sys.modules):
         if module.split(".")[0] in ("kernfold", "llvmlite"):
             del sys.modules[module]

@@ -155,7 +155,7 @@ class _Finder:
         if name not in _MODULES and name not in _PACKAGES:
             return None
         for finder in sys.meta_path:
-            if isinstance(finder, _Finder):
+            if finder is self:
                 continue
             spec = finder.find_spec(name, path, target)
             # A folder that holds nothing but stale bytecode has a spec, but no loader.
@@ -167,5 +167,6 @@ class _Finder:
 
 def install() -> None:
     """Make the old names importable. This must come before any of their modules is imported."""
-    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _Finder())
+    # If kernfold is being imported afresh, the finder of the earlier import gives way.
+    others = [finder for finder in sys.meta_path if type(finder).__module__ != __name__]
+    sys.meta_path[:] = [_Finder(), *others]
