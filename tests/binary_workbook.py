@@ -38,8 +38,9 @@ def write_xlsb(path, rows):
     extent = struct.pack("<4I", 0, len(rows) - 1, 0, len(rows[0]) - 1)
     sheet = [record(BEGIN_SHEET), record(EXTENT, extent), record(BEGIN_CELLS)]
     for i, row in enumerate(rows):
-        sheet.append(record(ROW, struct.pack("<I13x", i)))
-        sheet += [cell(j, value) for j, value in enumerate(row)]
+        if row:
+            sheet.append(record(ROW, struct.pack("<I13x", i)))
+            sheet += [cell(j, value) for j, value in enumerate(row)]
     sheet += [record(END_CELLS), record(END_SHEET)]
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("_rels/.rels", RELATIONSHIPS.format("officeDocument", "xl/workbook.bin"))

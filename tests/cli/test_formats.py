@@ -103,9 +103,12 @@ def test_a_workbook_with_macros_is_read_and_checked_like_any_other(cli, frame, s
     assert "Delete the stray cell" in cli.error("lda t.xlsm --label y")
 
 
-def test_a_binary_workbook_is_read(frame, same):
-    write_xlsb("t.xlsb", [list(frame), *frame.to_numpy().tolist()])
+def test_a_binary_workbook_is_read_unless_it_has_a_stray_cell(cli, frame, same):
+    rows = [list(frame), *frame.to_numpy().tolist()]
+    write_xlsb("t.xlsb", rows)
     same("lda t.xlsb --label y")
+    write_xlsb("t.xlsb", [*rows, *[()] * (999_999 - len(rows)), ["x"] * 13])
+    assert "reaches to row 1,000,000 and column 13" in cli.error("lda t.xlsb --label y")
 
 
 def test_an_open_document_spreadsheet_is_read(frame, same):

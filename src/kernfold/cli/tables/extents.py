@@ -1,5 +1,6 @@
 """How far a sheet's cells reach, found before calamine sets 32 bytes aside for each one between."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -17,6 +18,11 @@ _EMPTIEST = 100
 _BYTES_AT_ONCE = 2**22
 
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^<>]*? )?r="([A-Z]+)([0-9]{1,9})"[^<>]*+(?<!/)>(?!\s*</)')
+
+# The kinds of record in an .xlsb file that calamine reads as a row, a value and a sheet.
+_ROW_RECORD = 0
+_FILLED_CELL_RECORDS = range(2, 12)
+_SHEET_RECORD = 156
 
 UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -43,15 +49,20 @@ class Extent(NamedTuple):
         return self.rows * self.columns > max(_ALWAYS_ROOM, _EMPTIEST * self.filled)
 
 
+def _linked_part(archive: zipfile.ZipFile, workbook: str, link: str) -> str:
+    """Return the name in the archive of the sheet that a workbook knows by this link."""
+    links = ElementTree.fromstring(archive.read(f"xl/_rels/{workbook}.rels"))
+    target = {entry.get("Id"): entry.attrib["Target"] for entry in links}[link]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
 def sheet_xml(path: Path, name: str) -> Iterator[bytes]:
     """Yield the XML of an .xlsx sheet in pieces, each of which ends with a row."""
     with zipfile.ZipFile(path) as archive:
         entries = ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")
         ids = [entry.attrib for entry in entries if entry.get("name") == name]
         link = {key.rpartition("}")[2]: value for each in ids for key, value in each.items()}["id"]
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        target = {entry.get("Id"): entry.attrib["Target"] for entry in links}[link]
-        with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as file:
+        with archive.open(_linked_part(archive, "workbook.xml", link)) as file:
             rest = b""
             while piece := file.read(_BYTES_AT_ONCE):
                 rows, end, rest = (rest[-_BYTES_AT_ONCE:] + piece).rpartition(b"row>")
@@ -68,6 +79,50 @@ def xlsx_extent(path: Path, name: str) -> Extent:
             columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(last)))
             extent = extent.joined(Extent(max(map(int, rows)), columns, len(cells)))
     return extent
+
+
+def _seven_bits_a_byte(file: io.BufferedIOBase) -> int:
+    """Read a number of up to four bytes, in which a byte's top bit says that another follows."""
+    number = 0
+    for shift in range(0, 28, 7):
+        byte = file.read(1)[0]
+        number |= (byte & 127) << shift
+        if byte < 128:
+            break
+    return number
+
+
+def _binary_records(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[int, bytes]]:
+    """Yield the kind and the content of each record in one part of an .xlsb file."""
+    with io.BufferedReader(archive.open(part)) as file:  # type: ignore[type-var]
+        while file.peek(1):
+            kind = _seven_bits_a_byte(file)
+            length = _seven_bits_a_byte(file)
+            yield kind, file.read(length)
+
+
+def _name_and_link(sheet_record: bytes) -> tuple[str, str]:
+    """Return a sheet's name and link. Each is in UTF-16, after four bytes that give its length."""
+    link_end = 12 + 2 * int.from_bytes(sheet_record[8:12], "little")
+    link = sheet_record[12:link_end].decode("utf-16-le")
+    return sheet_record[link_end + 4 :].decode("utf-16-le"), link
+
+
+def xlsb_extent(path: Path, name: str) -> Extent:
+    """Return the extent of one sheet. The record of a row or a cell starts with its number."""
+    row = rows = columns = filled = 0
+    with zipfile.ZipFile(path) as archive:
+        book = _binary_records(archive, "xl/workbook.bin")
+        links = dict(_name_and_link(content) for kind, content in book if kind == _SHEET_RECORD)
+        sheet = _linked_part(archive, "workbook.bin", links[name])
+        for kind, content in _binary_records(archive, sheet):
+            if kind == _ROW_RECORD:
+                row = int.from_bytes(content[:4], "little") + 1
+            elif kind in _FILLED_CELL_RECORDS:
+                rows = max(rows, row)
+                columns = max(columns, int.from_bytes(content[:4], "little") + 1)
+                filled += 1
+    return Extent(rows, columns, filled)
 
 
 def ods_extents(path: Path) -> Iterator[tuple[str, Extent]]:

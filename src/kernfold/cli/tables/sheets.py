@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..options.job import Reading
 from ..words import counted, listed, shown, typed
 from .cells import STORED_NUMBER, is_number
-from .extents import UNREADABLE, Extent, ods_extents, sheet_xml, xlsx_extent
+from .extents import UNREADABLE, Extent, ods_extents, sheet_xml, xlsb_extent, xlsx_extent
 from .records import CELL_END, SAMPLE_LINES, Records
 
 _FEWEST_ROWS = 4
@@ -103,8 +103,9 @@ def _loaded(book: Any, name: str, path: Path) -> Any:
     """Return a sheet with its merged cells, which the library knows in every format but .ods."""
     from python_calamine import MergedCellsNotSupported
 
-    with contextlib.suppress(*UNREADABLE):
-        _check_extent(xlsx_extent(path, name), name, path)
+    for extent_of in (xlsx_extent, xlsb_extent):
+        with contextlib.suppress(*UNREADABLE):
+            _check_extent(extent_of(path, name), name, path)
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:
