@@ -3,8 +3,8 @@
 Usage: make bench [ARGS="NAME ..."]
 
 Each library runs in a process of its own, whose peak memory includes the data and the imports.
-"limit" is the time that the arithmetic of the route taken needs at this machine's `dgemm` rate, or
-reading X at the memory's rate if that is longer, as a share of the time that the fit took.
+"efficiency" is the time that the arithmetic of the route taken needs at this machine's `dgemm`
+rate, or reading X at the memory's rate if that is longer, as a share of the time that the fit took.
 """
 
 import sys
@@ -134,7 +134,8 @@ def main(names):
         sys.exit(f"No workload {sorted(unknown)}. Choose from {', '.join([*KERNEL_PCA, *LDA])}.")
     rates, _ = in_new_process(machine_rates)
     print(f"{describe_machine()}: {rates[0] / 1e9:.0f} GFLOP/s, {rates[1] / 1e9:.0f} GB/s\n")
-    print("| workload | seconds | peer | its seconds | ratio | MB | its MB | difference | limit |")
+    columns = "workload, seconds, peer, its seconds, ratio, MB, its MB, difference, efficiency"
+    print("|", columns.replace(",", " |"), "|")
     print("|---" * 9 + "|")
     for name in names or [*KERNEL_PCA, *LDA]:
         race(name, rates)
