@@ -5,6 +5,7 @@ from unittest import mock
 import numpy as np
 import on_gpu
 import pytest
+import tables
 from discriminant_routes import spirals, taking
 from engine_inputs import to_numpy
 from forcing import approximating, forced, measuring
@@ -17,6 +18,7 @@ import kernfold
 from kernfold import KernelPCA, dispersion_test, permanova
 from kernfold._methods.kernel.routes import iterative
 from kernfold._methods.nystrom import rank_search
+from kernfold._methods.nystrom.error_estimate import ImportanceSample
 
 X = rows(300, 6)
 NEW = rows(7, 6, seed=1)
@@ -64,6 +66,25 @@ def test_an_exact_route(launched, route, programs):
             KernelPCA(3, gamma=gamma), X[:, :2] if route == "low rank" else X, gamma, 1e-10
         )
     assert set(launched) == programs
+
+
+def test_the_rows_that_measure_a_composite_are_drawn_by_their_error(launched):
+    table = X[:, :4] * [70, 1, 1, 1]
+    kernel = kernfold.kernels.Linear().on([0]) + kernfold.kernels.RBF(0.1).on([1, 2, 3])
+    drawing = mock.patch.object(
+        ImportanceSample, "drawn_again", autospec=True, side_effect=ImportanceSample.drawn_again
+    )
+    with (
+        drawing as drawn_again,
+        mock.patch.object(rank_search, "FEWEST_TRIAL_ROWS", 320),
+        mock.patch("kernfold._methods.kernel.routes.trial.FEWEST_TRIAL_ROWS", 320),
+    ):
+        model = KernelPCA(3, kernel=kernel, rank=20).fit(on_gpu.tensor(table))
+    assert drawn_again.called
+    assert launched["product", 64]
+    vectors, values = to_numpy(model.eigenvectors_), model.eigenvalues_
+    true = tables.residual_norms(table, vectors, values, 0.1, "sum").max() / values[0]
+    assert true <= model.solve_report_.estimate <= 3 * true
 
 
 def test_rows_in_single_precision_get_single_products(launched):
