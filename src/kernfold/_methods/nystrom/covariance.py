@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array, Block, row_weights, to_host
-from ..._backends.base import Backend, NormalProduct
+from ..._backends.base import Backend, NearestLandmarks, NormalProduct
 from ..._backends.operands import Operand
 from ..._engines import Rows
 from ..kernel_matrix import KernelMatrix, check_finite
@@ -33,6 +33,14 @@ def normal_pass(
     # A task holds up to six float64 copies of its rows.
     row_bytes = 48 * matrix.width + backend.bytes_per_row(landmarks, vectors)
     return rows.within(matrix.memory_limit, step * row_bytes), step
+
+
+def nearest_landmarks(backend: Backend, landmarks: Operand, block: Block) -> NearestLandmarks:
+    """Return each row's nearest landmark in feature space, and its squared distance from it."""
+    rows = Operand(landmarks.evaluator, block)
+    nearest = backend.normal_matvec(rows, landmarks, find_nearest=True).nearest
+    assert nearest is not None
+    return nearest
 
 
 class _Sums(NamedTuple):

@@ -24,7 +24,7 @@ from ..._moments.sums import Moments, block_moments
 from ..._runtime import progress
 from ..._solvers.dense import largest_eigenvalue
 from ..kernel_matrix import KernelMatrix, check_finite
-from .covariance import normal_pass
+from .covariance import nearest_landmarks, normal_pass
 from .features import NystromFeatures
 from .importance_sampling import Draw, PartialDraw, SamplingDesign, distance_floor, draw_from_block
 
@@ -269,9 +269,7 @@ def _drawn_by_residual(
     positions: Any,
 ) -> PartialDraw:
     """Draw from a block, with each row's entry of E's diagonal in the place of its distance."""
-    rows = Operand(features.operand.evaluator, block)
-    nearest = backend.normal_matvec(rows, features.operand, find_nearest=True).nearest
-    assert nearest is not None
+    nearest = nearest_landmarks(backend, features.operand, block)
     missed = nearest._replace(squared_distances=_residual_diagonal(features, block, backend))
     return draw_from_block(design, positions, row_weights(block, weights), missed)
 

@@ -23,7 +23,7 @@ from ..._backends.base import Backend
 from ..._backends.operands import Operand
 from ..._moments.by_class import class_sums
 from ..kernel_matrix import KernelMatrix
-from .covariance import normal_pass
+from .covariance import nearest_landmarks, normal_pass
 
 ROWS_PER_MEAN = 16
 """More rows hardly lower the error, on flights, photo patches, Fashion-MNIST or a Swiss roll."""
@@ -97,10 +97,7 @@ def _squared_distances(
 
 
 def _block_distances(backend: Backend, landmarks: Operand, block: Block) -> Block:
-    rows = Operand(landmarks.evaluator, block)
-    nearest = backend.normal_matvec(rows, landmarks, find_nearest=True).nearest
-    assert nearest is not None
-    return nearest.squared_distances
+    return nearest_landmarks(backend, landmarks, block).squared_distances
 
 
 def lloyd(

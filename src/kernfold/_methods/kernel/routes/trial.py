@@ -12,7 +12,7 @@ from ...._engines import Rows
 from ...._runtime import progress
 from ...._solvers.davidson import start_width
 from ...._solvers.preconditioner import Preconditioner
-from ...nystrom.covariance import NystromCovariance
+from ...nystrom.covariance import NystromCovariance, nearest_landmarks
 from ...nystrom.error_estimate import ImportanceSample, TableVectors
 from ...nystrom.features import NystromFeatures
 from ...nystrom.importance_sampling import SamplingDesign, distance_floor
@@ -154,11 +154,8 @@ def _sampling_covariance(
     """Return the subsample's covariance, whose first product also draws about `_DRAWN_ROWS`."""
     # A few rows give a guess at the mean feature, and at the mean distance from the landmarks.
     mean = to_host(features(table.data[:64], backend).mean(axis=0))
-    evaluator = problem.evaluator_for_sums
-    few = Operand(evaluator, table.data[:_MEASURED_ROWS])
-    landmarks = Operand(evaluator, features.landmarks)
-    nearest = backend.normal_matvec(few, landmarks, find_nearest=True).nearest
-    assert nearest is not None
+    landmarks = Operand(problem.evaluator_for_sums, features.landmarks)
+    nearest = nearest_landmarks(backend, landmarks, table.data[:_MEASURED_ROWS])
     distance = float(nearest.squared_distances.mean())
 
     floor = distance_floor(distance)
